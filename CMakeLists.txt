@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(octavo VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+option(OCTAVO_TESTS "Build the tests, examples and benchmarks" OFF)
+option(OCTAVO_WERROR "Treat warnings as errors" OFF)
+set(OCTAVO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+add_subdirectory(src)
+if(OCTAVO_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,9 @@
+# octavo_layer(NAME FOLDER [DEPENDENCY...]) makes the static library octavo_NAME from one folder's files.
+function(octavo_layer name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  add_library(octavo_${name} STATIC ${sources})
+  set_target_properties(octavo_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(octavo_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  target_link_libraries(octavo_${name} PUBLIC ${ARGN})
+endfunction()

@@ -1,0 +1,21 @@
+# Flags and tools that every target shares.
+
+# A contracted multiply-add rounds differently from a separate one, and the compiler would choose
+# differently in each tile shape. Kernels ask for every FMA by name instead.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+if(OCTAVO_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# The kernels set their own level. Elsewhere -O3 only lengthens the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+if(OCTAVO_SANITIZE)
+  add_compile_options(-fsanitize=${OCTAVO_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${OCTAVO_SANITIZE})
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "octavo/error.h"
+#include "octavo/generation.h"
+#include "octavo/options.h"
+#include "octavo/tokenizer.h"
+
+namespace octavo {
+
+// A loaded model and its cache. Any number of threads may call it at once.
+class Engine {
+ public:
+  // `model` is a folder, a GGUF file or a hub name.
+  explicit Engine(const std::string& model, const Options& options = {});
+  Engine(Engine&&) noexcept;
+  Engine& operator=(Engine&&) noexcept;
+  ~Engine();
+
+  const Tokenizer& tokenizer() const;
+  int context() const;  // the most tokens in one sequence
+  int vocabulary_size() const;
+
+  // The model, the cache's layout and each stage's effective options, as a JSON object.
+  std::string info() const;
+
+  Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
+
+  // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
+  std::vector<float> score(std::span<const Token> tokens, int first = 1);
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace octavo

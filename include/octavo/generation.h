@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "octavo/token.h"
+
+namespace octavo {
+
+// An unset field takes the model's default, from its generation_config.json.
+struct Sampling {
+  std::optional<float> temperature;  // 0 is greedy
+  std::optional<int> top_k;          // 0 keeps all
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+  std::optional<float> repetition_penalty;  // on the tokens of the prompt and the answer
+  std::optional<float> presence_penalty;    // on the tokens of the answer
+  std::optional<float> frequency_penalty;   // on the tokens of the answer
+  std::optional<std::uint64_t> seed;        // unset: a fixed seed, so that a request is repeatable
+};
+
+// One generated token.
+struct Piece {
+  Token token = 0;
+  float logprob = 0;
+  std::string_view text;  // valid UTF-8, and empty while text is held back; lives until the callback returns
+};
+
+struct GenerateOptions {
+  Sampling sampling;
+  std::optional<int> max_tokens;  // unset: until an end token or the end of the context
+  std::vector<std::string> stop;  // the answer ends before the first of these
+  bool ignore_end_tokens = false;
+
+  // The callbacks run on the thread that asked.
+  std::function<void(int done, int total)> on_prefill;
+  std::function<void(const Piece&)> on_piece;
+  std::stop_token cancel;  // a stop request takes effect within one step
+};
+
+enum class FinishReason { stop, length, cancelled };
+
+struct Generation {
+  std::string text;
+  std::vector<Token> tokens;    // with the end token, if one came
+  std::vector<float> logprobs;  // of each token, before temperature, filters and penalties
+  FinishReason finish_reason = FinishReason::stop;
+  int prompt_tokens = 0;
+  int cached_tokens = 0;  // prompt tokens whose keys and values were already in the cache
+  double prefill_ms = 0;  // until the first token
+  double decode_ms = 0;   // from the first token to the last
+};
+
+}  // namespace octavo

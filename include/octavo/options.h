@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <utility>
+
+namespace octavo {
+
+struct DownloadProgress {
+  std::string file;
+  std::uint64_t done_bytes = 0;
+  std::uint64_t total_bytes = 0;
+};
+using DownloadCallback = std::function<void(const DownloadProgress&)>;
+
+// How to load and run a model, as the keys and values of docs/options.md: {"weights", "q4"}, or for one
+// stage {"prefill.threads", "4"}. They are checked when a model is loaded.
+struct Options {
+  Options() = default;
+  Options(std::initializer_list<std::pair<const std::string, std::string>> entries) : values(entries) {}
+
+  // Reads a JSON object such as {"weights": "q4", "prefill": {"threads": 4}}.
+  static Options from_file(const std::filesystem::path& path);
+
+  std::map<std::string, std::string> values;
+  DownloadCallback on_download;
+};
+
+}  // namespace octavo

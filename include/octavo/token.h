@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdint>
+
+namespace octavo {
+
+// An index into the model's vocabulary.
+using Token = std::int32_t;
+
+}  // namespace octavo

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "octavo/chat.h"
+#include "octavo/options.h"
+#include "octavo/token.h"
+
+namespace octavo {
+
+// A model's tokenizer and chat template, without its weights. Cheap to copy, and safe to share by threads.
+class Tokenizer {
+ public:
+  // `model` is a folder, a GGUF file or a hub name.
+  explicit Tokenizer(const std::string& model, const Options& options = {});
+
+  // Adds nothing. A special token's name in the text, such as <|im_end|>, becomes that token.
+  std::vector<Token> encode(std::string_view text) const;
+
+  // As encode, with the tokens that the model expects around plain text, such as BOS.
+  std::vector<Token> encode_prompt(std::string_view text) const;
+
+  // The tokens of render_chat, except that special tokens' names in messages and tools stay text.
+  std::vector<Token> encode_chat(const Chat& chat) const;
+
+  std::string render_chat(const Chat& chat) const;
+  bool has_chat_template() const;
+
+  // Always valid UTF-8: a broken character becomes U+FFFD.
+  std::string decode(std::span<const Token> tokens) const;
+
+  struct Impl;
+
+ private:
+  friend class Engine;
+  explicit Tokenizer(std::shared_ptr<const Impl> impl);
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+}  // namespace octavo

@@ -1,0 +1,16 @@
+# The layers, lowest first. Each may use only those above it in this list.
+octavo_layer(base base fmt::fmt Threads::Threads PkgConfig::utf8proc)
+octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json)
+octavo_layer(hub formats/hub octavo_formats CURL::libcurl OpenSSL::Crypto)
+octavo_layer(tokenizer text/tokenizer octavo_formats PkgConfig::pcre2)
+octavo_layer(jinja text/jinja octavo_formats)
+octavo_layer(chat text/chat octavo_jinja octavo_tokenizer)
+octavo_layer(model model octavo_formats)
+octavo_layer(kv kv octavo_base PkgConfig::xxhash)
+octavo_layer(backend backend octavo_model)
+add_subdirectory(backend/cpu/kernels)
+octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
+octavo_layer(sampling sampling octavo_base)
+octavo_layer(engine engine octavo_hub octavo_chat octavo_kv octavo_cpu octavo_sampling)
+
+add_subdirectory(cli)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/batch.h"
+
+namespace octavo::backend {
+
+// Layers that share a page pool and a page table.
+struct LayerGroup {
+  std::string name;
+  int layers = 0;
+  int page_tokens = 0;
+  std::string element_type;
+  std::size_t page_bytes = 0;
+};
+
+struct Layout {
+  std::vector<LayerGroup> groups;
+  std::string device;            // for the CPU, its instruction set
+  std::string weights;           // the precision that they are held in
+  std::size_t weight_bytes = 0;  // as held
+  std::string numerics;          // names all that the bits depend on, besides the model and the tokens
+};
+
+// Slots counted over a group's whole pool: page * page_tokens + row.
+struct SlotCopy {
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+};
+
+// Runs a model and stores its cache. Which pages are in use is the caller's business. One call at a time.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const Layout& layout() const = 0;
+
+  // Makes pages 0 to count - 1 of a group addressable, once. Memory is committed when a page is written.
+  virtual void reserve_pages(int group, int count) = 0;
+
+  // Takes any number of segments and rows. It allocates only for a batch larger than all before it.
+  virtual void forward(const Batch& batch) = 0;
+
+  // Reads every source before it writes any destination.
+  virtual void copy_slots(int group, std::span<const SlotCopy> copies) = 0;
+
+  // The first `slots` slots of a page, in a form that does not depend on the page's size:
+  // page_bytes / page_tokens bytes for each.
+  virtual void read_page(int group, PageId page, int slots, std::span<std::byte> out) const = 0;
+  virtual void write_page(int group, PageId page, int slots, std::span<const std::byte> bytes) = 0;
+};
+
+}  // namespace octavo::backend

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "octavo/token.h"
+
+namespace octavo::backend {
+
+enum class Stage { prefill, generate };
+
+using PageId = std::int32_t;
+
+// A sequence's slot s is row s % page_tokens of page table[s / page_tokens].
+using PageTable = std::span<const PageId>;
+
+struct Row {
+  Token token = 0;
+  int position = 0;        // for RoPE
+  int parent = -1;         // the earlier row of this segment that it follows; -1 follows the past
+  bool read_only = false;  // its keys and values are in its slot already, and are not written
+  bool wants_logits = false;
+  bool wants_features = false;
+};
+
+// Some rows of one sequence. Row i lives in slot past + i. It sees the slots before `past`, its ancestors
+// and itself, with the bits that it would get if those were a plain sequence.
+struct Segment {
+  Stage stage = Stage::prefill;
+  std::span<const PageTable> page_tables;  // one per layer group, covering past + rows.size() slots
+  int past = 0;
+  std::span<const Row> rows;
+  std::span<const int> feature_layers;  // layer l stands for its input; `layers` for the last one's output
+};
+
+// The caller owns all the memory, which must last until forward returns. Outputs come in row order.
+struct Batch {
+  std::span<const Segment> segments;
+  std::span<float> logits;    // [rows that want logits, vocabulary]
+  std::span<float> features;  // per row that wants features: [its segment's feature_layers, hidden]
+};
+
+}  // namespace octavo::backend

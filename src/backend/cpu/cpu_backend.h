@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/backend.h"
+#include "model/model.h"
+
+namespace octavo::cpu {
+
+enum class WeightMode {
+  automatic,  // q8 for float matrices; quantised ones stay as stored
+  q8,
+  q4,
+  native,
+};
+
+enum class KvType { f16, f32 };
+
+struct Settings {
+  WeightMode weights = WeightMode::automatic;
+  KvType kv = KvType::f16;
+  int page_tokens = 32;                  // a multiple of 16
+  std::string instruction_set = "auto";  // or one that this processor has
+  int prefill_threads = 1;               // for a batch with any prefill segment, and for loading
+  int generate_threads = 1;
+};
+
+// Copies the weights into the layout of its kernels, so `model` need not outlive it.
+std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings);
+
+}  // namespace octavo::cpu

@@ -1,0 +1,1 @@
+add_library(octavo_kernels INTERFACE)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+
+namespace octavo::base {
+
+// A whole file, read-only. Its bytes keep their address when the object moves.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::filesystem::path& path);
+  MappedFile(MappedFile&& other) noexcept;
+  MappedFile& operator=(MappedFile&& other) noexcept;
+  ~MappedFile();
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+  // Takes the part of `range` that lies in this file out of resident memory. It stays readable.
+  void evict(std::span<const std::byte> range) const;
+
+ private:
+  std::span<const std::byte> bytes_;
+};
+
+}  // namespace octavo::base

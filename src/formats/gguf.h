@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "formats/tensor.h"
+
+namespace octavo::formats {
+
+// A GGUF file's metadata and tensors. Views stay valid while the object lives.
+class GgufFile {
+ public:
+  explicit GgufFile(const std::filesystem::path& path);
+  GgufFile(GgufFile&&) noexcept;
+  ~GgufFile();
+
+  const std::filesystem::path& path() const;
+
+  // Each is empty if the key is absent, and throws if its value has another type.
+  std::optional<std::int64_t> integer(std::string_view key) const;
+  std::optional<double> number(std::string_view key) const;
+  std::optional<bool> boolean(std::string_view key) const;
+  std::optional<std::string_view> string(std::string_view key) const;
+  std::vector<std::int64_t> integers(std::string_view key) const;
+  std::vector<float> numbers(std::string_view key) const;
+  std::vector<std::string_view> strings(std::string_view key) const;
+
+  // Throws if the tensor's type is not supported, so a file with such tensors still gives its tokenizer.
+  std::optional<Tensor> tensor(std::string_view name) const;
+
+ private:
+  struct Contents;
+  std::unique_ptr<Contents> contents_;
+};
+
+}  // namespace octavo::formats

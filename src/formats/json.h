@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+namespace octavo::formats {
+
+using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;  // keeps the order of keys; slow for large objects
+
+inline constexpr int kMaxJsonDepth = 200;
+
+// `source` names the text in errors, which are of kind bad_file.
+Json parse_json(std::string_view text, std::string_view source);
+OrderedJson parse_ordered_json(std::string_view text, std::string_view source);
+
+Json read_json_file(const std::filesystem::path& path);
+
+}  // namespace octavo::formats

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace octavo::formats {
+
+// The block types are laid out as GGUF stores them.
+enum class ElementType { f32, f16, bf16, q8_0, q4_0, q6_k };
+
+std::string_view type_name(ElementType type);
+int block_elements(ElementType type);  // 1 for the float types
+std::size_t byte_size(ElementType type, std::size_t elements);
+
+// Fills `out`, whose size is a whole number of blocks. `data` may have any alignment.
+void to_floats(ElementType type, const std::byte* data, std::span<float> out);
+
+// A view into a mapped file.
+struct Tensor {
+  ElementType type = ElementType::f32;
+  std::vector<std::int64_t> shape;  // outermost first, as in PyTorch
+  std::span<const std::byte> data;
+};
+
+}  // namespace octavo::formats

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace octavo::model {
+
+// Element i of a head turns with element i + head_size / 2, by the angle position * frequencies[i].
+struct Rope {
+  std::string kind = "default";    // for display: its scaling is already in the numbers
+  std::vector<float> frequencies;  // head_size / 2
+  float magnitude = 1;             // multiplies cosine and sine (YaRN)
+};
+
+// A model as data: a pre-norm decoder with RMS norms and a SwiGLU MLP.
+struct ModelSpec {
+  std::string family;
+  int vocabulary_size = 0;
+  int hidden_size = 0;
+  int mlp_size = 0;
+  int layers = 0;
+  int heads = 0;
+  int kv_heads = 0;
+  int head_size = 0;
+  int context = 0;  // the positions that it was trained for
+  float norm_epsilon = 0;
+  Rope rope;
+  std::vector<int> windows;  // per layer, how many positions a token sees, itself included; 0 is all
+};
+
+}  // namespace octavo::model
