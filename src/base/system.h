@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+namespace octavo::base {
+
+// How many threads are worth running: the physical cores that affinity and cgroups leave this process.
+int usable_cpus();
+
+// The machine's memory, or the cgroup's limit if that is lower.
+std::size_t usable_memory();
+
+struct CgroupLimits {
+  std::optional<int> cpus;
+  std::optional<std::size_t> memory;
+};
+
+// The tightest limits of the process's cgroups (version 1 or 2) and their ancestors.
+CgroupLimits read_cgroup_limits(const std::filesystem::path& membership = "/proc/self/cgroup",
+                                const std::filesystem::path& root = "/sys/fs/cgroup");
+
+}  // namespace octavo::base
