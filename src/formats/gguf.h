@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/mapped_file.h"
 #include "formats/tensor.h"
 
 namespace octavo::formats {
@@ -31,6 +32,9 @@ class GgufFile {
 
   // Throws if the tensor's type is not supported, so a file with such tensors still gives its tokenizer.
   std::optional<Tensor> tensor(std::string_view name) const;
+  std::vector<std::string_view> tensor_names() const;
+
+  const base::MappedFile& mapping() const;
 
  private:
   struct Contents;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,9 @@ enum class ElementType { f32, f16, bf16, q8_0, q4_0, q6_k };
 std::string_view type_name(ElementType type);
 int block_elements(ElementType type);  // 1 for the float types
 std::size_t byte_size(ElementType type, std::size_t elements);
+
+// Empty if a dimension is negative, or if the product is so large that its size in bytes might overflow.
+std::optional<std::uint64_t> count_elements(std::span<const std::int64_t> shape);
 
 // Fills `out`, whose size is a whole number of blocks. `data` may have any alignment.
 void to_floats(ElementType type, const std::byte* data, std::span<float> out);
