@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+// The variables that huggingface_hub reads, with its defaults. An empty variable counts as unset.
+namespace octavo::hub {
+
+std::filesystem::path cache_folder();
+
+// The name of the variable that forbids the network, or empty.
+std::string offline_variable();
+
+struct Connection {
+  std::string endpoint;  // without a final slash
+  std::string token;
+  std::string ca_file;
+  std::string ca_folder;
+  std::string http_proxy;  // only from HTTP_PROXY: libcurl reads the other proxy variables itself
+  long stall_seconds = 60;
+};
+
+Connection read_connection();
+
+}  // namespace octavo::hub

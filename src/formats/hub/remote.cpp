@@ -1,0 +1,128 @@
+#include "formats/hub/remote.h"
+
+#include <charconv>
+#include <optional>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/text_file.h"
+#include "formats/hub/name.h"
+#include "formats/json.h"
+
+namespace octavo::hub {
+namespace {
+
+constexpr std::size_t kMaxListingBytes = 64 << 20;
+
+std::optional<std::uint64_t> leading_number(std::string_view text) {
+  std::uint64_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+std::string hash_of_etag(std::string etag) {
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return ascii_lower(etag);
+}
+
+}  // namespace
+
+Remote::Remote(std::string repo) : http_(read_connection()), repo_(std::move(repo)) {
+  std::string body;
+  Request request{fmt::format("{}/api/models/{}/revision/main", http_.connection().endpoint, repo_)};
+  request.on_body = [&](const Response&, std::string_view bytes) {
+    body += bytes;
+    if (body.size() > kMaxListingBytes) fail(ErrorKind::network, "the file list of {} is over 64 MB", repo_);
+  };
+  check(http_.send(request), "");
+
+  try {
+    const formats::Json listing = formats::parse_json(body, repo_);
+    for (const auto& sibling : listing.at("siblings")) {
+      const auto name = sibling.at("rfilename").get<std::string>();
+      if (is_safe_file_name(name)) files_.insert(name);
+    }
+    if (const auto id = listing.value("id", repo_); ascii_lower(id) == ascii_lower(repo_)) repo_ = id;
+    commit_ = listing.at("sha").get<std::string>();
+  } catch (const std::exception&) {
+    commit_.clear();
+  }
+  if (!is_hex(commit_, 40)) {
+    fail(
+        ErrorKind::network,
+        "{} did not answer with the file list of {}; check HF_ENDPOINT, or whether the network wants a login",
+        http_.origin(), repo_);
+  }
+}
+
+std::string Remote::url_of(const std::string& name) const {
+  return fmt::format("{}/{}/resolve/{}/{}", http_.connection().endpoint, repo_, commit_, escape_path(name));
+}
+
+// The hub describes a large file in its redirect to a storage host, whose own ETag is something else.
+RemoteFile Remote::describe(const std::string& name) {
+  std::string etag;
+  std::optional<std::uint64_t> size;
+  const auto read_links = [&](const Response& response) {
+    if (etag.empty()) etag = response.header("x-linked-etag");
+    if (!size) size = leading_number(response.header("x-linked-size"));
+    return etag.empty() || !size;
+  };
+  const Response response = http_.send({.url = url_of(name), .follow = read_links});
+  if (response.redirect.empty()) check(response, name);
+  read_links(response);
+  if (!size) size = leading_number(response.header("content-length"));
+  const std::string hash = hash_of_etag(etag.empty() ? response.header("etag") : etag);
+  if (!size || !(is_hex(hash, 40) || is_hex(hash, 64))) {
+    fail(ErrorKind::network, "{} gives no size or checksum for {} of {}; check HF_ENDPOINT and any proxy",
+         http_.origin(), name, repo_);
+  }
+  return {name, hash, *size};
+}
+
+void Remote::read(const RemoteFile& file, std::uint64_t first_byte,
+                  const std::function<void(std::uint64_t offset, std::string_view bytes)>& take) {
+  std::optional<std::uint64_t> offset;
+  Request request{url_of(file.name), first_byte};
+  request.on_body = [&](const Response& response, std::string_view bytes) {
+    if (!offset) offset = response.status == 206 ? first_byte : 0;
+    if (*offset + bytes.size() > file.size) {
+      fail(ErrorKind::network, "{} sends more of {} than the {} bytes that it announced", http_.origin(),
+           file.name, file.size);
+    }
+    take(*offset, bytes);
+    *offset += bytes.size();
+  };
+  check(http_.send(request), file.name);
+  if (offset.value_or(first_byte) < file.size) {
+    fail(ErrorKind::network, "the download of {} broke off; try again to resume it", file.name);
+  }
+}
+
+void Remote::check(const Response& response, const std::string& name) const {
+  if (response.ok()) return;
+  const std::string& origin = http_.origin();
+  const std::string code = response.header("x-error-code");
+  const std::string message = response.header("x-error-message");
+  const bool has_token = !http_.connection().token.empty();
+  if (code == "GatedRepo") {
+    fail(ErrorKind::io, "{} is gated: ask for access at {}/{}, and {}", repo_, origin, repo_,
+         has_token ? "check that HF_TOKEN belongs to that account"
+                   : "set HF_TOKEN to a token of that account");
+  }
+  if (response.status == 401 && has_token && message.starts_with("Invalid credentials")) {
+    fail(ErrorKind::io, "{} refuses your token; renew HF_TOKEN or the token file", origin);
+  }
+  // The hub answers 401 to a stranger for missing and private repositories alike.
+  if (name.empty() && (response.status == 401 || response.status == 404)) {
+    fail(ErrorKind::io, "{} has no model {}; check the spelling, and if it is private, {}", origin, repo_,
+         has_token ? "that HF_TOKEN may read it" : "set HF_TOKEN");
+  }
+  const std::string reason = base::printable(message.empty() ? response.error_text : message, 200);
+  fail(ErrorKind::network, "{} answers HTTP {} for {}{}{}{}", origin, response.status,
+       name.empty() ? repo_ : fmt::format("{} of {}", name, repo_), reason.empty() ? "" : ": ", reason,
+       response.status == 429 || response.status >= 500 ? "; try again later" : "");
+}
+
+}  // namespace octavo::hub

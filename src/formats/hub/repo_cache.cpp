@@ -1,0 +1,130 @@
+#include "formats/hub/repo_cache.h"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "base/fail.h"
+#include "formats/hub/environment.h"
+#include "formats/hub/name.h"
+#include "formats/hub/open_file.h"
+#include "formats/json.h"
+
+namespace octavo::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFolderPrefix = "models--";
+
+}  // namespace
+
+RepoCache::RepoCache(const std::string& repo) {
+  const auto slash = repo.find('/');
+  folder_ =
+      cache_folder() / fmt::format("{}{}--{}", kFolderPrefix, repo.substr(0, slash), repo.substr(slash + 1));
+  if (fs::exists(folder_)) return;
+  for (const RepoCache& other : all()) {
+    if (ascii_lower(other.repo()) == ascii_lower(repo)) folder_ = other.folder_;
+  }
+}
+
+std::vector<RepoCache> RepoCache::all() {
+  std::vector<RepoCache> caches;
+  for (const fs::path& folder : entries_of(cache_folder())) {
+    if (!folder.filename().string().starts_with(kFolderPrefix) || !fs::is_directory(folder)) continue;
+    RepoCache cache;
+    cache.folder_ = folder;
+    caches.push_back(cache);
+  }
+  return caches;
+}
+
+std::string RepoCache::repo() const {
+  std::string repo = folder_.filename().string().substr(kFolderPrefix.size());
+  if (const auto at = repo.find("--"); at != repo.npos) repo.replace(at, 2, "/");
+  return repo;
+}
+
+std::string RepoCache::main_commit() const {
+  std::string commit;
+  std::ifstream(folder_ / "refs" / "main") >> commit;
+  return is_safe_file_name(commit) ? commit : std::string();
+}
+
+std::vector<std::string> RepoCache::commits() const {
+  std::vector<fs::path> snapshots = entries_of(folder_ / "snapshots");
+  const std::string main = main_commit();
+  const auto rank = [&](const fs::path& path) {
+    return std::pair(path.filename() == main, fs::last_write_time(path));
+  };
+  std::sort(snapshots.begin(), snapshots.end(),
+            [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  std::vector<std::string> commits;
+  for (const fs::path& path : snapshots) {
+    if (fs::is_directory(path)) commits.push_back(path.filename().string());
+  }
+  return commits;
+}
+
+std::set<std::string> RepoCache::files(const std::string& commit) const {
+  std::set<std::string> files;
+  const fs::path root = snapshot(commit);
+  if (!fs::is_directory(root)) return files;
+  for (const auto& entry : fs::recursive_directory_iterator(root)) {
+    std::error_code error;
+    if (entry.is_regular_file(error)) files.insert(entry.path().lexically_relative(root).generic_string());
+  }
+  return files;
+}
+
+bool RepoCache::lacks(const std::string& commit, const std::string& file) const {
+  if (fs::exists(folder_ / ".no_exist" / commit / file)) return true;
+  std::ifstream stream(folder_ / "trees" / (commit + ".json"));
+  const auto tree = formats::Json::parse(stream, nullptr, /*allow_exceptions=*/false);
+  return tree.contains("format_version") && tree["format_version"] == 1 && tree.contains("files") &&
+         !tree["files"].contains(file);
+}
+
+void RepoCache::link(const std::string& commit, const std::string& file, const std::string& hash) const {
+  const fs::path path = snapshot(commit) / file;
+  fs::create_directories(path.parent_path());
+  fs::remove(path);
+  std::error_code error;
+  fs::create_symlink(blob(hash).lexically_relative(path.parent_path()), path, error);
+  if (error) fs::rename(blob(hash), path);  // exFAT and some shared drives have no links
+}
+
+// The mark only saves a request, so a read-only cache does without it.
+void RepoCache::mark_lacking(const std::string& commit, const std::string& file) const {
+  const fs::path mark = folder_ / ".no_exist" / commit / file;
+  std::error_code error;
+  fs::create_directories(mark.parent_path(), error);
+  const std::ofstream created(mark);
+}
+
+void RepoCache::set_main_commit(const std::string& commit) const {
+  if (main_commit() == commit) return;
+  fs::create_directories(folder_ / "refs");
+  OpenFile ref(folder_ / fmt::format("main.{:08x}.incomplete", std::random_device()()));
+  ref.append(commit);  // huggingface_hub would take a newline as part of the commit
+  ref.publish_as(folder_ / "refs" / "main");
+}
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  if (!fs::is_directory(folder)) return {};
+  std::vector<fs::path> entries(fs::directory_iterator(folder), fs::directory_iterator{});
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+void fail_in_cache(const fs::filesystem_error& error) {
+  const int code = error.code().value();
+  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  fail(ErrorKind::io, "cannot use {} in the model cache: {}; {}", error.path1().string(),
+       error.code().message(),
+       full ? "make room on the disk and try again, or set HF_HOME to a folder on another disk"
+            : "set HF_HOME to a folder that you may write to");
+}
+
+}  // namespace octavo::hub

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace octavo::hub {
+
+// One repository's folder in the Hugging Face cache:
+//   models--ORG--REPO/blobs/HASH                  the contents
+//   models--ORG--REPO/snapshots/COMMIT/FILE       links to blobs
+//   models--ORG--REPO/refs/main                   a commit
+//   models--ORG--REPO/.no_exist/COMMIT/FILE       marks a file that the commit lacks
+//   models--ORG--REPO/trees/COMMIT.json           huggingface_hub's list of the commit's files
+//   .locks/models--ORG--REPO/HASH.lock
+class RepoCache {
+ public:
+  // Takes an existing folder whose name differs only in letter case, as the hub would.
+  explicit RepoCache(const std::string& repo);
+
+  static std::vector<RepoCache> all();  // sorted by name
+
+  std::string repo() const;
+  const std::filesystem::path& folder() const { return folder_; }
+  std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
+  std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+  std::filesystem::path locks() const { return folder_.parent_path() / ".locks" / folder_.filename(); }
+
+  std::string main_commit() const;           // or empty
+  std::vector<std::string> commits() const;  // the main one, then the others from the newest
+
+  // A link whose blob is gone does not count.
+  std::set<std::string> files(const std::string& commit) const;
+
+  // Whether the hub is known to have no such file in that commit.
+  bool lacks(const std::string& commit, const std::string& file) const;
+
+  void link(const std::string& commit, const std::string& file, const std::string& hash) const;
+  void mark_lacking(const std::string& commit, const std::string& file) const;
+  void set_main_commit(const std::string& commit) const;
+
+ private:
+  RepoCache() = default;
+
+  std::filesystem::path folder_;
+};
+
+// A folder's entries, sorted; none if it is missing.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
+
+// Turns a failure inside the cache into an Error with a remedy.
+[[noreturn]] void fail_in_cache(const std::filesystem::filesystem_error& error);
+
+}  // namespace octavo::hub

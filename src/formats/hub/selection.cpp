@@ -1,0 +1,174 @@
+#include "formats/hub/selection.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "base/fail.h"
+#include "base/text_file.h"
+#include "formats/json.h"
+
+namespace octavo::hub {
+namespace {
+
+constexpr std::string_view kGguf = ".gguf";
+
+// A split file's name ends in -00001-of-00003.gguf.
+struct GgufName {
+  std::string stem;
+  int parts = 0;  // 0 if the file is whole
+};
+
+GgufName parse_gguf_name(const std::string& file) {
+  constexpr std::size_t kSuffix = std::string_view("-00001-of-00003").size();
+  GgufName name{file.substr(0, file.size() - kGguf.size())};
+  if (name.stem.size() <= kSuffix) return name;
+  const std::string suffix = name.stem.substr(name.stem.size() - kSuffix);
+  std::string shape = suffix;
+  std::replace_if(
+      shape.begin(), shape.end(), [](char c) { return c >= '0' && c <= '9'; }, '0');
+  if (shape != "-00000-of-00000") return name;
+  std::from_chars(suffix.data() + kSuffix - 5, suffix.data() + kSuffix, name.parts);
+  name.stem.resize(name.stem.size() - kSuffix);
+  return name;
+}
+
+// Each model's first file, by stem. Image projectors are GGUF files too, but not models.
+std::map<std::string, std::string> gguf_models(const std::set<std::string>& files) {
+  std::map<std::string, std::string> models;
+  for (const std::string& file : files) {
+    const std::string lower = ascii_lower(file);
+    if (!lower.ends_with(kGguf) || lower.find("mmproj") != lower.npos) continue;
+    const GgufName name = parse_gguf_name(file);
+    if (name.parts == 0 || !models.contains(name.stem)) models[name.stem] = file;
+  }
+  return models;
+}
+
+// 3 for the file's name, 2 for the stem's last word, 1 for an inner word. Q4_0 is no word of Q4_0_8_8.
+int match_quality(const std::string& stem, const std::string& file, const std::string& quant) {
+  const std::string lower = ascii_lower(stem);
+  if (quant == lower || quant == ascii_lower(file)) return 3;
+  int quality = 0;
+  for (auto at = lower.find(quant); at != lower.npos; at = lower.find(quant, at + 1)) {
+    if (at > 0 && std::string_view("-._/").find(lower[at - 1]) == lower.npos) continue;
+    const auto end = at + quant.size();
+    if (end == lower.size()) return 2;
+    if (std::string_view("-./").find(lower[end]) != lower.npos) quality = 1;
+  }
+  return quality;
+}
+
+std::vector<std::string> best_matches(const std::map<std::string, std::string>& models,
+                                      std::string_view quant) {
+  std::vector<std::string> best;
+  int best_quality = 1;
+  for (const auto& [stem, file] : models) {
+    const int quality = match_quality(stem, file, ascii_lower(quant));
+    if (quality > best_quality) best.clear();
+    if (quality >= best_quality) best.push_back(file);
+    best_quality = std::max(best_quality, quality);
+  }
+  return best;
+}
+
+std::string choose_gguf(const Name& name, const std::map<std::string, std::string>& models) {
+  std::vector<std::string> all;
+  all.reserve(models.size());
+  for (const auto& model : models) all.push_back(model.second);
+
+  std::vector<std::string> matches;
+  if (!name.quant.empty()) {
+    matches = best_matches(models, name.quant);
+    if (matches.empty()) {
+      fail(ErrorKind::io, "{} has no {} file; it has {}", name.repo, name.quant, fmt::join(all, ", "));
+    }
+  } else {
+    for (const char* quant : {"Q8_0", "Q4_0", "F16", "BF16", "F32"}) {
+      if (matches.empty()) matches = best_matches(models, quant);
+    }
+    if (matches.empty()) matches = all;
+  }
+  if (matches.size() > 1) {
+    fail(ErrorKind::io, "{} could mean {}; choose one, as in {}:{}", name.text(), fmt::join(matches, ", "),
+         name.repo, matches.front());
+  }
+  return matches.front();
+}
+
+}  // namespace
+
+std::vector<std::string> select_gguf(const Name& name, const std::set<std::string>& files) {
+  const auto models = gguf_models(files);
+  if (models.empty()) {
+    fail(ErrorKind::io,
+         "{} has no GGUF files; leave out ':{}', and choose the precision with the weights option", name.repo,
+         name.quant);
+  }
+  const std::string first = choose_gguf(name, models);
+  const GgufName parsed = parse_gguf_name(first);
+  if (parsed.parts == 0) return {first};
+
+  std::vector<std::string> parts;
+  for (int part = 1; part <= parsed.parts; ++part) {
+    parts.push_back(fmt::format("{}-{:05}-of-{:05}{}", parsed.stem, part, parsed.parts,
+                                first.substr(first.size() - kGguf.size())));
+    if (!files.contains(parts.back())) fail(ErrorKind::io, "{} lacks {}", name.repo, parts.back());
+  }
+  return parts;
+}
+
+Selection select_files(const Name& name, const std::set<std::string>& files, Need need) {
+  const bool sharded = files.contains(std::string(kShardIndex));
+  const bool has_weights = sharded || files.contains("model.safetensors");
+  const bool is_folder = files.contains("tokenizer.json") && files.contains("config.json") && has_weights;
+  if (!name.quant.empty() || (!is_folder && !gguf_models(files).empty())) {
+    const std::vector<std::string> parts = select_gguf(name, files);
+    return {parts, parts.front()};
+  }
+
+  if (need == Need::weights && !has_weights) {
+    fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);
+  }
+  Selection selection;
+  for (const std::string file : {"config.json", "tokenizer.json"}) {
+    if (files.contains(file)) {
+      selection.files.push_back(file);
+    } else if (need == Need::weights || file == "tokenizer.json") {
+      fail(ErrorKind::io, "{} has no {}, which Octavo needs; try a GGUF form of the model", name.repo, file);
+    }
+  }
+  for (const std::string& file : files) {
+    if (std::find(kOptionalFiles.begin(), kOptionalFiles.end(), file) != kOptionalFiles.end() ||
+        (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
+      selection.files.push_back(file);
+    }
+  }
+  if (need == Need::weights) {
+    selection.files.emplace_back(sharded ? kShardIndex : "model.safetensors");
+    selection.sharded = sharded;
+  }
+  return selection;
+}
+
+std::set<std::string> read_shard_names(const std::filesystem::path& index,
+                                       const std::set<std::string>& files) {
+  const formats::Json json = formats::read_json_file(index);
+  const auto map = json.find("weight_map");
+  if (map == json.end() || !map->is_object())
+    fail(ErrorKind::bad_file, "{} has no weight_map", index.string());
+  std::set<std::string> shards;
+  for (const auto& shard : *map) {
+    const std::string name = shard.is_string() ? shard.get<std::string>() : shard.dump();
+    if (!files.contains(name)) {
+      fail(ErrorKind::bad_file, "{} names the shard {}, which the repository lacks", index.string(),
+           base::printable(name));
+    }
+    shards.insert(name);
+  }
+  return shards;
+}
+
+}  // namespace octavo::hub

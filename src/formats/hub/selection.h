@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/hub/locate.h"
+#include "formats/hub/name.h"
+
+// Which of a repository's files a model needs.
+namespace octavo::hub {
+
+inline constexpr std::string_view kShardIndex = "model.safetensors.index.json";
+
+// A model may lack these, but behaves differently if it has them and they are left out.
+inline constexpr std::array<std::string_view, 5> kOptionalFiles = {
+    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+    "chat_template.json"};
+
+struct Selection {
+  std::vector<std::string> files;  // small ones first
+  std::string gguf;                // the file to open; empty for a folder
+  bool sharded = false;            // the shards that kShardIndex names are needed too
+};
+
+// If `files` hold no such model, the error says what they offer.
+Selection select_files(const Name& name, const std::set<std::string>& files, Need need);
+
+// All parts of the GGUF file that `name.quant` stands for.
+std::vector<std::string> select_gguf(const Name& name, const std::set<std::string>& files);
+
+// The shards that an index names. Each must be among `files`.
+std::set<std::string> read_shard_names(const std::filesystem::path& index,
+                                       const std::set<std::string>& files);
+
+}  // namespace octavo::hub
