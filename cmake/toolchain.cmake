@@ -3,6 +3,9 @@
 # A contracted multiply-add rounds differently from a separate one, and the compiler would choose
 # differently in each tile shape. Kernels ask for every FMA by name instead.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict) # false alarms inside std::string
+endif()
 if(OCTAVO_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -8,11 +8,12 @@
 #include "octavo/error.h"
 #include "octavo/generation.h"
 #include "octavo/options.h"
+#include "octavo/sequence.h"
 #include "octavo/tokenizer.h"
 
 namespace octavo {
 
-// A loaded model and its cache. Any number of threads may call it at once.
+// A loaded model and its cache. Any number of threads may call it at once, and their work shares steps.
 class Engine {
  public:
   // `model` is a folder, a GGUF file or a hub name.
@@ -22,7 +23,7 @@ class Engine {
   ~Engine();
 
   const Tokenizer& tokenizer() const;
-  int context() const;  // the most tokens in one sequence
+  int context() const;  // the most tokens in one sequence: the context, or what the cache holds if that is less
   int vocabulary_size() const;
 
   // The model, the cache's layout and each stage's effective options, as a JSON object.
@@ -30,8 +31,14 @@ class Engine {
 
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
 
+  // Several answers that share the prompt's pages. The first is the one that `generate` gives.
+  std::vector<Generation> generate_many(std::span<const Token> prompt, int samples,
+                                        const GenerateOptions& options = {});
+
   // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
+
+  Sequence sequence();  // an empty one
 
  private:
   struct Impl;

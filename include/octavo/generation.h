@@ -26,6 +26,7 @@ struct Sampling {
 
 // One generated token.
 struct Piece {
+  int sample = 0;  // which of generate_many's answers it belongs to
   Token token = 0;
   float logprob = 0;
   std::string_view text;  // valid UTF-8, and empty while text is held back; lives until the callback returns
@@ -37,7 +38,7 @@ struct GenerateOptions {
   std::vector<std::string> stop;  // the answer ends before the first of these
   bool ignore_end_tokens = false;
 
-  // The callbacks run on the thread that asked.
+  // The callbacks run on the thread that asked, between steps. If one throws, the request ends with that.
   std::function<void(int done, int total)> on_prefill;
   std::function<void(const Piece&)> on_piece;
   std::stop_token cancel;  // a stop request takes effect within one step

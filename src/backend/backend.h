@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/batch.h"
+#include "base/digest.h"
 
 namespace octavo::backend {
 
@@ -23,14 +24,9 @@ struct Layout {
   std::string device;            // for the CPU, its instruction set
   std::string weights;           // the precision that they are held in
   std::size_t weight_bytes = 0;  // as held
-  std::string numerics;          // names all that the bits depend on, besides the model and the tokens
 };
 
-// Slots counted over a group's whole pool: page * page_tokens + row.
-struct SlotCopy {
-  std::int64_t from = 0;
-  std::int64_t to = 0;
-};
+using kv::SlotCopy;
 
 // Runs a model and stores its cache. Which pages are in use is the caller's business. One call at a time.
 class Backend {
@@ -38,6 +34,10 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual const Layout& layout() const = 0;
+
+  // Names all that the bits of keys and values depend on, besides the tokens. It may read all the weights, and
+  // unlike the rest it may be called at any time.
+  virtual base::Digest fingerprint() const = 0;
 
   // Makes pages 0 to count - 1 of a group addressable, once. Memory is committed when a page is written.
   virtual void reserve_pages(int group, int count) = 0;

@@ -76,6 +76,14 @@ bool is_unmarked_utf16(std::string_view bytes) {
   return true;
 }
 
+[[noreturn]] void fail_to_read(std::string_view source) {
+  fail(ErrorKind::io, "cannot read {}: {}", source, std::generic_category().message(errno));
+}
+
+[[noreturn]] void refuse_size(std::string_view source) {
+  fail(ErrorKind::invalid_input, "{} is larger than 1 GiB, the limit for a text", source);
+}
+
 }  // namespace
 
 std::optional<std::size_t> find_invalid_utf8(std::string_view text) {
@@ -121,26 +129,25 @@ std::string decode_text(std::string bytes, std::string_view source) {
   return bytes;
 }
 
-std::string read_text_file(const std::filesystem::path& path) {
-  const auto fail_to_read = [&path](int error) {
-    fail(ErrorKind::io, "cannot read {}: {}", path.string(), std::generic_category().message(error));
-  };
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
-  if (!file) fail_to_read(errno);
-
-  std::error_code not_a_regular_file;
-  const std::uintmax_t known_size = std::filesystem::file_size(path, not_a_regular_file);
+std::string read_text(std::FILE* stream, std::string_view source) {
   std::string bytes;
   std::string block(std::size_t{1} << 16U, '\0');
-  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
-    if ((not_a_regular_file ? bytes.size() + count : known_size) > kMaxTextBytes) {
-      fail(ErrorKind::invalid_input, "{} is larger than 1 GiB, the limit for a text file", path.string());
-    }
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), stream)) {
+    if (bytes.size() + count > kMaxTextBytes) refuse_size(source);
     bytes.append(block, 0, count);
   }
-  if (std::ferror(file.get()) != 0) fail_to_read(errno);
-  return decode_text(std::move(bytes), path.string());
+  if (std::ferror(stream) != 0) fail_to_read(source);
+  return decode_text(std::move(bytes), source);
+}
+
+std::string read_text_file(const std::filesystem::path& path) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  if (!file) fail_to_read(path.native());
+  std::error_code not_a_regular_file;
+  const std::uintmax_t size = std::filesystem::file_size(path, not_a_regular_file);
+  if (!not_a_regular_file && size > kMaxTextBytes) refuse_size(path.native());
+  return read_text(file.get(), path.native());
 }
 
 }  // namespace octavo::base

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@ namespace octavo::base {
 std::string read_text_file(const std::filesystem::path& path);
 
 // The same for bytes from elsewhere. `source` names them in errors, which are of kind invalid_input.
+std::string read_text(std::FILE* stream, std::string_view source);
 std::string decode_text(std::string bytes, std::string_view source);
 
 // The offset of the first byte that is not part of a valid UTF-8 character.

@@ -1,1 +1,30 @@
 #pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "backend/cpu/cpu_backend.h"
+#include "octavo/options.h"
+
+namespace octavo::engine {
+
+struct StageSettings {
+  int threads = 1;
+  int chunk = 0;  // the most rows in a step; 0 is no limit
+};
+
+// Options, checked. What is unset depends on the model.
+struct Settings {
+  explicit Settings(const Options& options);
+
+  StageSettings prefill, generate;
+  cpu::Settings cpu;
+  std::optional<int> context;
+  std::optional<std::uint64_t> cache_memory;
+  std::filesystem::path disk_cache;
+  std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
+  std::filesystem::path chat_template_file;
+};
+
+}  // namespace octavo::engine

@@ -53,7 +53,6 @@ struct Model {
   Matrix head;  // the embedding again if `tied`
   bool tied = false;
 
-  std::vector<std::filesystem::path> weight_files;
   std::shared_ptr<const void> storage;  // keeps the matrices' data valid
   // Takes a part of a matrix that has been copied elsewhere out of resident memory. May be empty.
   std::function<void(std::span<const std::byte>)> evict;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend/backend.h"
+#include "backend/cpu/kernels/kernels.h"
 #include "model/model.h"
 
 namespace octavo::cpu {
@@ -15,14 +16,12 @@ enum class WeightMode {
   native,
 };
 
-enum class KvType { f16, f32 };
-
 struct Settings {
   WeightMode weights = WeightMode::automatic;
   KvType kv = KvType::f16;
   int page_tokens = 32;                  // a multiple of 16
   std::string instruction_set = "auto";  // or one that this processor has
-  int prefill_threads = 1;               // for a batch with any prefill segment, and for loading
+  int prefill_threads = 1;               // for a batch with any prefill segment
   int generate_threads = 1;
 };
 

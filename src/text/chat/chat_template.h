@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,9 +14,10 @@ namespace octavo::text {
 class ChatTemplate {
  public:
   // From a folder or a GGUF file; `replacement`, if not empty, is a file to use for the model's template.
-  // Empty if there is no template. A fault in the model's own template is reported when it is used.
-  static std::optional<ChatTemplate> load(const std::filesystem::path& model,
-                                          const std::filesystem::path& replacement);
+  // That the model has no template, or a faulty one, is reported when it is used.
+  ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement);
+
+  bool exists() const;
 
   std::string render(const Chat& chat) const;
 

@@ -1,1 +1,22 @@
 #pragma once
+
+#include <string>
+
+#include "text/jinja/syntax.h"
+
+namespace octavo::jinja {
+
+// A Jinja template, rendered as transformers renders chat templates. Threads may share it.
+class Template {
+ public:
+  // `name` is for errors, which are of kind bad_file here and invalid_input in render.
+  Template(std::string_view source, std::string name);
+
+  Text render(const Entries& variables) const;
+
+ private:
+  std::string name_;
+  Node root_;
+};
+
+}  // namespace octavo::jinja

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "octavo/generation.h"
+
+namespace octavo {
+
+namespace engine {
+class Runtime;
+}
+
+// Tokens and their place in an engine's cache. Whatever is done to it, its results have the bits of a fresh run
+// over its tokens; only `reorder` steps outside that. A call that throws leaves the tokens as they were.
+//
+// One thread uses a sequence at a time, and its own callbacks leave it alone. Calls on different sequences share
+// steps. It keeps its model loaded, so it may outlive the Engine.
+class Sequence {
+ public:
+  explicit Sequence(std::shared_ptr<engine::Runtime> runtime);  // use Engine::sequence
+  Sequence(Sequence&&) noexcept;
+  Sequence& operator=(Sequence&&) noexcept;
+  ~Sequence();
+
+  std::span<const Token> tokens() const;  // valid until the next change
+  int size() const;
+
+  // Returns the new tokens' features of the layers asked for, as `features` does, without running them twice.
+  std::vector<float> append(std::span<const Token> tokens, std::span<const int> feature_layers = {});
+
+  // For the token after the last. Valid until the next call on this sequence.
+  std::span<const float> logits();
+
+  // [tokens from `first`, layers, hidden size]. Layer l is the input of that layer; the number of layers stands
+  // for the last one's output, before the final norm.
+  std::vector<float> features(std::span<const int> layers, int first = 0);
+
+  // Appends the answer's tokens, the end token too.
+  Generation generate(const GenerateOptions& options = {});
+
+  // Shares all pages. Either sequence copies at most one when it goes on.
+  Sequence fork() const;
+
+  void rewind(int size);  // keeps that many tokens
+  void reset();
+
+  // Runs candidates in one pass and returns their logits, as [tokens, vocabulary]. parents[i] is an earlier
+  // candidate, or -1 for the end of the sequence. They are no part of the sequence until `accept`, and any call
+  // but tokens, size, fork and save drops them.
+  std::vector<float> append_tree(std::span<const Token> tokens, std::span<const int> parents);
+
+  // Appends one branch of the candidates, given from its root down. An empty path takes none.
+  void accept(std::span<const int> path);
+
+  // Slot destinations[i] gets the token, keys and values that slot sources[i] had before the call. Keys keep their
+  // rotation. From the lowest changed slot on, the sequence is never shared as a prefix and never evicted.
+  void reorder(std::span<const int> sources, std::span<const int> destinations);
+
+  void save(const std::filesystem::path& path) const;
+  void load(const std::filesystem::path& path);  // in place of its contents
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace octavo

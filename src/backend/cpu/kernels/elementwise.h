@@ -1,0 +1,131 @@
+#pragma once
+
+#include "backend/cpu/kernels/kernels.h"
+#include "base/vector.h"
+
+namespace octavo::cpu {
+namespace {
+
+using namespace simd;
+
+template <class S>
+struct LoadedBlock {
+  using F = typename S::F;
+  using I = typename S::I;
+  static constexpr int kParts = kBlockColumns / S::kLanes;
+  F parts[kParts];
+
+  OCTAVO_INLINE explicit LoadedBlock(const float* in) {
+    OCTAVO_UNROLL for (int p = 0; p < kParts; ++p) parts[p] = load<F>(in + p * S::kLanes);
+  }
+
+  // Compared as integers, a NaN is the largest, and so reaches the scale instead of vanishing.
+  OCTAVO_INLINE float largest_magnitude() const {
+    I largest{};
+    OCTAVO_UNROLL for (int p = 0; p < kParts; ++p) largest = greater(largest, (I)parts[p] & 0x7fffffff);
+    const std::int32_t bits = fold(largest, Greater{});
+    return load<float>(&bits);
+  }
+};
+
+inline constexpr float kNegligible = 1e-30F;  // the inverse of anything less might overflow
+
+template <class S>
+void quantize(const float* in, int count, ActivationBlock* out) {
+  using I = typename S::I;
+  for (; count > 0; count -= kBlockColumns, in += kBlockColumns, ++out) {
+    const LoadedBlock<S> block(in);
+    const float largest = block.largest_magnitude();
+    const float inverse = largest > kNegligible ? 127.0F / largest : 0.0F;
+    I halves[2] = {};
+    OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
+      const I rounded = round_to_int<S>(block.parts[p] * inverse);
+      S::store_bytes(rounded, out->values + p * S::kLanes);
+      halves[2 * p / block.kParts] += rounded << 24 >> 24;
+    }
+    const int first_half = fold(halves[0], Add{});
+    const int sum = fold(halves[0] + halves[1], Add{});
+    out->scale = largest / 127.0F;
+    out->byte_offset = -128 * sum;
+    out->half_offset = -128 * first_half;
+    out->nibble_offset = -8 * sum;
+  }
+}
+
+// The largest weight goes to about -8, the one level without a twin. Several such steps are tried, each with
+// its least-squares scale. Errors count more in large weights.
+template <class S>
+float quantize_nibbles(const float* in, std::int8_t* out) {
+  using F = typename S::F;
+  const LoadedBlock<S> block(in);
+  const float largest = block.largest_magnitude();
+  if (!(largest > kNegligible)) {
+    std::memset(out, 0, kBlockColumns);
+    return largest;
+  }
+  F maxima = block.parts[0];
+  OCTAVO_UNROLL for (int p = 1; p < block.kParts; ++p) maxima = greater(maxima, block.parts[p]);
+  const float inverse = (fold(maxima, Greater{}) == largest ? -1.0F : 1.0F) / largest;
+  const auto levels = [&](int p, float reach) {
+    const F rounded = block.parts[p] * inverse * reach + kRounder - kRounder;
+    return greater(lesser(rounded, splat<F>(7.0F)), splat<F>(-8.0F));
+  };
+
+  constexpr float kReaches[] = {8.0F, 7.0F, 7.4F, 7.7F, 8.3F, 8.6F};
+  float best_fit = -1, best_reach = 0, best_scale = 0;
+  for (const float reach : kReaches) {
+    WideSum<S> products, squares;
+    OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
+      const F unit = block.parts[p] * inverse;
+      const F level = levels(p, reach);
+      const F weighted = level * (unit * unit + 0.1F);
+      products.parts[p % products.kParts] += weighted * unit;
+      squares.parts[p % squares.kParts] += weighted * level;
+    }
+    const float product = products.total();
+    const float scale = product / squares.total();
+    const bool better = scale * product > best_fit;
+    best_reach = better ? reach : best_reach;
+    best_scale = better ? scale : best_scale;
+    best_fit = better ? scale * product : best_fit;
+  }
+  OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
+    S::store_bytes(round_to_int<S>(levels(p, best_reach)), out + p * S::kLanes);
+  }
+  return best_scale / inverse;
+}
+
+template <class S>
+void rms_norm(const float* in, const float* weights, int count, int size, float epsilon, float* out) {
+  using F = typename S::F;
+  WideSum<S> squares;
+  for (int i = 0; i < count; i += 16) {
+    OCTAVO_UNROLL for (int p = 0; p < squares.kParts; ++p) {
+      const F value = load<F>(in + i + p * S::kLanes);
+      squares.parts[p] = S::fma(value, value, squares.parts[p]);
+    }
+  }
+  const float factor = 1.0F / __builtin_sqrtf(squares.total() / static_cast<float>(size) + epsilon);
+  for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) * factor * load<F>(weights + i), out + i);
+}
+
+template <class S>
+void swiglu(float* gate, const float* up, int count) {
+  using F = typename S::F;
+  for (int i = 0; i < count; i += S::kLanes) {
+    const F x = load<F>(gate + i);
+    store(x / (exp<S>(-x) + 1.0F) * load<F>(up + i), gate + i);
+  }
+}
+
+template <class S>
+void to_half(const float* in, int count, std::uint16_t* out) {
+  using F = typename S::F;
+  const F limit = splat<F>(65504.0F);
+  for (int i = 0; i < count; i += S::kLanes) {
+    S::store_half(greater(-limit, lesser(limit, load<F>(in + i))), out + i);
+  }
+}
+
+}  // namespace
+}  // namespace octavo::cpu

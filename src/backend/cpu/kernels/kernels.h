@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The data layouts of the CPU backend, and the table of functions that each instruction set fills in.
+//
+// Every output is one SIMD lane, summed in one fixed order, so it has the same bits in every tile shape and
+// on every instruction set with a fused multiply-add.
+namespace octavo::cpu {
+
+inline constexpr int kPanelRows = 32;     // weight rows that are stored, and computed, together
+inline constexpr int kBlockColumns = 32;  // inputs that share a scale
+inline constexpr int kTileTokens = 16;    // cache slots that are stored together
+inline constexpr int kSpanTiles = 16;     // tiles that share a softmax maximum
+inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
+inline constexpr int kMaxHeadSize = 512;
+
+enum class Format { f32, f16, bf16, q8, q4, q6 };
+inline constexpr int kFormats = 6;
+
+enum class KvType { f16, f32 };
+
+// 32 inputs of one token. Weights are stored unsigned, and the offsets take their bias out of a sum.
+struct ActivationBlock {
+  std::int8_t values[kBlockColumns];  // -127 to 127
+  float scale;
+  std::int32_t byte_offset;    // -128 * the sum of the values
+  std::int32_t half_offset;    // -128 * the sum of the first 16
+  std::int32_t nibble_offset;  // -8 * the sum
+};
+
+// A panel is a row of these blocks. A "step" holds four neighbouring columns of each row, so that one vector
+// of it, times four broadcast inputs, adds to as many outputs as it has lanes. Scales are f16.
+using Step = std::uint8_t[kPanelRows][4];
+
+struct Q8Block {
+  std::uint16_t scales[kPanelRows];
+  Step steps[8];  // weight + 128
+};
+
+struct Q4Block {
+  std::uint16_t scales[kPanelRows];
+  Step steps[4];  // weight + 8: step s in the low nibbles, step s + 4 in the high ones
+};
+
+struct Q6Block {
+  std::uint16_t scales[kPanelRows];
+  std::int8_t half_scales[kPanelRows][2];  // a further factor for each 16 columns
+  Step high[4];                            // the upper 4 bits of weight + 32, laid out as in Q4Block
+  Step low[2];                             // the lower 2: step s in low[s / 4], from bit 2 * (s % 4)
+};
+
+template <class Element>
+struct FloatBlock {
+  Element columns[kBlockColumns][kPanelRows];
+};
+
+// One panel times some tokens. Quantised formats read `blocks`, and float formats `floats`.
+struct PanelProduct {
+  const std::byte* panel;
+  int block_count;
+  int tokens;
+  const ActivationBlock* blocks;  // [tokens, block_count]
+  const float* floats;            // [tokens, block_count * kBlockColumns]
+  float* out;                     // [tokens, kPanelRows]
+};
+
+// A query's softmax so far. It starts with max = -infinity, sum = 0 and a zeroed `out`.
+struct Query {
+  const float* values;  // head_size, already scaled
+  float* out;           // head_size; not yet divided by the sum
+  int first, end;       // the logical positions that it sees
+  float max, sum;
+};
+
+// One KV head's part of positions [start, start + kSpanTokens), where start is a multiple of kSpanTokens.
+// A tile holds its keys as [head_size, kTileTokens] and then its values as [kTileTokens, head_size].
+struct Span {
+  const std::byte* tiles[kSpanTiles];  // only those that some query sees need be set
+  int start;
+  int head_size;  // a multiple of 16
+};
+
+// Counts are multiples of kBlockColumns unless they say otherwise.
+struct Kernels {
+  void (*multiply[kFormats])(const PanelProduct& product);           // by Format
+  void (*attend[2])(const Span& span, Query* queries, int count);    // by KvType
+  void (*quantize)(const float* in, int count, ActivationBlock* out);
+  // One block of weights as values from -8 to 7. Returns their scale.
+  float (*quantize_nibbles)(const float* in, std::int8_t* out);
+  // `count` is a multiple of 16, with zeros after the first `size`.
+  void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
+  void (*swiglu)(float* gate, const float* up, int count);           // gate = silu(gate) * up
+  void (*to_half)(const float* in, int count, std::uint16_t* out);   // saturates; a multiple of 16
+};
+
+// Each is defined only for its architecture, and runs only on a processor that has it.
+extern const Kernels kPortableKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx2VnniKernels;
+extern const Kernels kAvx512Kernels;
+extern const Kernels kAvx512VnniKernels;
+extern const Kernels kNeonKernels;
+
+}  // namespace octavo::cpu

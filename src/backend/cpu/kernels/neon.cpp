@@ -1,0 +1,37 @@
+#ifdef __aarch64__
+
+#include <arm_neon.h>
+
+#include "backend/cpu/kernels/table.h"
+
+namespace octavo::cpu {
+namespace {
+
+struct Neon : Vectors<4> {
+  static constexpr int kTileVectors = 4;
+  static constexpr int kTileTokens = 3;
+  static constexpr bool kDotIsBiased = false;
+
+  static F fma(F a, F b, F c) { return vfmaq_f32(c, a, b); }
+  static F load_half(const void* from) { return vcvt_f32_f16(load<float16x4_t>(from)); }
+  static void store_half(F value, void* to) { store(vcvt_f16_f32(value), to); }
+  static U load_words(const void* from) { return vmovl_u16(load<uint16x4_t>(from)); }
+
+  static void store_bytes(I value, void* to) {
+    const int16x4_t words = vmovn_s32(value);
+    store(vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0), to);
+  }
+
+  static U prepare(U biased) { return biased ^ 0x80808080U; }
+  static I dot(I sum, U weights, I inputs) { return vdotq_s32(sum, (int8x16_t)weights, (int8x16_t)inputs); }
+  static I dot_nibbles(I sum, U nibbles, I inputs) { return dot(sum, nibbles, inputs); }
+  static I widen(I sum) { return sum; }
+};
+
+}  // namespace
+
+const Kernels kNeonKernels = kernel_table<Neon>();
+
+}  // namespace octavo::cpu
+
+#endif

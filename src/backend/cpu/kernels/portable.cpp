@@ -1,0 +1,53 @@
+#include "backend/cpu/kernels/table.h"
+#include "base/half.h"
+
+namespace octavo::cpu {
+namespace {
+
+struct Portable : Vectors<4> {
+  static constexpr int kTileVectors = 2;
+  static constexpr int kTileTokens = 3;
+  static constexpr bool kDotIsBiased = false;
+
+  using Shorts = std::int16_t __attribute__((vector_size(16)));
+  using Words = std::uint16_t __attribute__((vector_size(16)));
+  using FourWords = std::uint16_t __attribute__((vector_size(8)));
+  using FourBytes = std::int8_t __attribute__((vector_size(4)));
+
+  // Not fused: without the instruction that would be a hundred times slower.
+  static F fma(F a, F b, F c) { return a * b + c; }
+
+  static U load_words(const void* from) { return __builtin_convertvector(load<FourWords>(from), U); }
+  static void store_bytes(I value, void* to) { store(__builtin_convertvector(value, FourBytes), to); }
+
+  static F load_half(const void* from) {
+    const U half = load_words(from);
+    const U shifted = (half & 0x7fffU) << 13U;
+    const U finite = (U)((F)shifted * 0x1p112F);  // moves the exponent's bias, and normalises a subnormal
+    return (F)(((half & 0x8000U) << 16U) | ((half & 0x7c00U) == 0x7c00U ? shifted | 0x7f800000U : finite));
+  }
+
+  static void store_half(F value, void* to) {
+    FourWords halves{};
+    for (int i = 0; i < kLanes; ++i) halves[i] = base::float_to_half(value[i]);
+    store(halves, to);
+  }
+
+  static U prepare(U biased) { return biased ^ 0x80808080U; }
+
+  static Shorts pair_products(U weights, I inputs) {
+    const auto even = [](auto bytes) { return (Shorts)((Words)bytes << 8) >> 8; };
+    const auto odd = [](auto bytes) { return (Shorts)bytes >> 8; };
+    return even(weights) * even(inputs) + odd(weights) * odd(inputs);
+  }
+
+  static I dot(I sum, U weights, I inputs) { return sum + widen((I)pair_products(weights, inputs)); }
+  static I dot_nibbles(I sum, U nibbles, I inputs) { return (I)((Shorts)sum + pair_products(nibbles, inputs)); }
+  static I widen(I pairs) { return ((I)((U)pairs << 16) >> 16) + (pairs >> 16); }
+};
+
+}  // namespace
+
+const Kernels kPortableKernels = kernel_table<Portable>();
+
+}  // namespace octavo::cpu

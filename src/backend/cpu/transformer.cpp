@@ -1,0 +1,126 @@
+#include "backend/cpu/transformer.h"
+
+#include <array>
+#include <numeric>
+
+namespace octavo::cpu {
+
+Transformer::Transformer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+                         base::ThreadPool& pool, KvStore& store)
+    : spec_(spec),
+      weights_(weights),
+      kernels_(kernels),
+      pool_(pool),
+      projector_(kernels, pool),
+      attention_(spec, kernels, pool, store),
+      residual_(padded(spec.hidden_size) + 16),  // staggered over the cache's sets
+      scratch_(padded(spec.hidden_size)),
+      normed_(spec.hidden_size, weights, kernels),
+      attended_(spec.heads * spec.head_size, weights, kernels),
+      gated_(spec.mlp_size, weights, kernels) {
+  scratch_.reserve(pool.size());
+}
+
+// A few rows cost less than waking the threads.
+template <class Body>
+void Transformer::for_each_row(const Body& body) {
+  constexpr int kRowsEach = 8;
+  pool_.run((rows() + kRowsEach - 1) / kRowsEach, [&](int task, int thread) {
+    for (int row = task * kRowsEach; row < std::min(rows(), (task + 1) * kRowsEach); ++row) body(row, thread);
+  });
+}
+
+void Transformer::forward(const backend::Batch& batch) {
+  plan_.assign(batch);
+  live_.resize(plan_.rows.size());
+  std::iota(live_.begin(), live_.end(), 0);
+  residual_.reserve(rows());
+  for (Activations* activations : {&normed_, &attended_, &gated_}) activations->reserve(rows());
+  attention_.prepare(plan_);
+
+  embed();
+  for (int layer = 0; layer < spec_.layers; ++layer) {
+    write_features(layer, batch.features);
+    run_layer(layer);
+  }
+  write_features(spec_.layers, batch.features);
+  write_logits(batch.logits);
+}
+
+void Transformer::run_layer(int index) {
+  const Layer& layer = weights_.layers[index];
+  const bool is_last = index == spec_.layers - 1;
+
+  normalise(layer.attention_norm);
+  project_qkv(layer);
+  attention_.store(index, layer);
+  attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
+  if (is_last) keep_only_outputs();
+  for_each_row([&](int row, int) {
+    attended_.set(row, 0, attention_.output(live_[row]), padded(spec_.heads * spec_.head_size));
+  });
+  projector_.accumulate(attended_, rows(), layer.o, residual_);
+
+  normalise(layer.mlp_norm);
+  projector_.swiglu(normed_, rows(), layer.gate, layer.up, gated_);
+  projector_.accumulate(gated_, rows(), layer.down, residual_);
+}
+
+void Transformer::embed() {
+  for_each_row([&](int row, int) { weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]); });
+}
+
+void Transformer::normalise(const std::vector<float>& norm) {
+  const int count = padded(spec_.hidden_size);
+  for_each_row([&](int row, int thread) {
+    kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon, scratch_[thread]);
+    normed_.set(row, 0, scratch_[thread], count);
+  });
+}
+
+void Transformer::project_qkv(const Layer& layer) {
+  const int q_size = spec_.heads * spec_.head_size;
+  const int kv_size = spec_.kv_heads * spec_.head_size;
+  float* out = attention_.projections()[0];
+  const std::size_t stride = attention_.projections().stride();
+  const std::array<Projector::Target, 3> targets{{{&layer.q, out, stride, q_size},
+                                                  {&layer.k, out + q_size, stride, kv_size},
+                                                  {&layer.v, out + q_size + kv_size, stride, kv_size}}};
+  projector_.assign(normed_, rows(), targets);
+}
+
+void Transformer::keep_only_outputs() {
+  live_.assign(plan_.outputs.begin(), plan_.outputs.end());
+  for (int row = 0; row < rows(); ++row) {
+    if (live_[row] != row) std::copy_n(residual_[live_[row]], spec_.hidden_size, residual_[row]);
+  }
+}
+
+void Transformer::write_features(int layer, std::span<float> features) {
+  if (features.empty()) return;
+  float* out = features.data();
+  for (int row = 0; row < rows(); ++row) {
+    const PlannedRow& planned = plan_.rows[live_[row]];
+    if (!planned.row->wants_features) continue;
+    for (const int wanted : planned.segment->feature_layers) {
+      if (wanted == layer) std::copy_n(residual_[row], spec_.hidden_size, out);
+      out += spec_.hidden_size;
+    }
+  }
+}
+
+void Transformer::write_logits(std::span<float> logits) {
+  int kept = 0;
+  for (int row = 0; row < rows(); ++row) {
+    if (!plan_.rows[live_[row]].row->wants_logits) continue;
+    if (kept != row) std::copy_n(residual_[row], spec_.hidden_size, residual_[kept]);
+    live_[kept++] = live_[row];
+  }
+  live_.resize(kept);
+  normalise(weights_.final_norm);
+  const Projector::Target target{&weights_.head, logits.data(), static_cast<std::size_t>(spec_.vocabulary_size),
+                                 spec_.vocabulary_size};
+  projector_.assign(normed_, rows(), {&target, 1});
+}
+
+}  // namespace octavo::cpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backend/cpu/paged_attention.h"
+#include "backend/cpu/projector.h"
+
+namespace octavo::cpu {
+
+// The forward pass, and the buffers that it works in. Its arguments must outlive it.
+class Transformer {
+ public:
+  Transformer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+              base::ThreadPool& pool, KvStore& store);
+
+  void forward(const backend::Batch& batch);
+
+ private:
+  void embed();
+  void run_layer(int index);
+  void project_qkv(const Layer& layer);
+  void keep_only_outputs();
+  void normalise(const std::vector<float>& norm);
+  void write_features(int layer, std::span<float> features);
+  void write_logits(std::span<float> logits);
+
+  int rows() const { return static_cast<int>(live_.size()); }
+
+  template <class Body>
+  void for_each_row(const Body& body);
+
+  const model::ModelSpec& spec_;
+  const Weights& weights_;
+  const Kernels& kernels_;
+  base::ThreadPool& pool_;
+  Projector projector_;
+  PagedAttention attention_;
+  RowPlan plan_;
+  std::vector<int> live_;  // for each row of the buffers below, its row in the plan
+  base::RowBuffer<float> residual_;
+  base::RowBuffer<float> scratch_;  // by thread
+  Activations normed_, attended_, gated_;
+};
+
+}  // namespace octavo::cpu

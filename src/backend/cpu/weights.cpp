@@ -1,0 +1,119 @@
+#include "backend/cpu/weights.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/fail.h"
+#include "base/system.h"
+
+namespace octavo::cpu {
+namespace {
+
+struct Packing {
+  const model::Matrix* source;
+  PackedMatrix* target;
+  Format format;
+};
+
+// The vocabulary's matrices lose far more than the others in 4 bits, so they are never cut below 8.
+Format choose_format(const model::Matrix& matrix, WeightMode mode, bool is_vocabulary) {
+  const Format stored = stored_format(matrix.type);
+  if (mode == WeightMode::native) return stored;
+  if (mode == WeightMode::q8) return Format::q8;
+  if (mode == WeightMode::q4 && !is_vocabulary) return Format::q4;
+  return is_quantised(stored) ? stored : Format::q8;
+}
+
+std::vector<float> padded_copy(std::vector<float> values) {
+  values.resize(padded(static_cast<int>(values.size())));
+  return values;
+}
+
+// Slice by slice, so that the file and its packed copy are never both resident.
+void pack(const Packing& packing, const model::Model& model, const Kernels& kernels, base::ThreadPool& pool) {
+  constexpr std::size_t kSliceBytes = std::size_t{16} << 20U;
+  const model::Matrix& source = *packing.source;
+  const int panels = packing.target->panels();
+  const std::size_t panel_bytes = source.data.size() / source.rows * kPanelRows;
+  const int slice = std::max(static_cast<int>(kSliceBytes / panel_bytes), pool.size());
+  for (int first = 0; first < panels; first += slice) {
+    pool.run(std::min(slice, panels - first),
+             [&](int task, int) { packing.target->pack_panel(source, first + task, kernels); });
+    if (model.evict) model.evict(source.data);
+  }
+}
+
+std::string describe(const std::array<std::size_t, kFormats>& bytes) {
+  constexpr std::array<const char*, kFormats> kNames{"f32", "f16", "bf16", "q8", "q4", "q6"};
+  std::array<int, kFormats> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, [&](int a, int b) { return bytes[a] > bytes[b]; });
+  std::string text;
+  for (const int format : order) {
+    if (bytes[format] > 0) text += fmt::format("{}{}", text.empty() ? "" : "+", kNames[format]);
+  }
+  return text;
+}
+
+}  // namespace
+
+Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kernels, base::ThreadPool& pool)
+    : layers(model.layers.size()), final_norm(padded_copy(model.final_norm)) {
+  std::vector<Packing> packings;
+  const auto plan = [&](const model::Linear& source, Linear& target) {
+    packings.push_back({&source.weight, &target.weight, choose_format(source.weight, mode, false)});
+    target.bias = padded_copy(source.bias);
+  };
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const model::LayerWeights& from = model.layers[i];
+    Layer& to = layers[i];
+    to.attention_norm = padded_copy(from.attention_norm);
+    to.mlp_norm = padded_copy(from.mlp_norm);
+    to.q_norm = from.q_norm;
+    to.k_norm = from.k_norm;
+    plan(from.q, to.q);
+    plan(from.k, to.k);
+    plan(from.v, to.v);
+    plan(from.o, to.o);
+    plan(from.gate, to.gate);
+    plan(from.up, to.up);
+    plan(from.down, to.down);
+  }
+  packings.push_back({&model.head, &head.weight, choose_format(model.head, mode, true)});
+  if (!model.tied) packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
+
+  std::array<std::size_t, kFormats> bytes{};
+  for (const Packing& packing : packings) {
+    bytes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
+    (is_quantised(packing.format) ? any_quantised : any_float) = true;
+  }
+  description = describe(bytes);
+  const std::size_t total = std::accumulate(bytes.begin(), bytes.end(), std::size_t{0});
+  if (total > base::usable_memory()) {
+    fail(ErrorKind::out_of_memory,
+         "the weights take {} as {}, and this machine has {}; use weights q4 or a smaller model",
+         base::format_bytes(total), description, base::format_bytes(base::usable_memory()));
+  }
+
+  memory = base::LazyMemory(total);
+  std::byte* next = memory.data();
+  for (const Packing& packing : packings) {
+    *packing.target = PackedMatrix(*packing.source, packing.format, next);
+    next += PackedMatrix::bytes_for(*packing.source, packing.format);
+    pack(packing, model, kernels, pool);
+  }
+  if (model.tied) embedding = head.weight;
+}
+
+void Weights::add_to(base::Hasher& hasher) const {
+  hasher.add(std::span(memory.data(), memory.size()));
+  for (const Layer& layer : layers) {
+    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm}) hasher.add(*norm);
+    for (const Linear* linear : {&layer.q, &layer.k, &layer.v, &layer.o, &layer.gate, &layer.up, &layer.down}) {
+      hasher.add(linear->bias);
+    }
+  }
+}
+
+}  // namespace octavo::cpu

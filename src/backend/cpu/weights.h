@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/packed_matrix.h"
+#include "base/memory.h"
+#include "base/thread_pool.h"
+
+namespace octavo::cpu {
+
+// Vectors are padded like the matrices.
+struct Linear {
+  PackedMatrix weight;
+  std::vector<float> bias;  // empty if there is none
+};
+
+struct Layer {
+  std::vector<float> attention_norm, mlp_norm, q_norm, k_norm;
+  Linear q, k, v, o, gate, up, down;
+};
+
+// A model's weights in the kernels' layout, in one allocation.
+struct Weights {
+  Weights(const model::Model& model, WeightMode mode, const Kernels& kernels, base::ThreadPool& pool);
+
+  void add_to(base::Hasher& hasher) const;
+
+  PackedMatrix embedding;
+  std::vector<Layer> layers;
+  std::vector<float> final_norm;
+  Linear head;
+
+  bool any_float = false;      // some matrix multiplies float inputs
+  bool any_quantised = false;  // some matrix multiplies 8-bit inputs
+  std::string description;     // such as "q4+q8": the formats in use, the bulkiest first
+  base::LazyMemory memory;
+};
+
+}  // namespace octavo::cpu

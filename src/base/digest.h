@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+struct XXH3_state_s;
+
+namespace octavo::base {
+
+// 128 bits of XXH3: a guard against accidents, not against forgery.
+using Digest = std::array<std::uint64_t, 2>;
+
+std::string to_hex(const Digest& digest);
+
+class Hasher {
+ public:
+  Hasher();
+
+  // Any contiguous range of trivial elements.
+  template <class Range>
+  Hasher& add(const Range& range) {
+    return add_bytes(std::as_bytes(std::span(range)));
+  }
+
+  Digest digest() const;
+
+ private:
+  Hasher& add_bytes(std::span<const std::byte> bytes);
+
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+};
+
+}  // namespace octavo::base

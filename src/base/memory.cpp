@@ -1,0 +1,53 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace octavo::base {
+
+LazyMemory::LazyMemory(std::size_t bytes) : size_(bytes) {
+  if (bytes == 0) return;
+  constexpr std::size_t kHugePage = std::size_t{2} << 20U;
+  const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
+  void* address =
+      ::mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (address == MAP_FAILED) {
+    fail(ErrorKind::out_of_memory,
+         "cannot reserve {} of memory; use a smaller model, weights q4, or a lower cache_memory or chunk",
+         format_bytes(bytes));
+  }
+  mapping_ = {static_cast<std::byte*>(address), bytes + slack};
+  data_ = mapping_.data();
+  if (slack == 0) return;
+  data_ += (kHugePage - reinterpret_cast<std::uintptr_t>(address) % kHugePage) % kHugePage;
+#ifdef MADV_HUGEPAGE
+  ::madvise(data_, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+LazyMemory::LazyMemory(LazyMemory&& other) noexcept { *this = std::move(other); }
+
+LazyMemory& LazyMemory::operator=(LazyMemory&& other) noexcept {
+  std::swap(mapping_, other.mapping_);
+  std::swap(data_, other.data_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+LazyMemory::~LazyMemory() {
+  if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
+}
+
+std::string format_bytes(std::size_t bytes) {
+  if (bytes < 1024) return fmt::format("{} bytes", bytes);
+  double amount = static_cast<double>(bytes) / 1024;
+  const char* unit = "KMGT";
+  for (; amount >= 1024 && unit[1] != '\0'; ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}iB", amount, *unit);
+}
+
+}  // namespace octavo::base

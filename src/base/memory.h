@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+namespace octavo::base {
+
+// Zeroed, page-aligned memory that the system commits when it is first written, in huge pages if it can.
+class LazyMemory {
+ public:
+  LazyMemory() = default;
+  explicit LazyMemory(std::size_t bytes);
+  LazyMemory(LazyMemory&& other) noexcept;
+  LazyMemory& operator=(LazyMemory&& other) noexcept;
+  ~LazyMemory();
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::span<std::byte> mapping_;
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+// Rows of a trivial type, zeroed at first, that only ever grow in number.
+template <class T>
+class RowBuffer {
+ public:
+  explicit RowBuffer(std::size_t stride) : stride_(stride) {}
+
+  // Growing forgets the contents.
+  void reserve(int rows) {
+    const std::size_t bytes = rows * stride_ * sizeof(T);
+    if (bytes > memory_.size()) memory_ = LazyMemory(bytes);
+  }
+
+  T* operator[](int row) const { return reinterpret_cast<T*>(memory_.data()) + row * stride_; }
+  std::size_t stride() const { return stride_; }
+
+ private:
+  std::size_t stride_;
+  LazyMemory memory_;
+};
+
+// Such as "1.5 GiB", for messages.
+std::string format_bytes(std::size_t bytes);
+
+}  // namespace octavo::base

@@ -1,0 +1,112 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <system_error>
+
+#include "base/fail.h"
+
+namespace octavo::base {
+namespace {
+
+constexpr int kSpinsPerYield = 256;
+constexpr auto kSpinTime = std::chrono::milliseconds(2);  // longer than the gap between two steps
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Yielding keeps it usable with more threads than cores.
+bool spin_while(const std::atomic<std::uint32_t>& flag, std::uint32_t value) {
+  for (int i = 0; i < kSpinsPerYield; ++i) {
+    if (flag.load(std::memory_order_acquire) != value) return false;
+    relax();
+  }
+  std::this_thread::yield();
+  return true;
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : lanes_(threads), active_(threads) {
+  workers_.reserve(threads);
+  try {
+    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+  } catch (const std::system_error& error) {
+    stop();
+    fail(ErrorKind::out_of_memory, "cannot start {} threads ({}); ask for fewer", threads, error.what());
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  call_ = nullptr;
+  for (Lane& lane : lanes_) {
+    lane.busy.store(1);
+    lane.busy.notify_one();
+  }
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::dispatch(int tasks, const void* body, Call call) {
+  const int threads = std::min(active_, tasks);
+  if (threads <= 1) {
+    for (int task = 0; task < tasks; ++task) call(body, task, 0);
+    return;
+  }
+  taking_part_ = threads;
+  body_ = body;
+  call_ = call;
+  for (int thread = 0; thread < threads; ++thread) {
+    lanes_[thread].next_task.store(static_cast<int>(std::int64_t{tasks} * thread / threads),
+                                   std::memory_order_relaxed);
+    lanes_[thread].end_task = static_cast<int>(std::int64_t{tasks} * (thread + 1) / threads);
+  }
+  for (int thread = 1; thread < threads; ++thread) {
+    lanes_[thread].busy.store(1);
+    lanes_[thread].busy.notify_one();
+  }
+  work(0);
+  for (int thread = 1; thread < threads; ++thread) {
+    while (spin_while(lanes_[thread].busy, 1)) {
+    }
+  }
+}
+
+void ThreadPool::work(int thread) {
+  for (int i = 0; i < taking_part_; ++i) {
+    Lane& lane = lanes_[(thread + i) % taking_part_];
+    while (lane.next_task.load(std::memory_order_relaxed) < lane.end_task) {
+      const int task = lane.next_task.fetch_add(1, std::memory_order_relaxed);
+      if (task < lane.end_task) call_(body_, task, thread);
+    }
+  }
+}
+
+void ThreadPool::serve(int thread) {
+  // Signals are for the program's own threads.
+  sigset_t signals;
+  sigfillset(&signals);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  std::atomic<std::uint32_t>& busy = lanes_[thread].busy;
+  while (true) {
+    const auto idle_since = std::chrono::steady_clock::now();
+    while (spin_while(busy, 0)) {
+      if (std::chrono::steady_clock::now() - idle_since > kSpinTime) busy.wait(0);
+    }
+    if (call_ == nullptr) return;
+    work(thread);
+    busy.store(0, std::memory_order_release);
+  }
+}
+
+}  // namespace octavo::base

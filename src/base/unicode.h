@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace octavo::base {
+
+// These two take valid UTF-8 that is not empty.
+std::size_t first_character_bytes(std::string_view text);
+char32_t first_code_point(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code_point);
+
+bool is_white_space(char32_t code_point);
+bool is_word_character(char32_t code_point);  // as \w
+
+enum class NormalForm { nfc, nfkc };
+std::string normalise(std::string_view text, NormalForm form);
+
+}  // namespace octavo::base

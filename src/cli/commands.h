@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace octavo::cli {
+
+void run(const Arguments& arguments);
+void chat(const Arguments& arguments);
+void tokenize(const Arguments& arguments);
+void perplexity(const Arguments& arguments);
+void bench(const Arguments& arguments);
+void info(const Arguments& arguments);
+void pull(const Arguments& arguments);
+void list(const Arguments& arguments);
+void remove(const Arguments& arguments);
+
+}  // namespace octavo::cli

@@ -1,0 +1,28 @@
+#include <csignal>
+#include <map>
+#include <new>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+
+int main(int argc, char** argv) {
+  namespace cli = octavo::cli;
+  // A closed pipe and a file size limit become failed writes, which get a message.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const std::map<std::string, void (*)(const cli::Arguments&)> commands{
+        {"run", cli::run},     {"chat", cli::chat}, {"tokenize", cli::tokenize}, {"perplexity", cli::perplexity},
+        {"bench", cli::bench}, {"info", cli::info}, {"pull", cli::pull},         {"list", cli::list},
+        {"rm", cli::remove}};
+    if (const auto arguments = cli::parse_arguments(argc, argv)) commands.at(arguments->command)(*arguments);
+    return 0;
+  } catch (const std::bad_alloc&) {
+    cli::note("octavo: out of memory; use a smaller model, --weights q4, or a lower --cache-memory or --chunk");
+    return 1;
+  } catch (const std::exception& error) {
+    cli::note(std::string("octavo: ") + error.what());
+    const auto* own = dynamic_cast<const octavo::Error*>(&error);
+    return own != nullptr && own->kind() == octavo::Error::Kind::invalid_argument ? 2 : 1;
+  }
+}

@@ -1,0 +1,36 @@
+// The commands pull, list and rm.
+
+#include <fmt/core.h>
+
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "formats/json.h"
+#include "octavo/hub.h"
+
+namespace octavo::cli {
+
+void pull(const Arguments& arguments) {
+  for (const std::string& name : arguments.names) {
+    Progress progress;
+    print(pull_model(name, show_downloads(progress)).string() + "\n");
+  }
+}
+
+void list(const Arguments& arguments) {
+  auto json = formats::OrderedJson::array();
+  for (const CachedModel& model : list_models()) {
+    json.push_back({{"name", model.name}, {"bytes", model.bytes}, {"folder", model.folder.string()}});
+    if (!arguments.json) print(fmt::format("{:>10}  {}\n", base::format_bytes(model.bytes), model.name));
+  }
+  if (arguments.json) return print(json.dump(-1, ' ', false, formats::OrderedJson::error_handler_t::replace) + "\n");
+  if (json.empty()) note("the cache holds no models; octavo pull org/repo downloads one");
+}
+
+void remove(const Arguments& arguments) {
+  for (const std::string& name : arguments.names) {
+    note(fmt::format("removed {}, which frees {}", name, base::format_bytes(remove_model(name))));
+  }
+}
+
+}  // namespace octavo::cli

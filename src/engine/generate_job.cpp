@@ -1,0 +1,110 @@
+#include "engine/generate_job.h"
+
+#include "base/fail.h"
+
+namespace octavo::engine {
+namespace {
+
+constexpr int kReservedTokens = 1 << 16;  // a longer answer grows its buffers now and then
+constexpr std::size_t kReservedBytesPerToken = 16;
+
+int allowed_tokens(const GenerateOptions& options, int room) {
+  if (options.max_tokens && *options.max_tokens < 1) {
+    fail(ErrorKind::invalid_argument, "max_tokens is {}, but must be at least 1", *options.max_tokens);
+  }
+  return std::min(options.max_tokens.value_or(room), room);
+}
+
+}  // namespace
+
+GenerateJob::GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary, int sample,
+                         int most_tokens)
+    : Job(track),
+      options_(options),
+      vocabulary_(vocabulary),
+      sample_(sample),
+      max_tokens_(allowed_tokens(options, most_tokens - track.size())),
+      sampler_(sampling::resolve(options.sampling, vocabulary.default_sampling), sample, vocabulary.size, track.tokens),
+      text_(options.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
+  const int reserved = std::min(max_tokens_, kReservedTokens);
+  result_.prompt_tokens = track.size();
+  result_.tokens.reserve(reserved);
+  result_.logprobs.reserve(reserved);
+  text_ends_.reserve(reserved);
+  track.tokens.reserve(track.size() + reserved);
+  new_pieces_.reserve(16);
+  new_text_.reserve(1024);
+}
+
+Job::Demand GenerateJob::demand() const {
+  const bool decoding = !result_.tokens.empty() && track.stored >= track.size() - 1;
+  return plain_demand(track.size() - 1, decoding ? backend::Stage::generate : backend::Stage::prefill);
+}
+
+void GenerateJob::describe(int past, std::span<backend::Row> rows) const {
+  describe_plain(past, rows);
+  rows.back().wants_logits = rows.back().position == track.size() - 1;
+}
+
+void GenerateJob::take(const Outputs& outputs) {
+  const bool is_first = result_.tokens.empty();
+  if (is_first) {
+    computed_ += static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
+    result_.cached_tokens = std::max(track.stored - computed_, 0);
+  }
+  if (outputs.logits.empty()) return;
+
+  const sampling::Choice choice = sampler_.next(outputs.logits, track.size());
+  track.tokens.push_back(choice.token);
+  result_.tokens.push_back(choice.token);
+  result_.logprobs.push_back(choice.logprob);
+  const double elapsed = std::chrono::duration<double, std::milli>(Clock::now() - started_).count();
+  if (is_first) result_.prefill_ms = elapsed;
+  result_.decode_ms = elapsed - result_.prefill_ms;
+
+  const bool ends = !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
+  if (ends || text_.add(vocabulary_.bytes(choice.token))) {
+    finish(FinishReason::stop);
+  } else if (std::ssize(result_.tokens) == max_tokens_) {
+    finish(FinishReason::length);
+  }
+  text_ends_.push_back(text_.settled().size());
+}
+
+// Text that is still held goes into the result, though no piece is left to carry it.
+void GenerateJob::poll() {
+  if (options_.cancel.stop_requested()) finish(FinishReason::cancelled);
+}
+
+void GenerateJob::finish(FinishReason reason) {
+  text_.finish();
+  result_.finish_reason = reason;
+  done = true;
+}
+
+void GenerateJob::collect_news() {
+  const int prefilled = result_.tokens.empty() ? track.stored : result_.prompt_tokens;
+  prefill_is_news_ = prefilled > reported_prefill_;
+  reported_prefill_ = std::max(reported_prefill_, prefilled);
+
+  new_pieces_.clear();
+  const std::size_t base = reported_tokens_ > 0 ? text_ends_[reported_tokens_ - 1] : 0;
+  new_text_ = text_.settled().substr(base);
+  for (std::size_t begin = base; reported_tokens_ < text_ends_.size(); begin = text_ends_[reported_tokens_++]) {
+    new_pieces_.push_back({sample_, result_.tokens[reported_tokens_], result_.logprobs[reported_tokens_],
+                           std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin)});
+  }
+}
+
+void GenerateJob::report_news() const {
+  if (prefill_is_news_ && sample_ == 0 && options_.on_prefill) options_.on_prefill(reported_prefill_, result_.prompt_tokens);
+  if (!options_.on_piece) return;
+  for (const Piece& piece : new_pieces_) options_.on_piece(piece);
+}
+
+Generation GenerateJob::result() {
+  result_.text = text_.settled();
+  return std::move(result_);
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <vector>
+
+#include "engine/job.h"
+#include "sampling/answer_text.h"
+#include "sampling/sampler.h"
+
+namespace octavo::engine {
+
+// What generating needs to know of a model.
+struct Vocabulary {
+  int size = 0;
+  std::function<std::string_view(Token)> bytes;
+  std::vector<Token> end_tokens;
+  sampling::Parameters default_sampling;
+};
+
+// Samples tokens onto the end of a track. The last of them is not stored until something needs it.
+class GenerateJob final : public Job {
+ public:
+  // `most_tokens` is the longest that the track may grow. The arguments must outlive the job.
+  GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary, int sample,
+              int most_tokens);
+
+  Demand demand() const override;
+  void describe(int past, std::span<backend::Row> rows) const override;
+  void take(const Outputs& outputs) override;
+  void poll() override;
+
+  // Other threads go on with the job while its caller is told of it. So the caller first copies what is new,
+  // under the lock, and then calls back, without.
+  void collect_news();
+  void report_news() const;
+
+  Generation result();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void finish(FinishReason reason);
+
+  const GenerateOptions& options_;
+  const Vocabulary& vocabulary_;
+  int sample_;
+  int max_tokens_;
+  sampling::Sampler sampler_;
+  sampling::AnswerText text_;
+  Generation result_;
+  std::vector<std::size_t> text_ends_;  // by token: the text that was settled after it
+  int computed_ = 0;                    // rows of the prompt that this job wrote
+  Clock::time_point started_ = Clock::now();
+
+  std::size_t reported_tokens_ = 0;
+  int reported_prefill_ = 0;
+  bool prefill_is_news_ = false;
+  std::vector<Piece> new_pieces_;
+  std::string new_text_;
+};
+
+}  // namespace octavo::engine

@@ -1,0 +1,69 @@
+#include "engine/info.h"
+
+#include <fmt/core.h>
+
+#include "formats/json.h"
+
+namespace octavo::engine {
+namespace {
+
+using formats::OrderedJson;
+
+// 0.7, where the float as a double would print as 0.699999988079071.
+OrderedJson short_form(float value) { return OrderedJson::parse(fmt::format("{}", value)); }
+
+OrderedJson describe_stage(const StageSettings& stage) { return {{"threads", stage.threads}, {"chunk", stage.chunk}}; }
+
+OrderedJson describe_sampling(const sampling::Parameters& sampling) {
+  return {{"temperature", short_form(sampling.temperature)},
+          {"top_k", sampling.top_k},
+          {"top_p", short_form(sampling.top_p)},
+          {"min_p", short_form(sampling.min_p)},
+          {"repetition_penalty", short_form(sampling.repetition_penalty)},
+          {"presence_penalty", short_form(sampling.presence_penalty)},
+          {"frequency_penalty", short_form(sampling.frequency_penalty)}};
+}
+
+}  // namespace
+
+std::string describe(const Runtime& runtime, const Settings& settings, const std::filesystem::path& path,
+                     bool has_chat_template) {
+  const model::ModelSpec& spec = runtime.spec();
+  const backend::Layout& layout = runtime.layout();
+  OrderedJson info;
+  info["model"] = {{"path", path.string()},
+                   {"family", spec.family},
+                   {"layers", spec.layers},
+                   {"hidden_size", spec.hidden_size},
+                   {"mlp_size", spec.mlp_size},
+                   {"heads", spec.heads},
+                   {"kv_heads", spec.kv_heads},
+                   {"head_size", spec.head_size},
+                   {"vocabulary_size", spec.vocabulary_size},
+                   {"context", spec.context},
+                   {"rope", spec.rope.kind},
+                   {"sliding_window", std::ranges::max(spec.windows)},
+                   {"chat_template", has_chat_template},
+                   {"end_tokens", runtime.vocabulary().end_tokens}};
+  info["backend"] = {
+      {"name", "cpu"}, {"device", layout.device}, {"weights", layout.weights}, {"weight_bytes", layout.weight_bytes}};
+  info["cache"] = {{"context", runtime.context()},
+                   {"capacity_tokens", runtime.capacity_tokens()},
+                   {"memory_bytes", runtime.capacity_tokens() / runtime.group().page_tokens * runtime.group().page_bytes}};
+  if (runtime.disk() != nullptr) {
+    info["cache"]["disk"] = {{"folder", settings.disk_cache.string()}, {"limit_bytes", settings.disk_cache_size}};
+  }
+  for (const backend::LayerGroup& group : layout.groups) {
+    info["cache"]["groups"].push_back({{"name", group.name},
+                                       {"layers", group.layers},
+                                       {"page_tokens", group.page_tokens},
+                                       {"element_type", group.element_type},
+                                       {"page_bytes", group.page_bytes}});
+  }
+  info["prefill"] = describe_stage(settings.prefill);
+  info["generate"] = describe_stage(settings.generate);
+  info["sampling"] = describe_sampling(runtime.vocabulary().default_sampling);
+  return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,70 @@
+#include "engine/requests.h"
+
+#include <deque>
+
+#include "base/fail.h"
+#include "engine/forward_jobs.h"
+#include "engine/persistence.h"
+
+namespace octavo::engine {
+namespace {
+
+constexpr int kMaxSamples = 1024;
+
+}  // namespace
+
+std::vector<Generation> generate_on(std::span<const Lease* const> leases, const GenerateOptions& options) {
+  Runtime& runtime = *leases.front()->runtime();
+  const std::size_t prompt_tokens = leases.front()->track().tokens.size();
+  if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
+  runtime.check_length(prompt_tokens, "the prompt", 1);
+
+  std::deque<GenerateJob> jobs;
+  std::vector<Job*> pointers;
+  for (const Lease* lease : leases) {
+    const int sample = static_cast<int>(jobs.size());
+    pointers.push_back(&jobs.emplace_back(lease->track(), options, runtime.vocabulary(), sample, runtime.most_tokens()));
+  }
+  read_disk_cache(*leases.front());
+  runtime.run(
+      pointers, [&] { std::ranges::for_each(jobs, &GenerateJob::collect_news); },
+      [&] { std::ranges::for_each(jobs, &GenerateJob::report_news); });
+
+  std::vector<Generation> results;
+  for (GenerateJob& job : jobs) results.push_back(job.result());
+  for (const Lease* lease : leases) write_disk_cache(*lease, lease->track().size());
+  return results;
+}
+
+std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
+                                      int samples, const GenerateOptions& options) {
+  if (samples < 1 || samples > kMaxSamples) {
+    fail(ErrorKind::invalid_argument, "{} samples are asked for, but it must be from 1 to {}", samples, kMaxSamples);
+  }
+  runtime->check_tokens(prompt);
+  std::deque<Lease> leases;
+  std::vector<const Lease*> pointers;
+  for (int sample = 0; sample < samples; ++sample) {
+    pointers.push_back(&leases.emplace_back(runtime));
+    leases.back().track().tokens.assign(prompt.begin(), prompt.end());
+  }
+  return generate_on(pointers, options);
+}
+
+std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first) {
+  if (first < 1 || first > std::ssize(tokens)) {
+    fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first, tokens.size());
+  }
+  runtime->check_tokens(tokens);
+  runtime->check_length(tokens.size(), "the text");
+  if (first == std::ssize(tokens)) return {};
+  const Lease lease(runtime);
+  lease.track().tokens.assign(tokens.begin(), tokens.end() - 1);
+  ScoreJob job(lease.track(), tokens.subspan(first));
+  read_disk_cache(lease);
+  runtime->run(std::array<Job*, 1>{&job});
+  write_disk_cache(lease, lease.track().size());
+  return std::move(job.logprobs);
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/fair_mutex.h"
+#include "engine/generate_job.h"
+#include "engine/settings.h"
+#include "engine/stepper.h"
+#include "kv/disk_store.h"
+#include "model/spec.h"
+
+namespace octavo::engine {
+
+// A loaded model and its cache, shared by an Engine and its Sequences.
+//
+// It has no thread of its own. A caller that waits for its job takes the lock and runs a step, which serves every
+// other job too. So a lone caller never switches threads, and a slow one holds nobody up.
+class Runtime {
+ public:
+  struct Parts {
+    model::ModelSpec spec;
+    base::Digest model_identity;  // the same in every precision
+    Vocabulary vocabulary;
+    std::unique_ptr<backend::Backend> backend;
+    std::function<void(const std::string&)> on_warning;
+  };
+
+  Runtime(Parts parts, const Settings& settings);
+
+  const model::ModelSpec& spec() const { return parts_.spec; }
+  const Vocabulary& vocabulary() const { return parts_.vocabulary; }
+  const backend::Layout& layout() const { return parts_.backend->layout(); }
+  const backend::LayerGroup& group() const { return layout().groups.front(); }
+  int context() const { return context_; }
+  int capacity_tokens() const { return cache_.capacity_tokens(); }
+  int most_tokens() const { return std::min(context_, capacity_tokens()); }
+  const kv::DiskStore* disk() const { return disk_ ? &*disk_ : nullptr; }
+  void warn(const std::string& message) const;
+
+  // What marks a file's slots as made by this model and these numerics. The first call reads all the weights.
+  const kv::SlotFileHeader& identity();
+
+  // Each throws if its argument does not suit the model. `what` names the tokens in the message.
+  void check_tokens(std::span<const Token> tokens) const;
+  void check_length(std::size_t tokens, std::string_view what, int spare = 0) const;
+
+  // The lock, and what it guards.
+  struct Locked {
+    std::lock_guard<base::FairMutex> guard;
+    Scheduler& scheduler;
+    kv::Cache& cache;
+    backend::Backend& backend;
+  };
+  Locked lock() { return {std::lock_guard(mutex_), scheduler_, cache_, *parts_.backend}; }
+
+  // Returns when all the jobs are done, and throws the first one's error. After each step that touched one,
+  // it calls `collect` with the lock and `report` without.
+  void run(std::span<Job* const> jobs, const std::function<void()>& collect = {},
+           const std::function<void()>& report = {});
+
+ private:
+  Parts parts_;
+  int context_;
+  base::FairMutex mutex_;
+  kv::Cache cache_;
+  Scheduler scheduler_;
+  Stepper stepper_;
+  std::once_flag identified_;
+  kv::SlotFileHeader identity_;
+  std::optional<kv::DiskStore> disk_;
+};
+
+}  // namespace octavo::engine

@@ -1,0 +1,137 @@
+#include "engine/scheduler.h"
+
+#include <tuple>
+
+#include "base/fail.h"
+
+namespace octavo::engine {
+namespace {
+
+int limit_or_all(int rows) { return rows > 0 ? rows : std::numeric_limits<int>::max(); }
+
+}  // namespace
+
+Scheduler::Scheduler(kv::Cache& cache, int prefill_rows, int generate_rows)
+    : cache_(cache), prefill_rows_(limit_or_all(prefill_rows)), generate_rows_(limit_or_all(generate_rows)) {}
+
+void Scheduler::remove_tenant(TenantHandle tenant) {
+  cache_.truncate(tenant->track, 0);
+  tenants_.erase(tenant);
+}
+
+void Scheduler::add_job(Job& job) {
+  shares_.reserve(jobs_.size() + 1);
+  jobs_.push_back(&job);
+}
+
+void Scheduler::remove_job(Job& job) {
+  if (std::erase(jobs_, &job) > 0 && !job.keeps_reservation()) cache_.end_writing(job.track);
+}
+
+// A preempted track's pages stay in the prefix tree until they are needed, so it may well get them back.
+bool Scheduler::preempt_one(const kv::Track& spared, std::size_t first_victim) {
+  const auto preempt = [&](kv::Track& track) {
+    if (&track == &spared || track.pages.empty() || track.is_altered()) return false;
+    cache_.truncate(track, 0);
+    return true;
+  };
+  for (Tenant& tenant : tenants_) {
+    const bool in_job = std::ranges::any_of(jobs_, [&](const Job* job) { return &job->track == &tenant.track; });
+    // An idle track that is still writing holds a tree of candidates.
+    if (!in_job && !tenant.pinned && !tenant.track.writing && preempt(tenant.track)) return true;
+  }
+  for (std::size_t i = jobs_.size(); i > first_victim; --i) {
+    if (!jobs_[i - 1]->done && preempt(jobs_[i - 1]->track)) return true;
+  }
+  return false;
+}
+
+// Whether a job that is already in this step is on its way to the very rows that this one needs next.
+bool Scheduler::waits_for_shared_prefix(const Job& job, const Job::Demand& demand) const {
+  const kv::Track& track = job.track;
+  if (demand.stage != backend::Stage::prefill || track.is_altered() || track.stored == track.size()) return false;
+  const std::span<const Token> needed = std::span(track.tokens).first(track.stored + 1);
+  return std::ranges::any_of(shares_, [&](const Share& share) {
+    const kv::Track& other = share.job->track;
+    return !other.is_altered() && other.stored <= track.stored &&
+           std::ranges::mismatch(needed, other.tokens).in1 == needed.end();
+  });
+}
+
+// Returns false if the job must wait for pages. It reserves them for all its tokens at once, so that two long
+// prompts never starve each other halfway.
+bool Scheduler::admit(std::size_t index, bool others_wait) {
+  Job& job = *jobs_[index];
+  kv::Track& track = job.track;
+  if (others_wait && !track.writing) return false;
+  if (job.last_step == 0 || job.demand().stage == backend::Stage::prefill) cache_.reuse_prefix(track);
+  const Job::Demand demand = job.demand();
+  if (waits_for_shared_prefix(job, demand)) return true;
+
+  const bool is_first = shares_.empty();
+  if (make_room(track, index + 1, is_first, [&] { return cache_.reserve(track, demand.slots); })) {
+    shares_.push_back({&job, demand});
+    return true;
+  }
+  if (is_first) refuse_for_lack_of_pages(demand.slots);
+  if (!track.is_altered()) cache_.truncate(track, 0);
+  return false;
+}
+
+void Scheduler::refuse_for_lack_of_pages(int slots) const {
+  fail(ErrorKind::out_of_memory,
+       "the cache holds {} tokens, and has no room for these {} beside the sequences that cannot be recomputed "
+       "(reordered, or with a tree pending); reset those, or raise cache_memory",
+       cache_.capacity_tokens(), slots);
+}
+
+// Decoding takes turns. Prefills share their rows evenly, and what a short one leaves goes to the longer ones.
+void Scheduler::share_rows() {
+  const auto is_prefill = [](const Share& share) { return share.demand.stage == backend::Stage::prefill; };
+  std::ranges::sort(shares_, {}, [&](const Share& share) {
+    return std::tuple(is_prefill(share), is_prefill(share) ? share.demand.rows : 0, share.job->last_step);
+  });
+  int prefills = static_cast<int>(std::ranges::count_if(shares_, is_prefill));
+  int prefill_left = prefill_rows_;
+  int generate_left = generate_rows_;
+  for (Share& share : shares_) {
+    int& left = is_prefill(share) ? prefill_left : generate_left;
+    const int fair = is_prefill(share) ? std::max(left / prefills--, 1) : left;
+    int& rows = share.demand.rows;
+    rows = left <= 0 ? 0 : share.demand.divisible ? std::min(rows, fair) : rows;
+    left -= rows;
+    if (rows > 0) share.job->last_step = steps_;
+  }
+  std::erase_if(shares_, [](const Share& share) { return share.demand.rows == 0; });
+}
+
+std::span<const Scheduler::Share> Scheduler::plan() {
+  ++steps_;
+  shares_.clear();
+  bool others_wait = false;
+  for (std::size_t index = 0; index < jobs_.size();) {
+    Job& job = *jobs_[index];
+    try {
+      if (!job.done) job.poll();
+      if (!job.done && !admit(index, others_wait)) others_wait = true;
+    } catch (...) {
+      job.error = std::current_exception();
+      job.done = true;
+    }
+    if (job.done) {
+      remove_job(job);
+    } else {
+      ++index;
+    }
+  }
+  share_rows();
+  return shares_;
+}
+
+void Scheduler::check() const {
+  std::vector<const kv::Track*> tracks;
+  for (const Tenant& tenant : tenants_) tracks.push_back(&tenant.track);
+  cache_.check(tracks);
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,233 @@
+#include "octavo/sequence.h"
+
+
+#include "base/fail.h"
+#include "engine/forward_jobs.h"
+#include "engine/persistence.h"
+#include "engine/requests.h"
+
+namespace octavo {
+namespace {
+
+constexpr std::size_t kMaxTreeTokens = 1024;
+
+void check_layers(std::span<const int> layers, int count) {
+  for (const int layer : layers) {
+    if (layer < 0 || layer > count) {
+      fail(ErrorKind::invalid_argument, "features of layer {} are asked for, but it must be from 0 to {}", layer, count);
+    }
+  }
+}
+
+void check_reorder(std::span<const int> sources, std::span<const int> destinations, int size) {
+  if (sources.size() != destinations.size()) {
+    fail(ErrorKind::invalid_argument, "reorder has {} sources and {} destinations; give one of each for every move",
+         sources.size(), destinations.size());
+  }
+  for (const std::span<const int> slots : {sources, destinations}) {
+    for (const int slot : slots) {
+      if (slot < 0 || slot >= size) {
+        fail(ErrorKind::invalid_argument, "reorder names slot {}, but the sequence has {} tokens", slot, size);
+      }
+    }
+  }
+  std::vector<bool> taken(size);
+  for (const int slot : destinations) {
+    if (taken[slot]) fail(ErrorKind::invalid_argument, "reorder names the destination {} twice", slot);
+    taken[slot] = true;
+  }
+}
+
+}  // namespace
+
+struct Sequence::Impl : engine::Lease {
+  using Lease::Lease;
+
+  // Every call that may change something starts here.
+  void settle() {
+    const auto locked = runtime()->lock();
+    locked.cache.end_writing(track());
+    locked.scheduler.mark_used(tenant());
+    tree_tokens.clear();
+  }
+
+  void cut(int size) {
+    if (size != track().size()) logits.clear();
+    runtime()->lock().cache.truncate(track(), size);
+    track().tokens.resize(size);
+  }
+
+  // Undoes whatever `work` added, if it throws.
+  template <class Work>
+  auto growing(const Work& work) {
+    settle();
+    const int before = track().size();
+    try {
+      return work();
+    } catch (...) {
+      cut(before);
+      throw;
+    }
+  }
+
+  std::vector<float> run_to_end(std::span<const int> layers, int first) {
+    engine::AppendJob job(track(), layers, first);
+    engine::read_disk_cache(*this);
+    runtime()->run(std::array<engine::Job*, 1>{&job});
+    logits = std::move(job.logits);
+    return std::move(job.features);
+  }
+
+  std::vector<float> logits;  // empty unless they are known
+  std::vector<Token> tree_tokens;
+  std::vector<int> tree_parents;
+};
+
+Sequence::Sequence(std::shared_ptr<engine::Runtime> runtime) : impl_(std::make_unique<Impl>(std::move(runtime))) {}
+Sequence::Sequence(Sequence&&) noexcept = default;
+Sequence& Sequence::operator=(Sequence&&) noexcept = default;
+Sequence::~Sequence() = default;
+
+std::span<const Token> Sequence::tokens() const { return impl_->track().tokens; }
+
+int Sequence::size() const { return impl_->track().size(); }
+
+std::vector<float> Sequence::append(std::span<const Token> tokens, std::span<const int> feature_layers) {
+  const engine::Runtime& runtime = *impl_->runtime();
+  const int before = size();
+  runtime.check_tokens(tokens);
+  runtime.check_length(before + tokens.size(), "the sequence");
+  check_layers(feature_layers, runtime.spec().layers);
+  const std::vector<Token> added(tokens.begin(), tokens.end());  // they may be this sequence's own
+  return impl_->growing([&] {
+    if (added.empty()) return std::vector<float>();
+    std::ranges::copy(added, std::back_inserter(impl_->track().tokens));
+    std::vector<float> features = impl_->run_to_end(feature_layers, before);
+    const int whole_pages = size() - size() % runtime.group().page_tokens;
+    if (whole_pages > before) engine::write_disk_cache(*impl_, whole_pages);
+    return features;
+  });
+}
+
+std::span<const float> Sequence::logits() {
+  if (size() == 0) fail(ErrorKind::invalid_input, "an empty sequence has no logits; append a token first");
+  impl_->settle();
+  if (impl_->logits.empty()) impl_->run_to_end({}, 0);
+  return impl_->logits;
+}
+
+std::vector<float> Sequence::features(std::span<const int> layers, int first) {
+  check_layers(layers, impl_->runtime()->spec().layers);
+  if (first < 0 || first > size()) {
+    fail(ErrorKind::invalid_argument, "features from token {} are asked for, but the sequence has {}", first, size());
+  }
+  impl_->settle();
+  return first == size() || layers.empty() ? std::vector<float>() : impl_->run_to_end(layers, first);
+}
+
+Generation Sequence::generate(const GenerateOptions& options) {
+  return impl_->growing([&] {
+    impl_->logits.clear();
+    return std::move(engine::generate_on(std::array<const engine::Lease*, 1>{impl_.get()}, options).front());
+  });
+}
+
+Sequence Sequence::fork() const {
+  Sequence copy(impl_->runtime());
+  copy.impl_->logits = impl_->logits;
+  impl_->runtime()->lock().cache.fork(impl_->track(), copy.impl_->track());
+  return copy;
+}
+
+void Sequence::rewind(int size) {
+  if (size < 0 || size > this->size()) {
+    fail(ErrorKind::invalid_argument, "cannot rewind to {} tokens: the sequence has {}", size, this->size());
+  }
+  impl_->settle();
+  impl_->cut(size);
+}
+
+void Sequence::reset() { rewind(0); }
+
+std::vector<float> Sequence::append_tree(std::span<const Token> tokens, std::span<const int> parents) {
+  if (tokens.empty() || tokens.size() > kMaxTreeTokens || tokens.size() != parents.size()) {
+    fail(ErrorKind::invalid_argument, "a tree has {} tokens and {} parents; it needs as many of each, from 1 to {}",
+         tokens.size(), parents.size(), kMaxTreeTokens);
+  }
+  for (int i = 0; i < std::ssize(parents); ++i) {
+    if (parents[i] < -1 || parents[i] >= i) {
+      fail(ErrorKind::invalid_argument, "candidate {} has the parent {}; it must be an earlier one, or -1", i, parents[i]);
+    }
+  }
+  impl_->runtime()->check_tokens(tokens);
+  impl_->runtime()->check_length(size() + tokens.size(), "the sequence with its tree");
+  std::vector<Token> kept_tokens(tokens.begin(), tokens.end());
+  std::vector<int> kept_parents(parents.begin(), parents.end());
+  impl_->settle();
+  engine::TreeJob job(impl_->track(), tokens, parents);
+  impl_->runtime()->run(std::array<engine::Job*, 1>{&job});
+  impl_->tree_tokens = std::move(kept_tokens);
+  impl_->tree_parents = std::move(kept_parents);
+  return std::move(job.logits);
+}
+
+void Sequence::accept(std::span<const int> path) {
+  if (impl_->tree_tokens.empty()) fail(ErrorKind::invalid_argument, "accept must directly follow append_tree");
+  std::vector<int> from, to;
+  for (int depth = 0; depth < std::ssize(path); ++depth) {
+    const int node = path[depth];
+    if (node < 0 || node >= std::ssize(impl_->tree_tokens) ||
+        impl_->tree_parents[node] != (depth == 0 ? -1 : path[depth - 1])) {
+      fail(ErrorKind::invalid_argument, "candidate {} is no child of what comes before it in the path", node);
+    }
+    from.push_back(size() + node);
+    to.push_back(size() + depth);
+  }
+  kv::Track& track = impl_->track();
+  track.tokens.reserve(size() + path.size());
+  const auto locked = impl_->runtime()->lock();
+  locked.cache.move_slots(track, from, to);  // reserved slots need no page
+  for (const int node : path) track.tokens.push_back(impl_->tree_tokens[node]);
+  locked.cache.commit(track, size());
+  locked.cache.end_writing(track);
+  impl_->tree_tokens.clear();
+  if (!path.empty()) impl_->logits.clear();
+}
+
+void Sequence::reorder(std::span<const int> sources, std::span<const int> destinations) {
+  check_reorder(sources, destinations, size());
+  kv::Track& track = impl_->track();
+  std::vector<int> from, to;
+  std::vector<Token> moved;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i] == destinations[i]) continue;
+    from.push_back(sources[i]);
+    to.push_back(destinations[i]);
+    moved.push_back(track.tokens[sources[i]]);
+  }
+  impl_->settle();
+  if (to.empty()) return;
+
+  // Its last token may be unstored, and under pressure it may lose its pages before it has the lock again.
+  for (;; impl_->run_to_end({}, 0)) {
+    const auto locked = impl_->runtime()->lock();
+    if (track.stored < size()) continue;
+    if (!locked.scheduler.make_room(track, 0, true, [&] { return locked.cache.move_slots(track, from, to); })) {
+      locked.scheduler.refuse_for_lack_of_pages(size());
+    }
+    for (std::size_t i = 0; i < to.size(); ++i) track.tokens[to[i]] = moved[i];
+    track.altered_from = std::min(track.altered_from, std::ranges::min(to));
+    impl_->logits.clear();
+    return;
+  }
+}
+
+void Sequence::save(const std::filesystem::path& path) const { engine::save_track(*impl_, path); }
+
+void Sequence::load(const std::filesystem::path& path) {
+  auto loaded = std::make_unique<Impl>(impl_->runtime());
+  engine::load_track(*loaded, path);
+  impl_ = std::move(loaded);
+}
+
+}  // namespace octavo

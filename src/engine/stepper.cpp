@@ -1,0 +1,85 @@
+#include "engine/stepper.h"
+
+namespace octavo::engine {
+namespace {
+
+int logit_rows(const backend::Segment& segment) {
+  return static_cast<int>(std::ranges::count(segment.rows, true, &backend::Row::wants_logits));
+}
+
+int feature_rows(const backend::Segment& segment) {
+  return static_cast<int>(std::ranges::count(segment.rows, true, &backend::Row::wants_features) *
+                          std::ssize(segment.feature_layers));
+}
+
+void fail_job(Job& job) {
+  job.error = std::current_exception();
+  job.done = true;
+}
+
+}  // namespace
+
+backend::Batch Stepper::describe(Shares shares) {
+  std::size_t total = 0;
+  for (const Scheduler::Share& share : shares) total += share.demand.rows;
+  rows_.resize(total);
+  tables_.resize(shares.size());
+  segments_.clear();
+
+  std::span<backend::Row> free_rows = rows_;
+  int logits = 0;
+  int features = 0;
+  for (const auto& [job, demand] : shares) {
+    const std::span<backend::Row> rows = free_rows.first(demand.rows);
+    free_rows = free_rows.subspan(demand.rows);
+    job->describe(demand.past, rows);
+    backend::PageTable& table = tables_[segments_.size()];
+    table = job->track.pages;
+    segments_.push_back({demand.stage, {&table, 1}, demand.past, rows, job->feature_layers()});
+    logits += logit_rows(segments_.back());
+    features += feature_rows(segments_.back());
+  }
+  logits_.reserve(logits);
+  features_.reserve(features);
+  return {segments_, {logits_[0], logits_[logits]}, {features_[0], features_[features]}};
+}
+
+void Stepper::commit(Job& job, const Job::Outputs& outputs) {
+  const int end = std::min(outputs.past + static_cast<int>(outputs.rows.size()), job.track.size());
+  cache_.commit(job.track, std::max(job.track.stored, end));
+  job.has_news = true;
+  try {
+    job.take(outputs);
+  } catch (...) {
+    fail_job(job);
+  }
+}
+
+void Stepper::step() {
+  const Shares shares = scheduler_.plan();
+  if (shares.empty()) return;
+  try {
+    backend_.forward(describe(shares));
+  } catch (...) {
+    for (const Scheduler::Share& share : shares) fail_job(*share.job);
+    segments_.clear();
+  }
+  int logits = 0;
+  int features = 0;
+  for (std::size_t i = 0; i < segments_.size(); ++i) {
+    const backend::Segment& segment = segments_[i];
+    const int logits_end = logits + logit_rows(segment);
+    const int features_end = features + feature_rows(segment);
+    commit(*shares[i].job, {segment.past,
+                            segment.rows,
+                            {logits_[logits], logits_[logits_end]},
+                            {features_[features], features_[features_end]}});
+    logits = logits_end;
+    features = features_end;
+  }
+  for (const Scheduler::Share& share : shares) {
+    if (share.job->done) scheduler_.remove_job(*share.job);
+  }
+}
+
+}  // namespace octavo::engine

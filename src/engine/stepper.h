@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.h"
+#include "base/memory.h"
+#include "engine/scheduler.h"
+
+namespace octavo::engine {
+
+// One step: schedule, run, commit. It keeps its buffers, so a step like the last allocates nothing.
+class Stepper {
+ public:
+  Stepper(Scheduler& scheduler, kv::Cache& cache, backend::Backend& backend, int vocabulary_size, int hidden_size)
+      : scheduler_(scheduler), cache_(cache), backend_(backend), logits_(vocabulary_size), features_(hidden_size) {}
+
+  // Never throws: a failure goes to the jobs that it touches, and commits nothing of theirs.
+  void step();
+
+ private:
+  using Shares = std::span<const Scheduler::Share>;
+
+  backend::Batch describe(Shares shares);
+  void commit(Job& job, const Job::Outputs& outputs);
+
+  Scheduler& scheduler_;
+  kv::Cache& cache_;
+  backend::Backend& backend_;
+  std::vector<backend::Row> rows_;
+  std::vector<backend::PageTable> tables_;
+  std::vector<backend::Segment> segments_;
+  base::RowBuffer<float> logits_, features_;
+};
+
+}  // namespace octavo::engine

@@ -1,0 +1,31 @@
+#include "engine/loaded_tokenizer.h"
+#include "engine/settings.h"
+#include "formats/hub/locate.h"
+
+namespace octavo {
+
+Tokenizer::Tokenizer(const std::string& model, const Options& options) {
+  const engine::Settings settings(options);
+  impl_ = std::make_shared<Impl>(hub::locate_model(model, hub::Need::tokenizer, options.on_download),
+                                 settings.chat_template_file);
+}
+
+Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+std::vector<Token> Tokenizer::encode(std::string_view text) const { return impl_->tokenizer.encode(text); }
+
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
+  return impl_->tokenizer.encode_prompt(text);
+}
+
+std::vector<Token> Tokenizer::encode_chat(const Chat& chat) const {
+  return impl_->chat_template.encode(chat, impl_->tokenizer);
+}
+
+std::string Tokenizer::render_chat(const Chat& chat) const { return impl_->chat_template.render(chat); }
+
+bool Tokenizer::has_chat_template() const { return impl_->chat_template.exists(); }
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const { return impl_->tokenizer.decode(tokens); }
+
+}  // namespace octavo

@@ -1,0 +1,132 @@
+#include "formats/safetensors.h"
+
+#include <cstring>
+
+#include "base/fail.h"
+#include "base/text_file.h"
+#include "formats/failed_download.h"
+#include "formats/json.h"
+
+namespace octavo::formats {
+namespace {
+
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+
+std::optional<ElementType> float_type(std::string_view name) {
+  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::bf16}) {
+    if (type_name(type) == name) return type;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Safetensors::Safetensors(const std::filesystem::path& folder) {
+  std::error_code error;
+  if (const auto index = folder / "model.safetensors.index.json"; std::filesystem::exists(index, error)) {
+    open_shards(index);
+  } else if (std::filesystem::exists(folder / "model.safetensors", error)) {
+    entries_ = open(folder / "model.safetensors");
+  } else {
+    fail(ErrorKind::io,
+         "{} has neither model.safetensors nor model.safetensors.index.json; download the model's safetensors "
+         "(PyTorch .bin files are not read)",
+         folder.string());
+  }
+}
+
+void Safetensors::open_shards(const std::filesystem::path& index) {
+  const Json json = read_json_file(index);
+  if (!json.contains("weight_map") || !json["weight_map"].is_object()) {
+    fail(ErrorKind::bad_file, "{} has no weight_map; download it again", index.string());
+  }
+  std::map<std::string, Entries> shards;
+  for (const auto& [name, value] : json["weight_map"].items()) {
+    const std::string shard = value.is_string() ? value.get<std::string>() : std::string();
+    if (shard.empty() || shard.starts_with('/') || shard.find("..") != shard.npos) {
+      fail(ErrorKind::bad_file, "{} puts {} in {}, which is not a file of its folder", index.string(),
+           base::printable(name), base::printable(value.dump()));
+    }
+    const std::filesystem::path path = index.parent_path() / shard;
+    if (!shards.contains(shard)) {
+      std::error_code error;
+      if (!std::filesystem::exists(path, error)) {
+        fail(ErrorKind::io, "{} names the shard {}, which is missing; download it", index.string(),
+             base::printable(shard));
+      }
+      shards[shard] = open(path);
+    }
+    if (!entries_.insert(shards[shard].extract(name)).inserted) {
+      fail(ErrorKind::bad_file, "{} lacks tensor {}, which the index puts there; download both again",
+           path.string(), base::printable(name));
+    }
+  }
+}
+
+Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
+  const std::span<const std::byte> bytes = files_.emplace_back(path).bytes();
+  const std::string source = path.string();
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  refuse_failed_download(text, source);
+  std::uint64_t header_bytes = kMaxHeaderBytes;
+  if (bytes.size() >= 8) std::memcpy(&header_bytes, bytes.data(), 8);
+  if (header_bytes >= kMaxHeaderBytes || header_bytes > bytes.size() - 8) {
+    fail(ErrorKind::bad_file, "{} is truncated, or is not a safetensors file; download it again", source);
+  }
+  const Json header = parse_json(text.substr(8, header_bytes), "the header of " + source);
+  const std::span<const std::byte> data = bytes.subspan(8 + header_bytes);
+
+  Entries entries;
+  for (const auto& item : header.items()) {
+    if (item.key() == "__metadata__") continue;
+    const std::string name = base::printable(item.key());
+    Entry entry;
+    std::array<std::uint64_t, 2> range{};
+    std::string type;
+    try {
+      item.value().at("dtype").get_to(type);
+      item.value().at("shape").get_to(entry.tensor.shape);
+      item.value().at("data_offsets").get_to(range);
+    } catch (const Json::exception&) {
+      fail(ErrorKind::bad_file, "{} is damaged: tensor {} has a bad description; download it again", source, name);
+    }
+    if (range[1] > data.size()) {
+      fail(ErrorKind::bad_file, "{} is truncated: its {} bytes end before tensor {} does; download it again",
+           source, bytes.size(), name);
+    }
+    const auto elements = count_elements(entry.tensor.shape);
+    const auto known = float_type(type);
+    if (!elements || range[0] > range[1] || (known && byte_size(*known, *elements) != range[1] - range[0])) {
+      fail(ErrorKind::bad_file, "{} is damaged: tensor {} has a size that does not fit its shape; download it again",
+           source, name);
+    }
+    entry.tensor.type = known.value_or(ElementType::f32);
+    entry.tensor.data = data.subspan(range[0], range[1] - range[0]);
+    if (!known) entry.unsupported_type = fmt::format("'{}' in {}", base::printable(type), source);
+    entries.emplace(item.key(), std::move(entry));
+  }
+  return entries;
+}
+
+std::optional<Tensor> Safetensors::tensor(std::string_view name) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return std::nullopt;
+  if (!found->second.unsupported_type.empty()) {
+    fail(ErrorKind::bad_file, "tensor {} has type {}, which is not supported; use the model's F32, F16 or BF16 weights",
+         name, found->second.unsupported_type);
+  }
+  return found->second.tensor;
+}
+
+std::vector<std::string_view> Safetensors::tensor_names() const {
+  std::vector<std::string_view> names;
+  names.reserve(entries_.size());
+  for (const auto& entry : entries_) names.emplace_back(entry.first);
+  return names;
+}
+
+void Safetensors::evict(std::span<const std::byte> range) const {
+  for (const base::MappedFile& file : files_) file.evict(range);
+}
+
+}  // namespace octavo::formats

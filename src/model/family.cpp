@@ -1,0 +1,37 @@
+#include "model/family.h"
+
+#include <array>
+#include <string>
+
+#include "base/fail.h"
+#include "base/text_file.h"
+
+namespace octavo::model {
+namespace {
+
+using Windows = Family::Windows;
+
+constexpr std::array<Family, 4> kFamilies{{
+    {.name = "llama", .gguf_permutes_qk = true, .default_context = 2048},
+    {.name = "mistral", .gguf_permutes_qk = true, .windows = Windows::all_layers, .default_context = 131072},
+    {.name = "qwen2", .qkv_bias = true, .windows = Windows::upper_layers, .default_context = 32768},
+    {.name = "qwen3",
+     .qk_norm = true,
+     .windows = Windows::upper_layers,
+     .default_head_size = 128,
+     .default_context = 32768},
+}};
+
+}  // namespace
+
+const Family& find_family(std::string_view name, std::string_view source) {
+  std::string known;
+  for (const Family& family : kFamilies) {
+    if (family.name == name) return family;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", family.name);
+  }
+  fail(ErrorKind::bad_file, "{}: the architecture '{}' is not supported; use a model of one of these: {}", source,
+       base::printable(name), known);
+}
+
+}  // namespace octavo::model

@@ -1,0 +1,64 @@
+#include "model/rope.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/fail.h"
+#include "base/text_file.h"
+
+namespace octavo::model {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+// Each kind blends a frequency with that frequency divided by the factor. This is the share of the second.
+double stretched_share(const RopeSettings& rope, int pair, int head_size, double frequency) {
+  if (rope.kind == "linear") return 1;
+  if (rope.kind == "llama3") {
+    const double turns = rope.original_context * frequency / kTurn;
+    return std::clamp(
+        (rope.high_frequency_factor - turns) / (rope.high_frequency_factor - rope.low_frequency_factor), 0.0, 1.0);
+  }
+  if (rope.kind == "yarn") {
+    const auto pair_with = [&](double turns) {
+      return head_size * std::log(rope.original_context / (turns * kTurn)) / (2 * std::log(rope.theta));
+    };
+    const double fast = pair_with(rope.beta_fast);
+    const double slow = pair_with(rope.beta_slow);
+    const double low = std::max(rope.truncate ? std::floor(fast) : fast, 0.0);
+    const double high = std::min(rope.truncate ? std::ceil(slow) : slow, head_size - 1.0);
+    return std::clamp((pair - low) / (high == low ? 0.001 : high - low), 0.0, 1.0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+double yarn_magnitude(double factor, double multiplier) {
+  return factor <= 1 ? 1 : 0.1 * multiplier * std::log(factor) + 1;
+}
+
+Rope make_rope(const RopeSettings& settings, int head_size, std::string_view source) {
+  const std::string& kind = settings.kind;
+  if (kind != "default" && kind != "linear" && kind != "llama3" && kind != "yarn") {
+    fail(ErrorKind::bad_file, "{}: RoPE scaling of type '{}' is not supported; linear, llama3 and yarn are", source,
+         base::printable(kind));
+  }
+  Rope rope{kind};
+  if (kind == "yarn") rope.magnitude = static_cast<float>(settings.magnitude.value_or(yarn_magnitude(settings.factor)));
+  for (int pair = 0; pair < head_size / 2; ++pair) {
+    // Rounded to floats where transformers rounds: at a high position the last bit shows.
+    const float exponent = static_cast<float>(2 * pair) / static_cast<float>(head_size);
+    const double plain = 1 / static_cast<float>(std::pow(settings.theta, exponent));
+    const double share = stretched_share(settings, pair, head_size, plain);
+    rope.frequencies.push_back(static_cast<float>(plain * (1 - share) + plain / settings.factor * share));
+    if (!std::isfinite(rope.frequencies.back()) || rope.frequencies.back() < 0) {
+      fail(ErrorKind::bad_file, "{}: its RoPE settings (theta {}, factor {}) give no usable frequencies", source,
+           settings.theta, settings.factor);
+    }
+  }
+  return rope;
+}
+
+}  // namespace octavo::model

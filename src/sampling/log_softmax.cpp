@@ -1,0 +1,48 @@
+#include "sampling/log_softmax.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/vector.h"
+
+namespace octavo::sampling {
+namespace {
+
+struct Baseline : simd::Vectors<4> {
+  static F fma(F a, F b, F c) { return a * b + c; }
+};
+
+}  // namespace
+
+LogSoftmax::LogSoftmax(std::span<const float> logits) {
+  using F = Baseline::F;
+  constexpr std::size_t kGroup = 64;  // summed in floats; the groups are summed in doubles
+  const std::size_t body = logits.size() / kGroup * kGroup;
+  const std::span<const float> tail = logits.subspan(body);
+
+  F maxima[4];
+  std::ranges::fill(maxima, simd::splat<F>(logits[0]));
+  for (std::size_t i = 0; i < body; i += 16) {
+    OCTAVO_UNROLL for (int k = 0; k < 4; ++k) maxima[k] = simd::greater(maxima[k], simd::load<F>(&logits[i + 4 * k]));
+  }
+  max = logits[0];
+  for (const F& some : maxima) max = std::max(max, simd::fold(some, simd::Greater{}));
+  for (const float logit : tail) max = std::max(max, logit);
+
+  double sum = 0;
+  for (std::size_t group = 0; group < body; group += kGroup) {
+    F sums{};
+    for (std::size_t i = group; i < group + kGroup; i += 4) {
+      sums += simd::exp<Baseline>(simd::load<F>(&logits[i]) - max);
+    }
+    sum += simd::fold(sums, simd::Add{});
+  }
+  for (const float logit : tail) sum += simd::exp<Baseline>(simd::splat<F>(logit - max))[0];
+  log_sum = std::log(sum);
+  if (!std::isfinite(log_sum)) {
+    fail(ErrorKind::bad_file, "the model's output is not a number, so its weights are damaged; download it again");
+  }
+}
+
+}  // namespace octavo::sampling

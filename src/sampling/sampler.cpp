@@ -1,0 +1,140 @@
+#include "sampling/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "sampling/log_softmax.h"
+
+namespace octavo::sampling {
+namespace {
+
+constexpr float kNegligibleLogRatio = -30;  // a million such tokens together have a chance of 1e-7
+
+// SplitMix64's finaliser.
+std::uint64_t scramble(std::uint64_t bits) {
+  bits += 0x9e3779b97f4a7c15U;
+  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
+  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
+  return bits ^ (bits >> 31U);
+}
+
+double uniform(std::uint64_t seed, int sample, int position) {
+  return static_cast<double>(scramble(scramble(scramble(seed) + sample) + position) >> 11U) * 0x1p-53;
+}
+
+template <class T>
+void take_checked(const std::optional<T>& given, T& target, std::string_view name, double least, double most) {
+  if (!given) return;
+  if (!(*given >= static_cast<T>(least) && *given <= static_cast<T>(most))) {
+    fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, *given, least, most);
+  }
+  target = *given;
+}
+
+constexpr auto kLikelier = [](const auto& a, const auto& b) {
+  return a.value > b.value || (a.value == b.value && a.token < b.token);
+};
+
+}  // namespace
+
+Parameters resolve(const Sampling& given, Parameters defaults) {
+  take_checked(given.temperature, defaults.temperature, "temperature", 0, 1000);
+  take_checked(given.top_k, defaults.top_k, "top_k", 0, 2147483647);
+  take_checked(given.top_p, defaults.top_p, "top_p", 0, 1);
+  take_checked(given.min_p, defaults.min_p, "min_p", 0, 1);
+  take_checked(given.repetition_penalty, defaults.repetition_penalty, "repetition_penalty", 0.001, 1000);
+  take_checked(given.presence_penalty, defaults.presence_penalty, "presence_penalty", -1000, 1000);
+  take_checked(given.frequency_penalty, defaults.frequency_penalty, "frequency_penalty", -1000, 1000);
+  defaults.seed = given.seed.value_or(defaults.seed);
+  return defaults;
+}
+
+Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt)
+    : parameters_(parameters), sample_(sample) {
+  if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
+  if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 && parameters.frequency_penalty == 0) {
+    return;
+  }
+  counts_.assign(vocabulary_size, -1);
+  seen_.reserve(vocabulary_size);
+  penalised_.resize(vocabulary_size);
+  for (const Token token : prompt) remember(token, 0);
+}
+
+void Sampler::remember(Token token, int times) {
+  if (counts_.empty()) return;
+  if (counts_[token] < 0) seen_.push_back(token);
+  counts_[token] = std::max(counts_[token], 0) + times;
+}
+
+std::span<const float> Sampler::penalise(std::span<const float> logits) {
+  std::ranges::copy(logits, penalised_.begin());
+  for (const Token token : seen_) {
+    float& logit = penalised_[token];
+    logit = logit < 0 ? logit * parameters_.repetition_penalty : logit / parameters_.repetition_penalty;
+    if (counts_[token] > 0) {
+      logit -= parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
+    }
+  }
+  return penalised_;
+}
+
+// One pass: whenever twice top_k have gathered, the worse half goes and the bar rises.
+void Sampler::gather_candidates(std::span<const float> logits, float max) {
+  const std::size_t keep = parameters_.top_k > 0 ? parameters_.top_k : logits.size();
+  float bar = max + kNegligibleLogRatio * parameters_.temperature;
+  const auto cut = [&] {
+    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<std::ptrdiff_t>(keep - 1), kLikelier);
+    candidates_.resize(keep);
+    bar = candidates_.back().value;
+  };
+  candidates_.clear();
+  for (Token token = 0; token < std::ssize(logits); ++token) {
+    if (logits[token] < bar) continue;
+    candidates_.push_back({logits[token], token});
+    if (candidates_.size() == 2 * keep) cut();
+  }
+  if (candidates_.size() > keep) cut();
+  // The order that nth_element leaves differs between libraries.
+  if (keep < logits.size()) std::ranges::sort(candidates_, kLikelier);
+}
+
+Token Sampler::draw(std::span<const float> logits, float max, int position) {
+  gather_candidates(logits, max);
+  double total = 0;
+  for (Candidate& candidate : candidates_) {
+    candidate.value = std::exp((candidate.value - max) / parameters_.temperature);
+    total += candidate.value;
+  }
+  // Tokens below the second bound cannot add up to the share that top-p drops, so they need no sorting.
+  const double bound =
+      std::max<double>(parameters_.min_p, (1 - parameters_.top_p) * total / static_cast<double>(logits.size()));
+  std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.value < std::min(bound, 1.0); });
+  if (parameters_.top_p < 1) std::ranges::sort(candidates_, kLikelier);
+
+  double kept = 0;
+  std::size_t count = 0;
+  while (count < candidates_.size() && (count == 0 || kept < parameters_.top_p * total)) {
+    kept += candidates_[count++].value;
+  }
+  double point = uniform(parameters_.seed, sample_, position) * kept;
+  for (std::size_t i = 0; i + 1 < count; ++i) {
+    point -= candidates_[i].value;
+    if (point < 0) return candidates_[i].token;
+  }
+  return candidates_[count - 1].token;
+}
+
+Choice Sampler::next(std::span<const float> logits, int position) {
+  const LogSoftmax softmax(logits);
+  const std::span<const float> adjusted = counts_.empty() ? logits : penalise(logits);
+  const float max = counts_.empty() ? softmax.max : std::ranges::max(adjusted);
+  const Token token = parameters_.temperature > 0
+                          ? draw(adjusted, max, position)
+                          : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
+  remember(token, 1);
+  return {token, softmax.of(logits[token])};
+}
+
+}  // namespace octavo::sampling

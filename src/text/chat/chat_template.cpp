@@ -1,0 +1,135 @@
+#include "text/chat/chat_template.h"
+
+#include <algorithm>
+#include <array>
+#include <variant>
+
+#include "base/text_file.h"
+#include "base/unicode.h"
+#include "text/chat/template_source.h"
+#include "text/jinja/printing.h"
+#include "text/jinja/template.h"
+
+namespace octavo::text {
+namespace {
+
+using jinja::Entries;
+using jinja::Items;
+using jinja::Value;
+
+Value quoted(const std::string& text) { return jinja::to_text(text, jinja::kQuoted); }
+
+Value parse_object(const std::string& text, std::string_view what) {
+  try {
+    const formats::OrderedJson json = formats::parse_ordered_json(text, what);
+    if (!json.is_object()) fail(ErrorKind::invalid_input, "{} must be a JSON object", what);
+    return jinja::from_json(json);
+  } catch (const Error& error) {
+    throw Error(ErrorKind::invalid_input, error.what());
+  }
+}
+
+Value tool_call_value(const ToolCall& call) {
+  Entries entries;
+  if (!call.id.empty()) entries.emplace_back("id", quoted(call.id));
+  entries.emplace_back("type", "function");
+  const Value arguments = parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
+  entries.emplace_back("function", Entries{{"name", quoted(call.name)}, {"arguments", arguments}});
+  return entries;
+}
+
+Value message_value(const Message& message) {
+  // Some templates spell a special token with the role, as '<|' + role + '|>'.
+  constexpr std::array<std::string_view, 5> kRoles{"system", "developer", "user", "assistant", "tool"};
+  const bool known_role = std::ranges::count(kRoles, message.role) > 0;
+  Entries entries{{"role", known_role ? Value(message.role.c_str()) : quoted(message.role)},
+                  {"content", quoted(message.content)}};
+  if (!message.reasoning.empty()) entries.emplace_back("reasoning_content", quoted(message.reasoning));
+  Items calls;
+  for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call));
+  if (!calls.empty()) entries.emplace_back("tool_calls", std::move(calls));
+  if (!message.tool_call_id.empty()) entries.emplace_back("tool_call_id", quoted(message.tool_call_id));
+  if (!message.name.empty()) entries.emplace_back("name", quoted(message.name));
+  return entries;
+}
+
+Entries chat_variables(const Chat& chat, Entries variables) {
+  if (chat.messages.empty()) fail(ErrorKind::invalid_input, "the chat has no messages; add at least one");
+  Items messages, tools;
+  for (const Message& message : chat.messages) messages.push_back(message_value(message));
+  for (const std::string& tool : chat.tools) tools.push_back(parse_object(tool, "a tool"));
+  variables.emplace_back("documents", nullptr);
+  if (!chat.template_variables.empty()) {
+    const Value extra = parse_object(chat.template_variables, "template_variables");
+    for (const auto& [name, value] : extra.entries()) jinja::assign(variables, name, value);
+  }
+  const Entries own{{"messages", std::move(messages)},
+                    {"tools", tools.empty() ? Value(nullptr) : Value(tools)},
+                    {"add_generation_prompt", chat.add_generation_prompt}};
+  for (const auto& entry : own) {
+    if (jinja::find(variables, entry.first) != nullptr) {
+      fail(ErrorKind::invalid_input, "template_variables may not set {}; the chat has a field for it",
+           jinja::to_utf8(entry.first.text()));
+    }
+    variables.push_back(entry);
+  }
+  return variables;
+}
+
+}  // namespace
+
+struct ChatTemplate::Parts {
+  jinja::Text render(const Chat& chat) const {
+    auto found = templates.find(chat.tools.empty() ? "default" : "tool_use");
+    if (found == templates.end()) found = templates.find("default");
+    if (found == templates.end()) {
+      fail(ErrorKind::invalid_input,
+           "the model has no chat template; send plain text (--raw), or give one as chat_template_file");
+    }
+    if (const auto* error = std::get_if<Error>(&found->second)) throw Error(*error);
+    return std::get<jinja::Template>(found->second).render(chat_variables(chat, token_names));
+  }
+
+  std::map<std::string, std::variant<jinja::Template, Error>> templates;
+  Entries token_names;
+};
+
+ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement) {
+  TemplateSource source = read_template_source(model);
+  auto parts = std::make_shared<Parts>();
+  for (const auto& [variable, name] : source.token_names) {
+    parts->token_names.emplace_back(jinja::to_text(variable), jinja::to_text(name));
+  }
+  if (!replacement.empty()) {
+    source.templates.clear();
+    parts->templates.emplace("default", jinja::Template(base::read_text_file(replacement),
+                                                        "the chat template " + replacement.string()));
+  }
+  for (const auto& [name, text] : source.templates) {
+    try {
+      parts->templates.emplace(name, jinja::Template(text, "the model's chat template"));
+    } catch (const Error& error) {
+      parts->templates.emplace(name, error);
+    }
+  }
+  parts_ = std::move(parts);
+}
+
+bool ChatTemplate::exists() const { return parts_->templates.contains("default"); }
+
+std::string ChatTemplate::render(const Chat& chat) const { return jinja::to_utf8(parts_->render(chat)); }
+
+std::vector<Token> ChatTemplate::encode(const Chat& chat, const Tokenizer& tokenizer) const {
+  std::string text;
+  std::vector<ByteRange> literal;
+  for (const char32_t letter : parts_->render(chat)) {
+    const std::size_t begin = text.size();
+    base::append_utf8(text, jinja::plain(letter));
+    if ((letter & jinja::kQuoted) == 0) continue;
+    if (literal.empty() || literal.back().end != begin) literal.push_back({begin, begin});
+    literal.back().end = text.size();
+  }
+  return tokenizer.encode(text, literal);
+}
+
+}  // namespace octavo::text

@@ -1,0 +1,96 @@
+#include "text/tokenizer/bpe.h"
+
+#include <queue>
+
+#include "base/unicode.h"
+
+namespace octavo::text {
+namespace {
+
+constexpr Token kMergedAway = -1;
+
+std::uint64_t pair_key(Token left, Token right) {
+  return std::uint64_t{static_cast<std::uint32_t>(left)} << 32U | static_cast<std::uint32_t>(right);
+}
+
+struct Candidate {
+  const Merge* merge;
+  int left;
+
+  // The lowest rank comes out of the queue first, and of equals the leftmost.
+  bool operator<(const Candidate& other) const {
+    return std::pair(merge->rank, left) > std::pair(other.merge->rank, other.left);
+  }
+};
+
+}  // namespace
+
+Bpe::Bpe(const Description& description) : description_(description), pieces_(description.pieces) {
+  merges_.reserve(description.merges.size());
+  for (const Merge& merge : description.merges) merges_[pair_key(merge.left, merge.right)] = &merge;
+}
+
+const Merge* Bpe::find_merge(Token left, Token right) const {
+  const auto found = merges_.find(pair_key(left, right));
+  return found == merges_.end() ? nullptr : found->second;
+}
+
+// A letter that has no piece, no byte pieces and no unknown token is dropped, as the tokenizers library does.
+std::vector<Token> Bpe::letters(std::string_view word) const {
+  std::vector<Token> tokens;
+  const auto add_bytes = [&](std::string_view letter) {
+    const std::size_t before = tokens.size();
+    for (const unsigned char byte : letter) {
+      if (const auto id = pieces_.find(fmt::format("<0x{:02X}>", byte))) tokens.push_back(*id);
+    }
+    if (tokens.size() != before + letter.size()) tokens.resize(before);
+    return tokens.size() != before;
+  };
+  while (!word.empty()) {
+    const std::string_view letter = word.substr(0, base::first_character_bytes(word));
+    word.remove_prefix(letter.size());
+    if (const auto id = pieces_.find(letter)) {
+      tokens.push_back(*id);
+    } else if (!(description_.byte_fallback && add_bytes(letter)) && description_.unknown) {
+      const bool fused = description_.fuse_unknown && !tokens.empty() && tokens.back() == *description_.unknown;
+      if (!fused) tokens.push_back(*description_.unknown);
+    }
+  }
+  return tokens;
+}
+
+void Bpe::encode(std::string_view word, std::vector<Token>& out) const {
+  if (const auto whole = description_.whole_words_first ? pieces_.find(word) : std::nullopt) {
+    out.push_back(*whole);
+    return;
+  }
+  std::vector<Token> tokens = letters(word);
+  const int count = static_cast<int>(tokens.size());
+  struct Link {
+    int previous, next;
+  };
+  std::vector<Link> links(count);
+  std::priority_queue<Candidate> queue;
+  const auto offer = [&](int left) {
+    if (left < 0 || links[left].next == count) return;
+    if (const Merge* merge = find_merge(tokens[left], tokens[links[left].next])) queue.push({merge, left});
+  };
+  for (int i = 0; i < count; ++i) links[i] = {i - 1, i + 1};
+  for (int i = 0; i < count; ++i) offer(i);
+
+  while (!queue.empty()) {
+    const Candidate best = queue.top();
+    queue.pop();
+    const int right = links[best.left].next;
+    if (tokens[best.left] != best.merge->left || right == count || tokens[right] != best.merge->right) continue;
+    tokens[best.left] = best.merge->result;
+    tokens[right] = kMergedAway;
+    links[best.left].next = links[right].next;
+    if (links[right].next < count) links[links[right].next].previous = best.left;
+    offer(links[best.left].previous);
+    offer(best.left);
+  }
+  for (int i = 0; i < count; i = links[i].next) out.push_back(tokens[i]);
+}
+
+}  // namespace octavo::text

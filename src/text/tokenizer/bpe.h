@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "text/tokenizer/piece_index.h"
+
+namespace octavo::text {
+
+// Byte-pair encoding of one word, in time n log n. The description must outlive it.
+class Bpe {
+ public:
+  explicit Bpe(const Description& description);
+
+  void encode(std::string_view word, std::vector<Token>& out) const;
+
+ private:
+  std::vector<Token> letters(std::string_view word) const;
+  const Merge* find_merge(Token left, Token right) const;
+
+  const Description& description_;
+  PieceIndex pieces_;
+  std::unordered_map<std::uint64_t, const Merge*> merges_;
+};
+
+}  // namespace octavo::text

@@ -1,0 +1,119 @@
+#include "text/tokenizer/tokenizer.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "text/tokenizer/utf8_stream.h"
+
+namespace octavo::text {
+namespace {
+
+Description describe(const std::filesystem::path& model) {
+  std::error_code error;
+  return std::filesystem::is_directory(model, error) ? describe_folder(model) : describe_gguf(model);
+}
+
+std::string sentencepiece_bytes(std::string piece, bool byte_fallback) {
+  unsigned char byte = 0;
+  if (byte_fallback && piece.size() == 6 && piece.starts_with("<0x") && piece.ends_with('>') &&
+      std::from_chars(&piece[3], &piece[5], byte, 16).ptr == &piece[5]) {
+    return {static_cast<char>(byte)};
+  }
+  for (auto at = piece.find(kSpaceMark); at != piece.npos; at = piece.find(kSpaceMark, at)) {
+    piece.replace(at, kSpaceMark.size(), " ");
+  }
+  return piece;
+}
+
+// Calls plain(text, at_start) for each stretch between the tokens that were found.
+template <class Plain>
+void interleave(std::string_view text, const AddedTokenFinder::Result& result, std::vector<Token>& out,
+                const Plain& plain) {
+  std::size_t done = 0;
+  for (const AddedTokenFinder::Found& found : result.found) {
+    plain(text.substr(done, found.range.begin - done), done == 0);
+    out.push_back(found.id);
+    done = found.range.end;
+  }
+  plain(text.substr(done), done == 0);
+}
+
+}  // namespace
+
+Tokenizer::Tokenizer(const std::filesystem::path& model)
+    : description_(describe(model)),
+      normaliser_(description_.normalisers),
+      pre_tokenizer_(description_.pre_tokenizers),
+      bpe_(description_) {
+  bool byte_level = false;
+  for (const auto* steps : {&description_.normalisers, &description_.pre_tokenizers}) {
+    for (const TextStep& step : *steps) {
+      byte_level |= step.kind == TextStep::Kind::map_bytes;
+      adds_space_ |= step.kind != TextStep::Kind::replace && step.text == kSpaceMark;
+    }
+  }
+  for (const std::string& piece : description_.pieces) {
+    bytes_.push_back(byte_level ? unmap_bytes(piece) : sentencepiece_bytes(piece, description_.byte_fallback));
+  }
+  for (const AddedToken& token : description_.added) {
+    if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
+    bytes_[token.id] = byte_level ? token.name : sentencepiece_bytes(token.name, false);
+    all_in_raw_text_.add(token.name, token);
+    if (token.normalized) {
+      in_normalised_text_.add(normaliser_.text(token.name), token);
+    } else {
+      in_raw_text_.add(token.name, token);
+    }
+  }
+}
+
+void Tokenizer::encode_normalised(std::string_view text, bool at_start, std::vector<Token>& out) const {
+  for (const std::string& word : pre_tokenizer_.words(text, at_start)) bpe_.encode(word, out);
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const ByteRange> literal) const {
+  if (const auto bad = base::find_invalid_utf8(text)) {
+    fail(ErrorKind::invalid_input, "the text is not UTF-8 at byte {}; convert it to UTF-8", *bad);
+  }
+  std::vector<Token> out;
+  // Normalising loses the places of `literal`. Where they matter, every token is looked for beforehand.
+  if (!literal.empty()) {
+    if (const auto all = all_in_raw_text_.find(text, literal); all.skipped_any) {
+      interleave(text, all, out, [&](std::string_view raw, bool at_start) {
+        encode_normalised(normaliser_.text(raw), at_start, out);
+      });
+      return out;
+    }
+  }
+  interleave(text, in_raw_text_.find(text, literal), out, [&](std::string_view raw, bool raw_at_start) {
+    const std::string normalised = normaliser_.text(raw);
+    interleave(normalised, in_normalised_text_.find(normalised), out,
+               [&](std::string_view part, bool at_start) { encode_normalised(part, raw_at_start && at_start, out); });
+  });
+  return out;
+}
+
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
+  std::vector<Token> tokens = encode(text);
+  const std::vector<Token>& prefix = description_.prompt_prefix;
+  if (std::ranges::mismatch(prefix, tokens).in1 != prefix.end()) {
+    tokens.insert(tokens.begin(), prefix.begin(), prefix.end());
+  }
+  tokens.insert(tokens.end(), description_.prompt_suffix.begin(), description_.prompt_suffix.end());
+  return tokens;
+}
+
+std::string_view Tokenizer::bytes(Token token) const {
+  return token >= 0 && token < std::ssize(bytes_) ? std::string_view(bytes_[token]) : std::string_view();
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens) const {
+  std::string text;
+  Utf8Stream stream;
+  for (const Token token : tokens) stream.push(bytes(token), text);
+  stream.finish(text);
+  if (adds_space_ && text.starts_with(' ')) text.erase(0, 1);
+  return text;
+}
+
+}  // namespace octavo::text

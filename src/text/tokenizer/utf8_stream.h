@@ -1,0 +1,22 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace octavo::text {
+
+// Passes on only whole characters of the bytes that arrive. A broken character becomes U+FFFD.
+class Utf8Stream {
+ public:
+  void push(std::string_view bytes, std::string& out);
+  void finish(std::string& out);
+
+ private:
+  bool continues(unsigned char byte) const;
+
+  std::array<char, 4> held_{};
+  int held_count_ = 0;
+};
+
+}  // namespace octavo::text
