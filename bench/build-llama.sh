@@ -11,5 +11,6 @@ if [ ! -f "$build_dir/build.ninja" ]; then
   cmake -S "$source_dir" -B "$build_dir" -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
     -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF >&2
 fi
-cmake --build "$build_dir" --parallel "$(nproc)" --target llama-bench llama-quantize llama-perplexity >&2
+cmake --build "$build_dir" --parallel "$(nproc)" \
+  --target llama-bench llama-batched-bench llama-quantize llama-perplexity >&2
 echo "$build_dir/bin"

@@ -6,4 +6,5 @@ function(octavo_layer name folder)
   target_include_directories(octavo_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(octavo_${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY OCTAVO_LAYERS octavo_${name})
 endfunction()

@@ -13,4 +13,12 @@ octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
 octavo_layer(sampling sampling octavo_tokenizer)
 octavo_layer(engine engine octavo_hub octavo_chat octavo_kv octavo_cpu octavo_sampling)
 
+# What a program that uses the public API links.
+add_library(octavo INTERFACE)
+add_library(octavo::octavo ALIAS octavo)
+target_include_directories(octavo INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_compile_features(octavo INTERFACE cxx_std_20)
+target_link_libraries(octavo INTERFACE $<LINK_ONLY:octavo_engine>)
+
 add_subdirectory(cli)

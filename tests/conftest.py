@@ -1,10 +1,13 @@
 """Fixtures that find the built programs and the real models. Whatever is missing fails the test."""
 
+import gzip
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+import tiny_models
 from huggingface_hub import snapshot_download
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -34,3 +37,51 @@ def default_model():
 def llama_source():
     """llama.cpp's source, for the real vocabularies and chat templates under models/."""
     return Path(subprocess.check_output([ROOT / "scripts/fetch-llama-source.sh"], text=True).strip())
+
+
+@pytest.fixture(scope="session")
+def octavo(build_dir):
+    """Runs the program. It must end with `status`, and a failure must be told in one line."""
+
+    def run(*arguments, status=0, stdin=b"", **options):
+        command = [
+            build_dir / "octavo",
+            *(word if isinstance(word, bytes) else str(word) for word in arguments),
+        ]
+        options = {"stdout": subprocess.PIPE, "timeout": 900, **options}
+        result = subprocess.run(command, input=stdin, stderr=subprocess.PIPE, **options)
+        result.out, result.err = (result.stdout or b"").decode(), result.stderr.decode()
+        assert result.returncode == status, result.err
+        if status != 0:
+            assert sum(line.startswith("octavo: ") for line in result.err.splitlines()) == 1, result.err
+        result.json = json.loads(result.out) if "--json" in arguments and status == 0 else None
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def api(build_dir):
+    """Makes calls on the public API, as tests/engine/api_probe.cpp describes them."""
+
+    def call(model, calls, **options):
+        request = json.dumps({"model": str(model), "options": options, "calls": calls}).encode()
+        return json.loads(
+            subprocess.check_output([build_dir / "tests/api_probe"], input=request, timeout=900)
+        )
+
+    return call
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """A folder with a tiny random Llama, which the test may change."""
+    return tiny_models.write_folder("llama", tmp_path / "tiny")
+
+
+@pytest.fixture(scope="session")
+def prose():
+    with gzip.open(
+        "/usr/share/doc/jargon-text/jargon.txt.gz", "rt", encoding="utf-8", errors="replace"
+    ) as file:
+        return file.read()

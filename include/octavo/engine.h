@@ -23,7 +23,8 @@ class Engine {
   ~Engine();
 
   const Tokenizer& tokenizer() const;
-  int context() const;  // the most tokens in one sequence: the context, or what the cache holds if that is less
+  int context()
+      const;  // the most tokens in one sequence: the context, or what the cache holds if that is less
   int vocabulary_size() const;
 
   // The model, the cache's layout and each stage's effective options, as a JSON object.

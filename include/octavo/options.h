@@ -28,7 +28,8 @@ struct Options {
 
   std::map<std::string, std::string> values;
   DownloadCallback on_download;
-  // Told of trouble that changes no result, such as a disk cache that cannot be written. Any thread may call it.
+  // Told of trouble that changes no result, such as a disk cache that cannot be written. Any thread may call
+  // it.
   std::function<void(const std::string&)> on_warning;
 };
 

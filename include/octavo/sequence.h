@@ -13,11 +13,11 @@ namespace engine {
 class Runtime;
 }
 
-// Tokens and their place in an engine's cache. Whatever is done to it, its results have the bits of a fresh run
-// over its tokens; only `reorder` steps outside that. A call that throws leaves the tokens as they were.
+// Tokens and their place in an engine's cache. Whatever is done to it, its results have the bits of a fresh
+// run over its tokens; only `reorder` steps outside that. A call that throws leaves the tokens as they were.
 //
-// One thread uses a sequence at a time, and its own callbacks leave it alone. Calls on different sequences share
-// steps. It keeps its model loaded, so it may outlive the Engine.
+// One thread uses a sequence at a time, and its own callbacks leave it alone. Calls on different sequences
+// share steps. It keeps its model loaded, so it may outlive the Engine.
 class Sequence {
  public:
   explicit Sequence(std::shared_ptr<engine::Runtime> runtime);  // use Engine::sequence
@@ -34,8 +34,8 @@ class Sequence {
   // For the token after the last. Valid until the next call on this sequence.
   std::span<const float> logits();
 
-  // [tokens from `first`, layers, hidden size]. Layer l is the input of that layer; the number of layers stands
-  // for the last one's output, before the final norm.
+  // [tokens from `first`, layers, hidden size]. Layer l is the input of that layer; the number of layers
+  // stands for the last one's output, before the final norm.
   std::vector<float> features(std::span<const int> layers, int first = 0);
 
   // Appends the answer's tokens, the end token too.
@@ -48,15 +48,16 @@ class Sequence {
   void reset();
 
   // Runs candidates in one pass and returns their logits, as [tokens, vocabulary]. parents[i] is an earlier
-  // candidate, or -1 for the end of the sequence. They are no part of the sequence until `accept`, and any call
-  // but tokens, size, fork and save drops them.
+  // candidate, or -1 for the end of the sequence. They are no part of the sequence until `accept`, and any
+  // call but tokens, size, fork and save drops them.
   std::vector<float> append_tree(std::span<const Token> tokens, std::span<const int> parents);
 
   // Appends one branch of the candidates, given from its root down. An empty path takes none.
   void accept(std::span<const int> path);
 
-  // Slot destinations[i] gets the token, keys and values that slot sources[i] had before the call. Keys keep their
-  // rotation. From the lowest changed slot on, the sequence is never shared as a prefix and never evicted.
+  // Slot destinations[i] gets the token, keys and values that slot sources[i] had before the call. Keys keep
+  // their rotation. From the lowest changed slot on, the sequence is never shared as a prefix and never
+  // evicted.
   void reorder(std::span<const int> sources, std::span<const int> destinations);
 
   void save(const std::filesystem::path& path) const;

@@ -35,8 +35,8 @@ class Backend {
 
   virtual const Layout& layout() const = 0;
 
-  // Names all that the bits of keys and values depend on, besides the tokens. It may read all the weights, and
-  // unlike the rest it may be called at any time.
+  // Names all that the bits of keys and values depend on, besides the tokens. It may read all the weights,
+  // and unlike the rest it may be called at any time.
   virtual base::Digest fingerprint() const = 0;
 
   // Makes pages 0 to count - 1 of a group addressable, once. Memory is committed when a page is written.

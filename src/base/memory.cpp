@@ -13,8 +13,8 @@ LazyMemory::LazyMemory(std::size_t bytes) : size_(bytes) {
   if (bytes == 0) return;
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
-  void* address =
-      ::mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* address = ::mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (address == MAP_FAILED) {
     fail(ErrorKind::out_of_memory,
          "cannot reserve {} of memory; use a smaller model, weights q4, or a lower cache_memory or chunk",

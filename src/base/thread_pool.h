@@ -24,8 +24,9 @@ class ThreadPool {
   // run of neighbouring tasks, so that it reads memory in one stream, and then helps the others.
   template <class Body>
   void run(int tasks, const Body& body) {
-    dispatch(tasks, &body,
-             [](const void* erased, int task, int thread) { (*static_cast<const Body*>(erased))(task, thread); });
+    dispatch(tasks, &body, [](const void* erased, int task, int thread) {
+      (*static_cast<const Body*>(erased))(task, thread);
+    });
   }
 
  private:

@@ -35,15 +35,16 @@ bool is_white_space(char32_t code_point) {
 
 bool is_word_character(char32_t code_point) {
   const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code_point));
-  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) || category == UTF8PROC_CATEGORY_PC;
+  return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) ||
+         category == UTF8PROC_CATEGORY_PC;
 }
 
 std::string normalise(std::string_view text, NormalForm form) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
   const int options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | (form == NormalForm::nfkc ? UTF8PROC_COMPAT : 0);
   utf8proc_uint8_t* mapped = nullptr;
-  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &mapped,
-                                 static_cast<utf8proc_option_t>(options));
+  const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                                 &mapped, static_cast<utf8proc_option_t>(options));
   const std::unique_ptr<void, void (*)(void*)> owner(mapped, std::free);
   if (size < 0) throw std::bad_alloc();
   return {reinterpret_cast<const char*>(mapped), static_cast<std::size_t>(size)};

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <cstring>
 
-// Arithmetic on the compiler's own vector types. `S` is a Vectors<N> with the few operations, such as fma, that
-// these cannot say. All has internal linkage, because files with different compiler flags include it.
+// Arithmetic on the compiler's own vector types. `S` is a Vectors<N> with the few operations, such as fma,
+// that these cannot say. All has internal linkage, because files with different compiler flags include it.
 namespace octavo::simd {
 namespace {
 

@@ -1,3 +1,6 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 add_executable(octavo_cli ${sources})
 set_target_properties(octavo_cli PROPERTIES OUTPUT_NAME octavo RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -17,8 +17,9 @@ Number parse_number(const std::string& flags, const std::string& text, std::opti
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || (least && number < *least)) {
-    fail(ErrorKind::invalid_argument, "{} is '{}', but must be a {}number{}", flags.substr(flags.rfind(',') + 1),
-         base::printable(text), std::is_integral_v<Number> ? "whole " : "", least ? fmt::format(" from {}", *least) : "");
+    fail(ErrorKind::invalid_argument, "{} is '{}', but must be a {}number{}",
+         flags.substr(flags.rfind(',') + 1), base::printable(text),
+         std::is_integral_v<Number> ? "whole " : "", least ? fmt::format(" from {}", *least) : "");
   }
   return number;
 }
@@ -34,7 +35,8 @@ class Parser {
     add_input("PROMPT");
     add_system();
     add_text("--tools", "FILE", "A JSON list of tools for the chat template", arguments_.tools_file);
-    command_->add_flag("--raw", arguments_.raw, "Continue the text, with no chat template")->excludes("--system", "--tools");
+    command_->add_flag("--raw", arguments_.raw, "Continue the text, with no chat template")
+        ->excludes("--system", "--tools");
     add_json();
     add_sampling();
     add_model();
@@ -57,7 +59,8 @@ class Parser {
 
     begin("bench", "Measure tokens per second");
     add_number<int>("-p,--prompt-tokens", "Tokens to prefill; 0 skips it [512]", arguments_.prompt_tokens, 0);
-    add_number<int>("-n,--generated-tokens", "Tokens to generate; 0 skips it [128]", arguments_.generated_tokens, 0);
+    add_number<int>("-n,--generated-tokens", "Tokens to generate; 0 skips it [128]",
+                    arguments_.generated_tokens, 0);
     add_number<int>("-d,--depth", "Tokens in the cache beforehand [0]", arguments_.depth, 0);
     add_number<int>("-r,--repetitions", "Runs to take the median of [3]", arguments_.repetitions, 1);
     add_json();
@@ -111,13 +114,16 @@ class Parser {
   }
 
   template <class Target>
-  CLI::Option* add_text(const std::string& flags, const std::string& type, const std::string& help, Target& target) {
+  CLI::Option* add_text(const std::string& flags, const std::string& type, const std::string& help,
+                        Target& target) {
     return add(flags, type, help, [&target](const std::string& value) { target = value; });
   }
 
   template <class Number, class Target>
-  void add_number(const std::string& flags, const std::string& help, Target& target, std::optional<Number> least = {}) {
-    add(flags, "N", help, [flags, least, &target](const std::string& value) { target = parse_number(flags, value, least); });
+  void add_number(const std::string& flags, const std::string& help, Target& target,
+                  std::optional<Number> least = {}) {
+    add(flags, "N", help,
+        [flags, least, &target](const std::string& value) { target = parse_number(flags, value, least); });
   }
 
   void add_json() { command_->add_flag("--json", arguments_.json, "Print the result as JSON"); }
@@ -134,15 +140,16 @@ class Parser {
     add_number<int>("-n,--max-tokens", "The longest answer", generate.max_tokens, 1);
     add_number<float>("--temperature", "0 is greedy", generate.sampling.temperature, 0);
     add_number<int>("--top-k", "Keep the likeliest N tokens; 0 keeps all", generate.sampling.top_k, 0);
-    add_number<float>("--top-p", "Keep the likeliest tokens that make up this share", generate.sampling.top_p, 0);
+    add_number<float>("--top-p", "Keep the likeliest tokens that make up this share", generate.sampling.top_p,
+                      0);
     add_number<float>("--min-p", "Keep tokens this likely, relative to the best", generate.sampling.min_p, 0);
     add_number<float>("--repetition-penalty", "1 is none", generate.sampling.repetition_penalty, 0);
     add_number<float>("--presence-penalty", "0 is none", generate.sampling.presence_penalty);
     add_number<float>("--frequency-penalty", "0 is none", generate.sampling.frequency_penalty);
     add_number<std::uint64_t>("--seed", "Another seed gives another answer [0]", generate.sampling.seed, 0);
-    add("--stop", "TEXT", "End the answer before this text; repeatable", [&generate](const std::string& value) {
-      generate.stop.push_back(value);
-    })->take_all();
+    add("--stop", "TEXT", "End the answer before this text; repeatable",
+        [&generate](const std::string& value) { generate.stop.push_back(value); })
+        ->take_all();
     command_->add_flag("--ignore-eos", generate.ignore_end_tokens, "Go on past end tokens")->group(group_);
   }
 
@@ -154,16 +161,20 @@ class Parser {
   }
 
   void add_stage(const std::string& stage) {
-    add("--" + stage, "KEY=VALUE", "This stage's threads or chunk; repeatable", [this, stage](const std::string& pair) {
-      const std::size_t equals = pair.find('=');
-      if (equals == pair.npos) fail(ErrorKind::invalid_argument, "--{} takes KEY=VALUE, as in threads=4", stage);
-      arguments_.options.values[stage + "." + pair.substr(0, equals)] = pair.substr(equals + 1);
-    })->take_all();
+    add("--" + stage, "KEY=VALUE", "This stage's threads or chunk; repeatable",
+        [this, stage](const std::string& pair) {
+          const std::size_t equals = pair.find('=');
+          if (equals == pair.npos)
+            fail(ErrorKind::invalid_argument, "--{} takes KEY=VALUE, as in threads=4", stage);
+          arguments_.options.values[stage + "." + pair.substr(0, equals)] = pair.substr(equals + 1);
+        })
+        ->take_all();
   }
 
   void add_model() {
     group_ = "Model";
-    add_text("-m,--model", "NAME", fmt::format("A folder, a GGUF file or org/repo[:Q8_0] [{}]", kDefaultModel), arguments_.model);
+    add_text("-m,--model", "NAME",
+             fmt::format("A folder, a GGUF file or org/repo[:Q8_0] [{}]", kDefaultModel), arguments_.model);
     add_option("-t,--threads", "N", "[the cores that this process may use]");
     add_option("-c,--context", "N", "The most tokens in a sequence [the model's own]");
     add_option("--weights", "TYPE", "q8, q4 or native [q8 for float files, else as stored]");
@@ -195,9 +206,11 @@ class Parser {
     } else if (!app_.remaining().empty() && extra.starts_with('-')) {
       fail(ErrorKind::invalid_argument, "'{}' must come after the command", base::printable(extra));
     } else if (extra.starts_with('-')) {
-      for (const CLI::Option* option : app_.get_subcommands().front()->get_options()) known.push_back(option->get_name());
+      for (const CLI::Option* option : app_.get_subcommands().front()->get_options())
+        known.push_back(option->get_name());
     } else {
-      fail(ErrorKind::invalid_argument, "'{}' is one argument too many; put quotes around a text of several words",
+      fail(ErrorKind::invalid_argument,
+           "'{}' is one argument too many; put quotes around a text of several words",
            base::printable(extra));
     }
     const std::vector<std::string_view> views(known.begin(), known.end());
@@ -214,6 +227,8 @@ class Parser {
 
 }  // namespace
 
-std::optional<Arguments> parse_arguments(int argc, const char* const* argv) { return Parser().parse(argc, argv); }
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  return Parser().parse(argc, argv);
+}
 
 }  // namespace octavo::cli

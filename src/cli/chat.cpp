@@ -21,9 +21,11 @@ constexpr std::string_view kHelp =
 
 class Conversation {
  public:
-  explicit Conversation(const Arguments& arguments) : engine_(load_engine(arguments)), options_(arguments.generate) {
+  explicit Conversation(const Arguments& arguments)
+      : engine_(load_engine(arguments)), options_(arguments.generate) {
     if (!engine_.tokenizer().has_chat_template()) {
-      fail(ErrorKind::invalid_input, "the model has no chat template; give one with --chat-template-file, or use run --raw");
+      fail(ErrorKind::invalid_input,
+           "the model has no chat template; give one with --chat-template-file, or use run --raw");
     }
     if (arguments.system) messages_.push_back({"system", *arguments.system});
   }
@@ -63,7 +65,8 @@ class Conversation {
     std::string file = line.substr(std::min(line.find_first_not_of(' ', command.size()), line.size()));
     file.erase(file.find_last_not_of(' ') + 1);
     const bool takes_file = command == "/save" || command == "/load";
-    if (takes_file && file.empty()) fail(ErrorKind::invalid_input, "{0} needs a file, as in: {0} chat.json", command);
+    if (takes_file && file.empty())
+      fail(ErrorKind::invalid_input, "{0} needs a file, as in: {0} chat.json", command);
     if (takes_file) return command == "/save" ? save(file) : load(file);
     if (line == "/help") return note(kHelp);
     if (command == "/clear" && file.empty()) {
@@ -74,7 +77,8 @@ class Conversation {
       fail(ErrorKind::invalid_input, "there is no command '{}'; /help lists them", base::printable(line));
     }
     const auto last = std::ranges::find(messages_.rbegin(), messages_.rend(), "user", &Message::role);
-    if (last == messages_.rend()) fail(ErrorKind::invalid_input, "there is no question to {} yet", command.substr(1));
+    if (last == messages_.rend())
+      fail(ErrorKind::invalid_input, "there is no question to {} yet", command.substr(1));
     Messages earlier(messages_.begin(), std::prev(last.base()));
     if (command == "/retry") {
       options_.sampling.seed = options_.sampling.seed.value_or(0) + 1;
@@ -93,7 +97,8 @@ class Conversation {
     const auto used = [&] { return static_cast<int>(encode(messages).size()); };
     const int context = engine_.context();
     const int before = used();
-    if (before + std::min(options_.max_tokens.value_or(context), std::min(context / 8, 64)) < context) return true;
+    if (before + std::min(options_.max_tokens.value_or(context), std::min(context / 8, 64)) < context)
+      return true;
 
     // Dropping recomputes all that is kept, so it frees enough for several turns.
     int dropped = 0;
@@ -105,7 +110,8 @@ class Conversation {
     }
     if (dropped == 0 || used() >= context) return true;  // it fits as it is, or generating says why not
     note(fmt::format("The context is full: the conversation has {} of {} tokens.", before, context));
-    const std::string question = fmt::format("Drop the oldest {} turn{}? [y/N] ", dropped, dropped > 1 ? "s" : "");
+    const std::string question =
+        fmt::format("Drop the oldest {} turn{}? [y/N] ", dropped, dropped > 1 ? "s" : "");
     if (!lines_.is_terminal()) note(question);
     const std::string reply = lines_.read(question).value_or("");
     if (reply == "y" || reply == "Y" || reply == "yes") return true;

@@ -12,7 +12,9 @@
 namespace octavo::cli {
 
 void print(std::string_view text) {
-  if (text.empty() || (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0)) return;
+  if (text.empty() ||
+      (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0))
+    return;
   fail(ErrorKind::io, "cannot write the output: {}{}", std::generic_category().message(errno),
        errno == ENOSPC ? "; make room on the disk" : "");
 }
@@ -27,7 +29,9 @@ void print_answer(std::string_view text) {
   print(shown);
 }
 
-void note(std::string_view text) { std::fprintf(stderr, "%.*s\n", static_cast<int>(text.size()), text.data()); }
+void note(std::string_view text) {
+  std::fprintf(stderr, "%.*s\n", static_cast<int>(text.size()), text.data());
+}
 
 std::string read_input(const Arguments& arguments) {
   if (arguments.text) return base::decode_text(*arguments.text, "the text on the command line");
@@ -77,10 +81,12 @@ std::string summarise(const Generation& generation) {
   const int computed = generation.prompt_tokens - generation.cached_tokens;
   std::string line = fmt::format("prompt: {} tokens ({} cached) in {:.0f} ms", generation.prompt_tokens,
                                  generation.cached_tokens, generation.prefill_ms);
-  if (computed > 1 && generation.prefill_ms > 0) line += fmt::format(", {:.0f}/s", computed * 1000 / generation.prefill_ms);
+  if (computed > 1 && generation.prefill_ms > 0)
+    line += fmt::format(", {:.0f}/s", computed * 1000 / generation.prefill_ms);
   line += fmt::format("; answer: {} tokens", generation.tokens.size());
   if (generation.tokens.size() > 1) {
-    line += fmt::format(", {:.1f}/s", static_cast<double>(generation.tokens.size() - 1) * 1000 / generation.decode_ms);
+    line += fmt::format(", {:.1f}/s",
+                        static_cast<double>(generation.tokens.size() - 1) * 1000 / generation.decode_ms);
   }
   return line;
 }

@@ -20,8 +20,10 @@ void save_conversation(const std::filesystem::path& path, const std::vector<Mess
       fail(ErrorKind::io, "{} exists and is not a saved chat; choose another name", path.string());
     }
   }
-  formats::OrderedJson json{{"format", kChatFormat}, {"version", kChatVersion}, {"messages", formats::OrderedJson::array()}};
-  for (const Message& message : messages) json["messages"].push_back({{"role", message.role}, {"content", message.content}});
+  formats::OrderedJson json{
+      {"format", kChatFormat}, {"version", kChatVersion}, {"messages", formats::OrderedJson::array()}};
+  for (const Message& message : messages)
+    json["messages"].push_back({{"role", message.role}, {"content", message.content}});
   const std::string text = json.dump(2) + "\n";
   base::AtomicFile file(path);
   file.write(std::as_bytes(std::span(text)));
@@ -31,8 +33,10 @@ void save_conversation(const std::filesystem::path& path, const std::vector<Mess
 std::vector<Message> load_conversation(const std::filesystem::path& path) {
   const formats::Json json = formats::read_json_file(path);
   const formats::Fields fields(json, path.string());
-  if (fields["format"] != kChatFormat) fail(ErrorKind::bad_file, "{} is not a chat that /save wrote", path.string());
-  if (fields.integer("version") != kChatVersion) fields.refuse("version", "1; update Octavo to read a later one");
+  if (fields["format"] != kChatFormat)
+    fail(ErrorKind::bad_file, "{} is not a chat that /save wrote", path.string());
+  if (fields.integer("version") != kChatVersion)
+    fields.refuse("version", "1; update Octavo to read a later one");
   if (!fields.has("messages")) fields.refuse("messages", "a list");
   std::vector<Message> messages;
   for (const formats::Fields& message : fields.objects("messages")) {

@@ -16,7 +16,8 @@ void print_fields(const formats::OrderedJson& object, int indent) {
     const bool holds_objects = value.is_array() && !value.empty() && value[0].is_object();
     if (value.is_object() || holds_objects) {
       print(fmt::format("{:{}}{}\n", "", indent, item.key()));
-      for (const auto& inner : holds_objects ? value : formats::OrderedJson::array({value})) print_fields(inner, indent + 2);
+      for (const auto& inner : holds_objects ? value : formats::OrderedJson::array({value}))
+        print_fields(inner, indent + 2);
       continue;
     }
     std::string text = value.is_string() ? value.get<std::string>() : value.dump();

@@ -12,13 +12,16 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     const std::map<std::string, void (*)(const cli::Arguments&)> commands{
-        {"run", cli::run},     {"chat", cli::chat}, {"tokenize", cli::tokenize}, {"perplexity", cli::perplexity},
-        {"bench", cli::bench}, {"info", cli::info}, {"pull", cli::pull},         {"list", cli::list},
+        {"run", cli::run},           {"chat", cli::chat},
+        {"tokenize", cli::tokenize}, {"perplexity", cli::perplexity},
+        {"bench", cli::bench},       {"info", cli::info},
+        {"pull", cli::pull},         {"list", cli::list},
         {"rm", cli::remove}};
     if (const auto arguments = cli::parse_arguments(argc, argv)) commands.at(arguments->command)(*arguments);
     return 0;
   } catch (const std::bad_alloc&) {
-    cli::note("octavo: out of memory; use a smaller model, --weights q4, or a lower --cache-memory or --chunk");
+    cli::note(
+        "octavo: out of memory; use a smaller model, --weights q4, or a lower --cache-memory or --chunk");
     return 1;
   } catch (const std::exception& error) {
     cli::note(std::string("octavo: ") + error.what());

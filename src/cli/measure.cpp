@@ -22,7 +22,8 @@ double median(std::vector<double> values) {
 
 }  // namespace
 
-// As llama.cpp does it: whole windows, each starting with BOS if the model has one, scored in their second half.
+// As llama.cpp does it: whole windows, each starting with BOS if the model has one, scored in their second
+// half.
 void perplexity(const Arguments& arguments) {
   const std::string text = read_input(arguments);
   Engine engine = load_engine(arguments);
@@ -47,19 +48,26 @@ void perplexity(const Arguments& arguments) {
   }
   progress.clear();
   const double value = std::exp(-sum / scored);
-  const formats::OrderedJson json{
-      {"perplexity", value}, {"tokens", scored}, {"text_tokens", total}, {"window", window}, {"windows", windows}};
+  const formats::OrderedJson json{{"perplexity", value},
+                                  {"tokens", scored},
+                                  {"text_tokens", total},
+                                  {"window", window},
+                                  {"windows", windows}};
   print(arguments.json ? json.dump() + "\n"
-                       : fmt::format("perplexity {:.4f}, over {} tokens: the second halves of {} windows of {}, from a text of {}\n",
+                       : fmt::format("perplexity {:.4f}, over {} tokens: the second halves of {} windows of "
+                                     "{}, from a text of {}\n",
                                      value, scored, windows, window, total));
 }
 
 void bench(const Arguments& arguments) {
   Engine engine = load_engine(arguments);
-  const std::int64_t longest = std::int64_t{arguments.depth} + std::max<std::int64_t>(arguments.prompt_tokens, arguments.generated_tokens + std::int64_t{1}) + 1;
+  const std::int64_t longest =
+      std::int64_t{arguments.depth} +
+      std::max<std::int64_t>(arguments.prompt_tokens, arguments.generated_tokens + std::int64_t{1}) + 1;
   if (longest > engine.context()) {
-    fail(ErrorKind::context_exceeded, "this needs {} tokens, and the context holds {}; lower -p, -n or -d, or raise --context",
-         longest, engine.context());
+    fail(ErrorKind::context_exceeded,
+         "this needs {} tokens, and the context holds {}; lower -p, -n or -d, or raise --context", longest,
+         engine.context());
   }
   // New tokens in each run, so that only the depth is ever cached, in memory or on disk.
   std::mt19937 random(std::random_device{}());
@@ -68,7 +76,8 @@ void bench(const Arguments& arguments) {
     return tokens;
   };
   const auto generate = [&](const std::vector<Token>& prompt, int count) {
-    return engine.generate(prompt, {.sampling = {.temperature = 0}, .max_tokens = count, .ignore_end_tokens = true});
+    return engine.generate(prompt,
+                           {.sampling = {.temperature = 0}, .max_tokens = count, .ignore_end_tokens = true});
   };
   const std::vector<Token> depth = with_random({}, arguments.depth);
   generate(with_random(depth, 1), 1);
@@ -90,8 +99,12 @@ void bench(const Arguments& arguments) {
                                   {"generated_tokens", arguments.generated_tokens},
                                   {"depth", arguments.depth}};
   if (arguments.json) return print(json.dump() + "\n");
-  if (!prefill_rates.empty()) print(fmt::format("prefill {:5} tokens: {:8.1f} tokens/s\n", arguments.prompt_tokens, median(prefill_rates)));
-  if (!decode_rates.empty()) print(fmt::format("decode  {:5} tokens: {:8.1f} tokens/s\n", arguments.generated_tokens, median(decode_rates)));
+  if (!prefill_rates.empty())
+    print(fmt::format("prefill {:5} tokens: {:8.1f} tokens/s\n", arguments.prompt_tokens,
+                      median(prefill_rates)));
+  if (!decode_rates.empty())
+    print(fmt::format("decode  {:5} tokens: {:8.1f} tokens/s\n", arguments.generated_tokens,
+                      median(decode_rates)));
 }
 
 }  // namespace octavo::cli

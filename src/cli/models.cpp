@@ -23,7 +23,8 @@ void list(const Arguments& arguments) {
     json.push_back({{"name", model.name}, {"bytes", model.bytes}, {"folder", model.folder.string()}});
     if (!arguments.json) print(fmt::format("{:>10}  {}\n", base::format_bytes(model.bytes), model.name));
   }
-  if (arguments.json) return print(json.dump(-1, ' ', false, formats::OrderedJson::error_handler_t::replace) + "\n");
+  if (arguments.json)
+    return print(json.dump(-1, ' ', false, formats::OrderedJson::error_handler_t::replace) + "\n");
   if (json.empty()) note("the cache holds no models; octavo pull org/repo downloads one");
 }
 

@@ -1,7 +1,7 @@
 #include "base/fail.h"
+#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "base/text_file.h"
 #include "formats/json.h"
 
 namespace octavo::cli {
@@ -12,8 +12,10 @@ Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   if (arguments.system) chat.messages.push_back({"system", *arguments.system});
   chat.messages.push_back({"user", prompt});
   if (arguments.tools_file) {
-    const auto tools = formats::parse_ordered_json(base::read_text_file(*arguments.tools_file), *arguments.tools_file);
-    if (!tools.is_array()) fail(ErrorKind::invalid_input, "{} must hold a JSON list of tools", *arguments.tools_file);
+    const auto tools =
+        formats::parse_ordered_json(base::read_text_file(*arguments.tools_file), *arguments.tools_file);
+    if (!tools.is_array())
+      fail(ErrorKind::invalid_input, "{} must hold a JSON list of tools", *arguments.tools_file);
     for (const auto& tool : tools) chat.tools.push_back(tool.dump());
   }
   return chat;
@@ -24,7 +26,8 @@ void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
   const std::string with_tools = tokenizer.render_chat(chat);
   chat.tools.clear();
   if (tokenizer.render_chat(chat) == with_tools) {
-    fail(ErrorKind::invalid_input, "the chat template has no place for tools; give one that has with --chat-template-file");
+    fail(ErrorKind::invalid_input,
+         "the chat template has no place for tools; give one that has with --chat-template-file");
   }
 }
 
@@ -49,7 +52,8 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
 void run(const Arguments& arguments) {
   const std::string text = read_input(arguments);
   if (text.empty() || (!arguments.raw && text.find_first_not_of(" \t\r\n") == text.npos)) {
-    fail(ErrorKind::invalid_input, "the prompt is empty; give a text in quotes, a file with -f, or pipe one in");
+    fail(ErrorKind::invalid_input,
+         "the prompt is empty; give a text in quotes, a file with -f, or pipe one in");
   }
   const Chat chat = make_chat(arguments, text);
   const auto start = Clock::now();
@@ -57,17 +61,21 @@ void run(const Arguments& arguments) {
   const double load_ms = milliseconds_since(start);
   const Tokenizer& tokenizer = engine.tokenizer();
   refuse_ignored_tools(tokenizer, chat);
-  const std::vector<Token> prompt = arguments.raw ? tokenizer.encode_prompt(text) : tokenizer.encode_chat(chat);
+  const std::vector<Token> prompt =
+      arguments.raw ? tokenizer.encode_prompt(text) : tokenizer.encode_chat(chat);
 
   Progress progress;
   GenerateOptions options = arguments.generate;
-  options.on_prefill = [&](int done, int total) { progress.show("reading the prompt", done, total, "tokens"); };
+  options.on_prefill = [&](int done, int total) {
+    progress.show("reading the prompt", done, total, "tokens");
+  };
   if (!arguments.json) options.on_piece = [](const Piece& piece) { print_answer(piece.text); };
   const Generation answer = engine.generate(prompt, options);
   print(arguments.json ? result_json(prompt, answer, load_ms) : "\n");
   if (answer.finish_reason == FinishReason::length && std::ssize(answer.tokens) != options.max_tokens) {
-    note(fmt::format("octavo: the answer is cut off: the context of {} tokens is full; raise --context or --cache-memory",
-                     engine.context()));
+    note(fmt::format(
+        "octavo: the answer is cut off: the context of {} tokens is full; raise --context or --cache-memory",
+        engine.context()));
   }
   if (!arguments.json) note(summarise(answer));
 }

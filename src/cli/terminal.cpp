@@ -35,11 +35,12 @@ struct LineReader::Editor {
     el_set(editor.get(), EL_HIST, history, lines.get());
     el_set(editor.get(), EL_EDITOR, "emacs");
     el_set(editor.get(), EL_CLIENTDATA, this);
-    el_set(editor.get(), EL_PROMPT, +[](EditLine* asking) {
-      Editor* self = nullptr;
-      el_get(asking, EL_CLIENTDATA, &self);
-      return self->prompt.data();
-    });
+    el_set(
+        editor.get(), EL_PROMPT, +[](EditLine* asking) {
+          Editor* self = nullptr;
+          el_get(asking, EL_CLIENTDATA, &self);
+          return self->prompt.data();
+        });
   }
 
   std::unique_ptr<History, void (*)(History*)> lines{history_init(), history_end};

@@ -18,7 +18,8 @@ base::Digest identify(const model::Model& model) {
   return hasher.add(model.final_norm).digest();
 }
 
-engine::Vocabulary make_vocabulary(const model::Model& model, const std::shared_ptr<const Tokenizer::Impl>& text) {
+engine::Vocabulary make_vocabulary(const model::Model& model,
+                                   const std::shared_ptr<const Tokenizer::Impl>& text) {
   engine::Vocabulary vocabulary{model.spec.vocabulary_size,
                                 [text](Token token) { return text->tokenizer.bytes(token); },
                                 model.defaults.end_tokens};

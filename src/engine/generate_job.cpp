@@ -17,14 +17,15 @@ int allowed_tokens(const GenerateOptions& options, int room) {
 
 }  // namespace
 
-GenerateJob::GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary, int sample,
-                         int most_tokens)
+GenerateJob::GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary,
+                         int sample, int most_tokens)
     : Job(track),
       options_(options),
       vocabulary_(vocabulary),
       sample_(sample),
       max_tokens_(allowed_tokens(options, most_tokens - track.size())),
-      sampler_(sampling::resolve(options.sampling, vocabulary.default_sampling), sample, vocabulary.size, track.tokens),
+      sampler_(sampling::resolve(options.sampling, vocabulary.default_sampling), sample, vocabulary.size,
+               track.tokens),
       text_(options.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
   const int reserved = std::min(max_tokens_, kReservedTokens);
   result_.prompt_tokens = track.size();
@@ -62,7 +63,8 @@ void GenerateJob::take(const Outputs& outputs) {
   if (is_first) result_.prefill_ms = elapsed;
   result_.decode_ms = elapsed - result_.prefill_ms;
 
-  const bool ends = !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
+  const bool ends =
+      !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
   if (ends || text_.add(vocabulary_.bytes(choice.token))) {
     finish(FinishReason::stop);
   } else if (std::ssize(result_.tokens) == max_tokens_) {
@@ -90,14 +92,17 @@ void GenerateJob::collect_news() {
   new_pieces_.clear();
   const std::size_t base = reported_tokens_ > 0 ? text_ends_[reported_tokens_ - 1] : 0;
   new_text_ = text_.settled().substr(base);
-  for (std::size_t begin = base; reported_tokens_ < text_ends_.size(); begin = text_ends_[reported_tokens_++]) {
-    new_pieces_.push_back({sample_, result_.tokens[reported_tokens_], result_.logprobs[reported_tokens_],
-                           std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin)});
+  for (std::size_t begin = base; reported_tokens_ < text_ends_.size();
+       begin = text_ends_[reported_tokens_++]) {
+    new_pieces_.push_back(
+        {sample_, result_.tokens[reported_tokens_], result_.logprobs[reported_tokens_],
+         std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin)});
   }
 }
 
 void GenerateJob::report_news() const {
-  if (prefill_is_news_ && sample_ == 0 && options_.on_prefill) options_.on_prefill(reported_prefill_, result_.prompt_tokens);
+  if (prefill_is_news_ && sample_ == 0 && options_.on_prefill)
+    options_.on_prefill(reported_prefill_, result_.prompt_tokens);
   if (!options_.on_piece) return;
   for (const Piece& piece : new_pieces_) options_.on_piece(piece);
 }

@@ -12,7 +12,9 @@ using formats::OrderedJson;
 // 0.7, where the float as a double would print as 0.699999988079071.
 OrderedJson short_form(float value) { return OrderedJson::parse(fmt::format("{}", value)); }
 
-OrderedJson describe_stage(const StageSettings& stage) { return {{"threads", stage.threads}, {"chunk", stage.chunk}}; }
+OrderedJson describe_stage(const StageSettings& stage) {
+  return {{"threads", stage.threads}, {"chunk", stage.chunk}};
+}
 
 OrderedJson describe_sampling(const sampling::Parameters& sampling) {
   return {{"temperature", short_form(sampling.temperature)},
@@ -45,13 +47,17 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"sliding_window", std::ranges::max(spec.windows)},
                    {"chat_template", has_chat_template},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
-  info["backend"] = {
-      {"name", "cpu"}, {"device", layout.device}, {"weights", layout.weights}, {"weight_bytes", layout.weight_bytes}};
-  info["cache"] = {{"context", runtime.context()},
-                   {"capacity_tokens", runtime.capacity_tokens()},
-                   {"memory_bytes", runtime.capacity_tokens() / runtime.group().page_tokens * runtime.group().page_bytes}};
+  info["backend"] = {{"name", "cpu"},
+                     {"device", layout.device},
+                     {"weights", layout.weights},
+                     {"weight_bytes", layout.weight_bytes}};
+  info["cache"] = {
+      {"context", runtime.context()},
+      {"capacity_tokens", runtime.capacity_tokens()},
+      {"memory_bytes", runtime.capacity_tokens() / runtime.group().page_tokens * runtime.group().page_bytes}};
   if (runtime.disk() != nullptr) {
-    info["cache"]["disk"] = {{"folder", settings.disk_cache.string()}, {"limit_bytes", settings.disk_cache_size}};
+    info["cache"]["disk"] = {{"folder", settings.disk_cache.string()},
+                             {"limit_bytes", settings.disk_cache_size}};
   }
   for (const backend::LayerGroup& group : layout.groups) {
     info["cache"]["groups"].push_back({{"name", group.name},

@@ -9,8 +9,9 @@
 
 namespace octavo::engine {
 
-// One call's work on one track, done over any number of steps. Between them the track may gain a cached prefix
-// or lose its pages, so a job never remembers how far the track is stored. The runtime's lock guards it.
+// One call's work on one track, done over any number of steps. Between them the track may gain a cached
+// prefix or lose its pages, so a job never remembers how far the track is stored. The runtime's lock guards
+// it.
 class Job {
  public:
   // What it would run next.
@@ -62,7 +63,10 @@ class Job {
 
   void describe_plain(int past, std::span<backend::Row> rows) const {
     for (int i = 0; i < std::ssize(rows); ++i) {
-      rows[i] = {.token = track.tokens[past + i], .position = past + i, .parent = i - 1, .read_only = past + i < track.stored};
+      rows[i] = {.token = track.tokens[past + i],
+                 .position = past + i,
+                 .parent = i - 1,
+                 .read_only = past + i < track.stored};
     }
   }
 };

@@ -6,8 +6,8 @@
 
 namespace octavo::engine {
 
-// A track in a runtime's cache, for as long as this lives. Its owner may read the tokens at any time outside a
-// job, and touches the rest only with the lock.
+// A track in a runtime's cache, for as long as this lives. Its owner may read the tokens at any time outside
+// a job, and touches the rest only with the lock.
 class Lease {
  public:
   explicit Lease(std::shared_ptr<Runtime> runtime)

@@ -7,7 +7,8 @@ namespace octavo::engine {
 namespace {
 
 // Empty if the track no longer has those slots.
-std::span<const std::byte> export_page(const Lease& lease, int page, int slots, std::vector<std::byte>& buffer) {
+std::span<const std::byte> export_page(const Lease& lease, int page, int slots,
+                                       std::vector<std::byte>& buffer) {
   Runtime& runtime = *lease.runtime();
   buffer.resize(slots * runtime.identity().slot_bytes);
   const auto locked = runtime.lock();
@@ -18,7 +19,8 @@ std::span<const std::byte> export_page(const Lease& lease, int page, int slots, 
 
 // Puts `slots` in place of the track's slots from the start of `page` on. False if it gets no page, or has
 // meanwhile lost the earlier ones. `may_preempt` lets it take the pages of running jobs.
-bool import_page(const Lease& lease, int page, std::span<const std::byte> slots, int altered_from, bool may_preempt) {
+bool import_page(const Lease& lease, int page, std::span<const std::byte> slots, int altered_from,
+                 bool may_preempt) {
   Runtime& runtime = *lease.runtime();
   kv::Track& track = lease.track();
   const int first = page * runtime.group().page_tokens;
@@ -28,7 +30,8 @@ bool import_page(const Lease& lease, int page, std::span<const std::byte> slots,
   if (track.stored < first) return false;
   locked.cache.truncate(track, first);
   const std::size_t first_victim = may_preempt ? 0 : std::numeric_limits<std::size_t>::max();
-  if (!locked.scheduler.make_room(track, first_victim, false, [&] { return locked.cache.reserve(track, first + count); })) {
+  if (!locked.scheduler.make_room(track, first_victim, false,
+                                  [&] { return locked.cache.reserve(track, first + count); })) {
     return false;
   }
   try {
@@ -106,20 +109,23 @@ void load_track(const Lease& lease, const std::filesystem::path& path) {
   kv::SlotFile file = kv::parse_slot_file(mapping.bytes(), path);
   const kv::SlotFileHeader& own = runtime.identity();
   if (file.header.model != own.model || file.header.first_slot != 0) {
-    fail(ErrorKind::bad_file, "{} is not a sequence of this model; load it with the model that saved it", path.string());
+    fail(ErrorKind::bad_file, "{} is not a sequence of this model; load it with the model that saved it",
+         path.string());
   }
   runtime.check_tokens(file.tokens);
   runtime.check_length(file.tokens.size(), path.string());
   const bool altered = file.header.altered_from < file.header.end_slot;
   const bool same_numerics = file.header.numerics == own.numerics;
   if (altered && file.header.slot_bytes != own.slot_bytes) {
-    fail(ErrorKind::bad_file, "{} was reordered, so it cannot be recomputed; load it with the kv type that saved it",
+    fail(ErrorKind::bad_file,
+         "{} was reordered, so it cannot be recomputed; load it with the kv type that saved it",
          path.string());
   }
 
   const Pin pin(lease);
   lease.track().tokens = std::move(file.tokens);
-  if (!altered && (!same_numerics || file.header.slot_bytes != own.slot_bytes)) return;  // the tokens rebuild it
+  if (!altered && (!same_numerics || file.header.slot_bytes != own.slot_bytes))
+    return;  // the tokens rebuild it
   const std::size_t page_bytes = runtime.group().page_bytes;
   for (int page = 0; page * page_bytes < file.slots.size(); ++page) {
     const auto rest = file.slots.subspan(page * page_bytes);

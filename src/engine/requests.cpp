@@ -23,7 +23,8 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
   std::vector<Job*> pointers;
   for (const Lease* lease : leases) {
     const int sample = static_cast<int>(jobs.size());
-    pointers.push_back(&jobs.emplace_back(lease->track(), options, runtime.vocabulary(), sample, runtime.most_tokens()));
+    pointers.push_back(
+        &jobs.emplace_back(lease->track(), options, runtime.vocabulary(), sample, runtime.most_tokens()));
   }
   read_disk_cache(*leases.front());
   runtime.run(
@@ -39,7 +40,8 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
                                       int samples, const GenerateOptions& options) {
   if (samples < 1 || samples > kMaxSamples) {
-    fail(ErrorKind::invalid_argument, "{} samples are asked for, but it must be from 1 to {}", samples, kMaxSamples);
+    fail(ErrorKind::invalid_argument, "{} samples are asked for, but it must be from 1 to {}", samples,
+         kMaxSamples);
   }
   runtime->check_tokens(prompt);
   std::deque<Lease> leases;
@@ -53,7 +55,8 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
 
 std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first) {
   if (first < 1 || first > std::ssize(tokens)) {
-    fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first, tokens.size());
+    fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first,
+         tokens.size());
   }
   runtime->check_tokens(tokens);
   runtime->check_length(tokens.size(), "the text");

@@ -12,13 +12,14 @@ int reserve_pages(backend::Backend& backend, const Settings& settings) {
   const backend::Layout& layout = backend.layout();
   const backend::LayerGroup& group = layout.groups.front();
   const std::uint64_t memory = base::usable_memory();
-  const std::uint64_t budget = settings.cache_memory.value_or(
-      std::max<std::uint64_t>((memory - std::min<std::uint64_t>(memory, layout.weight_bytes)) / 2, group.page_bytes));
+  const std::uint64_t budget = settings.cache_memory.value_or(std::max<std::uint64_t>(
+      (memory - std::min<std::uint64_t>(memory, layout.weight_bytes)) / 2, group.page_bytes));
   if (budget < group.page_bytes) {
     fail(ErrorKind::invalid_argument, "cache_memory is {}, but one page of {} tokens takes {}; raise it",
          base::format_bytes(budget), group.page_tokens, base::format_bytes(group.page_bytes));
   }
-  const int pages = static_cast<int>(std::min(budget / group.page_bytes, kMaxCacheTokens / group.page_tokens));
+  const int pages =
+      static_cast<int>(std::min(budget / group.page_bytes, kMaxCacheTokens / group.page_tokens));
   backend.reserve_pages(0, pages);
   return pages;
 }
@@ -33,8 +34,8 @@ Runtime::Runtime(Parts parts, const Settings& settings)
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
       stepper_(scheduler_, cache_, *parts_.backend, spec().vocabulary_size, spec().hidden_size) {
   if (context_ > spec().context) {
-    warn(fmt::format("context is {}, but the model was made for {} tokens; it will do poorly past that", context_,
-                     spec().context));
+    warn(fmt::format("context is {}, but the model was made for {} tokens; it will do poorly past that",
+                     context_, spec().context));
   }
   if (!settings.disk_cache.empty()) {
     disk_.emplace(settings.disk_cache, settings.disk_cache_size, identity(), group().page_tokens);
@@ -58,24 +59,27 @@ const kv::SlotFileHeader& Runtime::identity() {
 void Runtime::check_tokens(std::span<const Token> tokens) const {
   for (const Token token : tokens) {
     if (token >= 0 && token < spec().vocabulary_size) continue;
-    fail(ErrorKind::invalid_input, "token {} is outside the model's vocabulary of {}; use the model's own tokenizer",
-         token, spec().vocabulary_size);
+    fail(ErrorKind::invalid_input,
+         "token {} is outside the model's vocabulary of {}; use the model's own tokenizer", token,
+         spec().vocabulary_size);
   }
 }
 
 void Runtime::check_length(std::size_t tokens, std::string_view what, int spare) const {
   const char* answer = spare > 0 ? " with its answer" : "";
   if (tokens + spare > static_cast<std::size_t>(context_)) {
-    fail(ErrorKind::context_exceeded, "{} has {} tokens, and must fit{} in a context of {}; shorten it, or raise context",
-         what, tokens, answer, context_);
+    fail(ErrorKind::context_exceeded,
+         "{} has {} tokens, and must fit{} in a context of {}; shorten it, or raise context", what, tokens,
+         answer, context_);
   }
   if (tokens + spare > static_cast<std::size_t>(capacity_tokens())) {
     const auto bytes_of = [&](std::size_t count) {
       return base::format_bytes(cache_.pages_for(static_cast<int>(count)) * group().page_bytes);
     };
     fail(ErrorKind::context_exceeded,
-         "{} has {} tokens ({}), and must fit{} in a cache of {} tokens ({}); shorten it, or raise cache_memory", what,
-         tokens, bytes_of(tokens + spare), answer, capacity_tokens(), bytes_of(capacity_tokens()));
+         "{} has {} tokens ({}), and must fit{} in a cache of {} tokens ({}); shorten it, or raise "
+         "cache_memory",
+         what, tokens, bytes_of(tokens + spare), answer, capacity_tokens(), bytes_of(capacity_tokens()));
   }
 }
 

@@ -15,8 +15,8 @@ namespace octavo::engine {
 
 // A loaded model and its cache, shared by an Engine and its Sequences.
 //
-// It has no thread of its own. A caller that waits for its job takes the lock and runs a step, which serves every
-// other job too. So a lone caller never switches threads, and a slow one holds nobody up.
+// It has no thread of its own. A caller that waits for its job takes the lock and runs a step, which serves
+// every other job too. So a lone caller never switches threads, and a slow one holds nobody up.
 class Runtime {
  public:
   struct Parts {

@@ -36,7 +36,8 @@ bool Scheduler::preempt_one(const kv::Track& spared, std::size_t first_victim) {
     return true;
   };
   for (Tenant& tenant : tenants_) {
-    const bool in_job = std::ranges::any_of(jobs_, [&](const Job* job) { return &job->track == &tenant.track; });
+    const bool in_job =
+        std::ranges::any_of(jobs_, [&](const Job* job) { return &job->track == &tenant.track; });
     // An idle track that is still writing holds a tree of candidates.
     if (!in_job && !tenant.pinned && !tenant.track.writing && preempt(tenant.track)) return true;
   }
@@ -49,7 +50,8 @@ bool Scheduler::preempt_one(const kv::Track& spared, std::size_t first_victim) {
 // Whether a job that is already in this step is on its way to the very rows that this one needs next.
 bool Scheduler::waits_for_shared_prefix(const Job& job, const Job::Demand& demand) const {
   const kv::Track& track = job.track;
-  if (demand.stage != backend::Stage::prefill || track.is_altered() || track.stored == track.size()) return false;
+  if (demand.stage != backend::Stage::prefill || track.is_altered() || track.stored == track.size())
+    return false;
   const std::span<const Token> needed = std::span(track.tokens).first(track.stored + 1);
   return std::ranges::any_of(shares_, [&](const Share& share) {
     const kv::Track& other = share.job->track;
@@ -80,12 +82,14 @@ bool Scheduler::admit(std::size_t index, bool others_wait) {
 
 void Scheduler::refuse_for_lack_of_pages(int slots) const {
   fail(ErrorKind::out_of_memory,
-       "the cache holds {} tokens, and has no room for these {} beside the sequences that cannot be recomputed "
+       "the cache holds {} tokens, and has no room for these {} beside the sequences that cannot be "
+       "recomputed "
        "(reordered, or with a tree pending); reset those, or raise cache_memory",
        cache_.capacity_tokens(), slots);
 }
 
-// Decoding takes turns. Prefills share their rows evenly, and what a short one leaves goes to the longer ones.
+// Decoding takes turns. Prefills share their rows evenly, and what a short one leaves goes to the longer
+// ones.
 void Scheduler::share_rows() {
   const auto is_prefill = [](const Share& share) { return share.demand.stage == backend::Stage::prefill; };
   std::ranges::sort(shares_, {}, [&](const Share& share) {

@@ -1,6 +1,5 @@
 #include "octavo/sequence.h"
 
-
 #include "base/fail.h"
 #include "engine/forward_jobs.h"
 #include "engine/persistence.h"
@@ -14,20 +13,23 @@ constexpr std::size_t kMaxTreeTokens = 1024;
 void check_layers(std::span<const int> layers, int count) {
   for (const int layer : layers) {
     if (layer < 0 || layer > count) {
-      fail(ErrorKind::invalid_argument, "features of layer {} are asked for, but it must be from 0 to {}", layer, count);
+      fail(ErrorKind::invalid_argument, "features of layer {} are asked for, but it must be from 0 to {}",
+           layer, count);
     }
   }
 }
 
 void check_reorder(std::span<const int> sources, std::span<const int> destinations, int size) {
   if (sources.size() != destinations.size()) {
-    fail(ErrorKind::invalid_argument, "reorder has {} sources and {} destinations; give one of each for every move",
-         sources.size(), destinations.size());
+    fail(ErrorKind::invalid_argument,
+         "reorder has {} sources and {} destinations; give one of each for every move", sources.size(),
+         destinations.size());
   }
   for (const std::span<const int> slots : {sources, destinations}) {
     for (const int slot : slots) {
       if (slot < 0 || slot >= size) {
-        fail(ErrorKind::invalid_argument, "reorder names slot {}, but the sequence has {} tokens", slot, size);
+        fail(ErrorKind::invalid_argument, "reorder names slot {}, but the sequence has {} tokens", slot,
+             size);
       }
     }
   }
@@ -83,7 +85,8 @@ struct Sequence::Impl : engine::Lease {
   std::vector<int> tree_parents;
 };
 
-Sequence::Sequence(std::shared_ptr<engine::Runtime> runtime) : impl_(std::make_unique<Impl>(std::move(runtime))) {}
+Sequence::Sequence(std::shared_ptr<engine::Runtime> runtime)
+    : impl_(std::make_unique<Impl>(std::move(runtime))) {}
 Sequence::Sequence(Sequence&&) noexcept = default;
 Sequence& Sequence::operator=(Sequence&&) noexcept = default;
 Sequence::~Sequence() = default;
@@ -119,7 +122,8 @@ std::span<const float> Sequence::logits() {
 std::vector<float> Sequence::features(std::span<const int> layers, int first) {
   check_layers(layers, impl_->runtime()->spec().layers);
   if (first < 0 || first > size()) {
-    fail(ErrorKind::invalid_argument, "features from token {} are asked for, but the sequence has {}", first, size());
+    fail(ErrorKind::invalid_argument, "features from token {} are asked for, but the sequence has {}", first,
+         size());
   }
   impl_->settle();
   return first == size() || layers.empty() ? std::vector<float>() : impl_->run_to_end(layers, first);
@@ -151,12 +155,14 @@ void Sequence::reset() { rewind(0); }
 
 std::vector<float> Sequence::append_tree(std::span<const Token> tokens, std::span<const int> parents) {
   if (tokens.empty() || tokens.size() > kMaxTreeTokens || tokens.size() != parents.size()) {
-    fail(ErrorKind::invalid_argument, "a tree has {} tokens and {} parents; it needs as many of each, from 1 to {}",
-         tokens.size(), parents.size(), kMaxTreeTokens);
+    fail(ErrorKind::invalid_argument,
+         "a tree has {} tokens and {} parents; it needs as many of each, from 1 to {}", tokens.size(),
+         parents.size(), kMaxTreeTokens);
   }
   for (int i = 0; i < std::ssize(parents); ++i) {
     if (parents[i] < -1 || parents[i] >= i) {
-      fail(ErrorKind::invalid_argument, "candidate {} has the parent {}; it must be an earlier one, or -1", i, parents[i]);
+      fail(ErrorKind::invalid_argument, "candidate {} has the parent {}; it must be an earlier one, or -1", i,
+           parents[i]);
     }
   }
   impl_->runtime()->check_tokens(tokens);
@@ -172,7 +178,8 @@ std::vector<float> Sequence::append_tree(std::span<const Token> tokens, std::spa
 }
 
 void Sequence::accept(std::span<const int> path) {
-  if (impl_->tree_tokens.empty()) fail(ErrorKind::invalid_argument, "accept must directly follow append_tree");
+  if (impl_->tree_tokens.empty())
+    fail(ErrorKind::invalid_argument, "accept must directly follow append_tree");
   std::vector<int> from, to;
   for (int depth = 0; depth < std::ssize(path); ++depth) {
     const int node = path[depth];
@@ -212,7 +219,8 @@ void Sequence::reorder(std::span<const int> sources, std::span<const int> destin
   for (;; impl_->run_to_end({}, 0)) {
     const auto locked = impl_->runtime()->lock();
     if (track.stored < size()) continue;
-    if (!locked.scheduler.make_room(track, 0, true, [&] { return locked.cache.move_slots(track, from, to); })) {
+    if (!locked.scheduler.make_room(track, 0, true,
+                                    [&] { return locked.cache.move_slots(track, from, to); })) {
       locked.scheduler.refuse_for_lack_of_pages(size());
     }
     for (std::size_t i = 0; i < to.size(); ++i) track.tokens[to[i]] = moved[i];

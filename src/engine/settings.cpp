@@ -37,15 +37,16 @@ class OptionReader {
   explicit OptionReader(const Options& options) : values_(options.values) {
     for (const auto& entry : values_) {
       if (std::ranges::count(kKeys, entry.first) > 0) continue;
-      fail(ErrorKind::invalid_argument, "there is no option '{}'; did you mean '{}'?", base::printable(entry.first),
-           base::nearest_name(entry.first, kKeys));
+      fail(ErrorKind::invalid_argument, "there is no option '{}'; did you mean '{}'?",
+           base::printable(entry.first), base::nearest_name(entry.first, kKeys));
     }
   }
 
   std::optional<std::string> text(const std::string& key) const {
     const auto found = values_.find(key);
     if (found == values_.end()) return std::nullopt;
-    if (found->second.empty()) fail(ErrorKind::invalid_argument, "{} is empty; give it a value or leave it out", key);
+    if (found->second.empty())
+      fail(ErrorKind::invalid_argument, "{} is empty; give it a value or leave it out", key);
     return found->second;
   }
 
@@ -72,7 +73,8 @@ class OptionReader {
       amount *= 1024;
       known = unit[0] == *prefix && (unit.size() == 1 || unit.substr(1) == "b" || unit.substr(1) == "ib");
     }
-    if (error != std::errc() || !known || !(amount >= 1 && amount < 0x1p60)) refuse(key, "a size such as 512M or 4G");
+    if (error != std::errc() || !known || !(amount >= 1 && amount < 0x1p60))
+      refuse(key, "a size such as 512M or 4G");
     return static_cast<std::uint64_t>(amount);
   }
 
@@ -95,13 +97,15 @@ class OptionReader {
 
  private:
   [[noreturn]] void refuse(const std::string& key, std::string_view expected) const {
-    fail(ErrorKind::invalid_argument, "{} is '{}', but must be {}", key, base::printable(values_.at(key)), expected);
+    fail(ErrorKind::invalid_argument, "{} is '{}', but must be {}", key, base::printable(values_.at(key)),
+         expected);
   }
 
   const std::map<std::string, std::string>& values_;
 };
 
-void flatten(const formats::Json& object, const std::string& prefix, const std::string& source, Options& options) {
+void flatten(const formats::Json& object, const std::string& prefix, const std::string& source,
+             Options& options) {
   for (const auto& item : object.items()) {
     const std::string key = prefix + item.key();
     const formats::Json& value = item.value();
@@ -147,7 +151,8 @@ Settings::Settings(const Options& options) {
 
 Options Options::from_file(const std::filesystem::path& path) {
   const formats::Json json = formats::read_json_file(path);
-  if (!json.is_object()) fail(ErrorKind::invalid_argument, "{} must hold a JSON object of options", path.string());
+  if (!json.is_object())
+    fail(ErrorKind::invalid_argument, "{} must hold a JSON object of options", path.string());
   Options options;
   engine::flatten(json, "", path.string(), options);
   return options;

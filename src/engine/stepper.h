@@ -11,8 +11,13 @@ namespace octavo::engine {
 // One step: schedule, run, commit. It keeps its buffers, so a step like the last allocates nothing.
 class Stepper {
  public:
-  Stepper(Scheduler& scheduler, kv::Cache& cache, backend::Backend& backend, int vocabulary_size, int hidden_size)
-      : scheduler_(scheduler), cache_(cache), backend_(backend), logits_(vocabulary_size), features_(hidden_size) {}
+  Stepper(Scheduler& scheduler, kv::Cache& cache, backend::Backend& backend, int vocabulary_size,
+          int hidden_size)
+      : scheduler_(scheduler),
+        cache_(cache),
+        backend_(backend),
+        logits_(vocabulary_size),
+        features_(hidden_size) {}
 
   // Never throws: a failure goes to the jobs that it touches, and commits nothing of theirs.
   void step();

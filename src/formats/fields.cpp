@@ -9,7 +9,8 @@
 namespace octavo::formats {
 
 Fields::Fields(const Json& object, std::string source) : object_(&object), source_(std::move(source)) {
-  if (!object.is_object() && !object.is_null()) fail(ErrorKind::bad_file, "{} must hold a JSON object", source_);
+  if (!object.is_object() && !object.is_null())
+    fail(ErrorKind::bad_file, "{} must hold a JSON object", source_);
 }
 
 const Json& Fields::operator[](std::string_view key) const {

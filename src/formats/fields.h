@@ -8,8 +8,8 @@
 
 namespace octavo::formats {
 
-// Typed access to a JSON object's fields, with errors that name the file and the key. A null counts as absent,
-// and a null object as empty. The JSON must outlive it.
+// Typed access to a JSON object's fields, with errors that name the file and the key. A null counts as
+// absent, and a null object as empty. The JSON must outlive it.
 class Fields {
  public:
   Fields(const Json& object, std::string source);

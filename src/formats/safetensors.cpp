@@ -28,10 +28,11 @@ Safetensors::Safetensors(const std::filesystem::path& folder) {
   } else if (std::filesystem::exists(folder / "model.safetensors", error)) {
     entries_ = open(folder / "model.safetensors");
   } else {
-    fail(ErrorKind::io,
-         "{} has neither model.safetensors nor model.safetensors.index.json; download the model's safetensors "
-         "(PyTorch .bin files are not read)",
-         folder.string());
+    fail(
+        ErrorKind::io,
+        "{} has neither model.safetensors nor model.safetensors.index.json; download the model's safetensors "
+        "(PyTorch .bin files are not read)",
+        folder.string());
   }
 }
 
@@ -88,7 +89,8 @@ Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
       item.value().at("shape").get_to(entry.tensor.shape);
       item.value().at("data_offsets").get_to(range);
     } catch (const Json::exception&) {
-      fail(ErrorKind::bad_file, "{} is damaged: tensor {} has a bad description; download it again", source, name);
+      fail(ErrorKind::bad_file, "{} is damaged: tensor {} has a bad description; download it again", source,
+           name);
     }
     if (range[1] > data.size()) {
       fail(ErrorKind::bad_file, "{} is truncated: its {} bytes end before tensor {} does; download it again",
@@ -97,8 +99,9 @@ Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
     const auto elements = count_elements(entry.tensor.shape);
     const auto known = float_type(type);
     if (!elements || range[0] > range[1] || (known && byte_size(*known, *elements) != range[1] - range[0])) {
-      fail(ErrorKind::bad_file, "{} is damaged: tensor {} has a size that does not fit its shape; download it again",
-           source, name);
+      fail(ErrorKind::bad_file,
+           "{} is damaged: tensor {} has a size that does not fit its shape; download it again", source,
+           name);
     }
     entry.tensor.type = known.value_or(ElementType::f32);
     entry.tensor.data = data.subspan(range[0], range[1] - range[0]);
@@ -112,8 +115,9 @@ std::optional<Tensor> Safetensors::tensor(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) return std::nullopt;
   if (!found->second.unsupported_type.empty()) {
-    fail(ErrorKind::bad_file, "tensor {} has type {}, which is not supported; use the model's F32, F16 or BF16 weights",
-         name, found->second.unsupported_type);
+    fail(ErrorKind::bad_file,
+         "tensor {} has type {}, which is not supported; use the model's F32, F16 or BF16 weights", name,
+         found->second.unsupported_type);
   }
   return found->second.tensor;
 }

@@ -82,7 +82,8 @@ void Cache::end_writing(Track& track) {
     filled_[track.pages[track.stored / page_tokens_]] = track.stored % page_tokens_;
   }
   track.writing = false;
-  for (; std::ssize(track.pages) > pages_for(track.stored); track.pages.pop_back()) pool_.release(track.pages.back());
+  for (; std::ssize(track.pages) > pages_for(track.stored); track.pages.pop_back())
+    pool_.release(track.pages.back());
 }
 
 void Cache::truncate(Track& track, int stored) {
@@ -115,7 +116,8 @@ bool Cache::move_slots(Track& track, std::span<const int> from, std::span<const 
 void Cache::check(std::span<const Track* const> tracks) const {
   std::vector<int> holders(pool_.touched());
   for (const Track* track : tracks) {
-    if (track->stored > track->size() || (!track->writing && std::ssize(track->pages) != pages_for(track->stored))) {
+    if (track->stored > track->size() ||
+        (!track->writing && std::ssize(track->pages) != pages_for(track->stored))) {
       fail(ErrorKind::internal, "a sequence of {} tokens stores {} in {} pages", track->size(), track->stored,
            track->pages.size());
     }

@@ -27,8 +27,8 @@ struct Track {
 
 // Shares pages among tracks and the prefix tree.
 //
-// While a page is shared, each of its slots is written only once. So whoever has reached a page's end may go on
-// writing there, and only those that stopped short of it, or come second, need a copy.
+// While a page is shared, each of its slots is written only once. So whoever has reached a page's end may go
+// on writing there, and only those that stopped short of it, or come second, need a copy.
 class Cache {
  public:
   using Copier = std::function<void(std::span<const SlotCopy>)>;  // reads all, then writes all

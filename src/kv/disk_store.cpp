@@ -26,29 +26,32 @@ void for_each_page_file(const fs::path& folder, const Visit& visit) {
 
 }  // namespace
 
-DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const SlotFileHeader& identity, int page_tokens)
+DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const SlotFileHeader& identity,
+                     int page_tokens)
     : folder_(std::move(folder)), limit_bytes_(limit_bytes), identity_(identity), page_tokens_(page_tokens) {
   std::error_code error;
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
   if (!fs::is_directory(folder_)) {
-    fail(ErrorKind::io, "cannot make the disk cache {}: {}; choose another folder", folder_.string(), error.message());
+    fail(ErrorKind::io, "cannot make the disk cache {}: {}; choose another folder", folder_.string(),
+         error.message());
   }
 }
 
 std::string DiskStore::stem(std::span<const Token> earlier) const {
-  return base::to_hex(base::Hasher().add(identity_.numerics).add(std::array{page_tokens_}).add(earlier).digest());
+  return base::to_hex(
+      base::Hasher().add(identity_.numerics).add(std::array{page_tokens_}).add(earlier).digest());
 }
 
 fs::path DiskStore::file_for(const std::string& stem, std::span<const Token> own) const {
   return folder_ / fmt::format("{}-{:016x}{}", stem, base::Hasher().add(own).digest()[0], kPageSuffix);
 }
 
-std::span<const std::byte> DiskStore::read_file(const fs::path& path, std::span<const Token> tokens, int first,
-                                                std::vector<std::byte>& buffer) const {
+std::span<const std::byte> DiskStore::read_file(const fs::path& path, std::span<const Token> tokens,
+                                                int first, std::vector<std::byte>& buffer) const {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) return {};
-  buffer.resize(sizeof(SlotFileHeader) + (first + page_tokens_) * sizeof(Token) + page_tokens_ * identity_.slot_bytes +
-                sizeof(base::Digest) + 1);
+  buffer.resize(sizeof(SlotFileHeader) + (first + page_tokens_) * sizeof(Token) +
+                page_tokens_ * identity_.slot_bytes + sizeof(base::Digest) + 1);
   stream.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
   try {
     const SlotFile file = parse_slot_file(std::span(buffer).first(stream.gcount()), path);
@@ -84,7 +87,8 @@ std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int pa
     stream.read(reinterpret_cast<char*>(&header), sizeof(header));
     stream.ignore(static_cast<std::streamsize>(first * sizeof(Token)));
     own.resize(std::clamp(header.tokens, first, first + page_tokens_) - first);
-    stream.read(reinterpret_cast<char*>(own.data()), static_cast<std::streamsize>(own.size() * sizeof(Token)));
+    stream.read(reinterpret_cast<char*>(own.data()),
+                static_cast<std::streamsize>(own.size() * sizeof(Token)));
     const auto common = std::ranges::mismatch(own, tokens.subspan(first)).in1 - own.begin();
     if (stream && common > most) std::tie(most, closest) = std::pair(common, path);
   });
@@ -95,7 +99,8 @@ void DiskStore::write(std::span<const Token> tokens, const PageSource& source) c
   const auto now = fs::file_time_type::clock::now();
   const auto fitting = static_cast<std::ptrdiff_t>(limit_bytes_ / identity_.slot_bytes);
   std::error_code ignored;
-  for (int page = 0, first = 0; first < std::min(std::ssize(tokens), fitting); ++page, first += page_tokens_) {
+  for (int page = 0, first = 0; first < std::min(std::ssize(tokens), fitting);
+       ++page, first += page_tokens_) {
     const int count = std::min(page_tokens_, static_cast<int>(tokens.size()) - first);
     const std::string prefix = stem(tokens.first(first));
     const fs::path path = file_for(prefix, tokens.subspan(first, count));
@@ -108,7 +113,8 @@ void DiskStore::write(std::span<const Token> tokens, const PageSource& source) c
       SlotFileWriter file(path, header, tokens.first(first + count));
       file.write(slots);
       file.commit(base::AtomicFile::Durability::process);
-      for (int fewer = 1; fewer < count; ++fewer) fs::remove(file_for(prefix, tokens.subspan(first, fewer)), ignored);
+      for (int fewer = 1; fewer < count; ++fewer)
+        fs::remove(file_for(prefix, tokens.subspan(first, fewer)), ignored);
     }
     // A page is useless without those before it, so it counts as a little older.
     fs::last_write_time(path, now - std::chrono::microseconds(page), ignored);

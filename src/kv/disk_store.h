@@ -15,11 +15,13 @@ namespace octavo::kv {
 class DiskStore {
  public:
   // `identity` has the model, the numerics and the slot size.
-  DiskStore(std::filesystem::path folder, std::uint64_t limit_bytes, const SlotFileHeader& identity, int page_tokens);
+  DiskStore(std::filesystem::path folder, std::uint64_t limit_bytes, const SlotFileHeader& identity,
+            int page_tokens);
 
   // The most slots of page number `page` of `tokens` that any file has, as a view of `buffer`.
   // A damaged file is deleted, and counts as none.
-  std::span<const std::byte> read(std::span<const Token> tokens, int page, std::vector<std::byte>& buffer) const;
+  std::span<const std::byte> read(std::span<const Token> tokens, int page,
+                                  std::vector<std::byte>& buffer) const;
 
   // Gives a page's first `slots` slots, or nothing if they have gone.
   using PageSource = std::function<std::span<const std::byte>(int page, int slots)>;
@@ -31,8 +33,8 @@ class DiskStore {
  private:
   std::string stem(std::span<const Token> earlier) const;
   std::filesystem::path file_for(const std::string& stem, std::span<const Token> own) const;
-  std::span<const std::byte> read_file(const std::filesystem::path& path, std::span<const Token> tokens, int first,
-                                       std::vector<std::byte>& buffer) const;
+  std::span<const std::byte> read_file(const std::filesystem::path& path, std::span<const Token> tokens,
+                                       int first, std::vector<std::byte>& buffer) const;
   void trim() const;
 
   std::filesystem::path folder_;

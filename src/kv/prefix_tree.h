@@ -8,8 +8,8 @@
 
 namespace octavo::kv {
 
-// Finds the pages that hold a prefix, by comparing token ids. A node is a page, of which the tree is one holder.
-// Only a full page has children. Nothing here allocates, so nothing can fail halfway.
+// Finds the pages that hold a prefix, by comparing token ids. A node is a page, of which the tree is one
+// holder. Only a full page has children. Nothing here allocates, so nothing can fail halfway.
 class PrefixTree {
  public:
   PrefixTree(PagePool& pool, int page_tokens);
@@ -34,7 +34,8 @@ class PrefixTree {
   struct Node {
     int tokens = 0;
     PageId parent = kRoot, first_child = kRoot, next_sibling = kRoot;
-    PageId older = kRoot, newer = kRoot;  // a ring through the root; a parent is always newer than its children
+    PageId older = kRoot,
+           newer = kRoot;  // a ring through the root; a parent is always newer than its children
   };
 
   struct Child {

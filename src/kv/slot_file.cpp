@@ -30,15 +30,16 @@ SlotFile parse_slot_file(std::span<const std::byte> bytes, const std::filesystem
   };
   SlotFile file;
   SlotFileHeader& header = file.header;
-  if (bytes.size() < header.magic.size() || std::memcmp(bytes.data(), header.magic.data(), header.magic.size()) != 0) {
+  if (bytes.size() < header.magic.size() ||
+      std::memcmp(bytes.data(), header.magic.data(), header.magic.size()) != 0) {
     fail(ErrorKind::bad_file, "{} is not a sequence that Octavo saved", source.string());
   }
   base::Digest digest{};
   if (bytes.size() < sizeof(header) + sizeof(digest)) damaged();
   std::memcpy(&header, bytes.data(), sizeof(header));
   if (header.version != kSlotFileVersion) {
-    fail(ErrorKind::bad_file, "{} has format version {}, and this Octavo reads {}; update Octavo", source.string(),
-         header.version, kSlotFileVersion);
+    fail(ErrorKind::bad_file, "{} has format version {}, and this Octavo reads {}; update Octavo",
+         source.string(), header.version, kSlotFileVersion);
   }
   std::memcpy(digest.data(), bytes.last(sizeof(digest)).data(), sizeof(digest));
   bytes = bytes.first(bytes.size() - sizeof(digest));

@@ -29,7 +29,8 @@ static_assert(sizeof(SlotFileHeader) == 72);
 
 class SlotFileWriter {
  public:
-  SlotFileWriter(const std::filesystem::path& path, const SlotFileHeader& header, std::span<const Token> tokens);
+  SlotFileWriter(const std::filesystem::path& path, const SlotFileHeader& header,
+                 std::span<const Token> tokens);
 
   void write(std::span<const std::byte> slots);
   void commit(base::AtomicFile::Durability durability);

@@ -30,8 +30,8 @@ const Family& find_family(std::string_view name, std::string_view source) {
     if (family.name == name) return family;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", family.name);
   }
-  fail(ErrorKind::bad_file, "{}: the architecture '{}' is not supported; use a model of one of these: {}", source,
-       base::printable(name), known);
+  fail(ErrorKind::bad_file, "{}: the architecture '{}' is not supported; use a model of one of these: {}",
+       source, base::printable(name), known);
 }
 
 }  // namespace octavo::model

@@ -36,7 +36,8 @@ RopeSettings read_rope_settings(const Fields& config, int context) {
   const Fields legacy = config.object("rope_scaling");
   const Fields rope = legacy.empty() ? config.object("rope_parameters") : legacy;
   for (const Fields* fields : {&config, &rope}) {
-    if (fields->number("partial_rotary_factor").value_or(1) != 1) fields->refuse("partial_rotary_factor", "1");
+    if (fields->number("partial_rotary_factor").value_or(1) != 1)
+      fields->refuse("partial_rotary_factor", "1");
   }
   RopeSettings settings;
   settings.kind = rope.string("rope_type").value_or(rope.string("type").value_or("default"));
@@ -55,7 +56,8 @@ RopeSettings read_rope_settings(const Fields& config, int context) {
   const double mscale = rope.number("mscale").value_or(0);
   const double mscale_all = rope.number("mscale_all_dim").value_or(0);
   if (!settings.magnitude && mscale != 0 && mscale_all != 0) {
-    settings.magnitude = yarn_magnitude(settings.factor, mscale) / yarn_magnitude(settings.factor, mscale_all);
+    settings.magnitude =
+        yarn_magnitude(settings.factor, mscale) / yarn_magnitude(settings.factor, mscale_all);
   }
   return settings;
 }
@@ -67,8 +69,8 @@ std::vector<int> read_windows(const Json& json, const Fields& config, const Fami
                           : family.windows == Family::Windows::all_layers;
   // An absent size has a default, while null turns the window off.
   if (!used || (json.contains("sliding_window") && !config.has("sliding_window"))) return windows;
-  const int size =
-      checked_size(config.integer("sliding_window").value_or(4096), config.source(), "sliding_window", kMaxContext);
+  const int size = checked_size(config.integer("sliding_window").value_or(4096), config.source(),
+                                "sliding_window", kMaxContext);
 
   const Json& types = config["layer_types"];
   if (!types.is_null() && (!types.is_array() || std::ssize(types) != layers)) {
@@ -86,7 +88,8 @@ std::vector<int> read_windows(const Json& json, const Fields& config, const Fami
 }
 
 ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family& family) {
-  const auto size = [&](std::string_view key, std::optional<std::int64_t> otherwise = {}, int most = 1 << 24) {
+  const auto size = [&](std::string_view key, std::optional<std::int64_t> otherwise = {},
+                        int most = 1 << 24) {
     return checked_size(config.has(key) ? config.integer(key) : otherwise, config.source(), key, most);
   };
   if (const std::string activation = config.string("hidden_act").value_or("silu");
@@ -106,13 +109,15 @@ ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family&
   spec.heads = size("num_attention_heads", {}, kMaxHeads);
   spec.kv_heads = size("num_key_value_heads", spec.heads, kMaxHeads);
   spec.head_size =
-      size("head_dim", family.default_head_size > 0 ? family.default_head_size : spec.hidden_size / spec.heads, 4096);
+      size("head_dim",
+           family.default_head_size > 0 ? family.default_head_size : spec.hidden_size / spec.heads, 4096);
   spec.context = size("max_position_embeddings", family.default_context, kMaxContext);
   spec.norm_epsilon = static_cast<float>(config.number("rms_norm_eps").value_or(1e-6));
   const RopeSettings rope = read_rope_settings(config, spec.context);
   spec.rope = make_rope(rope, spec.head_size, config.source());
   // Qwen's instructions for long contexts add YaRN and leave max_position_embeddings alone.
-  if (const double stretched = rope.original_context * rope.factor; rope.kind == "yarn" && stretched <= kMaxContext) {
+  if (const double stretched = rope.original_context * rope.factor;
+      rope.kind == "yarn" && stretched <= kMaxContext) {
     spec.context = static_cast<int>(std::max<double>(spec.context, stretched));
   }
   spec.windows = read_windows(json, config, family, spec.layers);
@@ -161,7 +166,8 @@ Model load_folder(const std::filesystem::path& folder) {
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
   model.tied = config.boolean("tie_word_embeddings").value_or(false);
-  WeightReader reader([&](std::string_view name) { return files->tensor(name); }, kFolderNames, folder.string());
+  WeightReader reader([&](std::string_view name) { return files->tensor(name); }, kFolderNames,
+                      folder.string());
   reader.read(model, family, false);
   reader.refuse_unread(files->tensor_names());
   return model;

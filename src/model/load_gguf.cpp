@@ -47,12 +47,14 @@ RopeSettings read_gguf_rope(const GgufFile& file, std::string_view family, int c
 ModelSpec read_gguf_spec(const GgufFile& file, const Family& family) {
   const std::string source = file.path().string();
   const auto key = [&](std::string_view name) { return fmt::format("{}.{}", family.name, name); };
-  const auto size = [&](std::string_view name, std::optional<std::int64_t> otherwise = {}, int most = 1 << 24) {
+  const auto size = [&](std::string_view name, std::optional<std::int64_t> otherwise = {},
+                        int most = 1 << 24) {
     const std::optional<std::int64_t> value = file.integer(key(name));
     return checked_size(value ? value : otherwise, source, key(name), most);
   };
   if (file.integer(key("expert_count")).value_or(0) > 0) {
-    fail(ErrorKind::bad_file, "{} is a mixture of experts, which is not supported; use a dense model", source);
+    fail(ErrorKind::bad_file, "{} is a mixture of experts, which is not supported; use a dense model",
+         source);
   }
   ModelSpec spec{std::string(family.name)};
   const auto embedding = file.tensor("token_embd.weight");

@@ -10,13 +10,6 @@
 namespace octavo::model {
 namespace {
 
-int stored_row(int index, int permuted_head_size) {
-  if (permuted_head_size == 0) return index;
-  const int within = index % permuted_head_size;
-  const int half = permuted_head_size / 2;
-  return index - within + within % half * 2 + within / half;
-}
-
 // Some files with a tied head store it twice.
 bool same_contents(const Matrix& a, const Matrix& b, const Model& model) {
   constexpr std::size_t kSlice = std::size_t{8} << 20U;
@@ -31,10 +24,6 @@ bool same_contents(const Matrix& a, const Matrix& b, const Model& model) {
 }
 
 }  // namespace
-
-const std::byte* Matrix::row(int index) const {
-  return data.data() + stored_row(index, permuted_head_size) * formats::byte_size(type, columns);
-}
 
 Model load_model(const std::filesystem::path& path) {
   std::error_code error;
@@ -51,10 +40,11 @@ int checked_size(std::optional<std::int64_t> value, std::string_view source, std
 
 formats::Tensor WeightReader::require(const std::string& name, const std::vector<std::int64_t>& shape) {
   const std::optional<formats::Tensor> tensor = find_(name);
-  if (!tensor) fail(ErrorKind::bad_file, "{} lacks tensor {}; download or convert the model again", source_, name);
+  if (!tensor)
+    fail(ErrorKind::bad_file, "{} lacks tensor {}; download or convert the model again", source_, name);
   if (tensor->shape != shape) {
-    fail(ErrorKind::bad_file, "{}: tensor {} has shape [{}], but the model's settings call for [{}]", source_, name,
-         fmt::join(tensor->shape, ", "), fmt::join(shape, ", "));
+    fail(ErrorKind::bad_file, "{}: tensor {} has shape [{}], but the model's settings call for [{}]", source_,
+         name, fmt::join(tensor->shape, ", "), fmt::join(shape, ", "));
   }
   read_.insert(name);
   return *tensor;
@@ -78,7 +68,7 @@ Linear WeightReader::linear(const std::string& name, int rows, int columns, bool
   result.weight.permuted_head_size = permuted_head_size;
   if (needs_bias || find_(name + ".bias")) {
     const std::vector<float> stored = vector(name + ".bias", rows);
-    for (int i = 0; i < rows; ++i) result.bias.push_back(stored[stored_row(i, permuted_head_size)]);
+    for (int i = 0; i < rows; ++i) result.bias.push_back(stored[result.weight.stored_row(i)]);
   }
   return result;
 }
@@ -86,8 +76,8 @@ Linear WeightReader::linear(const std::string& name, int rows, int columns, bool
 void WeightReader::read(Model& model, const Family& family, bool permuted) {
   const ModelSpec& spec = model.spec;
   if (spec.heads % spec.kv_heads != 0 || spec.head_size % 2 != 0) {
-    fail(ErrorKind::bad_file, "{}: {} heads of size {} with {} key-value heads make no valid attention", source_,
-         spec.heads, spec.head_size, spec.kv_heads);
+    fail(ErrorKind::bad_file, "{}: {} heads of size {} with {} key-value heads make no valid attention",
+         source_, spec.heads, spec.head_size, spec.kv_heads);
   }
   const auto weight_of = [](std::string_view name) { return fmt::format("{}.weight", name); };
   const int hidden = spec.hidden_size;
@@ -97,7 +87,9 @@ void WeightReader::read(Model& model, const Family& family, bool permuted) {
 
   model.embedding = matrix(weight_of(names_.embedding), spec.vocabulary_size, hidden);
   for (int index = 0; index < spec.layers; ++index) {
-    const auto name = [&](std::string_view part) { return fmt::format("{}{}.{}", names_.layer_prefix, index, part); };
+    const auto name = [&](std::string_view part) {
+      return fmt::format("{}{}.{}", names_.layer_prefix, index, part);
+    };
     LayerWeights& layer = model.layers.emplace_back();
     layer.attention_norm = vector(weight_of(name(names_.attention_norm)), hidden);
     layer.q = linear(name(names_.q), q_size, hidden, family.qkv_bias, permutation);
@@ -128,8 +120,8 @@ void WeightReader::refuse_unread(const std::vector<std::string_view>& all) const
     // Old checkpoints store RoPE's frequencies, which transformers ignores too.
     if (read_.contains(name) || name.ends_with("rotary_emb.inv_freq")) continue;
     fail(ErrorKind::bad_file,
-         "{} has tensor {}, for which the model's settings have no place; this variant is not supported", source_,
-         base::printable(name));
+         "{} has tensor {}, for which the model's settings have no place; this variant is not supported",
+         source_, base::printable(name));
   }
 }
 

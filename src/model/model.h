@@ -23,8 +23,17 @@ struct Matrix {
   std::span<const std::byte> data;
   int permuted_head_size = 0;  // not 0 for Llama's Q and K in GGUF, which interleaves each head's halves
 
-  // Row `index` in Hugging Face's order, whatever the file's order is.
-  const std::byte* row(int index) const;
+  // Where the file has row `index` of Hugging Face's order.
+  int stored_row(int index) const {
+    if (permuted_head_size == 0) return index;
+    const int within = index % permuted_head_size;
+    const int half = permuted_head_size / 2;
+    return index - within + within % half * 2 + within / half;
+  }
+
+  const std::byte* row(int index) const {
+    return &data[stored_row(index) * formats::byte_size(type, columns)];
+  }
 };
 
 struct Linear {

@@ -18,7 +18,8 @@ double stretched_share(const RopeSettings& rope, int pair, int head_size, double
   if (rope.kind == "llama3") {
     const double turns = rope.original_context * frequency / kTurn;
     return std::clamp(
-        (rope.high_frequency_factor - turns) / (rope.high_frequency_factor - rope.low_frequency_factor), 0.0, 1.0);
+        (rope.high_frequency_factor - turns) / (rope.high_frequency_factor - rope.low_frequency_factor), 0.0,
+        1.0);
   }
   if (rope.kind == "yarn") {
     const auto pair_with = [&](double turns) {
@@ -42,11 +43,12 @@ double yarn_magnitude(double factor, double multiplier) {
 Rope make_rope(const RopeSettings& settings, int head_size, std::string_view source) {
   const std::string& kind = settings.kind;
   if (kind != "default" && kind != "linear" && kind != "llama3" && kind != "yarn") {
-    fail(ErrorKind::bad_file, "{}: RoPE scaling of type '{}' is not supported; linear, llama3 and yarn are", source,
-         base::printable(kind));
+    fail(ErrorKind::bad_file, "{}: RoPE scaling of type '{}' is not supported; linear, llama3 and yarn are",
+         source, base::printable(kind));
   }
   Rope rope{kind};
-  if (kind == "yarn") rope.magnitude = static_cast<float>(settings.magnitude.value_or(yarn_magnitude(settings.factor)));
+  if (kind == "yarn")
+    rope.magnitude = static_cast<float>(settings.magnitude.value_or(yarn_magnitude(settings.factor)));
   for (int pair = 0; pair < head_size / 2; ++pair) {
     // Rounded to floats where transformers rounds: at a high position the last bit shows.
     const float exponent = static_cast<float>(2 * pair) / static_cast<float>(head_size);
@@ -54,8 +56,8 @@ Rope make_rope(const RopeSettings& settings, int head_size, std::string_view sou
     const double share = stretched_share(settings, pair, head_size, plain);
     rope.frequencies.push_back(static_cast<float>(plain * (1 - share) + plain / settings.factor * share));
     if (!std::isfinite(rope.frequencies.back()) || rope.frequencies.back() < 0) {
-      fail(ErrorKind::bad_file, "{}: its RoPE settings (theta {}, factor {}) give no usable frequencies", source,
-           settings.theta, settings.factor);
+      fail(ErrorKind::bad_file, "{}: its RoPE settings (theta {}, factor {}) give no usable frequencies",
+           source, settings.theta, settings.factor);
     }
   }
   return rope;

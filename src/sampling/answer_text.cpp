@@ -8,10 +8,12 @@
 
 namespace octavo::sampling {
 
-AnswerText::AnswerText(std::vector<std::string> stops, std::size_t expected_bytes) : stops_(std::move(stops)) {
+AnswerText::AnswerText(std::vector<std::string> stops, std::size_t expected_bytes)
+    : stops_(std::move(stops)) {
   for (const std::string& stop : stops_) {
     if (stop.empty() || !base::is_utf8(stop)) {
-      fail(ErrorKind::invalid_argument, "a stop string must be UTF-8 and not empty, unlike '{}'", base::printable(stop));
+      fail(ErrorKind::invalid_argument, "a stop string must be UTF-8 and not empty, unlike '{}'",
+           base::printable(stop));
     }
   }
   text_.reserve(expected_bytes);

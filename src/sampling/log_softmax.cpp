@@ -24,7 +24,8 @@ LogSoftmax::LogSoftmax(std::span<const float> logits) {
   F maxima[4];
   std::ranges::fill(maxima, simd::splat<F>(logits[0]));
   for (std::size_t i = 0; i < body; i += 16) {
-    OCTAVO_UNROLL for (int k = 0; k < 4; ++k) maxima[k] = simd::greater(maxima[k], simd::load<F>(&logits[i + 4 * k]));
+    OCTAVO_UNROLL for (int k = 0; k < 4; ++k) maxima[k] =
+        simd::greater(maxima[k], simd::load<F>(&logits[i + 4 * k]));
   }
   max = logits[0];
   for (const F& some : maxima) max = std::max(max, simd::fold(some, simd::Greater{}));
@@ -41,7 +42,8 @@ LogSoftmax::LogSoftmax(std::span<const float> logits) {
   for (const float logit : tail) sum += simd::exp<Baseline>(simd::splat<F>(logit - max))[0];
   log_sum = std::log(sum);
   if (!std::isfinite(log_sum)) {
-    fail(ErrorKind::bad_file, "the model's output is not a number, so its weights are damaged; download it again");
+    fail(ErrorKind::bad_file,
+         "the model's output is not a number, so its weights are damaged; download it again");
   }
 }
 

@@ -24,7 +24,8 @@ double uniform(std::uint64_t seed, int sample, int position) {
 }
 
 template <class T>
-void take_checked(const std::optional<T>& given, T& target, std::string_view name, double least, double most) {
+void take_checked(const std::optional<T>& given, T& target, std::string_view name, double least,
+                  double most) {
   if (!given) return;
   if (!(*given >= static_cast<T>(least) && *given <= static_cast<T>(most))) {
     fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, *given, least, most);
@@ -53,7 +54,8 @@ Parameters resolve(const Sampling& given, Parameters defaults) {
 Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt)
     : parameters_(parameters), sample_(sample) {
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
-  if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 && parameters.frequency_penalty == 0) {
+  if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 &&
+      parameters.frequency_penalty == 0) {
     return;
   }
   counts_.assign(vocabulary_size, -1);
@@ -74,7 +76,8 @@ std::span<const float> Sampler::penalise(std::span<const float> logits) {
     float& logit = penalised_[token];
     logit = logit < 0 ? logit * parameters_.repetition_penalty : logit / parameters_.repetition_penalty;
     if (counts_[token] > 0) {
-      logit -= parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
+      logit -=
+          parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
     }
   }
   return penalised_;
@@ -85,7 +88,8 @@ void Sampler::gather_candidates(std::span<const float> logits, float max) {
   const std::size_t keep = parameters_.top_k > 0 ? parameters_.top_k : logits.size();
   float bar = max + kNegligibleLogRatio * parameters_.temperature;
   const auto cut = [&] {
-    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<std::ptrdiff_t>(keep - 1), kLikelier);
+    std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<std::ptrdiff_t>(keep - 1),
+                             kLikelier);
     candidates_.resize(keep);
     bar = candidates_.back().value;
   };
@@ -108,9 +112,10 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
     total += candidate.value;
   }
   // Tokens below the second bound cannot add up to the share that top-p drops, so they need no sorting.
-  const double bound =
-      std::max<double>(parameters_.min_p, (1 - parameters_.top_p) * total / static_cast<double>(logits.size()));
-  std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.value < std::min(bound, 1.0); });
+  const double bound = std::max<double>(parameters_.min_p,
+                                        (1 - parameters_.top_p) * total / static_cast<double>(logits.size()));
+  std::erase_if(candidates_,
+                [&](const Candidate& candidate) { return candidate.value < std::min(bound, 1.0); });
   if (parameters_.top_p < 1) std::ranges::sort(candidates_, kLikelier);
 
   double kept = 0;

@@ -45,16 +45,20 @@ class CpuBackend final : public backend::Backend {
   void reserve_pages(int /*group*/, int count) override { store_.reserve_pages(count); }
 
   void forward(const backend::Batch& batch) override {
-    const bool prefills = std::ranges::any_of(
-        batch.segments, [](const backend::Segment& segment) { return segment.stage == backend::Stage::prefill; });
+    const bool prefills = std::ranges::any_of(batch.segments, [](const backend::Segment& segment) {
+      return segment.stage == backend::Stage::prefill;
+    });
     pool_.use_threads(prefills ? settings_.prefill_threads : settings_.generate_threads);
     transformer_.forward(batch);
   }
 
-  void copy_slots(int /*group*/, std::span<const backend::SlotCopy> copies) override { store_.copy_slots(copies); }
+  void copy_slots(int /*group*/, std::span<const backend::SlotCopy> copies) override {
+    store_.copy_slots(copies);
+  }
 
   void read_page(int /*group*/, backend::PageId page, int slots, std::span<std::byte> out) const override {
-    for (int i = 0; i < slots; ++i) store_.export_slot(store_.slot({&page, 1}, i), &out[i * store_.slot_bytes()]);
+    for (int i = 0; i < slots; ++i)
+      store_.export_slot(store_.slot({&page, 1}, i), &out[i * store_.slot_bytes()]);
   }
 
   void write_page(int /*group*/, backend::PageId page, int slots, std::span<const std::byte> bytes) override {
@@ -77,12 +81,13 @@ class CpuBackend final : public backend::Backend {
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
   if (model.spec.head_size % 16 != 0 || model.spec.head_size > kMaxHeadSize) {
-    fail(ErrorKind::bad_file, "the model's heads have size {}, and only multiples of 16 up to {} are supported",
+    fail(ErrorKind::bad_file,
+         "the model's heads have size {}, and only multiples of 16 up to {} are supported",
          model.spec.head_size, kMaxHeadSize);
   }
   if (settings.page_tokens % kTileTokens != 0) {
-    fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}", settings.page_tokens,
-         kTileTokens);
+    fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",
+         settings.page_tokens, kTileTokens);
   }
   return std::make_unique<CpuBackend>(
       model, settings, choose_instruction_set(settings.instruction_set, available_instruction_sets()));

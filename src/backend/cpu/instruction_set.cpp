@@ -89,10 +89,12 @@ InstructionSet choose_instruction_set(std::string_view name, const std::vector<I
     if (name != "auto" && name != set.name) continue;
     if (agrees_with_portable(*set.kernels)) return set;
     if (name == set.name) {
-      fail(ErrorKind::internal, "this processor gives wrong results with {}; set instruction_set to auto", name);
+      fail(ErrorKind::internal, "this processor gives wrong results with {}; set instruction_set to auto",
+           name);
     }
   }
-  fail(ErrorKind::invalid_argument, "instruction_set is '{}', but this processor has only auto{}", name, names);
+  fail(ErrorKind::invalid_argument, "instruction_set is '{}', but this processor has only auto{}", name,
+       names);
 }
 
 }  // namespace octavo::cpu

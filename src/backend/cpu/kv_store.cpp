@@ -12,7 +12,8 @@ using HeadPair = std::array<std::byte, 2 * kMaxHeadSize * sizeof(float)>;
 // Strides are in elements.
 template <std::size_t kBytes>
 void copy_strided(const std::byte* from, int from_stride, std::byte* to, int to_stride, int count) {
-  for (int i = 0; i < count; ++i) std::memcpy(to + i * to_stride * kBytes, from + i * from_stride * kBytes, kBytes);
+  for (int i = 0; i < count; ++i)
+    std::memcpy(to + i * to_stride * kBytes, from + i * from_stride * kBytes, kBytes);
 }
 
 int row_in_tile(std::int64_t slot) { return static_cast<int>(slot % kTileTokens); }
@@ -36,15 +37,15 @@ std::byte* KvStore::tile(std::int64_t slot, int layer, int head) const {
 
 void KvStore::gather(const std::byte* tile, int row, std::byte* pair) const {
   const std::size_t head_bytes = head_size_ * element_bytes_;
-  (type_ == KvType::f16 ? copy_strided<2> : copy_strided<4>)(tile + row * element_bytes_, kTileTokens, pair, 1,
-                                                             head_size_);
+  (type_ == KvType::f16 ? copy_strided<2> : copy_strided<4>)(tile + row * element_bytes_, kTileTokens, pair,
+                                                             1, head_size_);
   std::memcpy(pair + head_bytes, tile + (kTileTokens + row) * head_bytes, head_bytes);
 }
 
 void KvStore::scatter(const std::byte* pair, std::byte* tile, int row) const {
   const std::size_t head_bytes = head_size_ * element_bytes_;
-  (type_ == KvType::f16 ? copy_strided<2> : copy_strided<4>)(pair, 1, tile + row * element_bytes_, kTileTokens,
-                                                             head_size_);
+  (type_ == KvType::f16 ? copy_strided<2> : copy_strided<4>)(pair, 1, tile + row * element_bytes_,
+                                                             kTileTokens, head_size_);
   std::memcpy(tile + (kTileTokens + row) * head_bytes, pair + head_bytes, head_bytes);
 }
 

@@ -11,9 +11,12 @@ namespace {
 
 using formats::ElementType;
 
-constexpr std::array<std::size_t, kFormats> kBlockBytes{
-    sizeof(FloatBlock<float>), sizeof(FloatBlock<std::uint16_t>), sizeof(FloatBlock<std::uint16_t>),
-    sizeof(Q8Block),           sizeof(Q4Block),                   sizeof(Q6Block)};
+constexpr std::array<std::size_t, kFormats> kBlockBytes{sizeof(FloatBlock<float>),
+                                                        sizeof(FloatBlock<std::uint16_t>),
+                                                        sizeof(FloatBlock<std::uint16_t>),
+                                                        sizeof(Q8Block),
+                                                        sizeof(Q4Block),
+                                                        sizeof(Q6Block)};
 
 template <class T>
 T read_unaligned(const void* from) {
@@ -87,8 +90,8 @@ void copy_floats(const std::byte* source, int columns, std::byte* panel, int row
   }
 }
 
-void quantise_row(const model::Matrix& matrix, const std::byte* source, Format format, std::byte* panel, int row,
-                  const Kernels& kernels) {
+void quantise_row(const model::Matrix& matrix, const std::byte* source, Format format, std::byte* panel,
+                  int row, const Kernels& kernels) {
   constexpr int kPiece = 256;  // whole blocks of every type
   std::array<float, kPiece> floats;
   std::array<ActivationBlock, kPiece / kBlockColumns> rounded;
@@ -115,7 +118,9 @@ int nibble_at(const Step (&steps)[4], int row, int column) {
   return steps[column % 16 / 4][row][column % 4] >> (column / 16 * 4) & 15;
 }
 
-int level_at(const Q8Block& block, int row, int column) { return block.steps[column / 4][row][column % 4] - 128; }
+int level_at(const Q8Block& block, int row, int column) {
+  return block.steps[column / 4][row][column % 4] - 128;
+}
 
 int level_at(const Q4Block& block, int row, int column) { return nibble_at(block.steps, row, column) - 8; }
 
@@ -139,7 +144,8 @@ void read_levels(std::span<Block> blocks, int row, float* out) {
 
 void read_floats(ElementType type, const std::byte* panel, int row, int columns, float* out) {
   const std::size_t size = formats::byte_size(type, 1);
-  for (int c = 0; c < columns; ++c) formats::to_floats(type, panel + (c * kPanelRows + row) * size, {out + c, 1});
+  for (int c = 0; c < columns; ++c)
+    formats::to_floats(type, panel + (c * kPanelRows + row) * size, {out + c, 1});
 }
 
 }  // namespace

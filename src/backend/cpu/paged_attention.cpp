@@ -92,8 +92,8 @@ void PagedAttention::store(int layer, const Layer& weights) {
       if (row.row->read_only) continue;
       float* key = projections_[r] + (spec_.heads + kv_head) * size;
       place_head(key, weights.k_norm, r, 1);
-      store_.write(store_.slot(row.segment->page_tables[0], row.segment->past + row.index), layer, kv_head, key,
-                   key + spec_.kv_heads * size);
+      store_.write(store_.slot(row.segment->page_tables[0], row.segment->past + row.index), layer, kv_head,
+                   key, key + spec_.kv_heads * size);
     }
   });
 }

@@ -12,7 +12,8 @@ namespace octavo::cpu {
 // The part of a layer between its Q, K and V projections and its output projection.
 class PagedAttention {
  public:
-  PagedAttention(const model::ModelSpec& spec, const Kernels& kernels, base::ThreadPool& pool, KvStore& store);
+  PagedAttention(const model::ModelSpec& spec, const Kernels& kernels, base::ThreadPool& pool,
+                 KvStore& store);
 
   // Once for each batch. The plan must last until the next call.
   void prepare(const RowPlan& plan);

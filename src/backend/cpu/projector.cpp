@@ -32,10 +32,12 @@ void Projector::for_each_task(int panels, int rows, const Body& body) {
 
 void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const {
   const PackedMatrix& weight = linear.weight;
-  kernels_.multiply[static_cast<int>(weight.format())]({weight.panel(task.panel), weight.block_count(), task.rows,
-                                                        in.blocks(task.first_row), in.floats(task.first_row), out});
+  kernels_.multiply[static_cast<int>(weight.format())]({weight.panel(task.panel), weight.block_count(),
+                                                        task.rows, in.blocks(task.first_row),
+                                                        in.floats(task.first_row), out});
   if (linear.bias.empty()) return;
-  for (int r = 0; r < task.rows; ++r) add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
+  for (int r = 0; r < task.rows; ++r)
+    add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
 }
 
 void Projector::assign(const Activations& in, int rows, std::span<const Target> targets) {
@@ -43,7 +45,8 @@ void Projector::assign(const Activations& in, int rows, std::span<const Target> 
   for (const Target& target : targets) panels += target.linear->weight.panels();
   for_each_task(panels, rows, [&](Task task) {
     const Target* target = targets.data();
-    for (; task.panel >= target->linear->weight.panels(); ++target) task.panel -= target->linear->weight.panels();
+    for (; task.panel >= target->linear->weight.panels(); ++target)
+      task.panel -= target->linear->weight.panels();
     multiply(in, *target->linear, task, task.scratch);
     const int column = task.panel * kPanelRows;
     const int count = std::min(kPanelRows, target->columns - column);
@@ -64,7 +67,8 @@ void Projector::accumulate(const Activations& in, int rows, const Linear& linear
   });
 }
 
-void Projector::swiglu(const Activations& in, int rows, const Linear& gate, const Linear& up, Activations& out) {
+void Projector::swiglu(const Activations& in, int rows, const Linear& gate, const Linear& up,
+                       Activations& out) {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
   for_each_task(gate.weight.panels(), rows, [&](const Task& task) {
     float* gates = task.scratch;

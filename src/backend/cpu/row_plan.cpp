@@ -24,7 +24,8 @@ void RowPlan::assign(const backend::Batch& batch) {
     const int first = static_cast<int>(rows.size());
     for (const backend::Row& row : segment.rows) {
       const int index = static_cast<int>(rows.size());
-      rows.push_back({&segment, &row, index - first, row.parent < 0 ? 0 : rows[first + row.parent].ancestors + 1});
+      rows.push_back(
+          {&segment, &row, index - first, row.parent < 0 ? 0 : rows[first + row.parent].ancestors + 1});
       extend_runs(runs, index, rows.back());
       if (row.wants_logits || row.wants_features) {
         outputs.push_back(index);

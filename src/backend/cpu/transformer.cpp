@@ -67,13 +67,15 @@ void Transformer::run_layer(int index) {
 }
 
 void Transformer::embed() {
-  for_each_row([&](int row, int) { weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]); });
+  for_each_row(
+      [&](int row, int) { weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]); });
 }
 
 void Transformer::normalise(const std::vector<float>& norm) {
   const int count = padded(spec_.hidden_size);
   for_each_row([&](int row, int thread) {
-    kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon, scratch_[thread]);
+    kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon,
+                      scratch_[thread]);
     normed_.set(row, 0, scratch_[thread], count);
   });
 }
@@ -118,8 +120,8 @@ void Transformer::write_logits(std::span<float> logits) {
   }
   live_.resize(kept);
   normalise(weights_.final_norm);
-  const Projector::Target target{&weights_.head, logits.data(), static_cast<std::size_t>(spec_.vocabulary_size),
-                                 spec_.vocabulary_size};
+  const Projector::Target target{&weights_.head, logits.data(),
+                                 static_cast<std::size_t>(spec_.vocabulary_size), spec_.vocabulary_size};
   projector_.assign(normed_, rows(), {&target, 1});
 }
 

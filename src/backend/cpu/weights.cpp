@@ -81,7 +81,8 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
     plan(from.down, to.down);
   }
   packings.push_back({&model.head, &head.weight, choose_format(model.head, mode, true)});
-  if (!model.tied) packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
+  if (!model.tied)
+    packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
 
   std::array<std::size_t, kFormats> bytes{};
   for (const Packing& packing : packings) {
@@ -109,8 +110,10 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
 void Weights::add_to(base::Hasher& hasher) const {
   hasher.add(std::span(memory.data(), memory.size()));
   for (const Layer& layer : layers) {
-    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm}) hasher.add(*norm);
-    for (const Linear* linear : {&layer.q, &layer.k, &layer.v, &layer.o, &layer.gate, &layer.up, &layer.down}) {
+    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm})
+      hasher.add(*norm);
+    for (const Linear* linear :
+         {&layer.q, &layer.k, &layer.v, &layer.o, &layer.gate, &layer.up, &layer.down}) {
       hasher.add(linear->bias);
     }
   }

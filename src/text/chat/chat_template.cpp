@@ -33,7 +33,8 @@ Value tool_call_value(const ToolCall& call) {
   Entries entries;
   if (!call.id.empty()) entries.emplace_back("id", quoted(call.id));
   entries.emplace_back("type", "function");
-  const Value arguments = parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
+  const Value arguments =
+      parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
   entries.emplace_back("function", Entries{{"name", quoted(call.name)}, {"arguments", arguments}});
   return entries;
 }

@@ -46,8 +46,9 @@ TemplateSource source_of_gguf(const fs::path& path) {
   if (const auto text = file.string("tokenizer.chat_template")) source.templates["default"] = *text;
   if (const auto text = file.string("tokenizer.chat_template.tool_use")) source.templates["tool_use"] = *text;
   const std::vector<std::string_view> tokens = file.strings("tokenizer.ggml.tokens");
-  for (const auto& [variable, role] : {std::pair("bos_token", "bos"), std::pair("eos_token", "eos"),
-                                       std::pair("unk_token", "unknown"), std::pair("pad_token", "padding")}) {
+  for (const auto& [variable, role] :
+       {std::pair("bos_token", "bos"), std::pair("eos_token", "eos"), std::pair("unk_token", "unknown"),
+        std::pair("pad_token", "padding")}) {
     const std::int64_t id = file.integer(std::string("tokenizer.ggml.") + role + "_token_id").value_or(-1);
     if (id >= 0 && id < std::ssize(tokens)) source.token_names[variable] = tokens[id];
   }

@@ -90,7 +90,9 @@ Node ExpressionParser::expression_list(bool with_conditional) {
 
 Node ExpressionParser::binary(std::size_t level) {
   const auto operand = [&] {
-    return level == kAndLevel ? comparison() : level + 1 < kBinaryLevels.size() ? binary(level + 1) : unary(true);
+    return level == kAndLevel                 ? comparison()
+           : level + 1 < kBinaryLevels.size() ? binary(level + 1)
+                                              : unary(true);
   };
   Node node = operand();
   while (std::ranges::any_of(kBinaryLevels[level], [&](TextView word) { return sees(word); })) {

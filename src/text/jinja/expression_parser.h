@@ -23,7 +23,9 @@ class ExpressionParser {
     int& depth_;
   };
 
-  const Lexeme& peek(std::size_t ahead = 0) const { return lexemes_[std::min(at_ + ahead, lexemes_.size() - 1)]; }
+  const Lexeme& peek(std::size_t ahead = 0) const {
+    return lexemes_[std::min(at_ + ahead, lexemes_.size() - 1)];
+  }
   const Lexeme& next();
   bool sees(TextView word, std::size_t ahead = 0) const;  // a name or a symbol
   bool accept(TextView word);

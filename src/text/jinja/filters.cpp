@@ -43,7 +43,8 @@ auto sort_key(Options options, std::size_t position, Value path) {
 
 template <class Key>
 Value sorted(Items items, bool reverse, const Key& key) {
-  std::ranges::stable_sort(items, [&](Input a, Input b) { return reverse ? less(key(b), key(a)) : less(key(a), key(b)); });
+  std::ranges::stable_sort(
+      items, [&](Input a, Input b) { return reverse ? less(key(b), key(a)) : less(key(a), key(b)); });
   return items;
 }
 
@@ -83,8 +84,8 @@ Value select(Input input, Options options) {
   Items kept;
   for (const Value& item : input.truthy() ? input.iterate() : Items()) {
     const Value subject = kByAttribute ? follow_path(item, options.get(0)) : item;
-    const bool passes =
-        test < options.positional.size() ? apply_test(options.get(test).text(), subject, rest) : subject.truthy();
+    const bool passes = test < options.positional.size() ? apply_test(options.get(test).text(), subject, rest)
+                                                         : subject.truthy();
     if (passes == kKeep) kept.push_back(item);
   }
   return {std::move(kept), Value::Type::generator};
@@ -105,7 +106,8 @@ Value map(Input input, Options options) {
 
 Value sum(Input input, Options options) {
   Value total = options.get_or(1, U"start", std::int64_t{0});
-  for (const Value& item : follow_paths(input, options.get(0, U"attribute"))) total = apply_operator(U"+", total, item);
+  for (const Value& item : follow_paths(input, options.get(0, U"attribute")))
+    total = apply_operator(U"+", total, item);
   return total;
 }
 
@@ -143,7 +145,8 @@ Value indent(Input input, Options options) {
 Value title(Input input, Options /*options*/) {
   Text out;
   for (const char32_t& letter : to_string(input)) {
-    const bool starts = out.empty() || is_space(out.back()) || TextView(U"-({[<").find(out.back()) != Text::npos;
+    const bool starts =
+        out.empty() || is_space(out.back()) || TextView(U"-({[<").find(out.back()) != Text::npos;
     out += starts ? upper({&letter, 1}) : lower({&letter, 1});
   }
   return out;
@@ -169,7 +172,8 @@ std::optional<double> to_real(Input input) {
 
 Value to_integer(Input input, Options options) {
   if (input.is_integral()) return input.integer();
-  if (const auto real = to_real(input); real && std::abs(*real) < 0x1p62) return static_cast<std::int64_t>(*real);
+  if (const auto real = to_real(input); real && std::abs(*real) < 0x1p62)
+    return static_cast<std::int64_t>(*real);
   const Value otherwise = options.get(0, U"default");
   return otherwise.is(Value::Type::undefined) ? Value(std::int64_t{0}) : otherwise;
 }
@@ -179,11 +183,15 @@ Value round(Input input, Options options) {
   const Text method = options.get_or(1, U"method", "common").text();
   if (input.is_integral() && method == U"common" && unit >= 1) return input;
   const double scaled = input.number() * unit;
-  return (method == U"ceil" ? std::ceil(scaled) : method == U"floor" ? std::floor(scaled) : std::nearbyint(scaled)) / unit;
+  return (method == U"ceil"    ? std::ceil(scaled)
+          : method == U"floor" ? std::floor(scaled)
+                               : std::nearbyint(scaled)) /
+         unit;
 }
 
 Value with_default(Input input, Options options) {
-  if (!input.is(Value::Type::undefined) && (input.truthy() || !options.get(1, U"boolean").truthy())) return input;
+  if (!input.is(Value::Type::undefined) && (input.truthy() || !options.get(1, U"boolean").truthy()))
+    return input;
   const Value fallback = options.get(0, U"default_value");
   return options.positional.empty() && fallback.is(Value::Type::undefined) ? Value("") : fallback;
 }
@@ -194,7 +202,8 @@ struct Filter {
 };
 
 constexpr Filter kFilters[] = {
-    {U"abs", [](Input in, Options) { return in.number() < 0 ? apply_operator(U"-", std::int64_t{0}, in) : in; }},
+    {U"abs",
+     [](Input in, Options) { return in.number() < 0 ? apply_operator(U"-", std::int64_t{0}, in) : in; }},
     {U"capitalize", [](Input in, Options) -> Value { return capitalize(to_string(in)); }},
     {U"count", [](Input in, Options) -> Value { return in.length(); }},
     {U"d", with_default},
@@ -238,8 +247,8 @@ constexpr Filter kFilters[] = {
      }},
     {U"reverse",
      [](Input in, Options) {
-       return get_slice(in.is(Value::Type::text) ? in : Value(in.iterate(), Value::Type::generator), nullptr, nullptr,
-                        std::int64_t{-1});
+       return get_slice(in.is(Value::Type::text) ? in : Value(in.iterate(), Value::Type::generator), nullptr,
+                        nullptr, std::int64_t{-1});
      }},
     {U"round", round},
     {U"safe", [](Input in, Options) -> Value { return to_string(in); }},
@@ -247,7 +256,8 @@ constexpr Filter kFilters[] = {
     {U"selectattr", select<true, true>},
     {U"sort",
      [](Input in, Options options) {
-       return sorted(in.iterate(), options.get(0, U"reverse").truthy(), sort_key(options, 1, options.get(2, U"attribute")));
+       return sorted(in.iterate(), options.get(0, U"reverse").truthy(),
+                     sort_key(options, 1, options.get(2, U"attribute")));
      }},
     {U"string", [](Input in, Options) -> Value { return to_string(in); }},
     {U"sum", sum},

@@ -40,7 +40,8 @@ Value format_now(const Arguments& arguments) {
   std::tm local{};
   localtime_r(&now, &local);
   std::array<char, 1024> text{};
-  const std::size_t size = std::strftime(text.data(), text.size(), to_utf8(arguments.get(0).text()).c_str(), &local);
+  const std::size_t size =
+      std::strftime(text.data(), text.size(), to_utf8(arguments.get(0).text()).c_str(), &local);
   return to_text({text.data(), size});
 }
 

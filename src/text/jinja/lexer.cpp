@@ -64,7 +64,8 @@ class Lexer {
   // Says whether a tag follows.
   bool read_data() {
     std::size_t at = rest_.find(U'{');
-    while (at != rest_.npos && TextView(U"{%#").find(peek(at + 1)) == rest_.npos) at = rest_.find(U'{', at + 1);
+    while (at != rest_.npos && TextView(U"{%#").find(peek(at + 1)) == rest_.npos)
+      at = rest_.find(U'{', at + 1);
     emit_data(at);
     return !rest_.empty();
   }

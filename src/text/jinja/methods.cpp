@@ -34,7 +34,8 @@ Items split_text(TextView text, TextView separator, std::int64_t most) {
   Items parts;
   for (; most != 0 && parts.size() <= kMaxItems; --most) {
     if (separator.empty()) text = strip(text, true, false);
-    const std::size_t at = separator.empty() ? std::ranges::find_if(text, is_space) - text.begin() : text.find(separator);
+    const std::size_t at =
+        separator.empty() ? std::ranges::find_if(text, is_space) - text.begin() : text.find(separator);
     if (at >= text.size()) break;
     parts.emplace_back(text.substr(0, at));
     text.remove_prefix(at + separator.size());
@@ -50,7 +51,9 @@ Value split_method(const Value& self, const Arguments& arguments) {
 }
 
 Value rsplit_method(const Value& self, const Arguments& arguments) {
-  const auto reversed = [](const Value& value) { return get_slice(value, nullptr, nullptr, std::int64_t{-1}); };
+  const auto reversed = [](const Value& value) {
+    return get_slice(value, nullptr, nullptr, std::int64_t{-1});
+  };
   Items parts = split_text(reversed(self).text(), reversed(arguments.get_or(0, U"sep", "")).text(),
                            arguments.get_or(1, U"maxsplit", std::int64_t{-1}).integer());
   std::ranges::transform(parts, parts.begin(), reversed);
@@ -89,7 +92,10 @@ Value format_method(const Value& self, const Arguments& arguments) {
     }
     const std::size_t close = rest.find(U'}', 1);
     const TextView field = rest.substr(1, close - 1);
-    const Value value = arguments.get(field.empty() ? next++ : field.size() == 1 ? plain(field[0]) - U'0' : -1, field);
+    const Value value = arguments.get(field.empty()       ? next++
+                                      : field.size() == 1 ? plain(field[0]) - U'0'
+                                                          : -1,
+                                      field);
     if (close == rest.npos || value.is(Value::Type::undefined)) fault("format has no value for a field");
     append(out, to_string(value));
     rest.remove_prefix(close + 1);
@@ -116,9 +122,13 @@ constexpr Method kTextMethods[] = {
     {U"capitalize", [](Self self, Given) -> Value { return capitalize(self.text()); }},
     {U"join", [](Self self, Given given) -> Value { return join(given.get(0).iterate(), self.text()); }},
     {U"find",
-     [](Self self, Given given) -> Value { return static_cast<std::int64_t>(self.text().find(given.get(0).text())); }},
+     [](Self self, Given given) -> Value {
+       return static_cast<std::int64_t>(self.text().find(given.get(0).text()));
+     }},
     {U"rfind",
-     [](Self self, Given given) -> Value { return static_cast<std::int64_t>(self.text().rfind(given.get(0).text())); }},
+     [](Self self, Given given) -> Value {
+       return static_cast<std::int64_t>(self.text().rfind(given.get(0).text()));
+     }},
     {U"count",
      [](Self self, Given given) -> Value {
        return std::int64_t{std::ssize(split_text(self.text(), given.get(0).text(), -1)) - 1};
@@ -134,7 +144,8 @@ constexpr Method kTextMethods[] = {
      }},
     {U"removesuffix",
      [](Self self, Given given) -> Value {
-       return self.text().substr(0, self.length() - (has_affix<false>(self, given).truthy() ? given.get(0).text().size() : 0));
+       return self.text().substr(
+           0, self.length() - (has_affix<false>(self, given).truthy() ? given.get(0).text().size() : 0));
      }},
 };
 
@@ -157,11 +168,13 @@ constexpr Method kDictMethods[] = {
 constexpr Method kListMethods[] = {
     {U"count",
      [](Self self, Given given) -> Value {
-       return std::int64_t{std::ranges::count_if(self.items(), [&](Self item) { return equal(item, given.get(0)); })};
+       return std::int64_t{
+           std::ranges::count_if(self.items(), [&](Self item) { return equal(item, given.get(0)); })};
      }},
     {U"index",
      [](Self self, Given given) -> Value {
-       const auto found = std::ranges::find_if(self.items(), [&](Self item) { return equal(item, given.get(0)); });
+       const auto found =
+           std::ranges::find_if(self.items(), [&](Self item) { return equal(item, given.get(0)); });
        if (found == self.items().end()) fault("index finds no such item");
        return std::int64_t{found - self.items().begin()};
      }},
@@ -176,7 +189,8 @@ Value bind_method(const Value& object, TextView name) {
   if (object.has_items()) methods = kListMethods;
   const auto found = std::ranges::find(methods, name, &Method::name);
   if (found == methods.end()) return {};
-  return {[object, call = found->call](const Arguments& arguments) { return call(object, arguments); }, object};
+  return {[object, call = found->call](const Arguments& arguments) { return call(object, arguments); },
+          object};
 }
 
 Items pairs_of(const Entries& entries) {

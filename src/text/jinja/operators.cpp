@@ -107,12 +107,15 @@ Value apply_operator(TextView name, const Value& left, const Value& right) {
   if (name == U">=") return less(right, left) || equal(left, right);
   if (name == U"in") return contains(right, left);
   if (name == U"~") return concatenate(to_string(left), to_string(right));
-  const auto is_sequence = [](const Value& value) { return value.is(Value::Type::text) || value.has_items(); };
+  const auto is_sequence = [](const Value& value) {
+    return value.is(Value::Type::text) || value.has_items();
+  };
   if (name == U"+" && is_sequence(left)) return concatenate(left, right);
   if (name == U"*" && is_sequence(left)) return repeat(left, right.integer());
   if (name == U"*" && is_sequence(right)) return repeat(right, left.integer());
   if (name == U"%" && left.is(Value::Type::text)) return percent_format(left.text(), right);
-  if (left.is_integral() && right.is_integral()) return integer_arithmetic(name, left.integer(), right.integer());
+  if (left.is_integral() && right.is_integral())
+    return integer_arithmetic(name, left.integer(), right.integer());
   return real_arithmetic(name, left.number(), right.number());
 }
 
@@ -130,7 +133,8 @@ Value get_item(const Value& object, const Value& key) {
 
 Value get_slice(const Value& object, const Value& start, const Value& stop, const Value& step) {
   const std::int64_t length = object.length();
-  const std::int64_t stride = step.is(Value::Type::none) ? 1 : std::clamp(step.integer(), -length - 1, length + 1);
+  const std::int64_t stride =
+      step.is(Value::Type::none) ? 1 : std::clamp(step.integer(), -length - 1, length + 1);
   if (stride == 0) fault("a slice has step 0");
   const std::int64_t lowest = stride > 0 ? 0 : -1;
   const std::int64_t highest = lowest + length;
@@ -146,7 +150,8 @@ Value get_slice(const Value& object, const Value& start, const Value& stop, cons
     }
     return picked;
   };
-  return object.is(Value::Type::text) ? Value(pick(object.text())) : Value(pick(object.items()), object.type());
+  return object.is(Value::Type::text) ? Value(pick(object.text()))
+                                      : Value(pick(object.items()), object.type());
 }
 
 }  // namespace octavo::jinja

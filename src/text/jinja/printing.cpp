@@ -78,7 +78,8 @@ void write_json_members(const Value& value, const JsonStyle& style, int depth, T
 
 void write_json(const Value& value, const JsonStyle& style, int depth, Text& out) {
   if (value.is(Type::text)) {
-    append(out, quote_text(value.text(), U'"', [&](char32_t code) { return json_escape(code, style.ensure_ascii); }));
+    append(out, quote_text(value.text(), U'"',
+                           [&](char32_t code) { return json_escape(code, style.ensure_ascii); }));
   } else if (value.is(Type::none)) {
     append(out, U"null");
   } else if (value.is_number()) {
@@ -147,7 +148,8 @@ Value from_json(const formats::OrderedJson& json) {
   }
   if (!json.is_object()) return nullptr;
   Entries entries;
-  for (const auto& item : json.items()) entries.emplace_back(to_text(item.key(), kQuoted), from_json(item.value()));
+  for (const auto& item : json.items())
+    entries.emplace_back(to_text(item.key(), kQuoted), from_json(item.value()));
   return entries;
 }
 

@@ -77,7 +77,9 @@ class StatementParser : ExpressionParser {
     Node node = make(Kind::branch, {}, expression_list(false));
     adopt(node, body({U"endif", U"elif", U"else"}));
     const Text word = next().text;
-    adopt(node, word == U"elif" ? branch() : word == U"else" ? body_through(U"endif") : make(Kind::block, {}));
+    adopt(node, word == U"elif"   ? branch()
+                : word == U"else" ? body_through(U"endif")
+                                  : make(Kind::block, {}));
     return node;
   }
 
@@ -91,7 +93,8 @@ class StatementParser : ExpressionParser {
         continue;
       }
       Node variable = make(Kind::variable, expect_name());
-      adopt(tuple, accept(U".") ? make(Kind::attribute, expect_name(), std::move(variable)) : std::move(variable));
+      adopt(tuple,
+            accept(U".") ? make(Kind::attribute, expect_name(), std::move(variable)) : std::move(variable));
     } while (accept(U","));
     return tuple.children.size() == 1 ? std::move(tuple.children[0]) : std::move(tuple);
   }

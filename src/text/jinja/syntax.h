@@ -29,13 +29,13 @@ struct Node {
     conditional,  // condition, then, else
     captured,     // a block, whose output is the value
 
-    block,      // statements
-    output,     // value
-    branch,     // condition, block, else
-    loop,       // target, sequence, condition, block, else
-    assign,     // target, value
-    macro,      // name; block, parameters
-    jump,       // name is break or continue
+    block,   // statements
+    output,  // value
+    branch,  // condition, block, else
+    loop,    // target, sequence, condition, block, else
+    assign,  // target, value
+    macro,   // name; block, parameters
+    jump,    // name is break or continue
   };
 
   Kind kind = Kind::constant;

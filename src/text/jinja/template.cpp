@@ -88,7 +88,8 @@ class Interpreter {
 
   void bind(const Node& target, const Value& value) {
     if (target.kind == Kind::variable) return assign(scope_->variables, target.name, value);
-    if (target.kind == Kind::attribute) return assign(evaluate(target.children[0]).space().entries, target.name, value);
+    if (target.kind == Kind::attribute)
+      return assign(evaluate(target.children[0]).space().entries, target.name, value);
     const Items items = value.iterate();
     if (items.size() != target.children.size()) {
       fault("{} values cannot be unpacked into {} names", items.size(), target.children.size());
@@ -101,8 +102,15 @@ class Interpreter {
     const Function cycle = [i](const Arguments& choices) {
       return choices.get(i % std::max<std::size_t>(choices.positional.size(), 1));
     };
-    const std::array<Value, 10> values{i + 1,     i,     i == 0, i + 1 == count, count, count - i, count - i - 1,
-                                       i > 0 ? items[i - 1] : Value(), i + 1 < count ? items[i + 1] : Value(),
+    const std::array<Value, 10> values{i + 1,
+                                       i,
+                                       i == 0,
+                                       i + 1 == count,
+                                       count,
+                                       count - i,
+                                       count - i - 1,
+                                       i > 0 ? items[i - 1] : Value(),
+                                       i + 1 < count ? items[i + 1] : Value(),
                                        Value(cycle, {})};
     Entries state;
     state.reserve(values.size());
@@ -135,7 +143,8 @@ class Interpreter {
   void define_macro(const Node& node) {
     const Function macro = [this, &node, home = std::weak_ptr(scope_)](const Arguments& arguments) -> Value {
       const auto parameters = std::span(node.children).subspan(1);
-      if (arguments.positional.size() > parameters.size()) fault("macro {} gets too many arguments", to_utf8(node.name));
+      if (arguments.positional.size() > parameters.size())
+        fault("macro {} gets too many arguments", to_utf8(node.name));
       if (home.expired()) fault("macro {} is called outside its block", to_utf8(node.name));
       return in_scope(home.lock(), {}, [&] {
         for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -184,7 +193,8 @@ class Interpreter {
       if (node.kind == Kind::constant) return node.value;
       if (node.kind == Kind::variable) return look_up(node.name);
       if (node.kind == Kind::captured) return capture(node.children[0], scope_, {});
-      if (node.kind == Kind::list || node.kind == Kind::tuple || node.kind == Kind::dict) return collect(node);
+      if (node.kind == Kind::list || node.kind == Kind::tuple || node.kind == Kind::dict)
+        return collect(node);
       const Value first = evaluate(node.children[0]);
       if (node.kind == Kind::conditional) return evaluate(node.children[first.truthy() ? 1 : 2]);
       if (node.kind == Kind::binary && (node.name == U"and" || node.name == U"or")) {
@@ -196,7 +206,8 @@ class Interpreter {
 
   Value collect(const Node& node) {
     Items items = evaluate_all(node.children).positional;
-    if (node.kind != Kind::dict) return {std::move(items), node.kind == Kind::list ? Value::Type::list : Value::Type::tuple};
+    if (node.kind != Kind::dict)
+      return {std::move(items), node.kind == Kind::list ? Value::Type::list : Value::Type::tuple};
     Entries entries;
     for (std::size_t i = 0; i < items.size(); i += 2) assign(entries, items[i], items[i + 1]);
     return entries;
@@ -217,7 +228,8 @@ class Interpreter {
       case Kind::test:
         return apply_test(node.name, first, rest);
       case Kind::unary:
-        return node.name == U"not" ? Value(!first.truthy()) : apply_operator(node.name, std::int64_t{0}, first);
+        return node.name == U"not" ? Value(!first.truthy())
+                                   : apply_operator(node.name, std::int64_t{0}, first);
       default:
         return apply_operator(node.name, first, rest.get(0));
     }
@@ -239,8 +251,8 @@ Template::Template(std::string_view source, std::string name) : name_(std::move(
   try {
     root_ = parse(to_text(source), line);
   } catch (const Fault& fault) {
-    fail(ErrorKind::bad_file, "{} cannot be read, at line {}: {}; give a sound one as chat_template_file", name_, line,
-         fault.what());
+    fail(ErrorKind::bad_file, "{} cannot be read, at line {}: {}; give a sound one as chat_template_file",
+         name_, line, fault.what());
   }
 }
 
@@ -251,7 +263,8 @@ Text Template::render(const Entries& variables) const {
   } catch (const Refusal& refusal) {
     fail(ErrorKind::invalid_input, "{} refuses this chat: {}", name_, base::printable(refusal.what(), 400));
   } catch (const Fault& fault) {
-    fail(ErrorKind::invalid_input, "{} fails on this chat, at line {}: {}", name_, interpreter.line(), fault.what());
+    fail(ErrorKind::invalid_input, "{} fails on this chat, at line {}: {}", name_, interpreter.line(),
+         fault.what());
   }
 }
 

@@ -32,10 +32,14 @@ bool apply_test(TextView name, const Value& input, const Arguments& arguments) {
       return apply_operator(words[0], input, arguments.get(0)).truthy();
     }
   }
-  const bool iterable = input.has_items() || input.is(Type::text) || input.is(Type::dict) || input.is(Type::undefined);
-  const auto leaves_rest = [&](const Value& divisor) { return apply_operator(U"%", input, divisor).truthy(); };
+  const bool iterable =
+      input.has_items() || input.is(Type::text) || input.is(Type::dict) || input.is(Type::undefined);
+  const auto leaves_rest = [&](const Value& divisor) {
+    return apply_operator(U"%", input, divisor).truthy();
+  };
   if (name == U"defined") return !input.is(Type::undefined);
-  if (name == U"true" || name == U"false") return input.is(Type::boolean) && input.truthy() == (name == U"true");
+  if (name == U"true" || name == U"false")
+    return input.is(Type::boolean) && input.truthy() == (name == U"true");
   if (name == U"number") return input.is_number();
   if (name == U"iterable") return iterable;
   if (name == U"sequence") return iterable && !input.is(Type::generator);

@@ -10,7 +10,8 @@ namespace {
 
 Text map_letters(TextView text, utf8proc_int32_t (*map)(utf8proc_int32_t)) {
   Text out(text);
-  for (char32_t& letter : out) letter = map(static_cast<utf8proc_int32_t>(plain(letter))) | (letter & kQuoted);
+  for (char32_t& letter : out)
+    letter = map(static_cast<utf8proc_int32_t>(plain(letter))) | (letter & kQuoted);
   return out;
 }
 
@@ -63,7 +64,9 @@ Text upper(TextView text) { return map_letters(text, utf8proc_toupper); }
 
 Text lower(TextView text) { return map_letters(text, utf8proc_tolower); }
 
-Text capitalize(TextView text) { return text.empty() ? Text() : upper(text.substr(0, 1)) + lower(text.substr(1)); }
+Text capitalize(TextView text) {
+  return text.empty() ? Text() : upper(text.substr(0, 1)) + lower(text.substr(1));
+}
 
 TextView strip(TextView text, bool left, bool right, const Text* letters) {
   const auto goes = [&](char32_t letter) {

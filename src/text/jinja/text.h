@@ -20,8 +20,9 @@ template <class... Args>
   throw Fault(fmt::format(format, std::forward<Args>(args)...));
 }
 
-// A spare bit marks each letter that came from the caller, not from the template. It survives slicing, joining
-// and escaping, and no comparison sees it. That is how a message's "<|im_end|>" is known to be mere text.
+// A spare bit marks each letter that came from the caller, not from the template. It survives slicing,
+// joining and escaping, and no comparison sees it. That is how a message's "<|im_end|>" is known to be mere
+// text.
 inline constexpr char32_t kQuoted = 0x40000000;
 
 constexpr char32_t plain(char32_t letter) { return letter & ~kQuoted; }

@@ -42,9 +42,9 @@ void Value::hold(const Value& inner) {
 }
 
 std::string_view Value::type_name() const {
-  constexpr std::array<std::string_view, 12> kNames{
-      "undefined", "none",    "a boolean",   "an integer", "a float",     "a string",
-      "a list",    "a tuple", "a generator", "a dict",     "a namespace", "a function"};
+  constexpr std::array<std::string_view, 12> kNames{"undefined",   "none",     "a boolean",   "an integer",
+                                                    "a float",     "a string", "a list",      "a tuple",
+                                                    "a generator", "a dict",   "a namespace", "a function"};
   return kNames[static_cast<std::size_t>(type_)];
 }
 
@@ -158,7 +158,8 @@ const Value* find(const Entries& entries, const Value& key) {
 }
 
 void assign(Entries& entries, const Value& key, Value value) {
-  const auto found = std::ranges::find_if(entries, [&](const auto& entry) { return equal(entry.first, key); });
+  const auto found =
+      std::ranges::find_if(entries, [&](const auto& entry) { return equal(entry.first, key); });
   if (found == entries.end()) {
     entries.emplace_back(key, std::move(value));
   } else {

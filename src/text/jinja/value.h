@@ -26,7 +26,20 @@ inline constexpr std::size_t kMaxItems = std::size_t{1} << 22U;
 // A Python value as a template sees it. Immutable, and cheap to copy.
 class Value {
  public:
-  enum class Type { undefined, none, boolean, integer, real, text, list, tuple, generator, dict, space, function };
+  enum class Type {
+    undefined,
+    none,
+    boolean,
+    integer,
+    real,
+    text,
+    list,
+    tuple,
+    generator,
+    dict,
+    space,
+    function
+  };
 
   Value() = default;
   Value(std::nullptr_t) : type_(Type::none) {}

@@ -11,19 +11,24 @@ std::size_t previous_character(std::string_view text, std::size_t at) {
   return at;
 }
 
-char32_t code_point_at(std::string_view text, std::size_t at) { return base::first_code_point(text.substr(at)); }
+char32_t code_point_at(std::string_view text, std::size_t at) {
+  return base::first_code_point(text.substr(at));
+}
 
 bool touches_word(std::string_view text, ByteRange range) {
-  return (range.begin > 0 && base::is_word_character(code_point_at(text, previous_character(text, range.begin)))) ||
+  return (range.begin > 0 &&
+          base::is_word_character(code_point_at(text, previous_character(text, range.begin)))) ||
          (range.end < text.size() && base::is_word_character(code_point_at(text, range.end)));
 }
 
-ByteRange with_white_space(std::string_view text, ByteRange range, const AddedToken& token, std::size_t floor) {
+ByteRange with_white_space(std::string_view text, ByteRange range, const AddedToken& token,
+                           std::size_t floor) {
   while (token.strips_left && range.begin > floor &&
          base::is_white_space(code_point_at(text, previous_character(text, range.begin)))) {
     range.begin = previous_character(text, range.begin);
   }
-  while (token.strips_right && range.end < text.size() && base::is_white_space(code_point_at(text, range.end))) {
+  while (token.strips_right && range.end < text.size() &&
+         base::is_white_space(code_point_at(text, range.end))) {
     range.end += base::first_character_bytes(text.substr(range.end));
   }
   return range;
@@ -40,7 +45,8 @@ void AddedTokenFinder::add(std::string_view spelling, const AddedToken& token) {
   trie_[node].token = &token;
 }
 
-AddedTokenFinder::Result AddedTokenFinder::find(std::string_view text, std::span<const ByteRange> literal) const {
+AddedTokenFinder::Result AddedTokenFinder::find(std::string_view text,
+                                                std::span<const ByteRange> literal) const {
   Result result;
   for (std::size_t at = 0; at < text.size();) {
     const AddedToken* token = nullptr;

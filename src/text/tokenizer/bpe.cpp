@@ -52,7 +52,8 @@ std::vector<Token> Bpe::letters(std::string_view word) const {
     if (const auto id = pieces_.find(letter)) {
       tokens.push_back(*id);
     } else if (!(description_.byte_fallback && add_bytes(letter)) && description_.unknown) {
-      const bool fused = description_.fuse_unknown && !tokens.empty() && tokens.back() == *description_.unknown;
+      const bool fused =
+          description_.fuse_unknown && !tokens.empty() && tokens.back() == *description_.unknown;
       if (!fused) tokens.push_back(*description_.unknown);
     }
   }
@@ -82,7 +83,8 @@ void Bpe::encode(std::string_view word, std::vector<Token>& out) const {
     const Candidate best = queue.top();
     queue.pop();
     const int right = links[best.left].next;
-    if (tokens[best.left] != best.merge->left || right == count || tokens[right] != best.merge->right) continue;
+    if (tokens[best.left] != best.merge->left || right == count || tokens[right] != best.merge->right)
+      continue;
     tokens[best.left] = best.merge->result;
     tokens[right] = kMergedAway;
     links[best.left].next = links[right].next;

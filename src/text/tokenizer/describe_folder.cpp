@@ -16,8 +16,9 @@ using StepKind = TextStep::Kind;
 constexpr Token kMaxTokenId = 1 << 24;
 
 [[noreturn]] void refuse_part(const Fields& part, std::string_view role) {
-  fail(ErrorKind::bad_file, "{}: the {} '{}' is not supported; only byte-level and SentencePiece-style BPE are",
-       part.source(), role, base::printable(part.string("type").value_or("")));
+  fail(ErrorKind::bad_file,
+       "{}: the {} '{}' is not supported; only byte-level and SentencePiece-style BPE are", part.source(),
+       role, base::printable(part.string("type").value_or("")));
 }
 
 Token checked_id(const Json& id, const Fields& where, std::string_view key) {
@@ -34,8 +35,8 @@ std::string read_pattern(const Fields& part) {
 
 TextStep::Matches read_behaviour(const Fields& part) {
   // In the order of TextStep::Matches.
-  constexpr std::array<std::string_view, 5> kNames{"Isolated", "Removed", "MergedWithPrevious", "MergedWithNext",
-                                                   "Contiguous"};
+  constexpr std::array<std::string_view, 5> kNames{"Isolated", "Removed", "MergedWithPrevious",
+                                                   "MergedWithNext", "Contiguous"};
   const auto* found = std::ranges::find(kNames, part.string("behavior").value_or("Isolated"));
   if (found == kNames.end()) part.refuse("behavior", "a way to split, such as Isolated");
   return static_cast<TextStep::Matches>(found - kNames.begin());
@@ -64,7 +65,8 @@ void read_metaspace(const Fields& part, std::vector<TextStep>& steps) {
   if (scheme != "never" && part.boolean("add_prefix_space").value_or(true)) {
     steps.push_back({scheme == "first" ? StepKind::first_prefix : StepKind::ensure_prefix, "", mark});
   }
-  if (part.boolean("split").value_or(true)) steps.push_back({StepKind::split, mark, "", TextStep::Matches::with_next});
+  if (part.boolean("split").value_or(true))
+    steps.push_back({StepKind::split, mark, "", TextStep::Matches::with_next});
 }
 
 void read_pre_tokenizer(const Fields& part, std::vector<TextStep>& steps) {
@@ -72,10 +74,11 @@ void read_pre_tokenizer(const Fields& part, std::vector<TextStep>& steps) {
   if (type == "Sequence") {
     for (const Fields& inner : part.objects("pretokenizers")) read_pre_tokenizer(inner, steps);
   } else if (type == "Split") {
-    steps.push_back(
-        {StepKind::split, read_pattern(part), "", read_behaviour(part), part.boolean("invert").value_or(false)});
+    steps.push_back({StepKind::split, read_pattern(part), "", read_behaviour(part),
+                     part.boolean("invert").value_or(false)});
   } else if (type == "Digits") {
-    steps.push_back({StepKind::split, part.boolean("individual_digits").value_or(false) ? "\\p{N}" : "\\p{N}+"});
+    steps.push_back(
+        {StepKind::split, part.boolean("individual_digits").value_or(false) ? "\\p{N}" : "\\p{N}+"});
   } else if (type == "Punctuation") {
     steps.push_back({StepKind::split, R"([\p{P}$+<=>^`|~])", "", read_behaviour(part)});
   } else if (type == "ByteLevel") {
@@ -164,7 +167,8 @@ Description describe_folder(const std::filesystem::path& folder) {
   const Fields file(json, path.string());
   Description description;
   read_bpe(file.object("model"), description);
-  for (const Fields& token : file.objects("added_tokens")) description.added.push_back(read_added_token(token));
+  for (const Fields& token : file.objects("added_tokens"))
+    description.added.push_back(read_added_token(token));
   read_normaliser(file.object("normalizer"), description.normalisers);
   read_pre_tokenizer(file.object("pre_tokenizer"), description.pre_tokenizers);
   read_post_processor(file.object("post_processor"), description);
@@ -172,7 +176,8 @@ Description describe_folder(const std::filesystem::path& folder) {
   const Json config_json = formats::read_optional_json_file(folder / "tokenizer_config.json");
   const Fields config(config_json, (folder / "tokenizer_config.json").string());
   description.bos = find_named(config, "bos_token", description);
-  if (description.bos && description.prompt_prefix.empty() && config.boolean("add_bos_token").value_or(false)) {
+  if (description.bos && description.prompt_prefix.empty() &&
+      config.boolean("add_bos_token").value_or(false)) {
     description.prompt_prefix = {*description.bos};
   }
   if (const auto eos = find_named(config, "eos_token", description)) description.end_tokens = {*eos};

@@ -34,7 +34,10 @@ struct WordRules {
 };
 
 constexpr std::array<WordRules, 5> kWordRules{{
-    {.names = " llama3 llama-v3 llama-bpe ", .words = kLlama3Words, .whole_words_first = true, .adds_bos = true},
+    {.names = " llama3 llama-v3 llama-bpe ",
+     .words = kLlama3Words,
+     .whole_words_first = true,
+     .adds_bos = true},
     {.names = " qwen2 deepseek-r1-qwen ", .words = kQwen2Words, .nfc = true},
     {.names = " tekken ", .words = kTekkenWords, .whole_words_first = true, .adds_bos = true},
     {.names = " smollm starcoder refact command-r ", .words = kGpt2Words, .lone_digits = true},
@@ -49,11 +52,13 @@ constexpr std::array<std::string_view, 7> kTurnEnds{
 bool describe_byte_level(const GgufFile& file, Description& description) {
   const std::string source = file.path().string();
   const std::string_view name = file.string("tokenizer.ggml.pre").value_or("none");
-  const auto* rules = std::ranges::find_if(
-      kWordRules, [&](const WordRules& each) { return each.names.find(fmt::format(" {} ", name)) != name.npos; });
+  const auto* rules = std::ranges::find_if(kWordRules, [&](const WordRules& each) {
+    return each.names.find(fmt::format(" {} ", name)) != name.npos;
+  });
   if (rules == kWordRules.end()) {
     fail(ErrorKind::bad_file,
-         "{}: the pre-tokenizer '{}' is not supported; use the model's Hugging Face folder, which spells it out",
+         "{}: the pre-tokenizer '{}' is not supported; use the model's Hugging Face folder, which spells it "
+         "out",
          source, base::printable(name));
   }
   if (rules->nfc) description.normalisers.push_back({TextStep::Kind::nfc});
@@ -75,14 +80,16 @@ bool describe_sentencepiece(const GgufFile& file, Description& description) {
   const std::vector<float> scores = file.numbers("tokenizer.ggml.scores");
   if (scores.size() != description.pieces.size() ||
       std::ranges::any_of(scores, [](float score) { return std::isnan(score); })) {
-    fail(ErrorKind::bad_file, "{} is damaged: not every token has a score; download it again", file.path().string());
+    fail(ErrorKind::bad_file, "{} is damaged: not every token has a score; download it again",
+         file.path().string());
   }
   std::vector<float> ranked = scores;
   std::ranges::sort(ranked, std::greater());
   const PieceIndex index(description.pieces);
   for (Token id = 0; id < std::ssize(scores); ++id) {
     const std::string_view piece = description.pieces[id];
-    const int rank = static_cast<int>(std::ranges::lower_bound(ranked, scores[id], std::greater()) - ranked.begin());
+    const int rank =
+        static_cast<int>(std::ranges::lower_bound(ranked, scores[id], std::greater()) - ranked.begin());
     for (std::size_t cut = 1; cut < piece.size() && piece.size() <= kLongestPiece; ++cut) {
       const auto left = index.find(piece.substr(0, cut));
       const auto right = index.find(piece.substr(cut));
@@ -102,12 +109,14 @@ void read_vocabulary(const GgufFile& file, Description& description) {
   const std::vector<std::int64_t> types = file.integers("tokenizer.ggml.token_type");
   if (tokens.empty() || (!types.empty() && types.size() != tokens.size()) ||
       !std::ranges::all_of(tokens, base::is_utf8)) {
-    fail(ErrorKind::bad_file, "{} is damaged: it has no valid vocabulary; download it again", file.path().string());
+    fail(ErrorKind::bad_file, "{} is damaged: it has no valid vocabulary; download it again",
+         file.path().string());
   }
   description.pieces.assign(tokens.begin(), tokens.end());
   for (Token id = 0; id < std::ssize(types); ++id) {
     const bool special = types[id] == kControl || types[id] == kUnknown;
-    if (special || types[id] == kUserDefined) description.added.push_back({description.pieces[id], id, special});
+    if (special || types[id] == kUserDefined)
+      description.added.push_back({description.pieces[id], id, special});
     if (special && std::ranges::count(kTurnEnds, tokens[id]) > 0) description.end_tokens.push_back(id);
   }
 }
@@ -118,8 +127,8 @@ Description describe_gguf(const std::filesystem::path& path) {
   const GgufFile file(path);
   const std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
   if (kind != "gpt2" && kind != "llama") {
-    fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2 and llama are", path.string(),
-         base::printable(kind));
+    fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2 and llama are",
+         path.string(), base::printable(kind));
   }
   Description description;
   read_vocabulary(file, description);
@@ -128,7 +137,8 @@ Description describe_gguf(const std::filesystem::path& path) {
 
   const auto token = [&](std::string_view role) -> std::optional<Token> {
     const std::int64_t id = file.integer(fmt::format("tokenizer.ggml.{}_token_id", role)).value_or(-1);
-    return id >= 0 && id < std::ssize(description.pieces) ? std::optional(static_cast<Token>(id)) : std::nullopt;
+    return id >= 0 && id < std::ssize(description.pieces) ? std::optional(static_cast<Token>(id))
+                                                          : std::nullopt;
   };
   if (kind == "llama") description.unknown = token("unknown");
   description.bos = token("bos");

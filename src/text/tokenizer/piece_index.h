@@ -32,8 +32,9 @@ class PieceIndex {
     const auto second = find(right);
     const auto both = find(std::string(left).append(right));
     if (!first || !second || !both) {
-      fail(ErrorKind::bad_file, "{} is damaged: its vocabulary lacks a part of the merge '{} {}'; download it again",
-           source, base::printable(left), base::printable(right));
+      fail(ErrorKind::bad_file,
+           "{} is damaged: its vocabulary lacks a part of the merge '{} {}'; download it again", source,
+           base::printable(left), base::printable(right));
     }
     return {*first, *second, *both, rank};
   }

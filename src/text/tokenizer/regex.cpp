@@ -60,8 +60,8 @@ Regex::Regex(std::string_view pattern) {
 
 void Regex::find_all(std::string_view text, std::vector<ByteRange>& matches) const {
   matches.clear();
-  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data(pcre2_match_data_create(1, nullptr),
-                                                                            pcre2_match_data_free);
+  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> data(
+      pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
   if (!data) throw std::bad_alloc();
   const auto match = [&](std::size_t from, std::uint32_t options) {
     return pcre2_match(static_cast<const pcre2_code*>(code_.get()), reinterpret_cast<PCRE2_SPTR>(text.data()),
@@ -72,8 +72,9 @@ void Regex::find_all(std::string_view text, std::vector<ByteRange>& matches) con
     if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(from, PCRE2_NO_JIT);  // which uses the heap
     if (result == PCRE2_ERROR_NOMATCH) return;
     if (result < 0) {
-      fail(ErrorKind::invalid_input, "the tokenizer's pattern gives up at byte {} ({}); break up the long run there",
-           from, pcre_message(result));
+      fail(ErrorKind::invalid_input,
+           "the tokenizer's pattern gives up at byte {} ({}); break up the long run there", from,
+           pcre_message(result));
     }
     const PCRE2_SIZE* range = pcre2_get_ovector_pointer(data.get());
     matches.push_back({range[0], range[1]});

@@ -10,7 +10,8 @@ namespace {
 using Kind = TextStep::Kind;
 using Matches = TextStep::Matches;
 
-// Visible Latin-1 characters stand for themselves, and the other bytes take the code points from 256 in order.
+// Visible Latin-1 characters stand for themselves, and the other bytes take the code points from 256 in
+// order.
 constexpr std::array<char32_t, 256> kByteLetters = [] {
   std::array<char32_t, 256> letters{};
   char32_t spare = 256;
@@ -64,7 +65,8 @@ std::string rewrite(const TextStep& step, const std::string& text, const std::ve
       return step.text + text;
     case Kind::ensure_prefix:
     case Kind::first_prefix:
-      return text.starts_with(step.text) || (step.kind == Kind::first_prefix && !at_start) ? text : step.text + text;
+      return text.starts_with(step.text) || (step.kind == Kind::first_prefix && !at_start) ? text
+                                                                                           : step.text + text;
     case Kind::map_bytes:
       for (const unsigned char byte : text) base::append_utf8(out, kByteLetters[byte]);
       return out;
@@ -97,7 +99,8 @@ std::vector<std::string> Rewriter::words(std::string_view text, bool at_start) c
       if (step.regex) step.regex->find_all(word, matches);
       if (step.kind == Kind::split) {
         split(step, word, matches, next);
-      } else if (std::string changed = rewrite(step, word, matches, at_start && next.empty()); !changed.empty()) {
+      } else if (std::string changed = rewrite(step, word, matches, at_start && next.empty());
+                 !changed.empty()) {
         next.push_back(std::move(changed));
       }
     }

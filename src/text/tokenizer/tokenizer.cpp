@@ -53,7 +53,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
     }
   }
   for (const std::string& piece : description_.pieces) {
-    bytes_.push_back(byte_level ? unmap_bytes(piece) : sentencepiece_bytes(piece, description_.byte_fallback));
+    bytes_.push_back(byte_level ? unmap_bytes(piece)
+                                : sentencepiece_bytes(piece, description_.byte_fallback));
   }
   for (const AddedToken& token : description_.added) {
     if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
@@ -88,7 +89,9 @@ std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const Byte
   interleave(text, in_raw_text_.find(text, literal), out, [&](std::string_view raw, bool raw_at_start) {
     const std::string normalised = normaliser_.text(raw);
     interleave(normalised, in_normalised_text_.find(normalised), out,
-               [&](std::string_view part, bool at_start) { encode_normalised(part, raw_at_start && at_start, out); });
+               [&](std::string_view part, bool at_start) {
+                 encode_normalised(part, raw_at_start && at_start, out);
+               });
   });
   return out;
 }

@@ -34,7 +34,8 @@ struct Avx2 : Vectors<8> {
   }
 
   static I dot(I sum, const Prepared& prepared, I inputs) {
-    sum += widen((I)_mm256_maddubs_epi16(prepared.magnitudes, _mm256_sign_epi8((__m256i)inputs, prepared.weights)));
+    sum += widen(
+        (I)_mm256_maddubs_epi16(prepared.magnitudes, _mm256_sign_epi8((__m256i)inputs, prepared.weights)));
     OCTAVO_KEEP_ORDER(sum);
     return sum;
   }

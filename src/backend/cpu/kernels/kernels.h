@@ -84,15 +84,15 @@ struct Span {
 
 // Counts are multiples of kBlockColumns unless they say otherwise.
 struct Kernels {
-  void (*multiply[kFormats])(const PanelProduct& product);           // by Format
-  void (*attend[2])(const Span& span, Query* queries, int count);    // by KvType
+  void (*multiply[kFormats])(const PanelProduct& product);         // by Format
+  void (*attend[2])(const Span& span, Query* queries, int count);  // by KvType
   void (*quantize)(const float* in, int count, ActivationBlock* out);
   // One block of weights as values from -8 to 7. Returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
   // `count` is a multiple of 16, with zeros after the first `size`.
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
-  void (*swiglu)(float* gate, const float* up, int count);           // gate = silu(gate) * up
-  void (*to_half)(const float* in, int count, std::uint16_t* out);   // saturates; a multiple of 16
+  void (*swiglu)(float* gate, const float* up, int count);          // gate = silu(gate) * up
+  void (*to_half)(const float* in, int count, std::uint16_t* out);  // saturates; a multiple of 16
 };
 
 // Each is defined only for its architecture, and runs only on a processor that has it.

@@ -32,9 +32,7 @@ struct MatmulTile {
 
   template <class Each>
   OCTAVO_INLINE static void for_outputs(Each each) {
-    OCTAVO_UNROLL for (int t = 0; t < T; ++t) {
-      OCTAVO_UNROLL for (int v = 0; v < V; ++v) each(t, v);
-    }
+    OCTAVO_UNROLL for (int t = 0; t < T; ++t) { OCTAVO_UNROLL for (int v = 0; v < V; ++v) each(t, v); }
   }
 
   // `bytes(v)` gives one step's weights + 128.
@@ -73,7 +71,8 @@ struct MatmulTile {
         nibbles[v] = (weights(block.steps[i / 2], v) >> (i % 2 * 4)) & 0x0f0f0f0fU;
       }
       const int step = i / 2 + i % 2 * 4;
-      for_outputs([&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], nibbles[v], inputs(t, step)); });
+      for_outputs(
+          [&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], nibbles[v], inputs(t, step)); });
     }
     add_scaled(block.scales, [&](int t, int v) {
       return to_float(S::kDotIsBiased ? sums[t][v] : S::widen(sums[t][v]) + input(t).nibble_offset);
@@ -91,7 +90,8 @@ struct MatmulTile {
       OCTAVO_UNROLL for (int i = 0; i < 4; ++i) {
         add_step(sums, half * 4 + i, [&](int v) {
           const U high = weights(block.high[i], v) << (4 - 4 * half);
-          const U low = i == 0 ? weights(block.low[half], v) << 2 : weights(block.low[half], v) >> (2 * i - 2);
+          const U low =
+              i == 0 ? weights(block.low[half], v) << 2 : weights(block.low[half], v) >> (2 * i - 2);
           return (high & 0xf0f0f0f0U) | (low & 0x0c0c0c0cU);
         });
       }
@@ -121,8 +121,8 @@ inline constexpr int kStreamAhead = 3072;
 // The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
 // fetch a share of the next panel.
 template <class S, class Block, int V, int T>
-[[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product, int first_token, int first_row,
-                                                   int pass) {
+[[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product, int first_token,
+                                                   int first_row, int pass) {
   constexpr int kLines = sizeof(Block) / kCacheLine;
   constexpr bool kQuantised = requires(Block block) { block.scales; };
   const std::ptrdiff_t count = product.block_count;

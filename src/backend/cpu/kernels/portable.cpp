@@ -42,7 +42,9 @@ struct Portable : Vectors<4> {
   }
 
   static I dot(I sum, U weights, I inputs) { return sum + widen((I)pair_products(weights, inputs)); }
-  static I dot_nibbles(I sum, U nibbles, I inputs) { return (I)((Shorts)sum + pair_products(nibbles, inputs)); }
+  static I dot_nibbles(I sum, U nibbles, I inputs) {
+    return (I)((Shorts)sum + pair_products(nibbles, inputs));
+  }
   static I widen(I pairs) { return ((I)((U)pairs << 16) >> 16) + (pairs >> 16); }
 };
 

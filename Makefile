@@ -1,0 +1,69 @@
+# Every target installs what it lacks. docs/development.md describes them.
+
+MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
+PROMPT = Why is the sky blue? Answer in three sentences.
+# They reach the shell as variables, never as code.
+override MODEL := $(value MODEL)
+override PROMPT := $(value PROMPT)
+export MODEL PROMPT
+
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+PYTHON = "$$(scripts/python-env.sh $(1))/bin/python"
+SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
+
+.PHONY: build run test test-full lint sanitize format bench clean build-all
+.NOTPARALLEL:
+
+build:
+	@scripts/install-packages.sh build
+	@test -f build/build.ninja || $(CONFIGURE) -B build >&2
+	@cmake --build build --target octavo_cli >&2
+
+run: build
+	@build/octavo run --model "$$MODEL" -- "$$PROMPT"
+
+build-all:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B build -DOCTAVO_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build build
+
+test: build-all
+	ctest --test-dir build --output-on-failure --no-tests=error
+	$(call PYTHON,test) -m pytest -q -m "not full"
+
+test-full: test lint sanitize
+	@scripts/install-packages.sh full
+	$(call PYTHON,full) -m pytest -q -m full
+	cmake --build build-address --target damage_probe api_probe
+	OCTAVO_BUILD_DIR=build-address $(call PYTHON,test) -m pytest -q -m "not full" \
+	  -k "random_damage or the_language or real_templates or special_names"
+
+lint: build-all
+	@scripts/install-packages.sh lint
+	@clang-format --dry-run --Werror $(SOURCES)
+	$(call PYTHON,test) -m ruff format --check .
+	$(call PYTHON,test) -m ruff check .
+	$(call PYTHON,test) -m mypy bench scripts
+	$(call PYTHON,test) scripts/tidy.py build
+
+sanitize:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B build-address -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=address,undefined
+	cmake --build build-address --target test_base test_kv test_cpu test_sampling test_engine
+	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
+	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread
+	cmake --build build-thread --target test_base test_engine
+	scripts/run-under-tsan.sh build-thread/tests/test_base
+	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_filter='Concurrency.*:*Threads*'
+
+format:
+	@scripts/install-packages.sh test lint
+	@clang-format -i $(SOURCES)
+	$(call PYTHON,test) -m ruff check --fix-only -q .
+	$(call PYTHON,test) -m ruff format -q .
+
+bench: build-all
+	$(call PYTHON,full) bench/$(or $(BENCH),compare).py $(ARGS)
+
+clean:
+	rm -rf build build-address build-thread

@@ -1,0 +1,6 @@
+add_executable(bench_bandwidth bandwidth.cpp)
+target_compile_options(bench_bandwidth PRIVATE -O2 -march=native)
+target_link_libraries(bench_bandwidth PRIVATE octavo_base)
+
+add_executable(bench_cache cache.cpp)
+target_link_libraries(bench_cache PRIVATE octavo::octavo fmt::fmt)

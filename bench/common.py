@@ -1,0 +1,78 @@
+"""What the benchmarks share: the programs, the model files and the text."""
+
+import argparse
+import functools
+import gzip
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build"))
+OCTAVO = BUILD / "octavo"
+
+
+def output(*command: object) -> str:
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace")
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} failed:\n{result.stderr[-2000:]}")
+    return result.stdout
+
+
+def output_json(*command: object) -> Any:
+    return json.loads(output(*command))
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--rounds", type=int, default=5)
+    return parser
+
+
+@functools.cache
+def llama_source() -> Path:
+    return Path(output(ROOT / "scripts/fetch-llama-source.sh").strip())
+
+
+@functools.cache
+def llama_programs() -> Path:
+    return Path(subprocess.check_output([ROOT / "bench/build-llama.sh"], text=True).strip())
+
+
+def model_folder(size: str) -> Path:
+    name = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
+    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"]))
+
+
+def gguf(size: str, kind: str) -> Path:
+    """SmolLM2 as llama.cpp's own tools convert it; `kind` is BF16, Q8_0 or Q4_0."""
+    path = llama_source().parent / "gguf" / f"SmolLM2-{size}-{kind}.gguf"
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        partial = path.with_suffix(".partial")
+        if kind == "BF16":
+            converter = llama_source() / "convert_hf_to_gguf.py"
+            output(sys.executable, converter, model_folder(size), "--outtype", "bf16", "--outfile", partial)
+        else:
+            output(llama_programs() / "llama-quantize", gguf(size, "BF16"), partial, kind)
+        partial.rename(path)
+    return path
+
+
+def prose() -> str:
+    """The essays at the front of the Jargon File, from Debian's jargon-text."""
+    with gzip.open(
+        "/usr/share/doc/jargon-text/jargon.txt.gz", "rt", encoding="utf-8", errors="replace"
+    ) as file:
+        return " ".join(file.read().split())[10_000:210_000]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(row) + " |", flush=True)

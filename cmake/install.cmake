@@ -1,0 +1,14 @@
+# Installs the program, the public headers and the layers' libraries, for find_package(octavo).
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+get_property(layers GLOBAL PROPERTY OCTAVO_LAYERS)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/octavo)
+
+install(TARGETS octavo_cli)
+install(TARGETS octavo octavo_kernels ${layers} EXPORT octavo-targets)
+install(DIRECTORY include/octavo TYPE INCLUDE)
+install(EXPORT octavo-targets NAMESPACE octavo:: DESTINATION ${package_folder})
+write_basic_package_version_file(octavo-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/octavo-config.cmake cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/octavo-config-version.cmake
+  DESTINATION ${package_folder})

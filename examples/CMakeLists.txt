@@ -1,0 +1,12 @@
+# This folder also builds by itself, against an installed Octavo.
+cmake_minimum_required(VERSION 3.22)
+project(octavo_examples LANGUAGES CXX)
+
+if(NOT TARGET octavo::octavo)
+  find_package(octavo REQUIRED)
+endif()
+
+foreach(example answer branch)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE octavo::octavo)
+endforeach()

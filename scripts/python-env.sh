@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Prints the folder of a Python environment with scripts/requirements-NAME.txt, making it first if need be.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+cache=${OCTAVO_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/octavo-dev}
+folder=$cache/python-$1
+wanted=$(python3 --version && cat "$here"/requirements-*.txt)
+
+if [ "$(cat "$folder/installed" 2> /dev/null)" != "$wanted" ]; then
+  echo "Installing Python packages into $folder" >&2
+  python3 -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet --requirement "$here/requirements-$1.txt" >&2
+  # OpenVINO's Python package reports usage unless it is told not to.
+  if [ -x "$folder/bin/opt_in_out" ]; then "$folder/bin/opt_in_out" --opt_out >&2; fi
+  echo "$wanted" > "$folder/installed"
+fi
+echo "$folder"

@@ -1,0 +1,255 @@
+// Each kernel on each instruction set, against plain scalar code in double precision.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backend/cpu/instruction_set.h"
+#include "backend/cpu/packed_matrix.h"
+#include "support/random_model.h"
+
+namespace octavo::cpu {
+namespace {
+
+using formats::ElementType;
+using testing::random_floats;
+
+std::vector<InstructionSet> sets_to_test() {
+#ifdef OCTAVO_EMULATED_INTRINSICS
+  return {{"avx512-vnni", &kAvx512VnniKernels},
+          {"avx512", &kAvx512Kernels},
+          {"avx2-vnni", &kAvx2VnniKernels},
+          {"avx2", &kAvx2Kernels}};
+#else
+  return available_instruction_sets();
+#endif
+}
+
+class KernelTest : public ::testing::TestWithParam<InstructionSet> {
+ protected:
+  // `tokens` rows of `inputs` times the first panel.
+  static std::vector<float> multiply(const Kernels& with, const PackedMatrix& matrix, const float* inputs,
+                                     int tokens) {
+    std::vector<ActivationBlock> blocks(tokens * matrix.block_count());
+    with.quantize(inputs, tokens * matrix.block_count() * kBlockColumns, blocks.data());
+    std::vector<float> out(tokens * kPanelRows);
+    with.multiply[static_cast<int>(matrix.format())](
+        {matrix.panel(0), matrix.block_count(), tokens, blocks.data(), inputs, out.data()});
+    return out;
+  }
+
+  PackedMatrix pack(const model::Matrix& source, Format format) {
+    memory.assign(PackedMatrix::bytes_for(source, format), std::byte{});
+    PackedMatrix matrix(source, format, memory.data());
+    matrix.pack_panel(source, 0, kernels);
+    return matrix;
+  }
+
+  const Kernels& kernels = *GetParam().kernels;
+  // All but the portable kernels have the same bits.
+  const Kernels& twin = GetParam().name == "portable" ? kernels : *sets_to_test().front().kernels;
+  std::mt19937 random{7};
+  std::vector<std::byte> memory;
+};
+
+std::vector<float> rounded_to_8_bits(std::vector<float> values) {
+  for (std::size_t first = 0; first < values.size(); first += 32) {
+    float largest = 0;
+    for (int i = 0; i < 32; ++i) largest = std::max(largest, std::abs(values[first + i]));
+    for (int i = 0; i < 32 && largest > 0; ++i) {
+      values[first + i] = std::nearbyint(values[first + i] * (127 / largest)) * (largest / 127);
+    }
+  }
+  return values;
+}
+
+TEST_P(KernelTest, MultipliesEveryStoredTypeInEveryTileShape) {
+  constexpr int kColumns = 512;
+  constexpr int kTokens = 14;
+  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::bf16, ElementType::q8_0,
+                                 ElementType::q4_0, ElementType::q6_k}) {
+    SCOPED_TRACE(formats::type_name(type));
+    const std::vector<std::byte> bytes = testing::random_weights(random, type, kPanelRows * kColumns);
+    std::vector<float> weights(kPanelRows * kColumns), row(kColumns);
+    formats::to_floats(type, bytes.data(), weights);
+    const PackedMatrix matrix = pack({"", type, kPanelRows, kColumns, bytes}, stored_format(type));
+    std::vector<float> inputs = random_floats(random, kTokens * kColumns);
+    inputs[5] = 300;
+    std::fill_n(&inputs[kColumns], 32, 0.0F);
+    const std::vector<float> seen = is_quantised(matrix.format()) ? rounded_to_8_bits(inputs) : inputs;
+
+    const std::vector<float> all = multiply(kernels, matrix, inputs.data(), kTokens);
+    for (int r = 0; r < kPanelRows; ++r) {
+      matrix.read_row(r, row.data());
+      ASSERT_TRUE(std::equal(row.begin(), row.end(), &weights[r * kColumns]));
+      for (int t = 0; t < kTokens; ++t) {
+        double sum = 0;
+        for (int c = 0; c < kColumns; ++c) sum += double{row[c]} * seen[t * kColumns + c];
+        ASSERT_NEAR(all[t * kPanelRows + r], sum, 2e-5 * (3 + std::abs(sum)));
+      }
+    }
+    EXPECT_EQ(all, multiply(twin, matrix, inputs.data(), kTokens));
+    for (int tokens = 1; tokens < kTokens; ++tokens) {
+      EXPECT_EQ(multiply(kernels, matrix, inputs.data(), tokens),
+                std::vector(all.begin(), all.begin() + tokens * kPanelRows));
+    }
+  }
+}
+
+TEST_P(KernelTest, TheLargestProductsDoNotSaturate) {
+  struct Case {
+    ElementType type;
+    int byte, weight;
+  };
+  for (const Case& each : {Case{ElementType::q8_0, 0x80, -128}, Case{ElementType::q8_0, 0x7f, 127},
+                           Case{ElementType::q4_0, 0xff, 7}, Case{ElementType::q4_0, 0, -8}}) {
+    std::vector bytes(formats::byte_size(each.type, 32), static_cast<std::byte>(each.byte));
+    bytes[0] = std::byte{0};
+    bytes[1] = std::byte{0x3c};  // a scale of 1
+    const PackedMatrix matrix = pack({"", each.type, 1, 32, bytes}, stored_format(each.type));
+    for (const float input : {127.0F, -127.0F}) {
+      EXPECT_EQ(multiply(kernels, matrix, std::vector(32, input).data(), 1)[0], 32 * input * each.weight);
+    }
+  }
+}
+
+TEST_P(KernelTest, QuantisesWeightsCloselyAndPadsWithZeros) {
+  constexpr int kColumns = 300;
+  const std::vector<float> weights = random_floats(random, 3 * kColumns, 0.05F);
+  const model::Matrix source{"", ElementType::f32, 3, kColumns, std::as_bytes(std::span(weights))};
+  for (const auto& [format, relative_error] : {std::pair(Format::q8, 0.007), std::pair(Format::q4, 0.09)}) {
+    const PackedMatrix matrix = pack(source, format);
+    std::vector<float> row(padded(kColumns));
+    double squared_error = 0;
+    for (int r = 0; r < kPanelRows; ++r) {
+      matrix.read_row(r, row.data());
+      for (int c = 0; c < padded(kColumns); ++c) {
+        if (r < 3 && c < kColumns) {
+          squared_error += std::pow(row[c] - weights[r * kColumns + c], 2);
+        } else {
+          ASSERT_EQ(row[c], 0);
+        }
+      }
+    }
+    EXPECT_LT(std::sqrt(squared_error / (3 * kColumns)) / 0.05, relative_error);
+  }
+}
+
+TEST_P(KernelTest, NormsAndGates) {
+  std::vector<float> in = random_floats(random, 96, 4);
+  std::fill(in.begin() + 90, in.end(), 0.0F);
+  const std::vector<float> other = random_floats(random, 96);
+  std::vector<float> out(96), twins(96);
+  kernels.rms_norm(in.data(), other.data(), 96, 90, 0.5F, out.data());
+  twin.rms_norm(in.data(), other.data(), 96, 90, 0.5F, twins.data());
+  EXPECT_EQ(out, twins);
+  double squares = 0;
+  for (const double value : in) squares += value * value;
+  for (int i = 0; i < 96; ++i) EXPECT_NEAR(out[i], in[i] * other[i] / std::sqrt(squares / 90 + 0.5), 2e-6);
+
+  in[0] = -200;
+  in[1] = 200;
+  out = in;
+  kernels.swiglu(out.data(), other.data(), 96);
+  for (int i = 0; i < 96; ++i) {
+    const double expected = in[i] / (1 + std::exp(-double{in[i]})) * other[i];
+    EXPECT_NEAR(out[i], expected, 6e-7 * std::abs(expected) + 1e-30);
+  }
+}
+
+TEST_P(KernelTest, RoundsToHalvesAndSaturates) {
+  std::vector<float> in = random_floats(random, 64);
+  for (int i = 0; i < 64; ++i) in[i] = std::ldexp(in[i], i - 36);
+  std::vector<std::uint16_t> out(64);
+  kernels.to_half(in.data(), 64, out.data());
+  for (int i = 0; i < 64; ++i) {
+    const float expected = std::clamp(in[i], -65504.0F, 65504.0F);
+    EXPECT_NEAR(base::half_to_float(out[i]), expected, std::max(std::abs(expected) * 0x1p-11F, 0x1p-25F));
+  }
+}
+
+// Two spans of one head, in both cache types.
+class RandomHead {
+ public:
+  RandomHead(std::mt19937& random, int size)
+      : size_(size), floats_(random_floats(random, 4 * kSpanTokens * size)) {
+    for (float& value : floats_) {
+      halves_.push_back(base::float_to_half(value));
+      value = base::half_to_float(halves_.back());
+    }
+  }
+
+  std::vector<float> attend(const Kernels& kernels, KvType type, std::vector<Query> queries) const {
+    std::vector<float> out(queries.size() * size_);
+    for (std::size_t q = 0; q < queries.size(); ++q) queries[q].out = &out[q * size_];
+    for (const int start : {0, kSpanTokens}) {
+      Span span{{}, start, size_};
+      for (int tile = 0; tile < kSpanTiles; ++tile) {
+        const int at = 2 * (start + tile * kTileTokens) * size_;
+        span.tiles[tile] = type == KvType::f16 ? reinterpret_cast<const std::byte*>(&halves_[at])
+                                               : reinterpret_cast<const std::byte*>(&floats_[at]);
+      }
+      kernels.attend[static_cast<int>(type)](span, queries.data(), static_cast<int>(queries.size()));
+    }
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] /= queries[i / size_].sum;
+    return out;
+  }
+
+  std::vector<double> expected(const Query& query) const {
+    std::vector<double> out(size_);
+    double total = 0;
+    for (int position = query.first; position < query.end; ++position) {
+      const float* tile = &floats_[position / 16 * 32 * size_];
+      double score = 0;
+      for (int d = 0; d < size_; ++d) score += double{query.values[d]} * tile[d * 16 + position % 16];
+      total += std::exp(score);
+      for (int d = 0; d < size_; ++d) out[d] += std::exp(score) * tile[(16 + position % 16) * size_ + d];
+    }
+    for (double& value : out) value /= total;
+    return out;
+  }
+
+ private:
+  int size_;
+  std::vector<float> floats_;
+  std::vector<std::uint16_t> halves_;
+};
+
+TEST_P(KernelTest, AttendsWithTheSameBitsInAnyCompany) {
+  for (const int size : {16, 64, 80}) {
+    const RandomHead head(random, size);
+    const std::vector<float> values = random_floats(random, 9 * size, 0.3F);
+    std::vector<Query> queries;
+    for (const auto& [first, end] : std::vector<std::pair<int, int>>{
+             {0, 1}, {0, 256}, {0, 257}, {0, 512}, {250, 260}, {300, 301}, {17, 31}, {255, 500}, {3, 77}}) {
+      queries.push_back({&values[queries.size() * size], nullptr, first, end, -INFINITY, 0});
+    }
+    const std::vector<float> all = head.attend(kernels, KvType::f16, queries);
+    EXPECT_EQ(all, head.attend(twin, KvType::f32, queries));
+    for (int q = 0; q < 9; ++q) {
+      const std::vector<double> expected = head.expected(queries[q]);
+      for (int d = 0; d < size; ++d) ASSERT_NEAR(all[q * size + d], expected[d], 1e-5);
+      EXPECT_EQ(head.attend(kernels, KvType::f16, {queries.begin() + q, queries.end()}),
+                std::vector(all.begin() + q * size, all.end()));
+    }
+  }
+}
+
+TEST_P(KernelTest, TheStartUpCheckPassesItAndCatchesABrokenKernel) {
+  EXPECT_TRUE(agrees_with_portable(kernels));
+  Kernels broken = kernels;
+  broken.multiply[static_cast<int>(Format::q8)] = kernels.multiply[static_cast<int>(Format::q4)];
+  const std::vector<InstructionSet> sets{{"broken", &broken}, GetParam()};
+  EXPECT_EQ(choose_instruction_set("auto", sets).name, GetParam().name);
+  EXPECT_ANY_THROW(choose_instruction_set("broken", sets));
+}
+
+INSTANTIATE_TEST_SUITE_P(Sets, KernelTest, ::testing::ValuesIn(sets_to_test()), [](const auto& info) {
+  std::string name(info.param.name);
+  std::ranges::replace(name, '-', '_');
+  return name;
+});
+
+}  // namespace
+}  // namespace octavo::cpu

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <atomic>
+
+#include "engine/requests.h"
+#include "octavo/sequence.h"
+#include "support/helpers.h"
+#include "support/plain_cache.h"
+#include "support/random_model.h"
+
+namespace octavo::testing {
+
+inline constexpr int kVocabulary = 67;
+
+// The CPU backend, with counters and with faults on demand.
+class WatchedBackend : public backend::Backend {
+ public:
+  explicit WatchedBackend(std::unique_ptr<Backend> inner) : inner_(std::move(inner)) {}
+
+  const backend::Layout& layout() const override { return inner_->layout(); }
+  base::Digest fingerprint() const override { return inner_->fingerprint(); }
+  void reserve_pages(int group, int count) override { inner_->reserve_pages(group, count); }
+
+  // A failing step has written its slots by then.
+  void forward(const backend::Batch& batch) override {
+    inner_->forward(batch);
+    if (on_step) on_step(batch);
+    ++steps;
+    for (const backend::Segment& segment : batch.segments) {
+      for (const backend::Row& row : segment.rows) ++(row.read_only ? rerun_rows : written_rows);
+    }
+    maybe_fail();
+  }
+
+  void copy_slots(int group, std::span<const backend::SlotCopy> copies) override {
+    maybe_fail();
+    copied_slots += static_cast<int>(copies.size());
+    if (!skips_copies) inner_->copy_slots(group, copies);
+  }
+
+  void read_page(int group, backend::PageId page, int slots, std::span<std::byte> out) const override {
+    inner_->read_page(group, page, slots, out);
+  }
+
+  void write_page(int group, backend::PageId page, int slots, std::span<const std::byte> bytes) override {
+    maybe_fail();
+    inner_->write_page(group, page, slots, bytes);
+  }
+
+  std::atomic<int> steps = 0, written_rows = 0, rerun_rows = 0, copied_slots = 0;
+  std::atomic<int> calls_until_failure = -1;
+  bool skips_copies = false;
+  std::function<void(const backend::Batch&)> on_step;
+
+ private:
+  void maybe_fail() {
+    if (calls_until_failure-- == 0) throw Error(Error::Kind::internal, "an injected failure");
+  }
+
+  std::unique_ptr<Backend> inner_;
+};
+
+// A runtime on a tiny random model, whose token n is the letter '0' + n, and a plain cache to check it by.
+class Rig {
+ public:
+  // A page of 16 tokens takes 4 KiB.
+  explicit Rig(Options options = {}, const model::Model& model = random_model(),
+               std::vector<Token> end_tokens = {})
+      : settings(with_defaults(std::move(options))), plain(model, settings.cpu) {
+    static constexpr std::string_view kLetters =
+        "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
+    auto watched = std::make_unique<WatchedBackend>(cpu::make_backend(model, settings.cpu));
+    backend = watched.get();
+    const engine::Vocabulary vocabulary{kVocabulary, [](Token token) { return kLetters.substr(token, 1); },
+                                        std::move(end_tokens)};
+    runtime = std::make_shared<engine::Runtime>(
+        engine::Runtime::Parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
+                               std::move(watched), [this](const std::string&) { ++warnings; }},
+        settings);
+  }
+
+  Sequence sequence(std::span<const Token> tokens = {}) const {
+    Sequence result(runtime);
+    result.append(tokens);
+    return result;
+  }
+
+  Generation generate(std::span<const Token> prompt, const GenerateOptions& options) const {
+    return engine::generate_many(runtime, prompt, 1, options).front();
+  }
+
+  std::vector<Token> tokens(int count) { return random_tokens(random, count, kVocabulary); }
+
+  bool is_fresh(Sequence& sequence) {
+    return std::ranges::equal(sequence.logits(), plain.last_logits(sequence.tokens()));
+  }
+
+  void check_pages() const { runtime->lock().scheduler.check(); }
+
+  std::mt19937 random{5};
+  engine::Settings settings;
+  PlainCache plain;
+  WatchedBackend* backend;
+  std::shared_ptr<engine::Runtime> runtime;
+  std::atomic<int> warnings = 0;
+
+ private:
+  static Options with_defaults(Options options) {
+    options.values.insert({{"threads", "1"}, {"page_tokens", "16"}, {"cache_memory", "1M"}});
+    return options;
+  }
+};
+
+inline bool same_answer(const Generation& a, const Generation& b) {
+  return a.tokens == b.tokens && a.logprobs == b.logprobs && a.text == b.text &&
+         a.finish_reason == b.finish_reason;
+}
+
+}  // namespace octavo::testing

@@ -1,0 +1,197 @@
+"""Downloads, from a hub of our own on loopback."""
+
+import hashlib
+import json
+import os
+import resource
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import huggingface_hub
+import pytest
+import tiny_models
+
+COMMIT = "1" * 40
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=b"", sent=None, **headers):
+        self.send_response(status)
+        for name, value in {"Content_Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:sent])
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def do_GET(self):
+        hub, path = self.server, unquote(urlsplit(self.path).path)
+        hub.requests.append((self.command, self.path, self.headers))
+        if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+            return self.reply(401, X_Error_Code="GatedRepo")
+        if path == "/api/models/org/tiny/revision/main":
+            listing = {
+                "id": "org/tiny",
+                "sha": COMMIT,
+                "siblings": [{"rfilename": name} for name in hub.files],
+            }
+            return self.reply(200, json.dumps(listing).encode())
+        name = path.removeprefix(f"/org/tiny/resolve/{COMMIT}/")
+        if name not in hub.files:
+            return self.reply(404)
+        data = hub.files[name]
+        if name.endswith(".json"):
+            return self.reply(
+                200, data, ETag=f'"{hashlib.sha1(b"blob %d%c" % (len(data), 0) + data).hexdigest()}"'
+            )
+        described = {"X_Linked_Etag": f'"{hashlib.sha256(data).hexdigest()}"', "X_Linked_Size": len(data)}
+        if hub.storage:
+            return self.reply(302, Location=hub.storage.url + path, **described)
+        first = int((self.headers["Range"] or "bytes=0-")[6:-1]) if hub.ranges else 0
+        sent = None if hub.breaks_at is None else max(hub.breaks_at - first, 0)
+        self.reply(206 if first else 200, (data[::-1] if hub.corrupts else data)[first:], sent, **described)
+
+
+class Hub(ThreadingHTTPServer):
+    token = storage = breaks_at = None
+    corrupts, ranges = False, True
+
+    def __init__(self, files):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.files, self.requests, self.url = files, [], f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+@pytest.fixture
+def hub(tiny):
+    with Hub(
+        {file.name: file.read_bytes() for file in tiny.iterdir()} | {"pytorch_model.bin": b"unwanted"}
+    ) as server:
+        yield server
+
+
+@pytest.fixture
+def client(octavo, hub, tmp_path):
+    def run(*arguments, status=0, preexec_fn=None, **variables):
+        own = {"HOME": str(tmp_path), "HF_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url}
+        return octavo(*arguments, status=status, preexec_fn=preexec_fn, env=own | variables)
+
+    return run
+
+
+RUN = ["run", "-m", "org/tiny", "hello", "-n", 4]
+
+
+def test_a_name_downloads_once_into_the_cache_that_other_tools_read(client, octavo, hub, tiny, tmp_path):
+    first = client(*RUN)
+    assert first.out == octavo(*RUN[:2], tiny, *RUN[3:]).out and "downloading model.safetensors" in first.err
+    hub.requests.clear()
+    assert client(*RUN).out == first.out and not hub.requests
+
+    cache = tmp_path / "home/hub"
+    found = huggingface_hub.hf_hub_download(
+        "org/tiny", "model.safetensors", cache_dir=cache, local_files_only=True
+    )
+    assert sorted(os.listdir(os.path.dirname(found))) == sorted(file.name for file in tiny.iterdir())
+    [repo] = huggingface_hub.scan_cache_dir(cache).repos
+    assert [(model["name"], model["bytes"]) for model in client("list", "--json").json] == [
+        ("org/tiny", repo.size_on_disk)
+    ]
+    client("rm", "org/tiny")
+    assert (
+        client("list", "--json").json == [] and "not in the cache" in client("rm", "org/tiny", status=1).err
+    )
+
+
+def test_a_model_that_huggingface_hub_fetched_is_used(octavo, small_model):
+    offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
+    result = octavo("info", "-m", "HuggingFaceTB/SmolLM2-135M-Instruct", "--json", env=offline)
+    assert result.json["model"]["path"] == str(small_model)
+
+
+def test_tokenize_leaves_the_weights_alone(client, hub):
+    client("tokenize", "-m", "org/tiny", "hello")
+    assert hub.requests and not any("safetensors" in path for _, path, _ in hub.requests)
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_broken_download_resumes(client, hub, ranges):
+    hub.breaks_at = 100_000
+    assert "try again" in client("pull", "org/tiny", status=1).err
+    hub.breaks_at, hub.ranges = None, ranges
+    hub.requests.clear()
+    client(*RUN)
+    assert [headers["Range"] for method, path, headers in hub.requests if method == "GET"][
+        -1
+    ] == "bytes=100000-"
+
+
+def test_a_wrong_checksum_is_discarded_and_pull_repairs_a_damaged_file(client, hub, tmp_path):
+    hub.corrupts = True
+    assert "wrong checksum" in client(*RUN, status=1).err
+    hub.corrupts = False
+    expected = client(*RUN).out
+    [weights] = tmp_path.glob("home/hub/*/snapshots/*/model.safetensors")
+    weights.write_bytes(weights.read_bytes()[::-1])
+    client("pull", "org/tiny")
+    assert client(*RUN).out == expected
+
+
+def test_the_token_goes_to_the_hub_and_not_to_its_storage(client, hub):
+    with Hub(hub.files) as storage:
+        hub.token, hub.storage = "hf_secret", storage
+        assert "set HF_TOKEN" in client(*RUN, status=1).err
+        client(*RUN, HF_TOKEN="hf_secret")
+        assert storage.requests and not any("Authorization" in headers for *_, headers in storage.requests)
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY"])
+def test_a_proxy_is_used(client, hub, variable):
+    with Hub(hub.files) as proxy:
+        client(*RUN, **{variable: proxy.url})
+        assert not hub.requests and proxy.requests[0][1].startswith(hub.url)
+
+
+def test_offline_no_network_and_no_such_model(client, hub):
+    assert "HF_HUB_OFFLINE" in client(*RUN, status=1, HF_HUB_OFFLINE="1").err and not hub.requests
+    assert "has no model org/typo" in client("pull", "org/typo", status=1).err
+    with Hub({}) as gone:
+        pass
+    assert "check the network" in client(*RUN, status=1, HF_ENDPOINT=gone.url).err
+    assert client(*RUN).out == client(*RUN, HF_HUB_OFFLINE="1").out == client(*RUN, HF_ENDPOINT=gone.url).out
+
+
+def test_a_full_disk_is_one_message_and_can_be_resumed(client):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    assert "make room" in client(*RUN, status=1, preexec_fn=limit).err
+    client(*RUN)
+
+
+def test_a_gguf_is_chosen_by_its_type(client, hub, tmp_path):
+    hub.files.clear()
+    for kind in ["Q4_0", "Q8_0", "F16"]:
+        tiny_models.write_gguf("llama", tmp_path / "made.gguf", kind)
+        hub.files[f"tiny-{kind}.gguf"] = (tmp_path / "made.gguf").read_bytes()
+    assert client("info", "-m", "org/tiny", "--json").json["backend"]["weights"] == "q8"
+    assert client("info", "-m", "org/tiny:q4_0", "--json").json["backend"]["weights"] == "q4"
+    assert "it has tiny-F16.gguf" in client("pull", "org/tiny:Q2_K", status=1).err
+    client("rm", "org/tiny:Q4_0")
+    assert [path.name for path in tmp_path.glob("home/hub/*/snapshots/*/*")] == ["tiny-Q8_0.gguf"]
+
+
+def test_a_listed_name_cannot_leave_the_cache(client, hub, tmp_path):
+    hub.files["additional_chat_templates/../../../../../escaped.jinja"] = b"x"
+    client("pull", "org/tiny")
+    assert not list(tmp_path.rglob("escaped.jinja"))

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pytest
+import record_transformers as oracle
+import tiny_models
+
+EXACT = {"weights": "native", "kv": "f32"}
+ALL_MODELS = [*tiny_models.MODELS, oracle.DEFAULT_MODEL]
+PROMPT = oracle.prompt_for("tiny", None)
+
+
+@pytest.fixture
+def folder(request, name, tmp_path):
+    if name == oracle.DEFAULT_MODEL:
+        return request.getfixturevalue("default_model")
+    return tiny_models.write_folder(name, tmp_path)
+
+
+def logits_of(api, model, **options):
+    return np.array(api(model, [{"run": PROMPT, "positions": oracle.POSITIONS}], **options)[0]["logits"])
+
+
+@pytest.mark.parametrize("name", ALL_MODELS)
+def test_logits_and_greedy_tokens_are_those_recorded_from_transformers(api, name, folder):
+    recorded = json.loads(oracle.RECORDING.read_text())[name]
+    call = {
+        "run": oracle.prompt_for(name, folder),
+        "positions": oracle.POSITIONS,
+        "greedy": oracle.GREEDY_TOKENS,
+    }
+    [ours] = api(folder, [call], **EXACT)
+    assert np.abs(oracle.sample(ours["logits"]) - recorded["logits"]).max() < 1e-3
+    assert ours["greedy"] == recorded["greedy"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ALL_MODELS)
+def test_all_logits_and_features_are_those_of_transformers(api, name, folder):
+    prompt = oracle.prompt_for(name, folder)
+    logits, hidden, greedy = oracle.run(folder, prompt)
+    call = {"run": prompt, "positions": list(range(len(prompt))), "layers": [1, 0], "greedy": len(greedy)}
+    [ours] = api(folder, [call], **EXACT)
+    print("largest difference", np.abs(ours["logits"] - logits).max())
+    assert np.abs(ours["logits"] - logits).max() < 1e-3
+    assert np.abs(ours["features"] - hidden[:, [1, 0]].ravel()).max() < 1e-3
+    assert ours["greedy"] == greedy
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        (name, "F32")
+        for name in ["llama-biases", "llama-linear", "llama-llama3", "mistral", "qwen2", "qwen2-yarn"]
+    ]
+    + [("qwen3", "F16"), ("llama-odd-sizes", "BF16")],
+)
+def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
+    weights = tiny_models.write_gguf(name, tmp_path / "model.gguf", kind)
+    expected = logits_of(api, tiny_models.write_folder(name, tmp_path / "folder", weights), **EXACT)
+    assert np.abs(logits_of(api, tmp_path / "model.gguf", **EXACT) - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize(("kind", "head_kind"), [("Q8_0", None), ("Q4_0", "Q6_K"), ("Q6_K", "F16")])
+def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, kind, head_kind):
+    sizes = {"hidden_size": 256, "intermediate_size": 256}
+    weights = tiny_models.write_gguf("llama", tmp_path / "model.gguf", kind, head_kind, **sizes)
+    folder = tiny_models.write_folder("llama", tmp_path / "folder", weights, **sizes)
+    # Layer 0's features are the embedding's rows, untouched by 8-bit activations.
+    [ours] = api(tmp_path / "model.gguf", [{"run": PROMPT, "positions": oracle.POSITIONS, "layers": [0]}])
+    assert np.array_equal(ours["features"], weights["model.embed_tokens.weight"][PROMPT].ravel())
+    expected = logits_of(api, folder, **EXACT)
+    assert np.linalg.norm(ours["logits"] - expected) < 0.06 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("weights", ["q8", "q4", "native"])
+def test_a_real_model_gives_the_same_bits_however_it_is_run(octavo, small_model, prose, weights):
+    def answer(chunk, threads, page):
+        flags = [
+            "--weights",
+            weights,
+            "--chunk",
+            chunk,
+            "-t",
+            threads,
+            "--page-tokens",
+            page,
+            "-n",
+            6,
+            "--json",
+        ]
+        result = octavo("run", "-m", small_model, " ".join(prose[20_000:].split()[:60]), *flags).json
+        return result["token_ids"], result["logprobs"]
+
+    assert answer(0, 1, 32) == answer(1, 2, 16) == answer(7, 3, 64) == answer(64, 2, 32)
+
+
+@pytest.mark.full
+def test_perplexity_is_that_of_transformers_and_q8_is_within_a_percent(octavo, default_model, prose):
+    import torch
+    from tokenizers import Tokenizer
+    from transformers import AutoModelForCausalLM
+
+    text = " ".join(prose.split())[10_000:50_000]
+    ids = Tokenizer.from_file(str(default_model / "tokenizer.json")).encode(text).ids
+    windows = torch.tensor(ids[: 6 * 512]).view(6, 512)
+    model = AutoModelForCausalLM.from_pretrained(default_model, dtype=torch.float32)
+    with torch.no_grad():
+        losses = [
+            torch.nn.functional.cross_entropy(model(w[None]).logits[0, 256:-1], w[257:]) for w in windows
+        ]
+    expected = float(torch.stack(losses).mean().exp())
+    command = ["perplexity", "-m", default_model, text, "--windows", 6, "--json"]
+    assert octavo(*command, "--weights", "native", "--kv", "f32").json["perplexity"] == pytest.approx(
+        expected, 1e-4
+    )
+    assert octavo(*command).json["perplexity"] == pytest.approx(expected, 0.01)

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "sampling/answer_text.h"
+#include "sampling/log_softmax.h"
+#include "sampling/sampler.h"
+#include "support/helpers.h"
+#include "support/random_model.h"
+
+namespace octavo::sampling {
+namespace {
+
+// Temperature, top-k, top-p and min-p as transformers defines them, by sorting everything.
+std::vector<double> expected_shares(const std::vector<float>& logits, const Parameters& parameters) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](int a, int b) { return logits[a] > logits[b]; });
+  if (parameters.top_k > 0) order.resize(parameters.top_k);
+  const auto weight = [&](int token) {
+    return std::exp((logits[token] - logits[order[0]]) / double{parameters.temperature});
+  };
+  double total = 0, kept = 0;
+  for (const int token : order) total += weight(token);
+  std::vector<double> shares(logits.size());
+  for (const int token : order) {
+    if (kept > 0 && (kept >= parameters.top_p * total || weight(token) < parameters.min_p)) break;
+    kept += shares[token] = weight(token);
+  }
+  for (double& share : shares) share /= kept;
+  return shares;
+}
+
+TEST(Sampler, DrawsFromTheFilteredDistribution) {
+  constexpr int kDraws = 6000;
+  std::mt19937 random(1);
+  const std::vector<float> logits = testing::random_floats(random, 100, 2);
+  for (const Parameters& parameters :
+       {Parameters{1, 0, 1}, Parameters{0.5F, 5, 1}, Parameters{1.5F, 0, 0.6F}, Parameters{1, 0, 1, 0.2F},
+        Parameters{2, 20, 0.8F, 0.3F}, Parameters{1, 0, 0}}) {
+    Sampler sampler(parameters, 0, 100, {});
+    std::vector<int> counts(100);
+    for (int position = 0; position < kDraws; ++position) ++counts[sampler.next(logits, position).token];
+    const std::vector<double> shares = expected_shares(logits, parameters);
+    for (int token = 0; token < 100; ++token) {
+      const double mean = shares[token] * kDraws;
+      ASSERT_NEAR(counts[token], mean, mean == 0 ? 0 : 4.5 * std::sqrt(mean) + 2) << token;
+    }
+  }
+}
+
+TEST(Sampler, TheDrawDependsOnSeedSampleAndPositionAlone) {
+  const std::vector<float> flat(5000);
+  const auto draw = [&](std::uint64_t seed, int sample, int position, int earlier_draws = 0) {
+    Sampler sampler({.temperature = 1, .top_k = 0, .top_p = 1, .seed = seed}, sample, 5000, {});
+    for (int i = 0; i < earlier_draws; ++i) sampler.next(flat, i);
+    return sampler.next(flat, position).token;
+  };
+  EXPECT_EQ(draw(1, 2, 3), draw(1, 2, 3, 3));
+  for (const Token other : {draw(2, 2, 3), draw(1, 3, 3), draw(1, 2, 4), draw(1, 3, 2)})
+    EXPECT_NE(draw(1, 2, 3), other);
+}
+
+TEST(Sampler, PenaltiesChangeTheChoiceButNotTheLogprob) {
+  const auto greedy = [](const Parameters& parameters, const std::vector<float>& logits) {
+    Sampler sampler(parameters, 0, 3, std::vector{0});
+    std::vector<Token> tokens;
+    for (int i = 0; i < 5; ++i) {
+      const Choice choice = sampler.next(logits, i);
+      EXPECT_EQ(choice.logprob, LogSoftmax(logits).of(logits[choice.token]));
+      tokens.push_back(choice.token);
+    }
+    return tokens;
+  };
+  EXPECT_EQ(greedy({.temperature = 0, .repetition_penalty = 2}, {3, 2, 1}), (std::vector{1, 0, 0, 0, 0}));
+  EXPECT_EQ(greedy({.temperature = 0, .repetition_penalty = 2}, {-2, -3, -9}), (std::vector{1, 0, 0, 0, 0}));
+  EXPECT_EQ(greedy({.temperature = 0, .presence_penalty = 1.5F}, {3, 2, 1}), (std::vector{0, 1, 0, 0, 0}));
+  EXPECT_EQ(greedy({.temperature = 0, .frequency_penalty = 0.75F}, {3, 2, 1}), (std::vector{0, 0, 1, 0, 1}));
+}
+
+TEST(Sampler, RefusesValuesOutOfRange) {
+  EXPECT_TRUE(testing::refuses("top_p is 1.5", [] { resolve({.top_p = 1.5F}); }));
+  EXPECT_TRUE(testing::refuses("temperature", [] { resolve({.temperature = NAN}); }));
+  EXPECT_TRUE(testing::refuses("repetition_penalty", [] { resolve({.repetition_penalty = 0}); }));
+}
+
+TEST(LogSoftmax, MatchesDoublesAndRefusesNonNumbers) {
+  std::mt19937 random(2);
+  for (const int size : {1, 63, 64, 5001}) {
+    std::vector<float> logits = testing::random_floats(random, size, 8);
+    double sum = 0;
+    for (const double logit : logits) sum += std::exp(logit);
+    EXPECT_NEAR(LogSoftmax(logits).of(logits[0]), logits[0] - std::log(sum), 1e-5);
+    for (const float bad : {NAN, INFINITY}) {
+      logits[size / 2] = bad;
+      EXPECT_TRUE(testing::refuses("not a number", [&] { return LogSoftmax(logits); }));
+    }
+  }
+}
+
+TEST(AnswerText, HoldsBackWhatMayBeAStopString) {
+  AnswerText stopped({"<END>"}, 0);
+  EXPECT_FALSE(stopped.add("ok<E"));
+  EXPECT_EQ(stopped.settled(), "ok");
+  EXPECT_TRUE(stopped.add("ND>more"));
+  stopped.finish();
+  EXPECT_EQ(stopped.settled(), "ok");
+
+  AnswerText released({"<END>"}, 0);
+  released.add("ok<E");
+  released.add("X<EN");
+  EXPECT_EQ(released.settled(), "ok<EX");
+  released.finish();
+  EXPECT_EQ(released.settled(), "ok<EX<EN");
+}
+
+TEST(AnswerText, FindsTheFirstStopHoweverTheTextIsCut) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 500; ++round) {
+    std::string whole;
+    for (int i = 0; i < 30; ++i) whole += std::array{"a", "b", "é"}[random() % 3];
+    AnswerText text({"aaba", "ébé"}, 0);
+    for (std::size_t at = 0, step = 1 + random() % 4; at < whole.size() && !text.add(whole.substr(at, step));)
+      at += step;
+    text.finish();
+    ASSERT_EQ(text.settled(), whole.substr(0, std::min(whole.find("aaba"), whole.find("ébé"))));
+  }
+}
+
+TEST(AnswerText, SendsOnlyWholeCharacters) {
+  const std::string owl = "🦉";
+  AnswerText text({}, 0);
+  for (const char byte : owl) {
+    EXPECT_EQ(text.settled(), "");
+    text.add({&byte, 1});
+  }
+  text.add(owl.substr(0, 2));
+  EXPECT_EQ(text.settled(), owl);
+  text.finish();
+  EXPECT_EQ(text.settled(), owl + "\uFFFD");
+}
+
+}  // namespace
+}  // namespace octavo::sampling

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <numeric>
+
+#include "backend/cpu/cpu_backend.h"
+
+namespace octavo::testing {
+
+// One sequence on a backend of its own, in pages 0, 1, 2 and so on: no sharing, no tree, no scheduler.
+class PlainCache {
+ public:
+  PlainCache(const model::Model& model, const cpu::Settings& settings)
+      : backend_(cpu::make_backend(model, settings)),
+        spec_(model.spec),
+        pages_(spec_.context / settings.page_tokens) {
+    backend_->reserve_pages(0, static_cast<int>(pages_.size()));
+    std::iota(pages_.begin(), pages_.end(), 0);
+  }
+
+  struct Outputs {
+    std::vector<float> logits, features;
+  };
+
+  Outputs run(int past, std::span<const Token> tokens, bool read_only = false,
+              std::span<const int> layers = {}) {
+    std::vector<backend::Row> rows(tokens.size());
+    for (int i = 0; i < std::ssize(tokens); ++i)
+      rows[i] = {tokens[i], past + i, i - 1, read_only, true, true};
+    Outputs outputs{std::vector<float>(rows.size() * spec_.vocabulary_size),
+                    std::vector<float>(rows.size() * layers.size() * spec_.hidden_size)};
+    const backend::PageTable table = pages_;
+    const backend::Segment segment{backend::Stage::prefill, {&table, 1}, past, rows, layers};
+    backend_->forward({{&segment, 1}, outputs.logits, outputs.features});
+    return outputs;
+  }
+
+  std::vector<float> last_logits(std::span<const Token> tokens) {
+    const std::vector<float> all = run(0, tokens).logits;
+    return {all.end() - spec_.vocabulary_size, all.end()};
+  }
+
+  using Slots = std::vector<std::vector<std::byte>>;
+
+  Slots slots(int count) const {
+    const backend::LayerGroup& group = backend_->layout().groups[0];
+    const auto size = static_cast<std::ptrdiff_t>(group.page_bytes / group.page_tokens);
+    std::vector<std::byte> page(group.page_bytes);
+    Slots all;
+    for (int i = 0; i < count; ++i) {
+      const int row = i % group.page_tokens;
+      if (row == 0) backend_->read_page(0, i / group.page_tokens, group.page_tokens, page);
+      all.emplace_back(page.begin() + row * size, page.begin() + (row + 1) * size);
+    }
+    return all;
+  }
+
+  void set_slots(const Slots& all) {
+    const int page_tokens = backend_->layout().groups[0].page_tokens;
+    for (int first = 0; first < std::ssize(all); first += page_tokens) {
+      const int count = std::min(page_tokens, static_cast<int>(all.size()) - first);
+      std::vector<std::byte> page;
+      for (int i = first; i < first + count; ++i) page.insert(page.end(), all[i].begin(), all[i].end());
+      backend_->write_page(0, first / page_tokens, count, page);
+    }
+  }
+
+  backend::Backend& backend() { return *backend_; }
+
+ private:
+  std::unique_ptr<backend::Backend> backend_;
+  model::ModelSpec spec_;
+  std::vector<backend::PageId> pages_;
+};
+
+}  // namespace octavo::testing

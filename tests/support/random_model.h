@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstring>
+#include <deque>
+#include <random>
+
+#include "base/half.h"
+#include "model/model.h"
+
+namespace octavo::testing {
+
+inline std::vector<float> random_floats(std::mt19937& random, int count, float spread = 1, float mean = 0) {
+  std::normal_distribution<float> normal(mean, spread);
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
+inline std::vector<Token> random_tokens(std::mt19937& random, int count, int vocabulary) {
+  std::vector<Token> tokens(count);
+  for (Token& token : tokens) token = static_cast<Token>(random() % vocabulary);
+  return tokens;
+}
+
+// Weights of about 0.1, as a file would store them. Blocks have every bit pattern, under a sane scale.
+inline std::vector<std::byte> random_weights(std::mt19937& random, formats::ElementType type, int count) {
+  using formats::ElementType;
+  std::vector<std::byte> bytes(formats::byte_size(type, count));
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  const std::size_t block = formats::byte_size(type, formats::block_elements(type));
+  std::normal_distribution<float> normal(0, 0.1F);
+  for (std::size_t at = 0; at < bytes.size(); at += block) {
+    const float value = normal(random);
+    const float levels = type == ElementType::q8_0   ? 70
+                         : type == ElementType::q4_0 ? 4
+                         : type == ElementType::q6_k ? 1400
+                                                     : 1;
+    const std::uint16_t half = type == ElementType::bf16 ? std::bit_cast<std::uint32_t>(value) >> 16U
+                                                         : base::float_to_half(value / levels);
+    if (type == ElementType::f32) {
+      std::memcpy(&bytes[at], &value, 4);
+    } else {
+      std::memcpy(&bytes[at + (type == ElementType::q6_k ? 208 : 0)], &half, 2);
+    }
+  }
+  return bytes;
+}
+
+// Sizes that fill no panel, grouped heads, biases, QK norms, and a window on the first of two layers.
+inline model::Model random_model(int window = 0, unsigned seed = 1) {
+  std::mt19937 random(seed);
+  const auto storage = std::make_shared<std::deque<std::vector<std::byte>>>();
+  const auto matrix = [&](int rows, int columns) {
+    storage->push_back(random_weights(random, formats::ElementType::bf16, rows * columns));
+    return model::Matrix{"", formats::ElementType::bf16, rows, columns, storage->back()};
+  };
+  const auto linear = [&](int rows, int columns) {
+    return model::Linear{matrix(rows, columns), random_floats(random, rows, 0.1F)};
+  };
+  const auto norm = [&](int size) { return random_floats(random, size, 0.2F, 1); };
+
+  model::Model model;
+  model.spec = {"random", 67, 40, 72, 2, 4, 2, 16, 1024, 1e-5F};
+  for (int i = 0; i < 8; ++i) model.spec.rope.frequencies.push_back(1.0F / static_cast<float>(1 + i * i * i));
+  model.spec.windows = {window, 0};
+  model.embedding = matrix(67, 40);
+  for (int i = 0; i < 2; ++i) {
+    model.layers.push_back({norm(40), norm(40), norm(16), norm(16), linear(64, 40), linear(32, 40),
+                            linear(32, 40), linear(40, 64), linear(72, 40), linear(72, 40), linear(40, 72)});
+  }
+  model.final_norm = norm(40);
+  model.head = matrix(67, 40);
+  model.storage = storage;
+  return model;
+}
+
+}  // namespace octavo::testing

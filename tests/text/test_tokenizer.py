@@ -1,0 +1,196 @@
+"""Token ids against the tokenizers library, and against the ids that come with real vocabularies."""
+
+import json
+import random
+import sysconfig
+import unicodedata
+from pathlib import Path
+
+import gguf
+import pytest
+from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
+from tokenizers import pre_tokenizers as pre
+
+QWEN_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+EDGES = [
+    *[
+        "",
+        " ",
+        "a",
+        " a",
+        "a ",
+        "\n",
+        "a\r\n\r\nb",
+        "it's IT'S 'LL",
+        "1234567 1.5e10 ²½",
+        "a\0b\x1c\x85\u180e \u2028",
+    ],
+    *[
+        "<note>cat",
+        "<note> cat",
+        "cat<note>",
+        "a <note>",
+        "<note><note>",
+        "<no<note>te>",
+        "<s>hi</s> there",
+        "a𓀀b",
+    ],
+    *[
+        "x  <left>  y",
+        "x  <right>  y",
+        "word",
+        "swordfish word.",
+        "<norm> a<norm>b",
+        "e\u0301 \u1100\u1161 ﬁ",
+        "▁a▁ b",
+    ],
+]
+LONG_RUNS = [letter * 300_000 for letter in "a \n"]
+
+
+def many_scripts(size):
+    """Words from each part of Unicode that both sides know, with marks, digits and every kind of space."""
+    chance = random.Random(0)
+    letters = [chr(code) for code in range(0x1FB00) if unicodedata.category(chr(code)) not in ("Cn", "Cs")]
+    words = []
+    for _ in range(size // 12):
+        first = chance.randrange(len(letters) - 40) // chance.choice([1, 8])
+        words += chance.choices(letters[first : first + 40], k=chance.randint(1, 6))
+        words += chance.choices(
+            [" ", " ", "", "\n", "\t", "  ", "\u00a0", "\u3000", ", ", "'s", "42", "\u0301"]
+        )
+    return "".join(words)
+
+
+@pytest.fixture(scope="module")
+def corpus(prose):
+    files = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-d]*.py"))
+    return [prose, "".join(file.read_text(encoding="utf-8") for file in files), many_scripts(700_000)]
+
+
+def assert_same_ids(api, model, reference, texts):
+    ours = api(model, [{"encode": text} for text in texts])
+    for text, ids in zip(texts, ours, strict=True):
+        expected = reference.encode(text, add_special_tokens=False).ids
+        at = next(
+            (i for i, pair in enumerate(zip(ids, expected, strict=False)) if pair[0] != pair[1]), len(ids)
+        )
+        assert (ids[at : at + 9], len(ids)) == (expected[at : at + 9], len(expected)), repr(text[:60])
+
+
+def trained(folder, sample, normalizer, pre_tokenizer, byte_level, **model_options):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizer, pre_tokenizer
+    alphabet = {"initial_alphabet": pre.ByteLevel.alphabet()} if byte_level else {"limit_alphabet": 120}
+    specials = ["<unk>", "<s>", "</s>"] + ([] if byte_level else [f"<0x{byte:02X}>" for byte in range(256)])
+    trainer = trainers.BpeTrainer(vocab_size=2000, special_tokens=specials, show_progress=False, **alphabet)
+    tokenizer.train_from_iterator(sample.splitlines(keepends=True), trainer)
+    description = json.loads(tokenizer.to_str())
+    description["added_tokens"] = description["added_tokens"][:3]
+    description["model"] |= model_options
+    tokenizer = Tokenizer.from_str(json.dumps(description))
+    tokenizer.add_special_tokens(
+        ["<note>", AddedToken("<left>", lstrip=True), AddedToken("<right>", rstrip=True)]
+    )
+    tokenizer.add_tokens([AddedToken("word", single_word=True, normalized=False), AddedToken("<norm>")])
+    tokenizer.post_processor = processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return tokenizer
+
+
+def byte_level(*steps):
+    return pre.Sequence([*steps, pre.ByteLevel(add_prefix_space=False, use_regex=False)])
+
+
+FALLBACK = {"byte_fallback": True, "unk_token": "<unk>", "fuse_unk": True}
+LEGACY = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+STYLES = {
+    "llama2": (LEGACY, None, False, FALLBACK),
+    "mistral": (None, pre.Metaspace(prepend_scheme="first", split=False), False, FALLBACK),
+    "split-metaspace": (normalizers.NFKC(), pre.Metaspace(), False, {"unk_token": "<unk>", "fuse_unk": True}),
+    "qwen": (normalizers.NFC(), byte_level(pre.Split(Regex(QWEN_WORDS), "isolated")), True, {}),
+    "llama3": (None, byte_level(pre.Split(Regex(QWEN_WORDS), "isolated")), True, {"ignore_merges": True}),
+    "prefixed": (
+        None,
+        pre.Sequence([pre.Punctuation("contiguous"), pre.ByteLevel(), pre.Digits()]),
+        True,
+        {},
+    ),
+    "behaviours": (
+        None,
+        byte_level(
+            pre.Split(".", "merged_with_previous"),
+            pre.Split(Regex("[ e]"), "merged_with_next"),
+            pre.Split(Regex("[^z]+"), "removed", invert=True),
+        ),
+        True,
+        {},
+    ),
+}
+
+
+def test_the_default_tokenizer_on_megabytes_of_text(api, small_model, corpus):
+    assert sum(len(text.encode()) for text in corpus) > 3_000_000
+    reference = Tokenizer.from_file(str(small_model / "tokenizer.json"))
+    assert_same_ids(api, small_model, reference, corpus + EDGES + LONG_RUNS + ["<|im_end|>a <|im_start|>"])
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_each_style_of_tokenizer(api, tmp_path, corpus, style):
+    *parts, options = STYLES[style]
+    reference = trained(tmp_path, corpus[0][:100_000] + corpus[1][:30_000], *parts, **options)
+    assert_same_ids(api, tmp_path, reference, [text[-150_000:] for text in corpus] + EDGES + LONG_RUNS)
+    with_bos = reference.encode("hi").ids
+    assert [ids[:1] + [ids.count(1)] for ids in api(tmp_path, [{"encode_prompt": "<s>hi"}])] == [[1, 1]]
+    assert api(tmp_path, [{"encode_prompt": "hi"}]) == [with_bos]
+
+
+@pytest.mark.parametrize("name", ["llama-spm", "llama-bpe", "qwen2", "gpt-2", "starcoder", "command-r"])
+def test_real_vocabularies_give_their_expected_ids_and_round_trip(api, llama_source, name):
+    model = llama_source / f"models/ggml-vocab-{name}.gguf"
+    texts = Path(f"{model}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    expected = [
+        [int(word) for word in line.split()] for line in Path(f"{model}.out").read_text().splitlines()
+    ]
+    assert len(texts) > 40
+    *ours, fallback = api(model, [{"encode": text} for text in [*texts, "a𓀀b"]])
+    assert ours == expected
+    assert api(model, [{"decode": ids} for ids in [*expected, fallback]]) == [*texts, "a𓀀b"]
+
+
+def test_a_real_sentencepiece_vocabulary_on_long_text(api, llama_source, corpus):
+    """The library gets the merges as transformers derives them from the scores."""
+    model = llama_source / "models/ggml-vocab-llama-spm.gguf"
+    fields = gguf.GGUFReader(model).fields
+    pieces, scores = (fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "scores"))
+    ids = {piece: index for index, piece in enumerate(pieces)}
+    merges = [(p[:i], p[i:]) for p in pieces for i in range(1, len(p)) if p[:i] in ids and p[i:] in ids]
+    merges.sort(key=lambda pair: -scores[ids["".join(pair)]])
+    reference = Tokenizer(models.BPE(ids, merges, **FALLBACK))
+    reference.normalizer = LEGACY
+    texts = [
+        " ".join(corpus[0].split())[:300_000],
+        corpus[2][:100_000].replace("  ", " "),
+        LONG_RUNS[0],
+        "a𓀀b",
+    ]
+    assert_same_ids(api, model, reference, texts)
+
+
+def test_any_tokens_decode_as_the_library_decodes_them(api, tiny):
+    reference = Tokenizer.from_file(str(tiny / "tokenizer.json"))
+    assert isinstance(reference.decoder, decoders.ByteLevel)
+    chance = random.Random(1)
+    lists = [chance.choices(range(261), k=20) for _ in range(3000)]
+    assert api(tiny, [{"decode": ids} for ids in lists]) == reference.decode_batch(
+        lists, skip_special_tokens=False
+    )
+
+
+def test_other_kinds_of_tokenizer_are_refused_by_name(octavo, tmp_path, llama_source):
+    Tokenizer(models.WordPiece({"a": 0}, unk_token="a")).save(str(tmp_path / "tokenizer.json"))
+    assert "'WordPiece' is not supported" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
+    assert (
+        "'falcon'"
+        in octavo("tokenize", "a", "-m", llama_source / "models/ggml-vocab-falcon.gguf", status=1).err
+    )

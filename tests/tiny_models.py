@@ -1,0 +1,219 @@
+"""Writes tiny random models from a seed, as Hugging Face folders and as GGUF files."""
+
+import json
+import math
+import zlib
+
+import gguf
+import ml_dtypes
+import numpy as np
+from safetensors.numpy import save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+PIECES = SPECIALS + sorted(pre_tokenizers.ByteLevel.alphabet()) + ["he", "ll"]
+MERGES = [("h", "e"), ("l", "l")]
+TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+COMMON = {
+    "vocab_size": len(PIECES),
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 256,
+    "rms_norm_eps": 1e-5,
+    "tie_word_embeddings": False,
+    "eos_token_id": 2,
+    "model_type": "llama",
+}
+LLAMA3 = {
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+YARN = {"factor": 4.0, "original_max_position_embeddings": 64}
+QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": 8}
+
+# Beside config.json's keys: the type of the weights, and whether they are sharded.
+MODELS = {
+    "llama": {"rope_theta": 5000.0},
+    "llama-tied-bf16": {"tie_word_embeddings": True, "stored": ml_dtypes.bfloat16},
+    "llama-sharded-f16": {"stored": np.float16, "sharded": True, "num_key_value_heads": 4},
+    "llama-biases": {"attention_bias": True, "mlp_bias": True},
+    "llama-odd-sizes": {"hidden_size": 72, "intermediate_size": 50, "head_dim": 48, "num_key_value_heads": 1},
+    "llama-linear": {"rope_scaling": {"type": "linear", "factor": 3.0}},
+    "llama-llama3": {"rope_theta": 500.0, "rope_scaling": {"rope_type": "llama3", **LLAMA3}},
+    "llama-rope-parameters": {"rope_parameters": {"rope_type": "llama3", "rope_theta": 800.0, **LLAMA3}},
+    "mistral": {"model_type": "mistral", "sliding_window": None},
+    "mistral-window": {"model_type": "mistral", "sliding_window": 8},
+    "qwen2": {
+        "model_type": "qwen2",
+        "sliding_window": 8,
+        "max_window_layers": 0,
+        "tie_word_embeddings": True,
+    },
+    "qwen2-window": {"model_type": "qwen2", **QWEN_WINDOW, "max_window_layers": 1},
+    "qwen2-yarn": {"model_type": "qwen2", "rope_scaling": {"type": "yarn", **YARN}},
+    "qwen3": {"model_type": "qwen3", "head_dim": 32},
+    "qwen3-layer-types": {
+        "model_type": "qwen3",
+        "head_dim": 16,
+        **QWEN_WINDOW,
+        "layer_types": ["sliding_attention", "full_attention"],
+    },
+    "qwen3-yarn": {
+        "model_type": "qwen3",
+        "head_dim": 32,
+        "rope_parameters": {
+            "rope_type": "yarn",
+            "rope_theta": 1000.0,
+            **YARN,
+            "beta_fast": 8,
+            "truncate": False,
+        }
+        | {"mscale": 1.2, "mscale_all_dim": 0.5},
+    },
+}
+
+
+def head_size(config):
+    return config.get("head_dim", config["hidden_size"] // config["num_attention_heads"])
+
+
+def make_weights(name, config):
+    random = np.random.RandomState(zlib.crc32(name.encode()))  # whose stream NumPy keeps stable
+    hidden, mlp, head = config["hidden_size"], config["intermediate_size"], head_size(config)
+    q, kv = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
+    weights = {}
+
+    def norm(prefix, size):
+        weights[f"{prefix}.weight"] = random.normal(1, 0.2, size)
+
+    def linear(prefix, rows, columns, bias=False):
+        weights[f"{prefix}.weight"] = random.normal(0, 1.5 / math.sqrt(columns), (rows, columns))
+        if bias:
+            weights[f"{prefix}.bias"] = random.normal(0, 0.3, rows)
+
+    linear("model.embed_tokens", config["vocab_size"], hidden)
+    for index in range(config["num_hidden_layers"]):
+        layer = f"model.layers.{index}"
+        norm(f"{layer}.input_layernorm", hidden)
+        for part, rows in [("q", q), ("k", kv), ("v", kv)]:
+            bias = config.get("attention_bias") or config["model_type"] == "qwen2"
+            linear(f"{layer}.self_attn.{part}_proj", rows, hidden, bias)
+            if config["model_type"] == "qwen3" and part != "v":
+                norm(f"{layer}.self_attn.{part}_norm", head)
+        linear(f"{layer}.self_attn.o_proj", hidden, q, config.get("attention_bias"))
+        norm(f"{layer}.post_attention_layernorm", hidden)
+        for part, shape in [("gate", (mlp, hidden)), ("up", (mlp, hidden)), ("down", (hidden, mlp))]:
+            linear(f"{layer}.mlp.{part}_proj", *shape, config.get("mlp_bias"))
+    norm("model.norm", hidden)
+    if not config["tie_word_embeddings"]:
+        linear("lm_head", config["vocab_size"], hidden)
+    return {key: value.astype(np.float32) for key, value in weights.items()}
+
+
+def write_tokenizer(folder):
+    tokenizer = Tokenizer(models.BPE({piece: index for index, piece in enumerate(PIECES)}, MERGES))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(SPECIALS)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {"bos_token": SPECIALS[0], "eos_token": SPECIALS[2], "chat_template": TEMPLATE}
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+
+
+def write_folder(name, folder, weights=None, **changes):
+    config = {**COMMON, **MODELS[name], **changes}
+    stored, sharded = config.pop("stored", np.float32), config.pop("sharded", False)
+    weights = {key: value.astype(stored) for key, value in (weights or make_weights(name, config)).items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "config.json").write_text(json.dumps(config, indent=1))
+    write_tokenizer(folder)
+    places = {key: f"model-0000{1 + index % 2}-of-00002.safetensors" for index, key in enumerate(weights)}
+    if sharded:
+        (folder / "model.safetensors.index.json").write_text(
+            json.dumps({"metadata": {}, "weight_map": places})
+        )
+    for file in set(places.values()) if sharded else ["model.safetensors"]:
+        part = {key: value for key, value in weights.items() if not sharded or places[key] == file}
+        save_file(part, folder / file, metadata={"format": "pt"})
+    return folder
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
+
+
+def add_gguf_rope(writer, config):
+    scaling = config.get("rope_scaling", {})
+    kind, theta = scaling.get("type") or scaling.get("rope_type"), config.get("rope_theta", 10000.0)
+    writer.add_rope_freq_base(theta)
+    if kind in ("linear", "yarn"):
+        writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
+        writer.add_rope_scaling_factor(scaling["factor"])
+    if kind == "yarn":
+        writer.add_rope_scaling_orig_ctx_len(scaling["original_max_position_embeddings"])
+    if kind == "llama3":
+        frequencies = theta ** -(np.arange(0, head_size(config), 2) / head_size(config))
+        turns = frequencies * scaling["original_max_position_embeddings"] / (2 * math.pi)
+        speeds = np.interp(
+            turns, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [1 / scaling["factor"], 1]
+        )
+        writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
+
+
+def encode(values, kind):
+    if kind != gguf.GGMLQuantizationType.Q6_K:
+        return gguf.quantize(values, kind)
+    # The gguf package reads Q6_K but cannot write it. Any bits will do, under a sane scale.
+    blocks = np.random.RandomState(0).randint(0, 256, (values.size // 256, 210)).astype(np.uint8)
+    blocks[:, 208:] = np.array([6e-5], np.float16).view(np.uint8)
+    return blocks.reshape(len(values), -1)
+
+
+def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **changes):
+    """Returns the weights as the file holds them, under their Hugging Face names."""
+    config = {**COMMON, **MODELS[name], **changes}
+    family = config["model_type"].replace("mistral", "llama")
+    writer = gguf.GGUFWriter(path, architecture or family)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_key_length(head_size(config))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    add_gguf_rope(writer, config)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(PIECES)
+    writer.add_token_types([3 if piece in SPECIALS else 1 for piece in PIECES])
+    writer.add_token_merges([" ".join(pair) for pair in MERGES])
+    writer.add_eos_token_id(2)
+    writer.add_chat_template(TEMPLATE)
+
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN3, config["num_hidden_layers"])
+    held = {}
+    for key, values in make_weights(name, config).items():
+        chosen = "F32" if values.ndim == 1 else head_kind if key == "lm_head.weight" and head_kind else kind
+        stored = gguf.GGMLQuantizationType[chosen]
+        data = encode(values, stored)
+        held[key] = gguf.dequantize(data, stored)
+        if family == "llama" and ("q_proj" in key or "k_proj" in key):
+            data = data[
+                np.arange(len(data)).reshape(-1, 2, head_size(config) // 2).transpose(0, 2, 1).ravel()
+            ]
+        writer.add_tensor(names.get_name(key, try_suffixes=(".weight", ".bias")), data, raw_dtype=stored)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return held
