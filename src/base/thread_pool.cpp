@@ -12,7 +12,10 @@
 namespace octavo::base {
 namespace {
 
-constexpr int kSpinsPerYield = 256;
+// A lane's state. The caller offers a loop; the worker takes it, or the caller withdraws it.
+enum : std::uint32_t { kIdle, kOffered, kWorking, kStopping };
+
+constexpr int kSpinsPerYield = 1024;
 constexpr auto kSpinTime = std::chrono::milliseconds(2);  // longer than the gap between two steps
 
 void relax() {
@@ -48,10 +51,9 @@ ThreadPool::ThreadPool(int threads) : lanes_(threads), active_(threads) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  call_ = nullptr;
   for (Lane& lane : lanes_) {
-    lane.busy.store(1);
-    lane.busy.notify_one();
+    lane.state.store(kStopping);
+    lane.state.notify_one();
   }
   for (std::thread& worker : workers_) worker.join();
 }
@@ -71,12 +73,15 @@ void ThreadPool::dispatch(int tasks, const void* body, Call call) {
     lanes_[thread].end_task = static_cast<int>(std::int64_t{tasks} * (thread + 1) / threads);
   }
   for (int thread = 1; thread < threads; ++thread) {
-    lanes_[thread].busy.store(1);
-    lanes_[thread].busy.notify_one();
+    lanes_[thread].state.store(kOffered);
+    lanes_[thread].state.notify_one();
   }
   work(0);
   for (int thread = 1; thread < threads; ++thread) {
-    while (spin_while(lanes_[thread].busy, 1)) {
+    // A worker that has lost its core to another program is not waited for.
+    std::uint32_t offered = kOffered;
+    lanes_[thread].state.compare_exchange_strong(offered, kIdle);
+    while (spin_while(lanes_[thread].state, kWorking)) {
     }
   }
 }
@@ -97,15 +102,19 @@ void ThreadPool::serve(int thread) {
   sigfillset(&signals);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  std::atomic<std::uint32_t>& busy = lanes_[thread].busy;
+  std::atomic<std::uint32_t>& state = lanes_[thread].state;
   while (true) {
     const auto idle_since = std::chrono::steady_clock::now();
-    while (spin_while(busy, 0)) {
-      if (std::chrono::steady_clock::now() - idle_since > kSpinTime) busy.wait(0);
+    while (spin_while(state, kIdle)) {
+      if (std::chrono::steady_clock::now() - idle_since > kSpinTime) state.wait(kIdle);
     }
-    if (call_ == nullptr) return;
-    work(thread);
-    busy.store(0, std::memory_order_release);
+    std::uint32_t seen = kOffered;
+    if (state.compare_exchange_strong(seen, kWorking)) {
+      work(thread);
+      state.store(kIdle, std::memory_order_release);
+    } else if (seen == kStopping) {
+      return;
+    }
   }
 }
 

@@ -35,7 +35,7 @@ class ThreadPool {
   struct Lane {
     alignas(128) std::atomic<int> next_task{0};
     int end_task = 0;
-    alignas(128) std::atomic<std::uint32_t> busy{0};  // set by the caller, cleared by the worker
+    alignas(128) std::atomic<std::uint32_t> state{0};
   };
 
   void dispatch(int tasks, const void* body, Call call);
@@ -46,10 +46,10 @@ class ThreadPool {
   std::vector<Lane> lanes_;
   std::vector<std::thread> workers_;
   int active_;
-  // The current loop. Setting a lane's `busy` publishes it.
+  // The current loop. Setting a lane's `state` publishes it.
   int taking_part_ = 0;
   const void* body_ = nullptr;
-  Call call_ = nullptr;  // null tells the workers to end
+  Call call_ = nullptr;
 };
 
 }  // namespace octavo::base

@@ -1,5 +1,7 @@
 #include "kv/disk_store.h"
 
+#include <dirent.h>
+
 #include <algorithm>
 #include <fstream>
 
@@ -12,15 +14,16 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPageSuffix = ".octavo-page";
 
-// Calls visit(path, name) for our own files, finished or not, and never for anything else in the folder.
+// Calls visit(path) for our own files, finished or not, and never for anything else in the folder.
+// libstdc++'s directory_iterator would end the process if memory ran out.
 template <class Visit>
-void for_each_page_file(const fs::path& folder, const Visit& visit) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
+void for_each_page_file(const fs::path& folder, std::string_view prefix, const Visit& visit) {
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
+  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
     const bool unfinished = name.ends_with(base::kUnfinishedSuffix) && name.find(kPageSuffix) != name.npos;
-    if (unfinished || name.ends_with(kPageSuffix)) visit(entry->path(), name);
+    if (name.starts_with(prefix) && (unfinished || name.ends_with(kPageSuffix))) visit(folder / name);
   }
 }
 
@@ -80,8 +83,8 @@ std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int pa
   fs::path closest;
   std::ptrdiff_t most = 0;
   std::vector<Token> own(page_tokens_);
-  for_each_page_file(folder_, [&](const fs::path& path, const std::string& name) {
-    if (!name.starts_with(prefix) || !name.ends_with(kPageSuffix)) return;
+  for_each_page_file(folder_, prefix, [&](const fs::path& path) {
+    if (path.extension() != kPageSuffix) return;
     std::ifstream stream(path, std::ios::binary);
     SlotFileHeader header;
     stream.read(reinterpret_cast<char*>(&header), sizeof(header));
@@ -90,7 +93,12 @@ std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int pa
     stream.read(reinterpret_cast<char*>(own.data()),
                 static_cast<std::streamsize>(own.size() * sizeof(Token)));
     const auto common = std::ranges::mismatch(own, tokens.subspan(first)).in1 - own.begin();
-    if (stream && common > most) std::tie(most, closest) = std::pair(common, path);
+    if (std::error_code ignored; !stream || path != file_for(prefix, own)) {
+      fs::remove(path, ignored);
+    } else if (common > most) {
+      most = common;
+      closest = path;
+    }
   });
   return most > 0 ? read_file(closest, tokens, first, buffer) : exact;
 }
@@ -130,7 +138,7 @@ void DiskStore::trim() const {
   };
   std::vector<Entry> entries;
   std::error_code error;
-  for_each_page_file(folder_, [&](const fs::path& path, const std::string&) {
+  for_each_page_file(folder_, "", [&](const fs::path& path) {
     Entry entry{fs::last_write_time(path, error), fs::file_size(path, error), path};
     if (!error) entries.push_back(std::move(entry));
   });

@@ -65,7 +65,7 @@ def terminal(build_dir, tmp_path):
         arguments = ["chat", "-m", str(model), *map(str, flags)]
         environment = {**os.environ, "TERM": "xterm", "LC_ALL": "C"}
         child = pexpect.spawn(
-            str(build_dir / "octavo"), arguments, cwd=tmp_path, env=environment, encoding="utf-8", timeout=120
+            str(build_dir / "octavo"), arguments, cwd=tmp_path, env=environment, encoding="utf-8", timeout=60
         )
         children.append(child)
         child.expect_exact("> ")
@@ -89,7 +89,7 @@ def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
     child.expect_exact("> ")
     for keys in ["ount to tén\x01C", "\x1b[A!"]:  # Ctrl-A goes to the start; the up arrow recalls
         child.sendline(keys)
-        child.expect(r"\n.*\w+ \w+ \w+")
+        child.expect(r"\n.{30}")
         child.sendintr()
         child.expect_exact("Stopped.")
         child.expect_exact("> ")

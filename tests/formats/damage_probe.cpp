@@ -46,7 +46,7 @@ int main(int argc, char** argv) try {
     std::mt19937 random(round);
     std::ofstream(words[1], std::ios::binary) << damaged(original.str(), random);
     try {
-      octavo::Engine engine(words[0], {{"threads", "1"}, {"cache_memory", "1M"}});
+      octavo::Engine engine(words[0], {{"threads", "1"}, {"cache_memory", "1M"}, {"context", "1024"}});
       const octavo::Chat chat{{{"system", "Be brief."}, {"user", "Héllo 12"}},
                               {R"({"function": {"name": "f"}})"}};
       engine.generate(engine.tokenizer().encode_chat(chat), {.max_tokens = 2});

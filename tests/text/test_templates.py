@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 
 import pytest
 from tiny_models import edit_json
@@ -94,7 +95,8 @@ def test_real_templates(api, tiny, reference, llama_source):
         if text == expected:
             equal.append(path.name)
         elif expected is not None:
-            different[path.name] = text
+            at = len(os.path.commonprefix([str(text), expected]))
+            different[path.name] = (str(text)[max(at - 20, 0) : at + 80], expected[max(at - 20, 0) : at + 80])
     assert not different
     assert len(equal) > 450
     for family in [
@@ -136,7 +138,7 @@ SNIPPETS = [
     "{% for a, (b, c) in [(1, (2, 3))] %}{{ c }}{% endfor %}{% for x in [] %}{% else %}none{% endfor %}"
     "{% for i in range(5) %}{% if i == 1 %}{% continue %}{% elif i == 3 %}{% break %}{% endif %}{{ i }}{% endfor %}",
     "{% macro f(n, s='.' * 2) %}{{ n }}{{ s }}{{ f(n - 1) if n }}{% endmacro %}{{ f(2, s='!') }}{{ f(*[1]) }}",
-    "{% set x | upper %} a {% endset %}{% filter trim | length %}{{ x }}{% endfilter %}{{ dict(a=1, **{'b': 2}) }}",
+    "{% set x | upper %} a {% endset %}{% filter trim | tojson %}{{ x }}{% endfilter %}{{ dict(a=1, **{'b': 2}) }}",
     "a\n  {% if true %}\n  b  {%- endif %}  \n {#- c #}\n {%+ if true +%}\n{{ 1 -}}  \n{% endif %} {{ 2 }}\r\nz\n",
     "  {% raw %}\n{{ a }}\n {% endraw %}\n{{ {'a': {'b': 1}} }}{ {{ bos_token }} {{ strftime_now('%%') }}",
 ]

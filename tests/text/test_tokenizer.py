@@ -48,10 +48,10 @@ EDGES = [
 LONG_RUNS = [letter * 300_000 for letter in "a \n"]
 
 
-def many_scripts(size):
-    """Words from each part of Unicode that both sides know, with marks, digits and every kind of space."""
+def many_scripts(size, tables=unicodedata):
+    """Words from each part of Unicode that the tables know, with marks, digits and every kind of space."""
     chance = random.Random(0)
-    letters = [chr(code) for code in range(0x1FB00) if unicodedata.category(chr(code)) not in ("Cn", "Cs")]
+    letters = [chr(code) for code in range(0x1FB00) if tables.category(chr(code)) not in ("Cn", "Cs")]
     words = []
     for _ in range(size // 12):
         first = chance.randrange(len(letters) - 40) // chance.choice([1, 8])
@@ -139,7 +139,9 @@ def test_the_default_tokenizer_on_megabytes_of_text(api, small_model, corpus):
 def test_each_style_of_tokenizer(api, tmp_path, corpus, style):
     *parts, options = STYLES[style]
     reference = trained(tmp_path, corpus[0][:100_000] + corpus[1][:30_000], *parts, **options)
-    assert_same_ids(api, tmp_path, reference, [text[-150_000:] for text in corpus] + EDGES + LONG_RUNS)
+    # The library normalises, and finds punctuation, by the tables of an old Unicode.
+    texts = [corpus[0][-150_000:], corpus[1][-150_000:], many_scripts(150_000, unicodedata.ucd_3_2_0)]
+    assert_same_ids(api, tmp_path, reference, texts + EDGES + LONG_RUNS)
     with_bos = reference.encode("hi").ids
     assert [ids[:1] + [ids.count(1)] for ids in api(tmp_path, [{"encode_prompt": "<s>hi"}])] == [[1, 1]]
     assert api(tmp_path, [{"encode_prompt": "hi"}]) == [with_bos]

@@ -45,7 +45,9 @@ Value message_value(const Message& message) {
   const bool known_role = std::ranges::count(kRoles, message.role) > 0;
   Entries entries{{"role", known_role ? Value(message.role.c_str()) : quoted(message.role)},
                   {"content", quoted(message.content)}};
-  if (!message.reasoning.empty()) entries.emplace_back("reasoning_content", quoted(message.reasoning));
+  for (const char* name : {"thinking", "reasoning_content"}) {  // transformers gives it under both
+    if (!message.reasoning.empty()) entries.emplace_back(name, quoted(message.reasoning));
+  }
   Items calls;
   for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call));
   if (!calls.empty()) entries.emplace_back("tool_calls", std::move(calls));

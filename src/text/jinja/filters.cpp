@@ -153,11 +153,12 @@ Value title(Input input, Options /*options*/) {
 }
 
 Value escape(Input input, Options /*options*/) {
+  if (input.is_markup()) return input;
   Text text = to_string(input);
   for (const TextView rule : {U"&&amp;", U"<&lt;", U">&gt;", U"\"&#34;", U"'&#39;"}) {
     text = replace(text, rule.substr(0, 1), rule.substr(1), -1);
   }
-  return text;
+  return Value::markup(std::move(text));
 }
 
 std::optional<double> to_real(Input input) {
@@ -251,7 +252,7 @@ constexpr Filter kFilters[] = {
                         nullptr, std::int64_t{-1});
      }},
     {U"round", round},
-    {U"safe", [](Input in, Options) -> Value { return to_string(in); }},
+    {U"safe", [](Input in, Options) { return Value::markup(to_string(in)); }},
     {U"select", select<true, false>},
     {U"selectattr", select<true, true>},
     {U"sort",

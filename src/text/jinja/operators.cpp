@@ -13,6 +13,10 @@ bool contains(const Value& container, const Value& item) {
 }
 
 Value concatenate(const Value& left, const Value& right) {
+  if (left.is_markup() || right.is_markup()) {
+    const auto escaped = [](const Value& value) { return apply_filter(U"escape", value, {}).text(); };
+    return Value::markup(concatenate(escaped(left), escaped(right)).text());
+  }
   if (left.is(Value::Type::text)) {
     Text text = left.text();
     append(text, right.text());

@@ -36,6 +36,12 @@ Value Value::undefined(Text name) {
   return value;
 }
 
+Value Value::markup(Text text) {
+  Value value(std::move(text));
+  value.is_markup_ = true;
+  return value;
+}
+
 void Value::hold(const Value& inner) {
   depth_ = std::max(depth_, inner.depth_ + 1);
   if (depth_ > kMaxValueDepth) fault("a value is nested more than {} levels deep", kMaxValueDepth);

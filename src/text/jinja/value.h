@@ -57,6 +57,10 @@ class Value {
   // `name` is for the message if it is used.
   static Value undefined(Text name);
 
+  // A string marked as safe in HTML. Adding a plain string to it escapes that one, which real templates run into.
+  static Value markup(Text text);
+  bool is_markup() const { return is_markup_; }
+
   Type type() const { return type_; }
   std::string_view type_name() const;
   bool is(Type type) const { return type_ == type; }
@@ -83,6 +87,7 @@ class Value {
   void hold(const Value& inner);
 
   Type type_ = Type::undefined;
+  bool is_markup_ = false;
   int depth_ = 0;  // bounded, since printing, comparing and freeing recurse
   std::int64_t integer_ = 0;
   double real_ = 0;
