@@ -86,12 +86,15 @@ void ThreadPool::dispatch(int tasks, const void* body, Call call) {
   }
 }
 
+// A claim stalls the stream from memory, so claims start large, and shrink to keep the end even.
 void ThreadPool::work(int thread) {
   for (int i = 0; i < taking_part_; ++i) {
     Lane& lane = lanes_[(thread + i) % taking_part_];
-    while (lane.next_task.load(std::memory_order_relaxed) < lane.end_task) {
-      const int task = lane.next_task.fetch_add(1, std::memory_order_relaxed);
-      if (task < lane.end_task) call_(body_, task, thread);
+    const int end = lane.end_task;
+    for (int left = 0; (left = end - lane.next_task.load(std::memory_order_relaxed)) > 0;) {
+      const int claim = std::max(left / (i == 0 ? 2 : taking_part_), 1);
+      const int first = lane.next_task.fetch_add(claim, std::memory_order_relaxed);
+      for (int task = first; task < std::min(first + claim, end); ++task) call_(body_, task, thread);
     }
   }
 }

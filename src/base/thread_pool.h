@@ -19,6 +19,7 @@ class ThreadPool {
 
   // How many threads the next loops use, from 1 to size().
   void use_threads(int threads) { active_ = threads; }
+  int threads() const { return active_; }
 
   // Calls body(task, thread) for each task below `tasks`. The body must not throw. Each thread walks its own
   // run of neighbouring tasks, so that it reads memory in one stream, and then helps the others.

@@ -98,16 +98,15 @@ OCTAVO_INLINE typename S::I round_to_int(typename S::F value) {
   return (typename S::I)((U)(value + kRounder) - (U)splat<typename S::F>(kRounder));
 }
 
-// Within 2 ulp from -87 to 88. Below that it is exactly 0, and above it stays at exp(88).
+// Within 3 ulp from -87 to 88. Below that it is exactly 0; above it is undefined.
 template <class S>
 OCTAVO_INLINE typename S::F exp(typename S::F x) {
   using F = typename S::F;
   using U = typename S::U;
-  const F clamped = greater(splat<F>(-87.0F), lesser(splat<F>(88.0F), x));
-  const F shifted = S::fma(clamped, splat<F>(1.44269504F), splat<F>(kRounder));
-  const F twos = shifted - kRounder;
+  const F shifted = S::fma(x, splat<F>(1.44269504F), splat<F>(kRounder + 127));  // the exponent's bias
+  const F twos = shifted - (kRounder + 127);
   // ln 2 in two parts, the first so short that its product is exact.
-  const F rest = S::fma(twos, splat<F>(2.12194440e-4F), S::fma(twos, splat<F>(-0.693359375F), clamped));
+  const F rest = S::fma(twos, splat<F>(2.12194440e-4F), S::fma(twos, splat<F>(-0.693359375F), x));
   F series = splat<F>(1.3934e-3F);  // a little over 1/720, to stand in for the terms that are left out
   series = S::fma(series, rest, splat<F>(8.3690e-3F));
   series = S::fma(series, rest, splat<F>(4.16665e-2F));
@@ -115,8 +114,7 @@ OCTAVO_INLINE typename S::F exp(typename S::F x) {
   series = S::fma(series, rest, splat<F>(0.5F));
   series = S::fma(series, rest, splat<F>(1.0F));
   series = S::fma(series, rest, splat<F>(1.0F));
-  const F power = (F)(((U)shifted + 127U) << 23U);
-  return x < -87.0F ? F{} : series * power;
+  return x < -87.0F ? F{} : series * (F)((U)shifted << 23U);
 }
 
 struct Half {

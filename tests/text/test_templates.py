@@ -100,7 +100,7 @@ def test_real_templates(api, tiny, reference, llama_source):
     assert not different
     assert len(equal) > 450
     for family in [
-        "Llama-3.1",
+        "meta-llama-Llama-3.1",
         "Llama-3.2",
         "Mistral-Nemo",
         "Mistral-Small",

@@ -28,7 +28,7 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   std::vector<std::uint16_t> halves(inputs.size());
   kernels.to_half(inputs.data(), static_cast<int>(inputs.size()), halves.data());
   std::array<ActivationBlock, kSampleTokens * 2> blocks{};
-  kernels.quantize(inputs.data(), kSampleTokens * kSampleColumns, blocks.data());
+  kernels.quantize(inputs.data(), kSampleTokens * kSampleColumns, blocks.data(), 1);
 
   std::vector<float> outputs;
   const auto extend = [&](int count) { return &*outputs.insert(outputs.end(), count, 0.0F); };

@@ -100,7 +100,7 @@ void quantise_row(const model::Matrix& matrix, const std::byte* source, Format f
     formats::to_floats(matrix.type, source + formats::byte_size(matrix.type, column),
                        std::span(floats).first(count));
     std::fill(floats.begin() + count, floats.begin() + padded(count), 0.0F);
-    if (format == Format::q8) kernels.quantize(floats.data(), padded(count), rounded.data());
+    if (format == Format::q8) kernels.quantize(floats.data(), padded(count), rounded.data(), 1);
     for (int b = 0; b < padded(count) / kBlockColumns; ++b) {
       const int block = column / kBlockColumns + b;
       std::int8_t* values = rounded[b].values;
@@ -157,15 +157,20 @@ Format stored_format(ElementType type) {
 
 std::size_t PackedMatrix::bytes_for(const model::Matrix& source, Format format) {
   const PackedMatrix matrix(source, format, nullptr);
-  return matrix.panels_ * matrix.panel_bytes_;
+  return matrix.panels_ * matrix.panel_stride_;
 }
 
 PackedMatrix::PackedMatrix(const model::Matrix& source, Format format, std::byte* zeroed_memory)
     : format_(format),
       panels_(padded(source.rows) / kPanelRows),
       block_count_(padded(source.columns) / kBlockColumns),
-      panel_bytes_(block_count_ * kBlockBytes[static_cast<std::size_t>(format)]),
+      panel_stride_(block_count_ * kBlockBytes[static_cast<std::size_t>(format)]),
       data_(zeroed_memory) {}
+
+void PackedMatrix::interleave(PackedMatrix& first, PackedMatrix& second) {
+  second.data_ = first.data_ + first.panel_stride_;
+  first.panel_stride_ = second.panel_stride_ = first.panel_stride_ + second.panel_stride_;
+}
 
 void PackedMatrix::pack_panel(const model::Matrix& source, int panel, const Kernels& kernels) {
   std::byte* out = this->panel(panel);

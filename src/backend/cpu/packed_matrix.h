@@ -25,6 +25,9 @@ class PackedMatrix {
   PackedMatrix() = default;
   PackedMatrix(const model::Matrix& source, Format format, std::byte* zeroed_memory);
 
+  // Lets the panels of two matrices with as many rows, which lie one after the other, take turns in memory.
+  static void interleave(PackedMatrix& first, PackedMatrix& second);
+
   // Threads may pack different panels at once.
   void pack_panel(const model::Matrix& source, int panel, const Kernels& kernels);
 
@@ -34,13 +37,13 @@ class PackedMatrix {
   Format format() const { return format_; }
   int panels() const { return panels_; }
   int block_count() const { return block_count_; }
-  std::byte* panel(int index) const { return data_ + index * panel_bytes_; }
+  std::byte* panel(int index) const { return data_ + index * panel_stride_; }
 
  private:
   Format format_ = Format::f32;
   int panels_ = 0;
   int block_count_ = 0;
-  std::size_t panel_bytes_ = 0;
+  std::size_t panel_stride_ = 0;
   std::byte* data_ = nullptr;
 };
 

@@ -39,6 +39,7 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       pool_(pool),
       store_(store),
       group_(spec.heads / spec.kv_heads),
+      query_factor_(1 / std::sqrt(static_cast<float>(spec.head_size))),
       projections_((spec.heads + 2 * spec.kv_heads) * spec.head_size + kStagger),
       outputs_(padded(spec.heads * spec.head_size) + kStagger),
       rotations_(spec.head_size),
@@ -77,23 +78,30 @@ void PagedAttention::place_head(float* head, const std::vector<float>& norm, int
   rotate(head, head + size / 2, rotations_[row], rotations_[row] + size / 2, size / 2, factor);
 }
 
-void PagedAttention::store(int layer, const Layer& weights) {
+void PagedAttention::store_head(int layer, const Layer& weights, int r, int kv_head) {
   const int size = spec_.head_size;
-  const int runs = static_cast<int>(plan_->runs.size());
-  const float query_factor = 1 / std::sqrt(static_cast<float>(size));
-  pool_.run(spec_.kv_heads * runs, [&](int task, int) {
-    const int kv_head = task / runs;
-    const RowRun run = plan_->runs[task % runs];
+  for (int head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
+    place_head(projections_[r] + head * size, weights.q_norm, r, query_factor_);
+  }
+  const PlannedRow& row = plan_->rows[r];
+  if (row.row->read_only) return;
+  float* key = projections_[r] + (spec_.heads + kv_head) * size;
+  place_head(key, weights.k_norm, r, 1);
+  store_.write(store_.slot(row.segment->page_tables[0], row.segment->past + row.index), layer, kv_head, key,
+               key + spec_.kv_heads * size);
+}
+
+// Neighbouring heads go together, so that a row is read in long stretches.
+void PagedAttention::store(int layer, const Layer& weights) {
+  constexpr int kHeadsEach = 8;
+  const int parts = (spec_.kv_heads + kHeadsEach - 1) / kHeadsEach;
+  pool_.run(static_cast<int>(plan_->runs.size()) * parts, [&](int task, int) {
+    const RowRun run = plan_->runs[task / parts];
+    const int first_head = task % parts * kHeadsEach;
     for (int r = run.first; r < run.first + run.count; ++r) {
-      for (int head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
-        place_head(projections_[r] + head * size, weights.q_norm, r, query_factor);
+      for (int head = first_head; head < std::min(first_head + kHeadsEach, spec_.kv_heads); ++head) {
+        store_head(layer, weights, r, head);
       }
-      const PlannedRow& row = plan_->rows[r];
-      if (row.row->read_only) continue;
-      float* key = projections_[r] + (spec_.heads + kv_head) * size;
-      place_head(key, weights.k_norm, r, 1);
-      store_.write(store_.slot(row.segment->page_tables[0], row.segment->past + row.index), layer, kv_head,
-                   key, key + spec_.kv_heads * size);
     }
   });
 }

@@ -30,6 +30,7 @@ class PagedAttention {
 
  private:
   void place_head(float* head, const std::vector<float>& norm, int row, float factor) const;
+  void store_head(int layer, const Layer& weights, int r, int kv_head);
   void attend_run(int layer, int kv_head, RowRun run, int thread);
 
   // A side branch's ancestors lie scattered. This lines them up behind the past, in a copy of its last tile.
@@ -40,6 +41,7 @@ class PagedAttention {
   base::ThreadPool& pool_;
   KvStore& store_;
   int group_;  // query heads for each KV head
+  float query_factor_;
   const RowPlan* plan_ = nullptr;
   base::RowBuffer<float> projections_, outputs_;
   base::RowBuffer<float> rotations_;  // each row's cosines, then its sines

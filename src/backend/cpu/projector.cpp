@@ -7,10 +7,18 @@ namespace {
 
 // The rows that go through all the panels together. More would push their inputs out of the cache.
 constexpr int kSlabRows = 256;
+constexpr int kLeastOwnRows = 96;  // fewer could not hide reading the weights once for each slab
 constexpr int kResultFloats = kSlabRows * kPanelRows;
 
 void add_panel_row(float* __restrict to, const float* __restrict from) {
   for (int i = 0; i < kPanelRows; ++i) to[i] += from[i];
+}
+
+// Where a product will go, fetched while it is computed.
+void prefetch_panel_rows(const float* first, std::size_t stride, int rows) {
+  for (int r = 0; r < rows; ++r) {
+    for (int i = 0; i < kPanelRows; i += 16) __builtin_prefetch(first + r * stride + i, 1, 2);
+  }
 }
 
 }  // namespace
@@ -22,12 +30,13 @@ Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
 
 template <class Body>
 void Projector::for_each_task(int panels, int rows, const Body& body) {
-  const int slabs = (rows + kSlabRows - 1) / kSlabRows;
-  for (int slab = 0; slab < slabs; ++slab) {
-    const int first = static_cast<int>(std::int64_t{rows} * slab / slabs);
-    const int count = static_cast<int>(std::int64_t{rows} * (slab + 1) / slabs) - first;
-    pool_.run(panels, [&](int panel, int thread) { body(Task{panel, first, count, scratch_[thread]}); });
-  }
+  // With rows enough, each thread gets a slab of its own, and its activations never cross to another core.
+  const int slabs = std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
+  pool_.run(slabs * panels, [&](int task, int thread) {
+    const std::int64_t slab = task / panels;
+    const int first = static_cast<int>(rows * slab / slabs);
+    body(Task{task % panels, first, static_cast<int>(rows * (slab + 1) / slabs) - first, scratch_[thread]});
+  });
 }
 
 void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const {
@@ -47,8 +56,9 @@ void Projector::assign(const Activations& in, int rows, std::span<const Target> 
     const Target* target = targets.data();
     for (; task.panel >= target->linear->weight.panels(); ++target)
       task.panel -= target->linear->weight.panels();
-    multiply(in, *target->linear, task, task.scratch);
     const int column = task.panel * kPanelRows;
+    prefetch_panel_rows(target->out + task.first_row * target->stride + column, target->stride, task.rows);
+    multiply(in, *target->linear, task, task.scratch);
     const int count = std::min(kPanelRows, target->columns - column);
     for (int r = 0; r < task.rows; ++r) {
       std::memcpy(target->out + (task.first_row + r) * target->stride + column, task.scratch + r * kPanelRows,
@@ -60,6 +70,7 @@ void Projector::assign(const Activations& in, int rows, std::span<const Target> 
 void Projector::accumulate(const Activations& in, int rows, const Linear& linear,
                            const base::RowBuffer<float>& out) {
   for_each_task(linear.weight.panels(), rows, [&](const Task& task) {
+    prefetch_panel_rows(out[task.first_row] + task.panel * kPanelRows, out.stride(), task.rows);
     multiply(in, linear, task, task.scratch);
     for (int r = 0; r < task.rows; ++r) {
       add_panel_row(out[task.first_row + r] + task.panel * kPanelRows, task.scratch + r * kPanelRows);
@@ -76,9 +87,7 @@ void Projector::swiglu(const Activations& in, int rows, const Linear& gate, cons
     multiply(in, gate, task, gates);
     multiply(in, up, task, ups);
     kernels_.swiglu(gates, ups, task.rows * kPanelRows);
-    for (int r = 0; r < task.rows; ++r) {
-      out.set(task.first_row + r, task.panel * kPanelRows, gates + r * kPanelRows, kPanelRows);
-    }
+    out.set_blocks(task.panel, task.first_row, task.rows, gates);
   });
 }
 

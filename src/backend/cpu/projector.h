@@ -19,10 +19,18 @@ class Activations {
     blocks_.reserve(rows);
   }
 
-  // `column` and `count` are multiples of kBlockColumns.
-  void set(int row, int column, const float* values, int count) {
-    if (floats_.stride() > 0) std::copy_n(values, count, floats_[row] + column);
-    if (blocks_.stride() > 0) kernels_.quantize(values, count, blocks_[row] + column / kBlockColumns);
+  void set_row(int row, const float* values) {
+    std::copy_n(values, floats_.stride(), floats_[row]);
+    kernels_.quantize(values, static_cast<int>(blocks_.stride()) * kBlockColumns, blocks_[row], 1);
+  }
+
+  // One block of each of some rows, from [rows, kBlockColumns].
+  void set_blocks(int block, int first_row, int rows, const float* values) {
+    for (int r = 0; r < rows && floats_.stride() > 0; ++r) {
+      std::copy_n(values + r * kBlockColumns, kBlockColumns, floats_[first_row + r] + block * kBlockColumns);
+    }
+    const int stride = static_cast<int>(blocks_.stride());
+    if (stride > 0) kernels_.quantize(values, rows * kBlockColumns, blocks_[first_row] + block, stride);
   }
 
   const float* floats(int row) const { return floats_[row]; }

@@ -57,7 +57,7 @@ void Transformer::run_layer(int index) {
   attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
   if (is_last) keep_only_outputs();
   for_each_row([&](int row, int) {
-    attended_.set(row, 0, attention_.output(live_[row]), padded(spec_.heads * spec_.head_size));
+    attended_.set_row(row, attention_.output(live_[row]));
   });
   projector_.accumulate(attended_, rows(), layer.o, residual_);
 
@@ -76,7 +76,7 @@ void Transformer::normalise(const std::vector<float>& norm) {
   for_each_row([&](int row, int thread) {
     kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon,
                       scratch_[thread]);
-    normed_.set(row, 0, scratch_[thread], count);
+    normed_.set_row(row, scratch_[thread]);
   });
 }
 

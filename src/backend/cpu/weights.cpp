@@ -102,8 +102,10 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
   for (const Packing& packing : packings) {
     *packing.target = PackedMatrix(*packing.source, packing.format, next);
     next += PackedMatrix::bytes_for(*packing.source, packing.format);
-    pack(packing, model, kernels, pool);
   }
+  // They are read together, and one stream from memory is faster than two.
+  for (Layer& layer : layers) PackedMatrix::interleave(layer.gate.weight, layer.up.weight);
+  for (const Packing& packing : packings) pack(packing, model, kernels, pool);
   if (model.tied) embedding = head.weight;
 }
 

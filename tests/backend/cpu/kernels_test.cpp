@@ -32,7 +32,7 @@ class KernelTest : public ::testing::TestWithParam<InstructionSet> {
   static std::vector<float> multiply(const Kernels& with, const PackedMatrix& matrix, const float* inputs,
                                      int tokens) {
     std::vector<ActivationBlock> blocks(tokens * matrix.block_count());
-    with.quantize(inputs, tokens * matrix.block_count() * kBlockColumns, blocks.data());
+    with.quantize(inputs, tokens * matrix.block_count() * kBlockColumns, blocks.data(), 1);
     std::vector<float> out(tokens * kPanelRows);
     with.multiply[static_cast<int>(matrix.format())](
         {matrix.panel(0), matrix.block_count(), tokens, blocks.data(), inputs, out.data()});

@@ -26,7 +26,8 @@ class SpanAttention {
     int tile = first_tile();
     for (; tile + kTilesAtOnce <= end_tile(); tile += kTilesAtOnce) score<kTilesAtOnce>(tile);
     for (; tile < end_tile(); ++tile) score<1>(tile);
-    for (int q = 0; q < Q; ++q) softmax(q);
+    mask();
+    softmax();
     int column = 0;
     for (; column + kColumnsAtOnce <= span_.head_size; column += kColumnsAtOnce) mix<kColumnsAtOnce>(column);
     for (; column < span_.head_size; column += 16) mix<16>(column);
@@ -41,6 +42,7 @@ class SpanAttention {
   static constexpr int kColumnsAtOnce = kLanes == 16 ? 64 : Q <= 2 ? 32 : 16;
   static constexpr int kTilesAtOnce = kColumnsAtOnce / kTileTokens;
   static constexpr float kNoScore = -__builtin_inff();
+  static constexpr float kLowestScore = -1e38F;  // the maximum for a query that sees nothing here
 
   int first_of(int q) const { return greater(queries_[q].first - span_.start, 0); }
   int end_of(int q) const { return lesser(queries_[q].end - span_.start, kSpanTokens); }
@@ -73,38 +75,54 @@ class SpanAttention {
     }
   }
 
-  // Turns a query's scores into weights, and works out the shares of the old and the new in its output.
-  void softmax(int q) {
-    float* scores = scores_[q];
+  void mask() {
     const int from = first_tile() * kTileTokens;
     const int to = end_tile() * kTileTokens;
-    if (first_of(q) >= end_of(q)) {
-      for (int i = from; i < to; ++i) scores[i] = 0;
-      old_share_[q] = 1;
-      new_share_[q] = 0;
-      return;
+    constexpr int kCounting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    for (int q = 0; q < Q; ++q) {
+      const auto hide = [&](int i) {
+        const I position = load<I>(kCounting) + i;
+        const F scores = position < first_of(q) ? splat<F>(kNoScore) : load<F>(scores_[q] + i);
+        store(position < end_of(q) ? scores : splat<F>(kNoScore), scores_[q] + i);
+      };
+      for (int i = from; i < lesser(first_of(q), to); i += kLanes) hide(i);
+      for (int i = to - kLanes; i >= from && i + kLanes > end_of(q); i -= kLanes) hide(i);
     }
-    for (int i = from; i < first_of(q); ++i) scores[i] = kNoScore;
-    for (int i = end_of(q); i < to; ++i) scores[i] = kNoScore;
+  }
 
-    F maxima = splat<F>(kNoScore);
-    for (int i = from; i < to; i += kLanes) maxima = greater(maxima, load<F>(scores + i));
-    const float max = fold(maxima, Greater{});
-    WideSum<S> sum;
+  // Turns the scores into weights, and works out the shares of the old and the new in each output. The queries
+  // go side by side, since each alone is one long chain of dependent steps.
+  void softmax() {
+    const int from = first_tile() * kTileTokens;
+    const int to = end_tile() * kTileTokens;
+    F maxima[Q];
+    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) maxima[q] = splat<F>(kLowestScore);
+    for (int i = from; i < to; i += kLanes) {
+      OCTAVO_UNROLL for (int q = 0; q < Q; ++q) maxima[q] = greater(maxima[q], load<F>(scores_[q] + i));
+    }
+    float max[Q];
+    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
+      max[q] = fold(maxima[q], Greater{});
+      const float merged = greater(queries_[q].max, max[q]);
+      shares_[q] = queries_[q].max - merged;
+      shares_[Q + q] = max[q] - merged;
+      queries_[q].max = merged;
+    }
+    WideSum<S> sums[Q];
     for (int i = from; i < to; i += kTileTokens) {
-      OCTAVO_UNROLL for (int part = 0; part < kTileParts; ++part) {
-        const F weight = exp<S>(load<F>(scores + i + part * kLanes) - max);
-        store(weight, scores + i + part * kLanes);
-        sum.parts[part] += weight;
+      OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
+        OCTAVO_UNROLL for (int part = 0; part < kTileParts; ++part) {
+          float* scores = scores_[q] + i + part * kLanes;
+          const F weight = exp<S>(load<F>(scores) - max[q]);
+          store(weight, scores);
+          sums[q].parts[part] += weight;
+        }
       }
     }
-    Query& query = queries_[q];
-    const float merged_max = greater(query.max, max);
-    const F shares = exp<S>(F{query.max - merged_max, max - merged_max});
-    old_share_[q] = shares[0];
-    new_share_[q] = shares[1];
-    query.sum = query.sum * shares[0] + sum.total() * shares[1];
-    query.max = merged_max;
+    for (int i = 0; i < 2 * Q; i += kLanes) store(exp<S>(load<F>(shares_ + i)), shares_ + i);
+    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
+      queries_[q].sum = queries_[q].sum * shares_[q] + sums[q].total() * shares_[Q + q];
+    }
   }
 
   template <int kColumns>
@@ -127,7 +145,7 @@ class SpanAttention {
     OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
       OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
         float* out = queries_[q].out + column + v * kLanes;
-        store(S::fma(sums[q][v], splat<F>(new_share_[q]), load<F>(out) * old_share_[q]), out);
+        store(S::fma(sums[q][v], splat<F>(shares_[Q + q]), load<F>(out) * shares_[q]), out);
       }
     }
   }
@@ -136,7 +154,7 @@ class SpanAttention {
   Query* queries_;
   int first_ = kSpanTokens;  // of the positions in the span that any query sees
   int end_ = 0;
-  float old_share_[Q], new_share_[Q];
+  float shares_[16] = {};  // each query's share of the old, then each one's of the new
   alignas(64) float scores_[Q][kSpanTokens];
 };
 

@@ -30,25 +30,37 @@ struct LoadedBlock {
 
 inline constexpr float kNegligible = 1e-30F;  // the inverse of anything less might overflow
 
+// One block is a long chain of dependent steps, so a batch of them goes through each step together.
 template <class S>
-void quantize(const float* in, int count, ActivationBlock* out) {
-  using I = typename S::I;
-  for (; count > 0; count -= kBlockColumns, in += kBlockColumns, ++out) {
-    const LoadedBlock<S> block(in);
-    const float largest = block.largest_magnitude();
-    const float inverse = largest > kNegligible ? 127.0F / largest : 0.0F;
-    I halves[2] = {};
-    OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
-      const I rounded = round_to_int<S>(block.parts[p] * inverse);
-      S::store_bytes(rounded, out->values + p * S::kLanes);
-      halves[2 * p / block.kParts] += rounded << 24 >> 24;
+void quantize(const float* in, int count, ActivationBlock* out, int out_stride) {
+  using F = typename S::F;
+  using U = typename S::U;
+  constexpr int kBatch = 16;
+  for (int left = count / kBlockColumns; left > 0; left -= kBatch) {
+    const int blocks = lesser(left, kBatch);
+    float scales[kBatch] = {}, inverses[kBatch];
+    for (int b = 0; b < blocks; ++b) scales[b] = LoadedBlock<S>(in + b * kBlockColumns).largest_magnitude();
+    for (int b = 0; b < blocks; b += S::kLanes) {
+      const F largest = load<F>(scales + b);
+      store(largest > kNegligible ? 127.0F / largest : F{}, inverses + b);
+      store(largest / 127.0F, scales + b);
     }
-    const int first_half = fold(halves[0], Add{});
-    const int sum = fold(halves[0] + halves[1], Add{});
-    out->scale = largest / 127.0F;
-    out->byte_offset = -128 * sum;
-    out->half_offset = -128 * first_half;
-    out->nibble_offset = -8 * sum;
+    for (int b = 0; b < blocks; ++b, in += kBlockColumns, out += out_stride) {
+      const LoadedBlock<S> block(in);
+      U sums{};  // of the first half in the low 16 bits, and of the second in the high ones
+      OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
+        const auto rounded = round_to_int<S>(block.parts[p] * inverses[b]);
+        S::store_bytes(rounded, out->values + p * S::kLanes);
+        sums += (U)rounded << (2 * p / block.kParts * 16);
+      }
+      const std::uint32_t both = fold(sums, Add{});
+      const int first_half = static_cast<std::int16_t>(both);
+      const int sum = first_half + static_cast<std::int16_t>((both - first_half) >> 16U);
+      out->scale = scales[b];
+      out->byte_offset = -128 * sum;
+      out->half_offset = -128 * first_half;
+      out->nibble_offset = -8 * sum;
+    }
   }
 }
 
@@ -114,7 +126,7 @@ void swiglu(float* gate, const float* up, int count) {
   using F = typename S::F;
   for (int i = 0; i < count; i += S::kLanes) {
     const F x = load<F>(gate + i);
-    store(x / (exp<S>(-x) + 1.0F) * load<F>(up + i), gate + i);
+    store(x / (exp<S>(lesser(splat<F>(88.0F), -x)) + 1.0F) * load<F>(up + i), gate + i);
   }
 }
 

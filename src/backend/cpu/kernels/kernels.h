@@ -86,7 +86,7 @@ struct Span {
 struct Kernels {
   void (*multiply[kFormats])(const PanelProduct& product);         // by Format
   void (*attend[2])(const Span& span, Query* queries, int count);  // by KvType
-  void (*quantize)(const float* in, int count, ActivationBlock* out);
+  void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
   // One block of weights as values from -8 to 7. Returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
   // `count` is a multiple of 16, with zeros after the first `size`.

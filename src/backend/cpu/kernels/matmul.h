@@ -116,7 +116,7 @@ struct MatmulTile {
 };
 
 inline constexpr int kCacheLine = 64;
-inline constexpr int kStreamAhead = 3072;
+inline constexpr int kStreamAhead = 4096;
 
 // The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
 // fetch a share of the next panel.
