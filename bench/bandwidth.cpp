@@ -1,10 +1,12 @@
-// bench_bandwidth THREADS prints the best rate, in bytes per second, at which that many threads read 2 GiB.
+// bench_bandwidth THREADS prints two rates, in bytes per second, at which that many threads read memory: the
+// best of short trials with several access patterns, and what the best pattern then sustains for a second.
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <string>
+#include <tuple>
 
 #include "base/memory.h"
 #include "base/thread_pool.h"
@@ -37,18 +39,25 @@ int main(int argc, char** argv) try {
   const octavo::base::LazyMemory memory(kBytes + kTaskBytes);
   std::memset(memory.data(), 1, memory.size());
   std::atomic<std::uint64_t> sink = 0;
-  double best = 0;
-  for (const std::size_t streams : {1, 2, 4, 8}) {
-    for (const std::size_t prefetch : {0, 1024, 4096}) {
-      const auto start = std::chrono::steady_clock::now();
+  const auto measure = [&](std::size_t streams, std::size_t prefetch, double least_seconds) {
+    const auto start = std::chrono::steady_clock::now();
+    for (double bytes = kBytes;; bytes += kBytes) {
       pool.run(kBytes / kTaskBytes, [&](int task, int) {
         sink += read_lines(memory.data() + task * kTaskBytes, streams, prefetch);
       });
       const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      best = std::max(best, static_cast<double>(kBytes) / seconds);
+      if (seconds >= least_seconds) return bytes / seconds;
+    }
+  };
+  std::tuple<double, std::size_t, std::size_t> best{};
+  for (const std::size_t streams : {1, 2, 4, 8}) {
+    for (const std::size_t prefetch : {0, 1024, 4096}) {
+      best = std::max(best, {measure(streams, prefetch, 0), streams, prefetch});
     }
   }
-  std::printf("%.0f\n", best);
+  const auto [peak, streams, prefetch] = best;
+  const double sustained = measure(streams, prefetch, 1);
+  std::printf("%.0f %.0f\n", std::max(peak, sustained), sustained);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_bandwidth: %s\n", error.what());
   return 1;

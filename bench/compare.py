@@ -94,8 +94,9 @@ def compare(model: Path, threads: int, rounds: int, best: dict[tuple[str, str], 
             for _ in range(rounds):
                 ours.append(run_octavo(model, threads, stage))
                 if stage == "decode":
-                    bandwidth = float(output(BUILD / "bench/bench_bandwidth", threads))
-                    shares.append((ours[-1] * model.stat().st_size / bandwidth, bandwidth))
+                    read = ours[-1] * model.stat().st_size
+                    peak, sustained = map(float, output(BUILD / "bench/bench_bandwidth", threads).split())
+                    shares.append((read / sustained, sustained / 1e9, read / peak, peak / 1e9))
                 llama.append(run_llama(model, threads, best["llama.cpp", stage], stage))
                 openvino.append(workers[best["GenAI", stage]](stage))
             row = [model.stem.removeprefix("SmolLM2-"), stage]
@@ -103,8 +104,8 @@ def compare(model: Path, threads: int, rounds: int, best: dict[tuple[str, str], 
             row += [
                 f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" for peer in (llama, openvino)
             ]
-            share, bandwidth = (median(column) for column in zip(*(shares or [(0, 0)]), strict=True))
-            rows.append([*row, f"{share:.0%} of {bandwidth / 1e9:.0f} GB/s" if shares else ""])
+            medians = [median(column) for column in zip(*shares, strict=True)]
+            rows.append([*row, "{:.0%} of {:.0f} GB/s; {:.0%} of {:.0f}".format(*medians) if shares else ""])
             print(*rows[-1], file=sys.stderr)
     return rows
 
@@ -120,7 +121,7 @@ def main() -> None:
         best = choose_settings(models[0], arguments.threads)
         for model in models:
             rows += compare(model, arguments.threads, arguments.rounds, best)
-    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI", "memory bandwidth"]
+    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI", "bandwidth: sustained; peak"]
     print_table(header, rows)
 
 

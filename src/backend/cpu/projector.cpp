@@ -31,7 +31,8 @@ Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
 template <class Body>
 void Projector::for_each_task(int panels, int rows, const Body& body) {
   // With rows enough, each thread gets a slab of its own, and its activations never cross to another core.
-  const int slabs = std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
+  const int slabs =
+      std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
   pool_.run(slabs * panels, [&](int task, int thread) {
     const std::int64_t slab = task / panels;
     const int first = static_cast<int>(rows * slab / slabs);

@@ -56,9 +56,7 @@ void Transformer::run_layer(int index) {
   attention_.store(index, layer);
   attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
   if (is_last) keep_only_outputs();
-  for_each_row([&](int row, int) {
-    attended_.set_row(row, attention_.output(live_[row]));
-  });
+  for_each_row([&](int row, int) { attended_.set_row(row, attention_.output(live_[row])); });
   projector_.accumulate(attended_, rows(), layer.o, residual_);
 
   normalise(layer.mlp_norm);

@@ -57,7 +57,8 @@ class Value {
   // `name` is for the message if it is used.
   static Value undefined(Text name);
 
-  // A string marked as safe in HTML. Adding a plain string to it escapes that one, which real templates run into.
+  // A string marked as safe in HTML. Adding a plain string to it escapes that one, which real templates run
+  // into.
   static Value markup(Text text);
   bool is_markup() const { return is_markup_; }
 

@@ -90,8 +90,8 @@ class SpanAttention {
     }
   }
 
-  // Turns the scores into weights, and works out the shares of the old and the new in each output. The queries
-  // go side by side, since each alone is one long chain of dependent steps.
+  // Turns the scores into weights, and works out the shares of the old and the new in each output. The
+  // queries go side by side, since each alone is one long chain of dependent steps.
   void softmax() {
     const int from = first_tile() * kTileTokens;
     const int to = end_tile() * kTileTokens;
