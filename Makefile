@@ -8,7 +8,6 @@ override PROMPT := $(value PROMPT)
 export MODEL PROMPT
 
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
-PYTHON = "$$(scripts/python-env.sh $(1))/bin/python"
 SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
 
 .PHONY: build run test test-full lint sanitize format bench clean build-all
@@ -29,22 +28,22 @@ build-all:
 
 test: build-all
 	ctest --test-dir build --output-on-failure --no-tests=error
-	$(call PYTHON,test) -m pytest -q -m "not full"
+	scripts/python.sh test -m pytest -q -m "not full"
 
 test-full: test lint sanitize
 	@scripts/install-packages.sh full
-	$(call PYTHON,full) -m pytest -q -m full
+	scripts/python.sh full -m pytest -q -m full
 	cmake --build build-address --target damage_probe api_probe
-	OCTAVO_BUILD_DIR=build-address $(call PYTHON,test) -m pytest -q -m "not full" \
+	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
 	  -k "random_damage or the_language or real_templates or special_names"
 
 lint: build-all
 	@scripts/install-packages.sh lint
 	@clang-format --dry-run --Werror $(SOURCES)
-	$(call PYTHON,test) -m ruff format --check .
-	$(call PYTHON,test) -m ruff check .
-	$(call PYTHON,test) -m mypy bench scripts
-	$(call PYTHON,test) scripts/tidy.py build
+	scripts/python.sh test -m ruff format --check .
+	scripts/python.sh test -m ruff check .
+	scripts/python.sh test -m mypy bench scripts
+	scripts/python.sh test scripts/tidy.py build
 
 sanitize:
 	@scripts/install-packages.sh build test
@@ -59,11 +58,11 @@ sanitize:
 format:
 	@scripts/install-packages.sh test lint
 	@clang-format -i $(SOURCES)
-	$(call PYTHON,test) -m ruff check --fix-only -q .
-	$(call PYTHON,test) -m ruff format -q .
+	scripts/python.sh test -m ruff check --fix-only -q .
+	scripts/python.sh test -m ruff format -q .
 
 bench: build-all
-	$(call PYTHON,full) bench/$(or $(BENCH),compare).py $(ARGS)
+	scripts/python.sh full bench/$(or $(BENCH),compare).py $(ARGS)
 
 clean:
 	rm -rf build build-address build-thread

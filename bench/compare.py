@@ -121,7 +121,16 @@ def main() -> None:
         best = choose_settings(models[0], arguments.threads)
         for model in models:
             rows += compare(model, arguments.threads, arguments.rounds, best)
-    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI", "bandwidth: sustained; peak"]
+    header = [
+        "model",
+        "stage",
+        "Octavo",
+        "llama.cpp",
+        "GenAI",
+        "÷ llama.cpp",
+        "÷ GenAI",
+        "bandwidth: sustained; peak",
+    ]
     print_table(header, rows)
 
 

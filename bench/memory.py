@@ -7,11 +7,12 @@ def main() -> None:
     rows = []
     for size in ["360M", "1.7B"]:
         folder = model_folder(size)
-        for name, model in [
-            ("safetensors as q8", [folder]),
-            ("safetensors as q4", [folder, "--weights", "q4"]),
-            ("Q4_0 file", [gguf(size, "Q4_0")]),
-        ]:
+        models: dict[str, list[object]] = {
+            "safetensors as q8": [folder],
+            "safetensors as q4": [folder, "--weights", "q4"],
+            "Q4_0 file": [gguf(size, "Q4_0")],
+        }
+        for name, model in models.items():
             weights = output_json(OCTAVO, "info", "--json", "-m", *model)["backend"]["weight_bytes"]
             row = [f"{size}, {name}", f"{weights / 1e6:.0f} MB"]
             for context in (8192, 1_000_000):

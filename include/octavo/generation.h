@@ -41,7 +41,8 @@ struct GenerateOptions {
   // The callbacks run on the thread that asked, between steps. If one throws, the request ends with that.
   std::function<void(int done, int total)> on_prefill;
   std::function<void(const Piece&)> on_piece;
-  std::stop_token cancel;  // a stop request takes effect within one step
+  std::stop_token
+      cancel;  // a stop request takes effect within one step; text held back then is only in the result
 };
 
 enum class FinishReason { stop, length, cancelled };

@@ -20,7 +20,6 @@ class Runtime;
 // share steps. It keeps its model loaded, so it may outlive the Engine.
 class Sequence {
  public:
-  explicit Sequence(std::shared_ptr<engine::Runtime> runtime);  // use Engine::sequence
   Sequence(Sequence&&) noexcept;
   Sequence& operator=(Sequence&&) noexcept;
   ~Sequence();
@@ -64,6 +63,9 @@ class Sequence {
   void load(const std::filesystem::path& path);  // in place of its contents
 
  private:
+  friend class engine::Runtime;
+  explicit Sequence(std::shared_ptr<engine::Runtime> runtime);
+
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

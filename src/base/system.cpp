@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -78,7 +79,10 @@ int usable_cpus() {
 
 std::size_t usable_memory() {
   const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  return std::min(installed, read_cgroup_limits().memory.value_or(installed));
+  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &address_space);
+  return std::min<std::size_t>(
+      {installed, read_cgroup_limits().memory.value_or(installed), address_space.rlim_cur});
 }
 
 }  // namespace octavo::base

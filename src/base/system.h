@@ -9,7 +9,7 @@ namespace octavo::base {
 // How many threads are worth running: the physical cores that affinity and cgroups leave this process.
 int usable_cpus();
 
-// The machine's memory, or the cgroup's limit if that is lower.
+// The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.
 std::size_t usable_memory();
 
 struct CgroupLimits {

@@ -81,6 +81,6 @@ std::vector<float> Engine::score(std::span<const Token> tokens, int first) {
   return engine::score(impl_->runtime, tokens, first);
 }
 
-Sequence Engine::sequence() { return Sequence(impl_->runtime); }
+Sequence Engine::sequence() { return impl_->runtime->sequence(); }
 
 }  // namespace octavo

@@ -10,6 +10,7 @@
 #include "engine/stepper.h"
 #include "kv/disk_store.h"
 #include "model/spec.h"
+#include "octavo/sequence.h"
 
 namespace octavo::engine {
 
@@ -17,7 +18,7 @@ namespace octavo::engine {
 //
 // It has no thread of its own. A caller that waits for its job takes the lock and runs a step, which serves
 // every other job too. So a lone caller never switches threads, and a slow one holds nobody up.
-class Runtime {
+class Runtime : public std::enable_shared_from_this<Runtime> {
  public:
   struct Parts {
     model::ModelSpec spec;
@@ -28,6 +29,8 @@ class Runtime {
   };
 
   Runtime(Parts parts, const Settings& settings);
+
+  Sequence sequence() { return Sequence(shared_from_this()); }
 
   const model::ModelSpec& spec() const { return parts_.spec; }
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }

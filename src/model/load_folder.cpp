@@ -150,6 +150,10 @@ Sampling read_sampling(const Fields& generation) {
 }  // namespace
 
 Model load_folder(const std::filesystem::path& folder) {
+  if (std::error_code error; !std::filesystem::exists(folder / "config.json", error)) {
+    fail(ErrorKind::io, "{} has no config.json; give a model's own folder, or the path of a GGUF file",
+         folder.string());
+  }
   const Json json = formats::read_json_file(folder / "config.json");
   const Fields config(json, (folder / "config.json").string());
   if (!config.has("model_type")) config.refuse("model_type", "the name of the model's architecture");

@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -79,6 +80,18 @@ def test_stage_options_come_after_top_level_ones_and_flags_after_the_file(octavo
     assert "page_tokens" in octavo("info", "-m", tiny).out
 
 
+def test_the_default_cache_fits_a_limit_on_address_space(octavo, small_model):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+    info = octavo("info", "-m", small_model, "-t", 2, "--json", preexec_fn=limit).json
+    assert info["cache"]["memory_bytes"] < 1 << 30
+    assert (
+        "cannot reserve"
+        in octavo("info", "-m", small_model, "--cache-memory", "4G", preexec_fn=limit, status=1).err
+    )
+
+
 def test_the_default_threads_respect_affinity(octavo, tiny):
     one = {min(os.sched_getaffinity(0))}
     assert (
@@ -124,6 +137,7 @@ def test_commands_and_models_that_do_not_exist(octavo, tmp_path):
     assert "did you mean 'chat'?" in octavo("caht", status=2).err
     assert "give a command" in octavo(status=2).err
     assert "no such file" in octavo("info", "-m", tmp_path / "typo", status=1).err
+    assert "has no config.json" in octavo("info", "-m", tmp_path, status=1).err
     assert "--top-k" in octavo("run", "--help").out
 
 

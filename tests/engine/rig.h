@@ -80,7 +80,7 @@ class Rig {
   }
 
   Sequence sequence(std::span<const Token> tokens = {}) const {
-    Sequence result(runtime);
+    Sequence result = runtime->sequence();
     result.append(tokens);
     return result;
   }

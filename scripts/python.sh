@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints the folder of a Python environment with scripts/requirements-NAME.txt, making it first if need be.
+# python.sh NAME ARGUMENT... runs Python with the packages of requirements-NAME.txt, installing them if need be.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -15,4 +15,4 @@ if [ "$(cat "$folder/installed" 2> /dev/null)" != "$wanted" ]; then
   if [ -x "$folder/bin/opt_in_out" ]; then "$folder/bin/opt_in_out" --opt_out >&2; fi
   echo "$wanted" > "$folder/installed"
 fi
-echo "$folder"
+exec "$folder/bin/python" "${@:2}"
