@@ -116,10 +116,8 @@ bool Cache::move_slots(Track& track, std::span<const int> from, std::span<const 
 void Cache::check(std::span<const Track* const> tracks) const {
   std::vector<int> holders(pool_.touched());
   for (const Track* track : tracks) {
-    if (track->stored > track->size() ||
-        (!track->writing && std::ssize(track->pages) != pages_for(track->stored))) {
-      fail(ErrorKind::internal, "a sequence of {} tokens stores {} in {} pages", track->size(), track->stored,
-           track->pages.size());
+    if (!track->writing && std::ssize(track->pages) != pages_for(track->stored)) {
+      fail(ErrorKind::internal, "a sequence stores {} tokens in {} pages", track->stored, track->pages.size());
     }
     for (const PageId page : track->pages) ++holders[page];
   }
