@@ -85,7 +85,7 @@ void churn(Engine& engine) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  octavo::Options options{{"threads", words.at(1)}};
+  octavo::Options options{{"threads", words.at(1)}, {"draft", "none"}};
   const std::string& task = words.at(2);
   if (task == "churn") options.values["cache_memory"] = "64M";
   if (words.size() > 4) options.values["disk_cache"] = words[4];

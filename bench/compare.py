@@ -39,7 +39,9 @@ def sizes(stage: str) -> list[object]:
 
 
 def run_octavo(model: Path, threads: int, stage: str) -> float:
-    result = output_json(OCTAVO, "bench", "-m", model, "-t", threads, "-r", 1, "--json", *sizes(stage))
+    result = output_json(
+        OCTAVO, "bench", "-m", model, "-t", threads, "-r", 1, "--draft", "none", "--json", *sizes(stage)
+    )
     return float(result[f"{stage}_tokens_per_second"])
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-LAYERS = ["base", "formats", "text", "model", "kv", "backend", "sampling", "engine"]
+LAYERS = ["base", "formats", "text", "model", "kv", "backend", "sampling", "draft", "engine"]
 FRONT_END_MAY_USE = {"cli", "octavo", "base", "formats"}  # the last two for its own files and messages
 
 

@@ -47,6 +47,12 @@ struct GenerateOptions {
 
 enum class FinishReason { stop, length, cancelled };
 
+struct DraftCounts {
+  int proposed = 0;       // guesses that the model checked
+  int accepted = 0;       // of those, the ones that each saved it a pass
+  int target_passes = 0;  // of the model, that gave tokens
+};
+
 struct Generation {
   std::string text;
   std::vector<Token> tokens;    // with the end token, if one came
@@ -56,6 +62,7 @@ struct Generation {
   int cached_tokens = 0;  // prompt tokens whose keys and values were already in the cache
   double prefill_ms = 0;  // until the first token
   double decode_ms = 0;   // from the first token to the last
+  DraftCounts draft;
 };
 
 }  // namespace octavo

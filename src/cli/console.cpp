@@ -88,6 +88,7 @@ std::string summarise(const Generation& generation) {
     line += fmt::format(", {:.1f}/s",
                         static_cast<double>(generation.tokens.size() - 1) * 1000 / generation.decode_ms);
   }
+  if (generation.draft.proposed > 0) line += fmt::format(", {} drafted", generation.draft.accepted);
   return line;
 }
 

@@ -1,18 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 #include <string_view>
 
+#include "base/clock.h"
 #include "cli/arguments.h"
 
 namespace octavo::cli {
 
-using Clock = std::chrono::steady_clock;
-
-inline double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
+using base::Clock;
+using base::milliseconds_since;
 
 // To standard output, at once. Throws if that fails.
 void print(std::string_view text);

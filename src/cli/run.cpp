@@ -43,7 +43,10 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
         {"cached_tokens", answer.cached_tokens},
         {"completion_tokens", answer.tokens.size()}}},
       {"timings", {{"load_ms", load_ms}, {"prefill_ms", answer.prefill_ms}, {"decode_ms", answer.decode_ms}}},
-      {"draft", {{"proposed", 0}, {"accepted", 0}, {"target_passes", answer.tokens.size()}}}};
+      {"draft",
+       {{"proposed", answer.draft.proposed},
+        {"accepted", answer.draft.accepted},
+        {"target_passes", answer.draft.target_passes}}}};
   return json.dump() + "\n";
 }
 

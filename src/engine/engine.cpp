@@ -1,6 +1,7 @@
 #include "octavo/engine.h"
 
 #include "base/fail.h"
+#include "engine/drafting.h"
 #include "engine/info.h"
 #include "engine/loaded_tokenizer.h"
 #include "engine/requests.h"
@@ -44,14 +45,17 @@ struct Engine::Impl {
 };
 
 Engine::Engine(const std::string& model, const Options& options) {
-  const engine::Settings settings(options);
+  engine::Settings settings(options);
+  // A drafter's model runs between this one's steps, so they share their threads.
+  settings.cpu.pool =
+      std::make_shared<base::ThreadPool>(std::max(settings.prefill.threads, settings.generate.threads));
   const std::filesystem::path path = hub::locate_model(model, hub::Need::weights, options.on_download);
   const model::Model loaded = model::load_model(path);
   const auto text = std::make_shared<const Tokenizer::Impl>(path, settings.chat_template_file);
-  auto runtime = std::make_shared<engine::Runtime>(
-      engine::Runtime::Parts{loaded.spec, identify(loaded), make_vocabulary(loaded, text),
-                             cpu::make_backend(loaded, settings.cpu), options.on_warning},
-      settings);
+  engine::Runtime::Parts parts{loaded.spec, identify(loaded), make_vocabulary(loaded, text),
+                               cpu::make_backend(loaded, settings.cpu), options.on_warning};
+  engine::add_drafter(parts, settings, options.on_download);
+  auto runtime = std::make_shared<engine::Runtime>(std::move(parts), settings);
   std::string info = engine::describe(*runtime, settings, path, text->chat_template.exists());
   impl_ = std::make_unique<Impl>(Impl{Tokenizer(text), std::move(runtime), std::move(info)});
 }

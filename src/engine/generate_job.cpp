@@ -17,23 +17,23 @@ int allowed_tokens(const GenerateOptions& options, int room) {
 
 }  // namespace
 
-GenerateJob::GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary,
-                         int sample, int most_tokens)
-    : Job(track),
-      options_(options),
-      vocabulary_(vocabulary),
-      sample_(sample),
-      max_tokens_(allowed_tokens(options, most_tokens - track.size())),
-      sampler_(sampling::resolve(options.sampling, vocabulary.default_sampling), sample, vocabulary.size,
+GenerateJob::GenerateJob(const Request& request)
+    : Job(request.track),
+      options_(request.options),
+      vocabulary_(request.vocabulary),
+      sample_(request.sample),
+      most_tokens_(request.most_tokens),
+      max_tokens_(allowed_tokens(options_, most_tokens_ - track.size())),
+      sampler_(sampling::resolve(options_.sampling, vocabulary_.default_sampling), sample_, vocabulary_.size,
                track.tokens),
-      text_(options.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
+      text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
   const int reserved = std::min(max_tokens_, kReservedTokens);
   result_.prompt_tokens = track.size();
   result_.tokens.reserve(reserved);
   result_.logprobs.reserve(reserved);
   text_ends_.reserve(reserved);
   track.tokens.reserve(track.size() + reserved);
-  new_pieces_.reserve(16);
+  new_pieces_.reserve(64);
   new_text_.reserve(1024);
 }
 
@@ -48,18 +48,28 @@ void GenerateJob::describe(int past, std::span<backend::Row> rows) const {
 }
 
 void GenerateJob::take(const Outputs& outputs) {
-  const bool is_first = result_.tokens.empty();
-  if (is_first) {
+  if (!has_begun()) {
     computed_ += static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
     result_.cached_tokens = std::max(track.stored - computed_, 0);
   }
   if (outputs.logits.empty()) return;
+  emit(outputs.logits);
+  count_pass(0, 0);
+}
 
-  const sampling::Choice choice = sampler_.next(outputs.logits, track.size());
+void GenerateJob::count_pass(int proposed, int accepted) {
+  ++result_.draft.target_passes;
+  result_.draft.proposed += proposed;
+  result_.draft.accepted += accepted;
+}
+
+void GenerateJob::emit(std::span<const float> logits) {
+  const bool is_first = !has_begun();
+  const sampling::Choice choice = sampler_.next(logits, track.size());
   track.tokens.push_back(choice.token);
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
-  const double elapsed = std::chrono::duration<double, std::milli>(Clock::now() - started_).count();
+  const double elapsed = base::milliseconds_since(started_);
   if (is_first) result_.prefill_ms = elapsed;
   result_.decode_ms = elapsed - result_.prefill_ms;
 

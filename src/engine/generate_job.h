@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <vector>
 
+#include "base/clock.h"
 #include "engine/job.h"
 #include "sampling/answer_text.h"
 #include "sampling/sampler.h"
@@ -19,11 +19,18 @@ struct Vocabulary {
 };
 
 // Samples tokens onto the end of a track. The last of them is not stored until something needs it.
-class GenerateJob final : public Job {
+class GenerateJob : public Job {
  public:
-  // `most_tokens` is the longest that the track may grow. The arguments must outlive the job.
-  GenerateJob(kv::Track& track, const GenerateOptions& options, const Vocabulary& vocabulary, int sample,
-              int most_tokens);
+  // What it refers to must outlive the job.
+  struct Request {
+    kv::Track& track;
+    const GenerateOptions& options;
+    const Vocabulary& vocabulary;
+    int sample;
+    int most_tokens;  // that the track may grow to
+  };
+
+  explicit GenerateJob(const Request& request);
 
   Demand demand() const override;
   void describe(int past, std::span<backend::Row> rows) const override;
@@ -37,21 +44,28 @@ class GenerateJob final : public Job {
 
   Generation result();
 
- private:
-  using Clock = std::chrono::steady_clock;
+ protected:
+  void emit(std::span<const float> logits);  // samples one token, and may finish
+  void count_pass(int proposed, int accepted);
 
+  bool has_begun() const { return !result_.tokens.empty(); }
+  int tokens_left() const { return max_tokens_ - static_cast<int>(result_.tokens.size()); }
+  int most_tokens() const { return most_tokens_; }
+
+ private:
   void finish(FinishReason reason);
 
   const GenerateOptions& options_;
   const Vocabulary& vocabulary_;
   int sample_;
+  int most_tokens_;
   int max_tokens_;
   sampling::Sampler sampler_;
   sampling::AnswerText text_;
   Generation result_;
   std::vector<std::size_t> text_ends_;  // by token: the text that was settled after it
   int computed_ = 0;                    // rows of the prompt that this job wrote
-  Clock::time_point started_ = Clock::now();
+  base::Clock::time_point started_ = base::Clock::now();
 
   std::size_t reported_tokens_ = 0;
   int reported_prefill_ = 0;

@@ -68,6 +68,12 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   }
   info["prefill"] = describe_stage(settings.prefill);
   info["generate"] = describe_stage(settings.generate);
+  info["draft"] = {{"drafter", settings.draft}};
+  if (settings.draft != "none") {
+    info["draft"]["tokens"] =
+        settings.draft_shape.tokens ? OrderedJson(*settings.draft_shape.tokens) : "tuned";
+    info["draft"]["depth"] = settings.draft_shape.depth;
+  }
   info["sampling"] = describe_sampling(runtime.vocabulary().default_sampling);
   return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
 }

@@ -23,11 +23,19 @@ class Job {
     bool divisible = true;
   };
 
+  // The whole step that some rows were a part of.
+  struct Step {
+    int rows, jobs;
+    bool only_decodes;
+    double ms;
+  };
+
   // The result of some rows.
   struct Outputs {
     int past;
     std::span<const backend::Row> rows;
     std::span<const float> logits, features;
+    Step step;
   };
 
   explicit Job(kv::Track& track) : track(track) {}

@@ -19,20 +19,19 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
   if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
   runtime.check_length(prompt_tokens, "the prompt", 1);
 
-  std::deque<GenerateJob> jobs;
+  std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;
   for (const Lease* lease : leases) {
-    const int sample = static_cast<int>(jobs.size());
-    pointers.push_back(
-        &jobs.emplace_back(lease->track(), options, runtime.vocabulary(), sample, runtime.most_tokens()));
+    jobs.push_back(runtime.make_generate_job(lease->track(), options, static_cast<int>(jobs.size())));
+    pointers.push_back(jobs.back().get());
   }
   read_disk_cache(*leases.front());
   runtime.run(
       pointers, [&] { std::ranges::for_each(jobs, &GenerateJob::collect_news); },
       [&] { std::ranges::for_each(jobs, &GenerateJob::report_news); });
 
-  std::vector<Generation> results;
-  for (GenerateJob& job : jobs) results.push_back(job.result());
+  std::vector<Generation> results(jobs.size());
+  std::ranges::transform(jobs, results.begin(), &GenerateJob::result);
   for (const Lease* lease : leases) write_disk_cache(*lease, lease->track().size());
   return results;
 }

@@ -11,9 +11,7 @@ constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // bounds the bookkeeping 
 int reserve_pages(backend::Backend& backend, const Settings& settings) {
   const backend::Layout& layout = backend.layout();
   const backend::LayerGroup& group = layout.groups.front();
-  const std::uint64_t memory = base::usable_memory();
-  const std::uint64_t budget = settings.cache_memory.value_or(std::max<std::uint64_t>(
-      (memory - std::min<std::uint64_t>(memory, layout.weight_bytes)) / 2, group.page_bytes));
+  const std::uint64_t budget = cache_budget(settings, layout.weight_bytes);
   if (budget < group.page_bytes) {
     fail(ErrorKind::invalid_argument, "cache_memory is {}, but one page of {} tokens takes {}; raise it",
          base::format_bytes(budget), group.page_tokens, base::format_bytes(group.page_bytes));
@@ -26,13 +24,19 @@ int reserve_pages(backend::Backend& backend, const Settings& settings) {
 
 }  // namespace
 
+std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes) {
+  const std::uint64_t memory = base::usable_memory();
+  return settings.cache_memory.value_or((memory - std::min(memory, weight_bytes)) / 2);
+}
+
 Runtime::Runtime(Parts parts, const Settings& settings)
     : parts_(std::move(parts)),
       context_(settings.context.value_or(spec().context)),
       cache_(reserve_pages(*parts_.backend, settings), group().page_tokens,
              [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(0, copies); }),
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
-      stepper_(scheduler_, cache_, *parts_.backend, spec().vocabulary_size, spec().hidden_size) {
+      stepper_(scheduler_, cache_, *parts_.backend, spec().vocabulary_size, spec().hidden_size),
+      speculation_{parts_.make_drafter, draft::Tuner(settings.draft_shape)} {
   if (context_ > spec().context) {
     warn(fmt::format("context is {}, but the model was made for {} tokens; it will do poorly past that",
                      context_, spec().context));
@@ -81,6 +85,13 @@ void Runtime::check_length(std::size_t tokens, std::string_view what, int spare)
          "cache_memory",
          what, tokens, bytes_of(tokens + spare), answer, capacity_tokens(), bytes_of(capacity_tokens()));
   }
+}
+
+std::unique_ptr<GenerateJob> Runtime::make_generate_job(kv::Track& track, const GenerateOptions& options,
+                                                        int sample) {
+  const GenerateJob::Request request{track, options, vocabulary(), sample, most_tokens()};
+  if (speculation_.make_drafter) return std::make_unique<SpeculatingJob>(request, speculation_, cache_);
+  return std::make_unique<GenerateJob>(request);
 }
 
 void Runtime::run(std::span<Job* const> jobs, const std::function<void()>& collect,

@@ -5,14 +5,17 @@
 #include <optional>
 
 #include "base/fair_mutex.h"
-#include "engine/generate_job.h"
 #include "engine/settings.h"
+#include "engine/speculating_job.h"
 #include "engine/stepper.h"
 #include "kv/disk_store.h"
 #include "model/spec.h"
 #include "octavo/sequence.h"
 
 namespace octavo::engine {
+
+// The cache's memory, as set or else by default, beside weights of that size.
+std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes);
 
 // A loaded model and its cache, shared by an Engine and its Sequences.
 //
@@ -26,6 +29,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
+    std::function<std::unique_ptr<draft::Drafter>()> make_drafter;  // empty for none
   };
 
   Runtime(Parts parts, const Settings& settings);
@@ -49,6 +53,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   void check_tokens(std::span<const Token> tokens) const;
   void check_length(std::size_t tokens, std::string_view what, int spare = 0) const;
 
+  std::unique_ptr<GenerateJob> make_generate_job(kv::Track& track, const GenerateOptions& options,
+                                                 int sample);
+
   // The lock, and what it guards.
   struct Locked {
     std::lock_guard<base::FairMutex> guard;
@@ -70,6 +77,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   kv::Cache cache_;
   Scheduler scheduler_;
   Stepper stepper_;
+  Speculation speculation_;
   std::once_flag identified_;
   kv::SlotFileHeader identity_;
   std::optional<kv::DiskStore> disk_;

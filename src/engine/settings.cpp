@@ -22,10 +22,27 @@ constexpr int kMaxTokens = 1 << 30;
 constexpr int kDefaultPrefillChunk = 256;
 constexpr int kDefaultGenerateChunk = 64;
 
-constexpr auto kKeys = std::to_array<std::string_view>(
-    {"threads", "chunk", "prefill.threads", "prefill.chunk", "generate.threads", "generate.chunk", "context",
-     "weights", "kv", "page_tokens", "instruction_set", "chat_template_file", "cache_memory", "disk_cache",
-     "disk_cache_size", "backend", "device", "draft", "sparse"});
+constexpr auto kKeys = std::to_array<std::string_view>({"threads",
+                                                        "chunk",
+                                                        "prefill.threads",
+                                                        "prefill.chunk",
+                                                        "generate.threads",
+                                                        "generate.chunk",
+                                                        "context",
+                                                        "weights",
+                                                        "kv",
+                                                        "page_tokens",
+                                                        "instruction_set",
+                                                        "chat_template_file",
+                                                        "cache_memory",
+                                                        "disk_cache",
+                                                        "disk_cache_size",
+                                                        "backend",
+                                                        "device",
+                                                        "draft",
+                                                        "draft_tokens",
+                                                        "draft_depth",
+                                                        "sparse"});
 
 std::string lower_case(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
@@ -135,6 +152,15 @@ Settings::Settings(const Options& options) {
   }
   chat_template_file = reader.text("chat_template_file").value_or("");
 
+  draft = reader.text("draft").value_or(draft);
+  if (const std::string lower = lower_case(draft); lower == "none" || lower == "ngram") draft = lower;
+  draft_shape.tokens = reader.number("draft_tokens", 1, draft::kMaxDraftTokens);
+  draft_shape.depth = reader.number("draft_depth", 1, draft::kMaxDraftTokens).value_or(draft_shape.depth);
+  if (draft == "none" && (draft_shape.tokens || reader.text("draft_depth"))) {
+    fail(ErrorKind::invalid_argument,
+         "draft_tokens and draft_depth have no effect without a drafter; set draft too");
+  }
+
   cpu.weights = static_cast<cpu::WeightMode>(reader.choice("weights", {"auto", "q8", "q4", "native"}));
   cpu.kv = static_cast<cpu::KvType>(reader.choice("kv", {"f16", "f32"}));
   cpu.page_tokens = reader.number("page_tokens", 16, 4096).value_or(cpu.page_tokens);
@@ -143,7 +169,6 @@ Settings::Settings(const Options& options) {
   cpu.generate_threads = generate.threads;
   reader.choice("backend", {"cpu"});
   reader.choice("device", {"cpu"});
-  reader.choice("draft", {"none"});
   reader.choice("sparse", {"none"});
 }
 

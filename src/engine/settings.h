@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
+#include "draft/tuner.h"
 #include "octavo/options.h"
 
 namespace octavo::engine {
@@ -25,6 +26,8 @@ struct Settings {
   std::filesystem::path disk_cache;
   std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
   std::filesystem::path chat_template_file;
+  std::string draft = "none";  // or "ngram", or a model
+  draft::TreeShape draft_shape;
 };
 
 }  // namespace octavo::engine

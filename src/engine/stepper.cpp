@@ -1,5 +1,7 @@
 #include "engine/stepper.h"
 
+#include "base/clock.h"
+
 namespace octavo::engine {
 namespace {
 
@@ -58,12 +60,16 @@ void Stepper::commit(Job& job, const Job::Outputs& outputs) {
 void Stepper::step() {
   const Shares shares = scheduler_.plan();
   if (shares.empty()) return;
+  const auto start = base::Clock::now();
   try {
     backend_.forward(describe(shares));
   } catch (...) {
     for (const Scheduler::Share& share : shares) fail_job(*share.job);
     segments_.clear();
   }
+  const auto decodes = std::ranges::count(segments_, backend::Stage::generate, &backend::Segment::stage);
+  const Job::Step step{static_cast<int>(rows_.size()), static_cast<int>(shares.size()),
+                       decodes == std::ssize(shares), base::milliseconds_since(start)};
   int logits = 0;
   int features = 0;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
@@ -73,7 +79,8 @@ void Stepper::step() {
     commit(*shares[i].job, {segment.past,
                             segment.rows,
                             {logits_[logits], logits_[logits_end]},
-                            {features_[features], features_[features_end]}});
+                            {features_[features], features_[features_end]},
+                            step});
     logits = logits_end;
     features = features_end;
   }

@@ -10,7 +10,7 @@ Cache::Cache(int pages, int page_tokens, Copier copier)
     : page_tokens_(page_tokens), copier_(std::move(copier)), pool_(pages), tree_(pool_, page_tokens) {
   filled_.reserve(pages);
   matched_.reserve(pages);
-  copies_.reserve(page_tokens);
+  copies_.reserve(std::max(page_tokens, 64));
 }
 
 std::int64_t Cache::slot(const Track& track, int index) const {
@@ -117,7 +117,8 @@ void Cache::check(std::span<const Track* const> tracks) const {
   std::vector<int> holders(pool_.touched());
   for (const Track* track : tracks) {
     if (!track->writing && std::ssize(track->pages) != pages_for(track->stored)) {
-      fail(ErrorKind::internal, "a sequence stores {} tokens in {} pages", track->stored, track->pages.size());
+      fail(ErrorKind::internal, "a sequence stores {} tokens in {} pages", track->stored,
+           track->pages.size());
     }
     for (const PageId page : track->pages) ++holders[page];
   }

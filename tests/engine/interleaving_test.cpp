@@ -3,6 +3,7 @@
 #include <map>
 #include <thread>
 
+#include "draft/ngram.h"
 #include "engine/allocations.h"
 #include "engine/rig.h"
 #include "sampling/sampler.h"
@@ -40,14 +41,14 @@ class Interleaving {
   }
 
   // Whether all was right.
-  bool run(int operations, bool inject) {
+  bool run(int operations, bool inject, int looks_one_in = 1) {
     for (int i = 0; i < operations && right_; ++i) {
       const int index = below(3);
       injecting_ = inject && below(4) == 0;
       operate(sequences_[index], mirrors_[index]);
       injecting_ = false;
-      // Looking changes what is stored, so it is not always done.
-      for (int each = 0; each < 3; ++each) verify(sequences_[each], mirrors_[each], below(3) > 0);
+      // Looking at the logits runs a step, which would hide whatever a call leaves pending.
+      for (int each = 0; each < 3; ++each) verify(sequences_[each], mirrors_[each], below(looks_one_in) == 0);
       rig_.check_pages();
     }
     return right_;
@@ -224,13 +225,15 @@ class Interleaving {
 
 TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
   std::map<std::string, int> outcomes;
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  for (unsigned seed = 0; seed < 24; ++seed) {
     const ScratchFolder disk;
     Options options{{"cache_memory", seed % 3 == 0 ? "80K" : "24K"}, {"chunk", seed % 2 == 0 ? "7" : "0"}};
     if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
-    Rig rig(options, random_model(seed % 2 == 0 ? 0 : 12));
+    const MakeDrafter ngram = [] { return std::make_unique<draft::NgramDrafter>(); };
+    options.values.insert({{"draft", "ngram"}, {"draft_tokens", "5"}});
+    Rig rig(options, random_model(seed % 2 == 0 ? 0 : 12), {}, seed % 5 < 2 ? ngram : MakeDrafter());
     Interleaving interleaving(rig, rig.plain, seed);
-    ASSERT_TRUE(interleaving.run(150, true)) << "seed " << seed;
+    ASSERT_TRUE(interleaving.run(150, true, seed < 10 ? 1 : 6)) << "seed " << seed;
     for (const auto& [name, count] : interleaving.outcomes) outcomes[name] += count;
   }
   for (const char* name :
@@ -255,7 +258,7 @@ TEST(Interleaving, ThreadsShareATinyPoolAndADiskCache) {
   for (unsigned seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&rig, seed] {
       PlainCache plain(random_model(), rig.settings.cpu);
-      EXPECT_TRUE(Interleaving(rig, plain, seed).run(80, false));
+      EXPECT_TRUE(Interleaving(rig, plain, seed).run(80, false, 2));
     });
   }
 }

@@ -60,12 +60,14 @@ class WatchedBackend : public backend::Backend {
   std::unique_ptr<Backend> inner_;
 };
 
+using MakeDrafter = decltype(engine::Runtime::Parts::make_drafter);
+
 // A runtime on a tiny random model, whose token n is the letter '0' + n, and a plain cache to check it by.
 class Rig {
  public:
   // A page of 16 tokens takes 4 KiB.
   explicit Rig(Options options = {}, const model::Model& model = random_model(),
-               std::vector<Token> end_tokens = {})
+               std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {})
       : settings(with_defaults(std::move(options))), plain(model, settings.cpu) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
@@ -75,7 +77,7 @@ class Rig {
                                         std::move(end_tokens)};
     runtime = std::make_shared<engine::Runtime>(
         engine::Runtime::Parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
-                               std::move(watched), [this](const std::string&) { ++warnings; }},
+                               std::move(watched), [this](const std::string&) { ++warnings; }, make_drafter},
         settings);
   }
 

@@ -18,10 +18,12 @@ class CpuBackend final : public backend::Backend {
   CpuBackend(const model::Model& model, const Settings& settings, const InstructionSet& set)
       : spec_(model.spec),
         settings_(settings),
-        pool_(std::max(settings.prefill_threads, settings.generate_threads)),
-        weights_(model, settings.weights, *set.kernels, pool_),
+        pool_(settings.pool ? settings.pool
+                            : std::make_shared<base::ThreadPool>(
+                                  std::max(settings.prefill_threads, settings.generate_threads))),
+        weights_(model, settings.weights, *set.kernels, *pool_),
         store_(spec_, settings.kv, settings.page_tokens, *set.kernels),
-        transformer_(spec_, weights_, *set.kernels, pool_, store_) {
+        transformer_(spec_, weights_, *set.kernels, *pool_, store_) {
     const char* kv_name = settings.kv == KvType::f16 ? "f16" : "f32";
     layout_ = {.groups = {{"attention", spec_.layers, settings.page_tokens, kv_name, store_.page_bytes()}},
                .device = std::string(set.name),
@@ -48,7 +50,7 @@ class CpuBackend final : public backend::Backend {
     const bool prefills = std::ranges::any_of(batch.segments, [](const backend::Segment& segment) {
       return segment.stage == backend::Stage::prefill;
     });
-    pool_.use_threads(prefills ? settings_.prefill_threads : settings_.generate_threads);
+    pool_->use_threads(prefills ? settings_.prefill_threads : settings_.generate_threads);
     transformer_.forward(batch);
   }
 
@@ -70,7 +72,7 @@ class CpuBackend final : public backend::Backend {
  private:
   model::ModelSpec spec_;
   Settings settings_;
-  base::ThreadPool pool_;
+  std::shared_ptr<base::ThreadPool> pool_;
   Weights weights_;
   KvStore store_;
   Transformer transformer_;

@@ -5,6 +5,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "base/thread_pool.h"
 #include "model/model.h"
 
 namespace octavo::cpu {
@@ -23,6 +24,7 @@ struct Settings {
   std::string instruction_set = "auto";  // or one that this processor has
   int prefill_threads = 1;               // for a batch with any prefill segment
   int generate_threads = 1;
+  std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
 };
 
 // Copies the weights into the layout of its kernels, so `model` need not outlive it.

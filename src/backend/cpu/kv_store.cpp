@@ -27,7 +27,8 @@ KvStore::KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, con
       heads_(spec.kv_heads),
       head_size_(spec.head_size),
       page_tokens_(page_tokens),
-      element_bytes_(type == KvType::f16 ? 2 : 4) {}
+      element_bytes_(type == KvType::f16 ? 2 : 4),
+      in_transit_(tile_bytes() / kTileTokens * std::max(page_tokens, 64)) {}
 
 std::byte* KvStore::tile(std::int64_t slot, int layer, int head) const {
   const std::size_t index =

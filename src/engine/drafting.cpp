@@ -1,0 +1,77 @@
+#include "engine/drafting.h"
+
+#include "base/fail.h"
+#include "base/text_file.h"
+#include "draft/ngram.h"
+#include "engine/model_drafter.h"
+#include "formats/hub/locate.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace octavo::engine {
+namespace {
+
+// Added and padding tokens differ between the sizes of one family, and a few wrong guesses do no harm.
+void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& drafter, int drafter_size) {
+  const int common = std::min(target.size, drafter_size);
+  int differing = 0;
+  for (Token token = 0; token < common; ++token)
+    differing += target.bytes(token) != drafter.bytes(token) ? 1 : 0;
+  if (differing > common / 100 || common < std::max(target.size, drafter_size) * 0.9) {
+    fail(ErrorKind::bad_file,
+         "the drafter has {} tokens and the model {}, and {} of the first {} differ; use a smaller model of "
+         "the same "
+         "family",
+         drafter_size, target.size, differing, common);
+  }
+}
+
+std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
+  if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
+    fail(ErrorKind::invalid_argument,
+         "draft is '{}', but must be none, ngram, or a model's folder, file or hub name",
+         base::printable(name));
+  }
+  return hub::locate_model(name, hub::Need::weights, on_download);
+}
+
+std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,
+                                      const DownloadCallback& on_download) {
+  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
+  const model::Model model = model::load_model(path);
+  require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
+
+  Settings own = settings;
+  own.cpu.weights = cpu::WeightMode::automatic;  // the option is the main model's
+  own.cpu.kv = cpu::KvType::f16;
+  own.context = settings.context.value_or(target.spec.context);
+  own.disk_cache.clear();
+  Runtime::Parts parts{.spec = model.spec, .backend = cpu::make_backend(model, own.cpu)};
+
+  const backend::Layout& large = target.backend->layout();
+  const backend::Layout& small = parts.backend->layout();
+  const std::uint64_t budget = cache_budget(settings, large.weight_bytes + small.weight_bytes);
+  const std::uint64_t both = large.groups.front().page_bytes + small.groups.front().page_bytes;
+  if (budget < both) {
+    fail(ErrorKind::invalid_argument,
+         "cache_memory is {}, but one page with the drafter's takes {}; raise it", base::format_bytes(budget),
+         base::format_bytes(both));
+  }
+  settings.cache_memory = budget / both * large.groups.front().page_bytes;
+  own.cache_memory = budget / both * small.groups.front().page_bytes;
+  return std::make_shared<Runtime>(std::move(parts), own);
+}
+
+}  // namespace
+
+void add_drafter(Runtime::Parts& target, Settings& settings, const DownloadCallback& on_download) {
+  if (settings.draft == "ngram") {
+    target.make_drafter = [] { return std::make_unique<draft::NgramDrafter>(); };
+  } else if (settings.draft != "none") {
+    target.make_drafter = [runtime = load_drafter(target, settings, on_download),
+                           size = target.vocabulary.size] {
+      return std::make_unique<ModelDrafter>(runtime, size);
+    };
+  }
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "draft/tuner.h"
+#include "engine/generate_job.h"
+
+namespace octavo::engine {
+
+// What an engine's speculating answers share. The runtime's lock guards it.
+struct Speculation {
+  std::function<std::unique_ptr<draft::Drafter>()> make_drafter;  // for one answer; any thread may call it
+  draft::Tuner tuner;
+  std::uint64_t observed_step = 0;
+};
+
+// Generates several tokens in a step where a drafter guesses them. It samples the model at each node as
+// usual, and goes on to a child only if that is the token sampled. So the answer is the same with any drafter
+// or none.
+class SpeculatingJob final : public GenerateJob {
+ public:
+  SpeculatingJob(const Request& request, Speculation& speculation, kv::Cache& cache);
+
+  void poll() override;
+  Demand demand() const override;
+  void describe(int past, std::span<backend::Row> rows) const override;
+  void take(const Outputs& outputs) override;
+
+ private:
+  bool is_at_root() const { return has_begun() && track.stored == track.size() - 1; }
+
+  // The child of `parent` that is the newest token, or -1. The tuner learns from all its children.
+  int follow(int parent);
+
+  Speculation& speculation_;
+  kv::Cache& cache_;
+  std::unique_ptr<draft::Drafter> drafter_;
+  draft::TokenTree tree_;
+  int drafted_at_ = 0;  // the track's size that the tree is for
+  bool drafted_ = false;
+  draft::Tuner::Round round_;
+  std::vector<int> from_, to_;  // slots of the accepted candidates
+};
+
+}  // namespace octavo::engine
