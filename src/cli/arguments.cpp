@@ -190,7 +190,7 @@ class Parser {
     add_option("--instruction-set", "NAME", "Such as avx2 or portable [auto]");
     add_option("--backend", "NAME", "cpu");
     add_option("--device", "NAME", "CPU");
-    add_option("--draft", "NAME", "none, ngram, or a smaller model with the same vocabulary [none]");
+    add_option("--draft", "NAME", "none, ngram, or a smaller model with the same vocabulary [ngram]");
     add_option("--draft-tokens", "N", "Check this many guesses in each step [tuned as it runs]");
     add_option("--draft-depth", "N", "Guess at most this far ahead [16]");
     add_option("--sparse", "NAME", "none");

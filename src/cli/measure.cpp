@@ -60,7 +60,9 @@ void perplexity(const Arguments& arguments) {
 }
 
 void bench(const Arguments& arguments) {
-  Engine engine = load_engine(arguments);
+  Arguments plain = arguments;
+  plain.options.values.emplace("draft", "none");  // random prompts lead to loops, which would flatter a drafter
+  Engine engine = load_engine(plain);
   const std::int64_t longest =
       std::int64_t{arguments.depth} +
       std::max<std::int64_t>(arguments.prompt_tokens, arguments.generated_tokens + std::int64_t{1}) + 1;

@@ -158,7 +158,7 @@ Settings::Settings(const Options& options) {
   draft_shape.depth = reader.number("draft_depth", 1, draft::kMaxDraftTokens).value_or(draft_shape.depth);
   if (draft == "none" && (draft_shape.tokens || reader.text("draft_depth"))) {
     fail(ErrorKind::invalid_argument,
-         "draft_tokens and draft_depth have no effect without a drafter; set draft too");
+         "draft_tokens and draft_depth have no effect without a drafter; leave them out");
   }
 
   cpu.weights = static_cast<cpu::WeightMode>(reader.choice("weights", {"auto", "q8", "q4", "native"}));

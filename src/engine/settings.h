@@ -26,7 +26,7 @@ struct Settings {
   std::filesystem::path disk_cache;
   std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
   std::filesystem::path chat_template_file;
-  std::string draft = "none";  // or "ngram", or a model
+  std::string draft = "ngram";  // or "none", or a model
   draft::TreeShape draft_shape;
 };
 

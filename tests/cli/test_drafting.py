@@ -25,6 +25,10 @@ def test_a_drafter_shares_the_budget_and_shows_in_info(octavo, tiny):
     assert info["cache"]["memory_bytes"] == 1 << 19
 
 
+def test_ngram_is_the_default(octavo, tiny):
+    assert octavo("info", "-m", tiny, "--json").json["draft"]["drafter"] == "ngram"
+
+
 def test_drafters_that_cannot_serve_are_refused(octavo, tiny, small_model):
     run = ["run", "hi", "-m", small_model, "--draft"]
     assert "the drafter has 261 tokens and the model 49152" in octavo(*run, tiny, status=1).err
