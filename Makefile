@@ -42,7 +42,7 @@ lint: build-all
 	@clang-format --dry-run --Werror $(SOURCES)
 	scripts/python.sh test -m ruff format --check .
 	scripts/python.sh test -m ruff check .
-	scripts/python.sh test -m mypy bench scripts
+	scripts/python.sh test -m mypy bench scripts python/trainer
 	scripts/python.sh test scripts/tidy.py build
 
 sanitize:

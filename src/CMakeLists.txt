@@ -11,8 +11,9 @@ octavo_layer(backend backend octavo_model octavo_kv)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
 octavo_layer(sampling sampling octavo_tokenizer)
-octavo_layer(draft draft)
+octavo_layer(draft draft octavo_backend octavo_sampling)
 octavo_layer(engine engine octavo_draft octavo_hub octavo_chat octavo_kv octavo_cpu octavo_sampling)
+add_subdirectory(training)
 
 # What a program that uses the public API links.
 add_library(octavo INTERFACE)

@@ -73,6 +73,23 @@ def api(build_dir):
     return call
 
 
+@pytest.fixture(scope="session")
+def drafts(build_dir):
+    """What a head drafts after a prompt, as tests/engine/head_probe.cpp describes it."""
+
+    def call(model, head, prompt):
+        command = [build_dir / "tests/head_probe", model, head, *map(str, prompt)]
+        return json.loads(subprocess.check_output(command, timeout=900))
+
+    return call
+
+
+@pytest.fixture
+def deep(tmp_path):
+    """A tiny random Llama with layers enough for EAGLE-3's three."""
+    return tiny_models.write_folder("llama", tmp_path / "deep", num_hidden_layers=9)
+
+
 @pytest.fixture
 def tiny(tmp_path):
     """A folder with a tiny random Llama, which the test may change."""

@@ -22,6 +22,7 @@ struct Row {
   bool read_only = false;  // its keys and values are in its slot already, and are not written
   bool wants_logits = false;
   bool wants_features = false;
+  const float* input = nullptr;  // for an EAGLE-3 head: what it pairs with the token; null stands for zeros
 };
 
 // Some rows of one sequence. Row i lives in slot past + i. It sees the slots before `past`, its ancestors
@@ -34,11 +35,20 @@ struct Segment {
   std::span<const int> feature_layers;  // layer l stands for its input; `layers` for the last one's output
 };
 
+// What the rows of an EAGLE-3 head get from the token before.
+enum class Input {
+  features,  // the target's: [feature layers, its hidden size]
+  state,     // the head's own last layer's output
+};
+
 // The caller owns all the memory, which must last until forward returns. Outputs come in row order.
 struct Batch {
   std::span<const Segment> segments;
   std::span<float> logits;    // [rows that want logits, vocabulary]
   std::span<float> features;  // per row that wants features: [its segment's feature_layers, hidden]
+  std::span<const int> tap_layers;  // whose features every row gives, for a head
+  std::span<float> taps;            // [rows, tap_layers, hidden]
+  Input input = Input::features;
 };
 
 }  // namespace octavo::backend

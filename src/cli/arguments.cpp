@@ -70,6 +70,15 @@ class Parser {
     add_json();
     add_model();
 
+    begin("train-head", "Train an EAGLE-3 head that drafts for the model");
+    add_text("-o,--output", "DIR", "The head's folder; run again, it goes on there", arguments_.output)->required();
+    add_text("--prompts", "FILE", "One on each line, a .json list or .jsonl [the shipped ones]", arguments_.file);
+    add_number<double>("--minutes", "The whole budget, earlier runs included [60]", arguments_.minutes, 0);
+    add_number<double>("--writing-minutes", "The part in which the model writes answers [45%]",
+                       arguments_.writing_minutes, 0);
+    add_text("--python", "FILE", "A Python that has torch, numpy and safetensors [python3]", arguments_.python);
+    add_model();
+
     begin("pull", "Download models into the Hugging Face cache");
     command_->add_option("MODEL", arguments_.names, "org/repo or org/repo:Q8_0")->required();
     begin("list", "List the models in the Hugging Face cache");
@@ -190,7 +199,7 @@ class Parser {
     add_option("--instruction-set", "NAME", "Such as avx2 or portable [auto]");
     add_option("--backend", "NAME", "cpu");
     add_option("--device", "NAME", "CPU");
-    add_option("--draft", "NAME", "none, ngram, or a smaller model with the same vocabulary [ngram]");
+    add_option("--draft", "NAME", "none, ngram, an EAGLE-3 head or a smaller model [ngram]");
     add_option("--draft-tokens", "N", "Check this many guesses in each step [tuned as it runs]");
     add_option("--draft-depth", "N", "Guess at most this far ahead [16]");
     add_option("--sparse", "NAME", "none");

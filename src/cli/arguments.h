@@ -30,6 +30,11 @@ struct Arguments {
   int generated_tokens = 128;
   int depth = 0;
   int repetitions = 3;
+
+  std::string output;  // train-head, like the rest; `file` holds its prompts
+  double minutes = 60;
+  std::optional<double> writing_minutes;
+  std::string python = "python3";
 };
 
 // Empty if it only asked for help or the version, which are then printed. Wrong usage is invalid_argument.

@@ -16,9 +16,10 @@ TokenTree::TokenTree(const Odds& odds) : odds_(odds) {
   ranked_.reserve(kMaxCandidates);
 }
 
-void TokenTree::restart(int most_depth, float bar) {
+void TokenTree::restart(int most_depth, float bar, int most_tokens) {
   candidates_.clear();
   most_depth_ = most_depth;
+  most_tokens_ = most_tokens;
   bar_ = bar;
 }
 
@@ -30,9 +31,12 @@ int TokenTree::add(int parent, Token token, float estimate) {
 
 bool TokenTree::wants_children(int index) const {
   const Candidate& candidate = candidates_[index];
-  return candidate.depth < most_depth_ && candidate.chance >= bar_ &&
-         candidates_.size() + 4 <= kMaxCandidates;
+  const auto is_likelier = [&](const Candidate& other) { return other.chance > candidate.chance; };
+  return candidate.depth < most_depth_ && candidate.chance >= bar_ && room() >= kChildren &&
+         std::ranges::count_if(candidates_, is_likelier) + 1 < most_tokens_;
 }
+
+int TokenTree::room() const { return kMaxCandidates - static_cast<int>(candidates_.size()); }
 
 void TokenTree::rank() {
   std::array<int, kMaxCandidates> order{}, place{};

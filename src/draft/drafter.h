@@ -10,6 +10,8 @@ namespace octavo::draft {
 
 inline constexpr int kMaxDraftTokens = 63;  // with their root they fill a default step
 
+inline constexpr int kChildren = 4;  // that a model gives a candidate
+
 struct Candidate {
   Token token;
   int parent;      // an earlier candidate, or -1 for the sequence's last token
@@ -24,13 +26,15 @@ class TokenTree {
   explicit TokenTree(const Odds& odds);
 
   // `bar` is the least chance for which a candidate is worth the drafter's work on its children.
-  void restart(int most_depth, float bar);
+  // At most `most_tokens` will be verified.
+  void restart(int most_depth, float bar, int most_tokens = kMaxDraftTokens);
 
   // Returns the new candidate's index.
   int add(int parent, Token token, float estimate);
 
-  // Whether the drafter should give this candidate children. Then there is room for at least four.
+  // Whether the drafter should give this candidate children. Then there is room for kChildren.
   bool wants_children(int index) const;
+  int room() const;
 
   // Puts the likeliest first. Parents still come before their children, so every prefix is a tree.
   void rank();
@@ -41,6 +45,7 @@ class TokenTree {
  private:
   const Odds& odds_;
   int most_depth_ = 0;
+  int most_tokens_ = 0;
   float bar_ = 0;
   std::vector<Candidate> candidates_, ranked_;
 };

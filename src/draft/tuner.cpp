@@ -4,7 +4,7 @@ namespace octavo::draft {
 namespace {
 
 constexpr double kRoundWeight = 1.0 / 16;
-constexpr double kTypicalOdds = 0.75;   // that some child of a right candidate is right too
+constexpr double kLeastOdds = 0.1;
 constexpr double kProbingShare = 0.01;  // of the time, that a losing drafter may take to see if it wins again
 constexpr double kCaution = 1.2;        // the best of several noisy estimates is too hopeful
 constexpr int kStepsBeforeFewer = 8;
@@ -15,9 +15,10 @@ constexpr double kLongestRest = 256;
 }  // namespace
 
 bool Tuner::begin(TokenTree& tree, int most_depth) {
-  most_depth = std::min({most_depth, shape_.depth, shape_.tokens.value_or(kMaxDraftTokens)});
-  tree.restart(most_depth,
-               shape_.tokens ? 0 : static_cast<float>(yield() * (pass_cost_ + cost(1) - 1) / kTypicalOdds));
+  const int most_tokens = shape_.tokens.value_or(kMaxDraftTokens);
+  most_depth = std::min({most_depth, shape_.depth, most_tokens});
+  const double bar = yield() * (pass_cost_ + cost(1) - 1) / typical_odds_;
+  tree.restart(most_depth, shape_.tokens ? 0 : static_cast<float>(bar), most_tokens);
   resting_ = std::max(resting_ - 1, 0);
   return most_depth > 0 && resting_ == 0;
 }
@@ -58,6 +59,7 @@ void Tuner::observe_round(const Round& round) {
         round.drafter_ms * answers_ / (costs_.unit_ms() * costs_.of(answers_) * round.drafter_passes);
     // A pass that first catches up on a prompt is slow, and says little about the next.
     pass_cost_ += (std::min(measured, 2 * pass_cost_ + 0.2) - pass_cost_) * 0.25;
+    typical_odds_ += (std::max<double>(round.best_chance, kLeastOdds) - typical_odds_) * kRoundWeight;
   }
   const double drafting = pass_cost_ * round.drafter_passes;
   mean_tokens_ += (1 + round.accepted - mean_tokens_) * kRoundWeight;

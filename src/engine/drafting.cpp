@@ -1,10 +1,12 @@
 #include "engine/drafting.h"
 
+#include "backend/paired_backend.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "draft/ngram.h"
 #include "engine/model_drafter.h"
 #include "formats/hub/locate.h"
+#include "model/head.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace octavo::engine {
@@ -19,8 +21,7 @@ void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& dr
   if (differing > common / 100 || common < std::max(target.size, drafter_size) * 0.9) {
     fail(ErrorKind::bad_file,
          "the drafter has {} tokens and the model {}, and {} of the first {} differ; use a smaller model of "
-         "the same "
-         "family",
+         "the same family",
          drafter_size, target.size, differing, common);
   }
 }
@@ -28,15 +29,14 @@ void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& dr
 std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
   if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
     fail(ErrorKind::invalid_argument,
-         "draft is '{}', but must be none, ngram, or a model's folder, file or hub name",
+         "draft is '{}', but must be none, ngram, or the folder, file or hub name of a head or a model",
          base::printable(name));
   }
-  return hub::locate_model(name, hub::Need::weights, on_download);
+  return hub::locate_model(name, hub::Need::weights_or_head, on_download);
 }
 
 std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,
-                                      const DownloadCallback& on_download) {
-  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
+                                      const std::filesystem::path& path) {
   const model::Model model = model::load_model(path);
   require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
 
@@ -63,15 +63,31 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
 
 }  // namespace
 
-void add_drafter(Runtime::Parts& target, Settings& settings, const DownloadCallback& on_download) {
+void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
+  if (!head.fusion) fail(ErrorKind::internal, "a whole model was given as a head");
+  target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
+  target.head = std::make_unique<draft::EagleHead>(head, *head.fusion, std::move(backend));
+  target.make_drafter = [eagle = target.head.get()](const draft::Site& site) {
+    return std::make_unique<draft::EagleDrafter>(*eagle, site);
+  };
+}
+
+void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
+                 const DownloadCallback& on_download) {
+  if (settings.draft == "none") return;
   if (settings.draft == "ngram") {
-    target.make_drafter = [] { return std::make_unique<draft::NgramDrafter>(); };
-  } else if (settings.draft != "none") {
-    target.make_drafter = [runtime = load_drafter(target, settings, on_download),
-                           size = target.vocabulary.size] {
-      return std::make_unique<ModelDrafter>(runtime, size);
-    };
+    target.make_drafter = [](const draft::Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    return;
   }
+  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
+  if (model::is_head(path)) {
+    const model::Model head = model::load_head(path, model);
+    return add_head(target, head, cpu::make_backend(head, settings.cpu));
+  }
+  target.make_drafter = [runtime = load_drafter(target, settings, path),
+                         size = target.vocabulary.size](const draft::Site&) {
+    return std::make_unique<ModelDrafter>(runtime, size);
+  };
 }
 
 }  // namespace octavo::engine

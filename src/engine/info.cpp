@@ -74,6 +74,10 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
         settings.draft_shape.tokens ? OrderedJson(*settings.draft_shape.tokens) : "tuned";
     info["draft"]["depth"] = settings.draft_shape.depth;
   }
+  if (const draft::EagleHead* head = runtime.head()) {
+    info["draft"]["feature_layers"] = head->feature_layers();
+    info["draft"]["weight_bytes"] = head->backend().layout().weight_bytes;
+  }
   info["sampling"] = describe_sampling(runtime.vocabulary().default_sampling);
   return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
 }

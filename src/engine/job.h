@@ -60,6 +60,7 @@ class Job {
   bool done = false;
   std::exception_ptr error;
   std::uint64_t last_step = 0;  // in which it ran
+  int last_kept_row = -1;       // of that step: the one that ends the stored tokens, if any does
   bool has_news = false;        // since its caller last looked
 
  protected:

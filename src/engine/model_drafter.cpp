@@ -5,29 +5,11 @@
 #include <cmath>
 #include <utility>
 
+#include "sampling/likeliest.h"
 #include "sampling/log_softmax.h"
 
 namespace octavo::engine {
 namespace {
-
-constexpr int kWidth = 4;
-
-std::array<Token, kWidth> likeliest(std::span<const float> logits) {
-  std::array<Token, kWidth> best{};
-  std::array<float, kWidth> values{};
-  values.fill(-std::numeric_limits<float>::infinity());
-  for (Token token = 0; token < std::ssize(logits); ++token) {
-    if (logits[token] <= values.back()) continue;
-    int place = kWidth - 1;
-    for (; place > 0 && logits[token] > values[place - 1]; --place) {
-      values[place] = values[place - 1];
-      best[place] = best[place - 1];
-    }
-    values[place] = logits[token];
-    best[place] = token;
-  }
-  return best;
-}
 
 // Catches up with the track, and then runs one guess in each step. Guesses lie in reserved slots, so they
 // never reach the prefix tree; those that prove right are run again with the next catching up.
@@ -63,7 +45,7 @@ class GuessingJob final : public Job {
     const std::span<const float> logits = outputs.logits.first(vocabulary_);
     const sampling::LogSoftmax softmax(logits);
     const int parent = std::exchange(tip_, static_cast<int>(tree_.candidates().size()));
-    for (const Token token : likeliest(logits)) tree_.add(parent, token, std::exp(softmax.of(logits[token])));
+    for (const Token token : sampling::likeliest<draft::kChildren>(logits)) tree_.add(parent, token, std::exp(softmax.of(logits[token])));
     done = !tree_.wants_children(tip_) || track.size() + passes > slots_;
   }
 

@@ -118,7 +118,7 @@ void load_track(const Lease& lease, const std::filesystem::path& path) {
   const bool same_numerics = file.header.numerics == own.numerics;
   if (altered && file.header.slot_bytes != own.slot_bytes) {
     fail(ErrorKind::bad_file,
-         "{} was reordered, so it cannot be recomputed; load it with the kv type that saved it",
+         "{} was reordered, so it cannot be recomputed; load it with the kv type and head that saved it",
          path.string());
   }
 

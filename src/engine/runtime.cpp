@@ -35,7 +35,7 @@ Runtime::Runtime(Parts parts, const Settings& settings)
       cache_(reserve_pages(*parts_.backend, settings), group().page_tokens,
              [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(0, copies); }),
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
-      stepper_(scheduler_, cache_, *parts_.backend, spec().vocabulary_size, spec().hidden_size),
+      stepper_(scheduler_, cache_, *parts_.backend, head(), spec()),
       speculation_{parts_.make_drafter, draft::Tuner(settings.draft_shape)} {
   if (context_ > spec().context) {
     warn(fmt::format("context is {}, but the model was made for {} tokens; it will do poorly past that",

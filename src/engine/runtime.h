@@ -29,7 +29,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
-    std::function<std::unique_ptr<draft::Drafter>()> make_drafter;  // empty for none
+    MakeDrafter make_drafter;  // empty for none
+    std::unique_ptr<draft::EagleHead> head;  // if that is the drafter
   };
 
   Runtime(Parts parts, const Settings& settings);
@@ -40,6 +41,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
   const backend::LayerGroup& group() const { return layout().groups.front(); }
+  const draft::EagleHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }
   int capacity_tokens() const { return cache_.capacity_tokens(); }
   int most_tokens() const { return std::min(context_, capacity_tokens()); }

@@ -8,8 +8,9 @@ SpeculatingJob::SpeculatingJob(const Request& request, Speculation& speculation,
     : GenerateJob(request),
       speculation_(speculation),
       cache_(cache),
-      drafter_(speculation.make_drafter()),
+      drafter_(speculation.make_drafter({track, cache, request.most_tokens})),
       tree_(speculation.tuner.odds()) {
+  track.tokens.reserve(track.tokens.capacity() + draft::kMaxDraftTokens);  // which sizes its page table
   from_.reserve(draft::kMaxDraftTokens);
   to_.reserve(draft::kMaxDraftTokens);
 }
@@ -25,6 +26,7 @@ void SpeculatingJob::poll() {
   round_.drafter_passes = drafter_->propose(track.tokens, tree_);
   round_.drafter_ms = base::milliseconds_since(start);
   tree_.rank();
+  if (!tree_.candidates().empty()) round_.best_chance = tree_.candidates().front().chance;
   round_.verified = std::min(speculation_.tuner.choose(tree_.candidates()), most_tokens() - track.size());
 }
 
@@ -70,16 +72,19 @@ void SpeculatingJob::take(const Outputs& outputs) {
   const std::size_t vocabulary = outputs.logits.size() / outputs.rows.size();
   from_.clear();
   to_.clear();
+  int tip = -1;
   for (int node = -1;; ++round_.accepted) {
     emit(outputs.logits.subspan((node + 1) * vocabulary, vocabulary));
     node = follow(node);
     if (done || node < 0 || node >= round_.verified) break;
+    tip = node;
     if (node == round_.accepted) continue;
     from_.push_back(root + node);
     to_.push_back(root + round_.accepted);
   }
   if (!from_.empty()) cache_.move_slots(track, from_, to_);  // reserved slots need no page
   if (round_.accepted > 0) cache_.commit(track, root + round_.accepted);
+  last_kept_row = tip + 1;
   count_pass(round_.verified, round_.accepted);
   if (drafted_) speculation_.tuner.observe_round(round_);
 }

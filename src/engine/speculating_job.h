@@ -2,14 +2,18 @@
 
 #include <memory>
 
+#include "draft/eagle_head.h"
 #include "draft/tuner.h"
 #include "engine/generate_job.h"
 
 namespace octavo::engine {
 
+// For one answer. Any thread may call it.
+using MakeDrafter = std::function<std::unique_ptr<draft::Drafter>(const draft::Site&)>;
+
 // What an engine's speculating answers share. The runtime's lock guards it.
 struct Speculation {
-  std::function<std::unique_ptr<draft::Drafter>()> make_drafter;  // for one answer; any thread may call it
+  MakeDrafter make_drafter;
   draft::Tuner tuner;
   std::uint64_t observed_step = 0;
 };

@@ -46,12 +46,14 @@ backend::Batch Stepper::describe(Shares shares) {
   return {segments_, {logits_[0], logits_[logits]}, {features_[0], features_[features]}};
 }
 
-void Stepper::commit(Job& job, const Job::Outputs& outputs) {
+void Stepper::commit(int share, Job& job, const Job::Outputs& outputs) {
   const int end = std::min(outputs.past + static_cast<int>(outputs.rows.size()), job.track.size());
   cache_.commit(job.track, std::max(job.track.stored, end));
+  job.last_kept_row = end - outputs.past - 1;
   job.has_news = true;
   try {
     job.take(outputs);
+    if (feed_ && job.last_kept_row >= 0) feed_->keep(share, segments_[share], job.last_kept_row, job.track);
   } catch (...) {
     fail_job(job);
   }
@@ -62,7 +64,8 @@ void Stepper::step() {
   if (shares.empty()) return;
   const auto start = base::Clock::now();
   try {
-    backend_.forward(describe(shares));
+    const backend::Batch batch = describe(shares);
+    feed_ ? feed_->forward(backend_, batch, shares) : backend_.forward(batch);
   } catch (...) {
     for (const Scheduler::Share& share : shares) fail_job(*share.job);
     segments_.clear();
@@ -72,11 +75,11 @@ void Stepper::step() {
                        decodes == std::ssize(shares), base::milliseconds_since(start)};
   int logits = 0;
   int features = 0;
-  for (std::size_t i = 0; i < segments_.size(); ++i) {
+  for (int i = 0; i < std::ssize(segments_); ++i) {
     const backend::Segment& segment = segments_[i];
     const int logits_end = logits + logit_rows(segment);
     const int features_end = features + feature_rows(segment);
-    commit(*shares[i].job, {segment.past,
+    commit(i, *shares[i].job, {segment.past,
                             segment.rows,
                             {logits_[logits], logits_[logits_end]},
                             {features_[features], features_[features_end]},

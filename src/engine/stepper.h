@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "base/memory.h"
+#include "engine/head_feed.h"
 #include "engine/scheduler.h"
 
 namespace octavo::engine {
@@ -11,13 +12,15 @@ namespace octavo::engine {
 // One step: schedule, run, commit. It keeps its buffers, so a step like the last allocates nothing.
 class Stepper {
  public:
-  Stepper(Scheduler& scheduler, kv::Cache& cache, backend::Backend& backend, int vocabulary_size,
-          int hidden_size)
+  // `head` may be null.
+  Stepper(Scheduler& scheduler, kv::Cache& cache, backend::Backend& backend, const draft::EagleHead* head,
+          const model::ModelSpec& spec)
       : scheduler_(scheduler),
         cache_(cache),
         backend_(backend),
-        logits_(vocabulary_size),
-        features_(hidden_size) {}
+        feed_(head != nullptr ? std::make_unique<HeadFeed>(*head, spec.hidden_size) : nullptr),
+        logits_(spec.vocabulary_size),
+        features_(spec.hidden_size) {}
 
   // Never throws: a failure goes to the jobs that it touches, and commits nothing of theirs.
   void step();
@@ -26,11 +29,12 @@ class Stepper {
   using Shares = std::span<const Scheduler::Share>;
 
   backend::Batch describe(Shares shares);
-  void commit(Job& job, const Job::Outputs& outputs);
+  void commit(int share, Job& job, const Job::Outputs& outputs);
 
   Scheduler& scheduler_;
   kv::Cache& cache_;
   backend::Backend& backend_;
+  std::unique_ptr<HeadFeed> feed_;
   std::vector<backend::Row> rows_;
   std::vector<backend::PageTable> tables_;
   std::vector<backend::Segment> segments_;

@@ -12,14 +12,13 @@ namespace {
 
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 
-std::optional<ElementType> float_type(std::string_view name) {
-  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::bf16}) {
-    if (type_name(type) == name) return type;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
+
+bool Safetensors::is_in(const std::filesystem::path& folder) {
+  std::error_code error;
+  return std::filesystem::exists(folder / "model.safetensors", error) ||
+         std::filesystem::exists(folder / "model.safetensors.index.json", error);
+}
 
 Safetensors::Safetensors(const std::filesystem::path& folder) {
   std::error_code error;
@@ -81,11 +80,10 @@ Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
   for (const auto& item : header.items()) {
     if (item.key() == "__metadata__") continue;
     const std::string name = base::printable(item.key());
-    Entry entry;
+    Entry entry{.source = source};
     std::array<std::uint64_t, 2> range{};
-    std::string type;
     try {
-      item.value().at("dtype").get_to(type);
+      item.value().at("dtype").get_to(entry.type);
       item.value().at("shape").get_to(entry.tensor.shape);
       item.value().at("data_offsets").get_to(range);
     } catch (const Json::exception&) {
@@ -97,40 +95,16 @@ Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
            source, bytes.size(), name);
     }
     const auto elements = count_elements(entry.tensor.shape);
-    const auto known = float_type(type);
-    if (!elements || range[0] > range[1] || (known && byte_size(*known, *elements) != range[1] - range[0])) {
+    const std::size_t each = element_bytes(entry.type);
+    if (!elements || range[0] > range[1] || (each > 0 && each * *elements != range[1] - range[0])) {
       fail(ErrorKind::bad_file,
            "{} is damaged: tensor {} has a size that does not fit its shape; download it again", source,
            name);
     }
-    entry.tensor.type = known.value_or(ElementType::f32);
     entry.tensor.data = data.subspan(range[0], range[1] - range[0]);
-    if (!known) entry.unsupported_type = fmt::format("'{}' in {}", base::printable(type), source);
     entries.emplace(item.key(), std::move(entry));
   }
   return entries;
-}
-
-std::optional<Tensor> Safetensors::tensor(std::string_view name) const {
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) return std::nullopt;
-  if (!found->second.unsupported_type.empty()) {
-    fail(ErrorKind::bad_file,
-         "tensor {} has type {}, which is not supported; use the model's F32, F16 or BF16 weights", name,
-         found->second.unsupported_type);
-  }
-  return found->second.tensor;
-}
-
-std::vector<std::string_view> Safetensors::tensor_names() const {
-  std::vector<std::string_view> names;
-  names.reserve(entries_.size());
-  for (const auto& entry : entries_) names.emplace_back(entry.first);
-  return names;
-}
-
-void Safetensors::evict(std::span<const std::byte> range) const {
-  for (const base::MappedFile& file : files_) file.evict(range);
 }
 
 }  // namespace octavo::formats

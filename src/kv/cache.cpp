@@ -89,15 +89,18 @@ void Cache::end_writing(Track& track) {
 void Cache::truncate(Track& track, int stored) {
   end_writing(track);
   track.stored = std::min(track.stored, stored);
+  if (track.stored < track.featured) track.featured = 0;
   if (track.stored <= track.altered_from) track.altered_from = kNeverAltered;
   end_writing(track);
 }
 
 void Cache::fork(const Track& from, Track& to) {
   to.tokens = from.tokens;
+  to.features = from.features;
   to.pages.assign(from.pages.begin(), from.pages.begin() + pages_for(from.stored));
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
+  to.featured = from.featured;
   to.altered_from = from.altered_from;
 }
 
@@ -110,6 +113,7 @@ bool Cache::move_slots(Track& track, std::span<const int> from, std::span<const 
   copies_.clear();
   for (std::size_t i = 0; i < to.size(); ++i) copies_.push_back({slot(track, from[i]), slot(track, to[i])});
   copier_(copies_);
+  if (std::ranges::any_of(to, [&](int index) { return index < track.featured; })) track.featured = 0;
   return true;
 }
 

@@ -3,126 +3,14 @@
 #include <limits>
 
 #include "base/fail.h"
-#include "formats/fields.h"
 #include "formats/safetensors.h"
-#include "model/loading.h"
-#include "model/rope.h"
+#include "model/folder_spec.h"
 
 namespace octavo::model {
 namespace {
 
 using formats::Fields;
 using formats::Json;
-
-constexpr TensorNames kFolderNames{
-    .embedding = "model.embed_tokens",
-    .final_norm = "model.norm",
-    .head = "lm_head",
-    .layer_prefix = "model.layers.",
-    .attention_norm = "input_layernorm",
-    .mlp_norm = "post_attention_layernorm",
-    .q_norm = "self_attn.q_norm",
-    .k_norm = "self_attn.k_norm",
-    .q = "self_attn.q_proj",
-    .k = "self_attn.k_proj",
-    .v = "self_attn.v_proj",
-    .o = "self_attn.o_proj",
-    .gate = "mlp.gate_proj",
-    .up = "mlp.up_proj",
-    .down = "mlp.down_proj",
-};
-
-RopeSettings read_rope_settings(const Fields& config, int context) {
-  const Fields legacy = config.object("rope_scaling");
-  const Fields rope = legacy.empty() ? config.object("rope_parameters") : legacy;
-  for (const Fields* fields : {&config, &rope}) {
-    if (fields->number("partial_rotary_factor").value_or(1) != 1)
-      fields->refuse("partial_rotary_factor", "1");
-  }
-  RopeSettings settings;
-  settings.kind = rope.string("rope_type").value_or(rope.string("type").value_or("default"));
-  settings.theta = rope.number("rope_theta").value_or(config.number("rope_theta").value_or(settings.theta));
-  settings.original_context = rope.number("original_max_position_embeddings").value_or(context);
-  if (!rope.has("factor") && (settings.kind == "linear" || settings.kind == "llama3")) {
-    rope.refuse("factor", "a number");
-  }
-  settings.factor = rope.number("factor").value_or(context / settings.original_context);
-  settings.low_frequency_factor = rope.number("low_freq_factor").value_or(settings.low_frequency_factor);
-  settings.high_frequency_factor = rope.number("high_freq_factor").value_or(settings.high_frequency_factor);
-  settings.beta_fast = rope.number("beta_fast").value_or(settings.beta_fast);
-  settings.beta_slow = rope.number("beta_slow").value_or(settings.beta_slow);
-  settings.truncate = rope.boolean("truncate").value_or(true);
-  settings.magnitude = rope.number("attention_factor");
-  const double mscale = rope.number("mscale").value_or(0);
-  const double mscale_all = rope.number("mscale_all_dim").value_or(0);
-  if (!settings.magnitude && mscale != 0 && mscale_all != 0) {
-    settings.magnitude =
-        yarn_magnitude(settings.factor, mscale) / yarn_magnitude(settings.factor, mscale_all);
-  }
-  return settings;
-}
-
-std::vector<int> read_windows(const Json& json, const Fields& config, const Family& family, int layers) {
-  std::vector<int> windows(layers, 0);
-  const bool upper = family.windows == Family::Windows::upper_layers;
-  const bool used = upper ? config.boolean("use_sliding_window").value_or(false)
-                          : family.windows == Family::Windows::all_layers;
-  // An absent size has a default, while null turns the window off.
-  if (!used || (json.contains("sliding_window") && !config.has("sliding_window"))) return windows;
-  const int size = checked_size(config.integer("sliding_window").value_or(4096), config.source(),
-                                "sliding_window", kMaxContext);
-
-  const Json& types = config["layer_types"];
-  if (!types.is_null() && (!types.is_array() || std::ssize(types) != layers)) {
-    config.refuse("layer_types", "a list with an entry for each layer");
-  }
-  const std::int64_t first = upper ? config.integer("max_window_layers").value_or(28) : 0;
-  for (int layer = 0; layer < layers; ++layer) {
-    const bool slides = types.is_null() ? layer >= first : types[layer] == "sliding_attention";
-    if (!slides && !types.is_null() && types[layer] != "full_attention") {
-      config.refuse("layer_types", "a list of full_attention and sliding_attention");
-    }
-    if (slides) windows[layer] = size;
-  }
-  return windows;
-}
-
-ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family& family) {
-  const auto size = [&](std::string_view key, std::optional<std::int64_t> otherwise = {},
-                        int most = 1 << 24) {
-    return checked_size(config.has(key) ? config.integer(key) : otherwise, config.source(), key, most);
-  };
-  if (const std::string activation = config.string("hidden_act").value_or("silu");
-      activation != "silu" && activation != "swish") {
-    config.refuse("hidden_act", "silu");
-  }
-  if (config.has("quantization_config")) {
-    fail(ErrorKind::bad_file,
-         "{} describes quantised safetensors, which are not supported; use the original model, or its GGUF",
-         config.source());
-  }
-  ModelSpec spec{std::string(family.name)};
-  spec.vocabulary_size = size("vocab_size");
-  spec.hidden_size = size("hidden_size");
-  spec.mlp_size = size("intermediate_size");
-  spec.layers = size("num_hidden_layers", {}, kMaxLayers);
-  spec.heads = size("num_attention_heads", {}, kMaxHeads);
-  spec.kv_heads = size("num_key_value_heads", spec.heads, kMaxHeads);
-  spec.head_size =
-      size("head_dim",
-           family.default_head_size > 0 ? family.default_head_size : spec.hidden_size / spec.heads, 4096);
-  spec.context = size("max_position_embeddings", family.default_context, kMaxContext);
-  spec.norm_epsilon = static_cast<float>(config.number("rms_norm_eps").value_or(1e-6));
-  const RopeSettings rope = read_rope_settings(config, spec.context);
-  spec.rope = make_rope(rope, spec.head_size, config.source());
-  // Qwen's instructions for long contexts add YaRN and leave max_position_embeddings alone.
-  if (const double stretched = rope.original_context * rope.factor;
-      rope.kind == "yarn" && stretched <= kMaxContext) {
-    spec.context = static_cast<int>(std::max<double>(spec.context, stretched));
-  }
-  spec.windows = read_windows(json, config, family, spec.layers);
-  return spec;
-}
 
 void add_end_tokens(const Fields& fields, std::vector<Token>& tokens) {
   // Iterating over a lone number visits that number.
@@ -156,6 +44,10 @@ Model load_folder(const std::filesystem::path& folder) {
   }
   const Json json = formats::read_json_file(folder / "config.json");
   const Fields config(json, (folder / "config.json").string());
+  if (config.has("draft_vocab_size")) {
+    fail(ErrorKind::bad_file, "{} is an EAGLE-3 head, not a model; give it as the draft of its model",
+         folder.string());
+  }
   if (!config.has("model_type")) config.refuse("model_type", "the name of the model's architecture");
   const Family& family = find_family(config.string("model_type").value_or(""), config.source());
 

@@ -10,6 +10,8 @@
 namespace octavo::model {
 namespace {
 
+std::string weight_of(std::string_view name) { return fmt::format("{}.weight", name); }
+
 // Some files with a tied head store it twice.
 bool same_contents(const Matrix& a, const Matrix& b, const Model& model) {
   constexpr std::size_t kSlice = std::size_t{8} << 20U;
@@ -73,37 +75,41 @@ Linear WeightReader::linear(const std::string& name, int rows, int columns, bool
   return result;
 }
 
-void WeightReader::read(Model& model, const Family& family, bool permuted) {
-  const ModelSpec& spec = model.spec;
+LayerWeights WeightReader::layer(std::string_view prefix, const ModelSpec& spec, const Family& family,
+                                 int input_size, bool permuted) {
   if (spec.heads % spec.kv_heads != 0 || spec.head_size % 2 != 0) {
     fail(ErrorKind::bad_file, "{}: {} heads of size {} with {} key-value heads make no valid attention",
          source_, spec.heads, spec.head_size, spec.kv_heads);
   }
-  const auto weight_of = [](std::string_view name) { return fmt::format("{}.weight", name); };
+  const auto name = [&](std::string_view part) { return fmt::format("{}.{}", prefix, part); };
   const int hidden = spec.hidden_size;
   const int q_size = spec.heads * spec.head_size;
   const int kv_size = spec.kv_heads * spec.head_size;
   const int permutation = permuted ? spec.head_size : 0;
 
+  LayerWeights layer;
+  layer.attention_norm = vector(weight_of(name(names_.attention_norm)), hidden);
+  layer.q = linear(name(names_.q), q_size, input_size, family.qkv_bias, permutation);
+  layer.k = linear(name(names_.k), kv_size, input_size, family.qkv_bias, permutation);
+  layer.v = linear(name(names_.v), kv_size, input_size, family.qkv_bias);
+  layer.o = linear(name(names_.o), hidden, q_size);
+  if (family.qk_norm) {
+    layer.q_norm = vector(weight_of(name(names_.q_norm)), spec.head_size);
+    layer.k_norm = vector(weight_of(name(names_.k_norm)), spec.head_size);
+  }
+  layer.mlp_norm = vector(weight_of(name(names_.mlp_norm)), hidden);
+  layer.gate = linear(name(names_.gate), spec.mlp_size, hidden);
+  layer.up = linear(name(names_.up), spec.mlp_size, hidden);
+  layer.down = linear(name(names_.down), hidden, spec.mlp_size);
+  return layer;
+}
+
+void WeightReader::read(Model& model, const Family& family, bool permuted) {
+  const ModelSpec& spec = model.spec;
+  const int hidden = spec.hidden_size;
   model.embedding = matrix(weight_of(names_.embedding), spec.vocabulary_size, hidden);
   for (int index = 0; index < spec.layers; ++index) {
-    const auto name = [&](std::string_view part) {
-      return fmt::format("{}{}.{}", names_.layer_prefix, index, part);
-    };
-    LayerWeights& layer = model.layers.emplace_back();
-    layer.attention_norm = vector(weight_of(name(names_.attention_norm)), hidden);
-    layer.q = linear(name(names_.q), q_size, hidden, family.qkv_bias, permutation);
-    layer.k = linear(name(names_.k), kv_size, hidden, family.qkv_bias, permutation);
-    layer.v = linear(name(names_.v), kv_size, hidden, family.qkv_bias);
-    layer.o = linear(name(names_.o), hidden, q_size);
-    if (family.qk_norm) {
-      layer.q_norm = vector(weight_of(name(names_.q_norm)), spec.head_size);
-      layer.k_norm = vector(weight_of(name(names_.k_norm)), spec.head_size);
-    }
-    layer.mlp_norm = vector(weight_of(name(names_.mlp_norm)), hidden);
-    layer.gate = linear(name(names_.gate), spec.mlp_size, hidden);
-    layer.up = linear(name(names_.up), spec.mlp_size, hidden);
-    layer.down = linear(name(names_.down), hidden, spec.mlp_size);
+    model.layers.push_back(layer(fmt::format("{}{}", names_.layer_prefix, index), spec, family, hidden, permuted));
   }
   model.final_norm = vector(weight_of(names_.final_norm), hidden);
 

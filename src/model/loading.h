@@ -36,16 +36,20 @@ class WeightReader {
   // Fills in the weights that model.spec implies. With model.tied, a file need not have a head.
   void read(Model& model, const Family& family, bool permuted);
 
+  // Q, K and V take `input_size` inputs.
+  LayerWeights layer(std::string_view prefix, const ModelSpec& spec, const Family& family, int input_size,
+                     bool permuted = false);
+
   std::vector<float> vector(const std::string& name, int size);
+  Matrix matrix(const std::string& name, int rows, int columns);
+  Linear linear(const std::string& name, int rows, int columns, bool needs_bias = false,
+                int permuted_head_size = 0);
 
   // A tensor that nothing has read stands for a feature that would be left out in silence.
   void refuse_unread(const std::vector<std::string_view>& all) const;
 
  private:
   formats::Tensor require(const std::string& name, const std::vector<std::int64_t>& shape);
-  Matrix matrix(const std::string& name, int rows, int columns);
-  Linear linear(const std::string& name, int rows, int columns, bool needs_bias = false,
-                int permuted_head_size = 0);
 
   Find find_;
   TensorNames names_;

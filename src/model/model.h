@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -47,6 +48,20 @@ struct LayerWeights {
   Linear q, k, v, o, gate, up, down;
 };
 
+// What makes a model an EAGLE-3 head. A row pairs a token with a state: the target's features of the token
+// before, fused, or else the head's own output for that one. The first layer projects both, side by side.
+// So the row for a token depends on no later one and can share its slot, and slot 0 has no row.
+struct Fusion {
+  std::vector<int> layers;                        // of the target, whose inputs are the features
+  std::vector<std::vector<float>> feature_norms;  // none, one over all the features, or one for each layer
+  Linear fc;
+  std::vector<float> hidden_norm;
+  bool norm_before_residual = false;
+  bool feeds_normed_state = false;  // an output goes through the final norm before it serves as a state
+  bool norms_logits = true;
+  std::vector<Token> tokens;  // the target's token for each logit; the embedding has a row for all of its
+};
+
 struct GenerationDefaults {
   Sampling sampling;
   std::vector<Token> end_tokens;
@@ -61,6 +76,7 @@ struct Model {
   std::vector<float> final_norm;
   Matrix head;  // the embedding again if `tied`
   bool tied = false;
+  std::optional<Fusion> fusion;
 
   std::shared_ptr<const void> storage;  // keeps the matrices' data valid
   // Takes a part of a matrix that has been copied elsewhere out of resident memory. May be empty.

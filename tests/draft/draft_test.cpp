@@ -66,6 +66,7 @@ double simulate(const Machine& machine, double hit_rate) {
     const double unit = (step / 200 % 2 == 0 ? 10 : 16) * (0.9 + 0.2 * uniform());
     round.drafter_passes = machine.pass_cost > 0 ? static_cast<int>(tree.candidates().size()) : 0;
     round.drafter_ms = round.drafter_passes * machine.pass_cost * unit;
+    if (drafts) round.best_chance = tree.candidates().front().chance;
     round.verified = tuner.choose(tree.candidates());
     tuner.observe_step(1 + round.verified, 1, machine.step(1 + round.verified) * unit);
     for (const Candidate& candidate : tree.candidates()) {

@@ -229,9 +229,13 @@ TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
     const ScratchFolder disk;
     Options options{{"cache_memory", seed % 3 == 0 ? "80K" : "24K"}, {"chunk", seed % 2 == 0 ? "7" : "0"}};
     if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
-    const MakeDrafter ngram = [] { return std::make_unique<draft::NgramDrafter>(); };
+    const MakeDrafter ngram = [](const draft::Site&) { return std::make_unique<draft::NgramDrafter>(); };
     options.values.insert({{"draft", "ngram"}, {"draft_tokens", "5"}});
-    Rig rig(options, random_model(seed % 2 == 0 ? 0 : 12), {}, seed % 5 < 2 ? ngram : MakeDrafter());
+    const model::Model model = random_model(seed % 2 == 0 ? 0 : 12);
+    const model::Model head = random_head(model);
+    const bool has_head = seed % 5 == 2;
+    if (has_head) options.values["cache_memory"] = seed % 3 == 0 ? "120K" : "36K";
+    Rig rig(options, model, {}, seed % 5 < 2 ? ngram : MakeDrafter(), has_head ? &head : nullptr);
     Interleaving interleaving(rig, rig.plain, seed);
     ASSERT_TRUE(interleaving.run(150, true, seed < 10 ? 1 : 6)) << "seed " << seed;
     for (const auto& [name, count] : interleaving.outcomes) outcomes[name] += count;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "engine/drafting.h"
 #include "engine/requests.h"
 #include "octavo/sequence.h"
 #include "support/helpers.h"
@@ -60,14 +61,14 @@ class WatchedBackend : public backend::Backend {
   std::unique_ptr<Backend> inner_;
 };
 
-using MakeDrafter = decltype(engine::Runtime::Parts::make_drafter);
+using engine::MakeDrafter;
 
 // A runtime on a tiny random model, whose token n is the letter '0' + n, and a plain cache to check it by.
 class Rig {
  public:
-  // A page of 16 tokens takes 4 KiB.
+  // A page of 16 tokens takes 4 KiB. With both a head and `make_drafter`, the head is fed and the other drafts.
   explicit Rig(Options options = {}, const model::Model& model = random_model(),
-               std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {})
+               std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {}, const model::Model* head = nullptr)
       : settings(with_defaults(std::move(options))), plain(model, settings.cpu) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
@@ -75,10 +76,14 @@ class Rig {
     backend = watched.get();
     const engine::Vocabulary vocabulary{kVocabulary, [](Token token) { return kLetters.substr(token, 1); },
                                         std::move(end_tokens)};
-    runtime = std::make_shared<engine::Runtime>(
-        engine::Runtime::Parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
-                               std::move(watched), [this](const std::string&) { ++warnings; }, make_drafter},
-        settings);
+    engine::Runtime::Parts parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
+                                 std::move(watched), [this](const std::string&) { ++warnings; }};
+    if (head != nullptr) {
+      head_backend = std::make_shared<WatchedBackend>(cpu::make_backend(*head, settings.cpu));
+      engine::add_head(parts, *head, head_backend);
+    }
+    if (make_drafter) parts.make_drafter = make_drafter;
+    runtime = std::make_shared<engine::Runtime>(std::move(parts), settings);
   }
 
   Sequence sequence(std::span<const Token> tokens = {}) const {
@@ -103,6 +108,7 @@ class Rig {
   engine::Settings settings;
   PlainCache plain;
   WatchedBackend* backend;
+  std::shared_ptr<WatchedBackend> head_backend;
   std::shared_ptr<engine::Runtime> runtime;
   std::atomic<int> warnings = 0;
 

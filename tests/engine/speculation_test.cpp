@@ -1,42 +1,13 @@
 #include "draft/ngram.h"
 #include "engine/allocations.h"
 #include "engine/model_drafter.h"
-#include "engine/rig.h"
+#include "engine/scripted_drafter.h"
 
 namespace octavo::testing {
 namespace {
 
-// Knows the text. At each depth it offers a wrong token, and then the one `shift` away from the right one.
-class ScriptedDrafter final : public draft::Drafter {
- public:
-  ScriptedDrafter(std::vector<Token> text, int shift) : text_(std::move(text)), shift_(shift) {}
-
-  int propose(std::span<const Token> tokens, draft::TokenTree& tree) override {
-    int tip = -1;
-    for (std::size_t at = tokens.size(); at < text_.size() && (tip < 0 || tree.wants_children(tip)); ++at) {
-      tree.add(tip, (text_[at] + 7) % kVocabulary, 0.9F);
-      tip = tree.add(tip, (text_[at] + shift_) % kVocabulary, 0.9F);
-    }
-    return 0;
-  }
-
- private:
-  std::vector<Token> text_;
-  int shift_;
-};
-
-MakeDrafter scripted(std::vector<Token> prompt, const std::vector<Token>& answer, int shift = 0) {
-  prompt.insert(prompt.end(), answer.begin(), answer.end());
-  return [prompt, shift] { return std::make_unique<ScriptedDrafter>(prompt, shift); };
-}
-
 MakeDrafter drafting_with(const Rig& small) {
-  return [runtime = small.runtime] { return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary); };
-}
-
-Options tree_of(const std::string& tokens, Options options = {}) {
-  options.values.insert({{"draft", "ngram"}, {"draft_tokens", tokens}});
-  return options;
+  return [runtime = small.runtime](const draft::Site&) { return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary); };
 }
 
 TEST(Speculation, NoDrafterChangesABit) {
@@ -47,7 +18,7 @@ TEST(Speculation, NoDrafterChangesABit) {
     const GenerateOptions options{.sampling = sampling, .max_tokens = 60};
     const Generation plain = Rig({}, model).generate(prompt, options);
     const Rig small(Options{{"weights", "q4"}}, model);
-    const MakeDrafter ngram = [] { return std::make_unique<draft::NgramDrafter>(); };
+    const MakeDrafter ngram = [](const draft::Site&) { return std::make_unique<draft::NgramDrafter>(); };
     for (const char* chunk : {"1", "3", "7", "0"}) {
       const auto accepted = [&](const MakeDrafter& drafter, bool tuned = false) {
         Rig rig(tuned ? Options{{"chunk", chunk}} : tree_of("8", {{"chunk", chunk}}), model, {}, drafter);

@@ -1,4 +1,4 @@
-// damage_probe MODEL FILE ROUNDS damages FILE, a part of MODEL, in that many seeded ways, and uses the model
+// damage_probe MODEL FILE ROUNDS [DRAFT] damages FILE, a part of MODEL or DRAFT, in that many seeded ways, and uses the model
 // each time. All may succeed or throw an Error. It prints how many threw; anything else ends it with a
 // failure.
 
@@ -11,10 +11,12 @@
 
 namespace {
 
-// Headers are at the front, and in a text a changed digit or a moved piece gets further than a random byte.
+// Most headers are at the front, and a zip file's is at its end.
+// In a text a changed digit or a moved piece gets further than a random byte.
 std::string damaged(std::string bytes, std::mt19937& random) {
   const auto place = [&] {
-    return random() % std::min<std::size_t>(bytes.size(), random() % 2 == 0 ? 1200 : 9000);
+    const std::size_t at = random() % std::min<std::size_t>(bytes.size(), random() % 2 == 0 ? 1200 : 9000);
+    return bytes.starts_with("PK") && random() % 2 == 0 ? bytes.size() - 1 - at : at;
   };
   const std::size_t at = place();
   const std::size_t digit = std::min(bytes.find_first_of("0123456789", at), bytes.size() - 1);
@@ -46,10 +48,10 @@ int main(int argc, char** argv) try {
     std::mt19937 random(round);
     std::ofstream(words[1], std::ios::binary) << damaged(original.str(), random);
     try {
-      octavo::Engine engine(words[0], {{"threads", "1"}, {"cache_memory", "1M"}, {"context", "1024"}});
+      octavo::Engine engine(words[0], {{"threads", "1"}, {"cache_memory", "1M"}, {"context", "1024"}, {"draft", words.size() > 3 ? words[3] : "ngram"}});
       const octavo::Chat chat{{{"system", "Be brief."}, {"user", "Héllo 12"}},
                               {R"({"function": {"name": "f"}})"}};
-      engine.generate(engine.tokenizer().encode_chat(chat), {.max_tokens = 2});
+      engine.generate(engine.tokenizer().encode_chat(chat), {.max_tokens = 4});
     } catch (const octavo::Error&) {
       ++refused;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstring>
 #include <deque>
 #include <random>
@@ -72,6 +73,32 @@ inline model::Model random_model(int window = 0, unsigned seed = 1) {
   model.head = matrix(67, 40);
   model.storage = storage;
   return model;
+}
+
+// An EAGLE-3 head of one layer, which reads the target's layers 0, 1 and 2 and proposes its odd tokens.
+inline model::Model random_head(const model::Model& target, unsigned seed = 7) {
+  model::Model head = random_model(0, seed);
+  std::mt19937 random(seed);
+  using Storage = std::pair<std::deque<std::vector<std::byte>>, std::array<std::shared_ptr<const void>, 2>>;
+  const auto storage = std::make_shared<Storage>();
+  storage->second = {head.storage, target.storage};
+  const auto matrix = [&](int rows, int columns) {
+    storage->first.push_back(random_weights(random, formats::ElementType::bf16, rows * columns));
+    return model::Matrix{"", formats::ElementType::bf16, rows, columns, storage->first.back()};
+  };
+  head.spec.layers = head.spec.first_slot = 1;
+  head.spec.vocabulary_size = 33;
+  head.layers.resize(1);
+  for (model::Linear* linear : {&head.layers[0].q, &head.layers[0].k, &head.layers[0].v}) {
+    linear->weight = matrix(linear->weight.rows, 80);
+  }
+  head.embedding = target.embedding;
+  head.head = matrix(33, 40);
+  model::Fusion fusion{.layers = {0, 1, 2}, .fc = {matrix(40, 120)}, .hidden_norm = head.final_norm};
+  for (int i = 0; i < 33; ++i) fusion.tokens.push_back(2 * i + 1);
+  head.fusion = fusion;
+  head.storage = storage;
+  return head;
 }
 
 }  // namespace octavo::testing

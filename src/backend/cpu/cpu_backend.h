@@ -27,7 +27,7 @@ struct Settings {
   std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
 };
 
-// Copies the weights into the layout of its kernels, so `model` need not outlive it.
+// Copies the weights into the layout of its kernels, so `model` need not outlive it. It may be a head.
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings);
 
 }  // namespace octavo::cpu

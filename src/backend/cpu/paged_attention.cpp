@@ -78,9 +78,9 @@ void PagedAttention::place_head(float* head, const std::vector<float>& norm, int
   rotate(head, head + size / 2, rotations_[row], rotations_[row] + size / 2, size / 2, factor);
 }
 
-void PagedAttention::store_head(int layer, const Layer& weights, int r, int kv_head) {
+void PagedAttention::store_head(int layer, const Layer& weights, int r, int kv_head, bool with_queries) {
   const int size = spec_.head_size;
-  for (int head = kv_head * group_; head < (kv_head + 1) * group_; ++head) {
+  for (int head = kv_head * group_; with_queries && head < (kv_head + 1) * group_; ++head) {
     place_head(projections_[r] + head * size, weights.q_norm, r, query_factor_);
   }
   const PlannedRow& row = plan_->rows[r];
@@ -92,7 +92,7 @@ void PagedAttention::store_head(int layer, const Layer& weights, int r, int kv_h
 }
 
 // Neighbouring heads go together, so that a row is read in long stretches.
-void PagedAttention::store(int layer, const Layer& weights) {
+void PagedAttention::store(int layer, const Layer& weights, bool with_queries) {
   constexpr int kHeadsEach = 8;
   const int parts = (spec_.kv_heads + kHeadsEach - 1) / kHeadsEach;
   pool_.run(static_cast<int>(plan_->runs.size()) * parts, [&](int task, int) {
@@ -100,7 +100,7 @@ void PagedAttention::store(int layer, const Layer& weights) {
     const int first_head = task % parts * kHeadsEach;
     for (int r = run.first; r < run.first + run.count; ++r) {
       for (int head = first_head; head < std::min(first_head + kHeadsEach, spec_.kv_heads); ++head) {
-        store_head(layer, weights, r, head);
+        store_head(layer, weights, r, head, with_queries);
       }
     }
   });
@@ -138,7 +138,7 @@ void PagedAttention::attend_run(int layer, int kv_head, RowRun run, int thread) 
     const int end = segment.past + plan_->rows[r].ancestors + 1;
     queries[i] = {.values = projections_[r] + column,
                   .out = outputs_[r] + column,
-                  .first = window > 0 ? std::max(end - window, 0) : 0,
+                  .first = std::max(window > 0 ? end - window : 0, std::min(spec_.first_slot, end - 1)),
                   .end = end,
                   .max = -std::numeric_limits<float>::infinity(),
                   .sum = 0};

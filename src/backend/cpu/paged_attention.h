@@ -22,7 +22,7 @@ class PagedAttention {
   const base::RowBuffer<float>& projections() const { return projections_; }
 
   // Norms and rotates the projections, and writes the keys and values to the cache.
-  void store(int layer, const Layer& weights);
+  void store(int layer, const Layer& weights, bool with_queries);
 
   void attend(int layer, std::span<const RowRun> runs);
 
@@ -30,7 +30,7 @@ class PagedAttention {
 
  private:
   void place_head(float* head, const std::vector<float>& norm, int row, float factor) const;
-  void store_head(int layer, const Layer& weights, int r, int kv_head);
+  void store_head(int layer, const Layer& weights, int r, int kv_head, bool with_queries);
   void attend_run(int layer, int kv_head, RowRun run, int thread);
 
   // A side branch's ancestors lie scattered. This lines them up behind the past, in a copy of its last tile.

@@ -1,36 +1,39 @@
 #include "backend/cpu/row_plan.h"
 
-namespace octavo::cpu {
-namespace {
+#include <algorithm>
 
-void extend_runs(std::vector<RowRun>& runs, int index, const PlannedRow& row) {
-  const bool joins = row.index > 0 && row.ancestors == row.index && !runs.empty() &&
-                     runs.back().first + runs.back().count == index && runs.back().count < kMaxRunRows;
+namespace octavo::cpu {
+
+void RowPlan::extend(std::vector<RowRun>& some) const {
+  const int last = static_cast<int>(rows.size()) - 1;
+  const PlannedRow& row = rows.back();
+  const bool joins = !some.empty() && some.back().first + some.back().count == last &&
+                     some.back().count < kMaxRunRows && rows[last - 1].segment == row.segment &&
+                     row.ancestors == row.index;
   if (joins) {
-    ++runs.back().count;
+    ++some.back().count;
   } else {
-    runs.push_back({index, 1});
+    some.push_back({last, 1});
   }
 }
 
-}  // namespace
-
-void RowPlan::assign(const backend::Batch& batch) {
+void RowPlan::assign(const backend::Batch& batch, int layers) {
   rows.clear();
   outputs.clear();
   runs.clear();
   output_runs.clear();
+  const bool taps_output = std::ranges::count(batch.tap_layers, layers) > 0;
   for (const backend::Segment& segment : batch.segments) {
-    const int first = static_cast<int>(rows.size());
+    ancestors_.clear();
     for (const backend::Row& row : segment.rows) {
-      const int index = static_cast<int>(rows.size());
-      rows.push_back(
-          {&segment, &row, index - first, row.parent < 0 ? 0 : rows[first + row.parent].ancestors + 1});
-      extend_runs(runs, index, rows.back());
-      if (row.wants_logits || row.wants_features) {
-        outputs.push_back(index);
-        extend_runs(output_runs, index, rows.back());
-      }
+      ancestors_.push_back(row.parent < 0 ? 0 : ancestors_[row.parent] + 1);
+      const bool is_output = row.wants_logits || row.wants_features || taps_output;
+      if (row.read_only && !is_output && batch.tap_layers.empty()) continue;
+      rows.push_back({&segment, &row, static_cast<int>(ancestors_.size()) - 1, ancestors_.back()});
+      extend(runs);
+      if (!is_output) continue;
+      outputs.push_back(static_cast<int>(rows.size()) - 1);
+      extend(output_runs);
     }
   }
 }

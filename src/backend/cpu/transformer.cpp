@@ -19,6 +19,9 @@ Transformer::Transformer(const model::ModelSpec& spec, const Weights& weights, c
       attended_(spec.heads * spec.head_size, weights, kernels),
       gated_(spec.mlp_size, weights, kernels) {
   scratch_.reserve(pool.size());
+  if (weights.fusion) {
+    head_input_ = std::make_unique<HeadInput>(spec, weights, *weights.fusion, kernels, pool, projector_);
+  }
 }
 
 // A few rows cost less than waking the threads.
@@ -31,54 +34,56 @@ void Transformer::for_each_row(const Body& body) {
 }
 
 void Transformer::forward(const backend::Batch& batch) {
-  plan_.assign(batch);
+  plan_.assign(batch, spec_.layers);
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   residual_.reserve(rows());
   for (Activations* activations : {&normed_, &attended_, &gated_}) activations->reserve(rows());
   attention_.prepare(plan_);
 
-  embed();
-  for (int layer = 0; layer < spec_.layers; ++layer) {
+  embed(batch);
+  for (int layer = 0; layer <= spec_.layers; ++layer) {
     write_features(layer, batch.features);
-    run_layer(layer);
+    write_taps(layer, batch);
+    if (layer < spec_.layers) run_layer(layer);
   }
-  write_features(spec_.layers, batch.features);
   write_logits(batch.logits);
 }
 
 void Transformer::run_layer(int index) {
   const Layer& layer = weights_.layers[index];
   const bool is_last = index == spec_.layers - 1;
+  const bool attends = !is_last || !plan_.outputs.empty();
 
-  normalise(layer.attention_norm);
-  project_qkv(layer);
-  attention_.store(index, layer);
+  project_qkv(index == 0 && head_input_ ? head_input_->joined() : normalise(layer.attention_norm), layer, attends);
+  attention_.store(index, layer, attends);
   attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
   if (is_last) keep_only_outputs();
   for_each_row([&](int row, int) { attended_.set_row(row, attention_.output(live_[row])); });
   projector_.accumulate(attended_, rows(), layer.o, residual_);
 
-  normalise(layer.mlp_norm);
-  projector_.swiglu(normed_, rows(), layer.gate, layer.up, gated_);
+  projector_.swiglu(normalise(layer.mlp_norm), rows(), layer.gate, layer.up, gated_);
   projector_.accumulate(gated_, rows(), layer.down, residual_);
 }
 
-void Transformer::embed() {
+void Transformer::embed(const backend::Batch& batch) {
+  if (head_input_) return head_input_->read(batch.input, plan_, residual_);
   for_each_row(
       [&](int row, int) { weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]); });
 }
 
-void Transformer::normalise(const std::vector<float>& norm) {
+const Activations& Transformer::normalise(const std::vector<float>& norm) {
   const int count = padded(spec_.hidden_size);
   for_each_row([&](int row, int thread) {
+    if (norm.empty()) return normed_.set_row(row, residual_[row]);
     kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon,
                       scratch_[thread]);
     normed_.set_row(row, scratch_[thread]);
   });
+  return normed_;
 }
 
-void Transformer::project_qkv(const Layer& layer) {
+void Transformer::project_qkv(const Activations& in, const Layer& layer, bool with_queries) {
   const int q_size = spec_.heads * spec_.head_size;
   const int kv_size = spec_.kv_heads * spec_.head_size;
   float* out = attention_.projections()[0];
@@ -86,7 +91,7 @@ void Transformer::project_qkv(const Layer& layer) {
   const std::array<Projector::Target, 3> targets{{{&layer.q, out, stride, q_size},
                                                   {&layer.k, out + q_size, stride, kv_size},
                                                   {&layer.v, out + q_size + kv_size, stride, kv_size}}};
-  projector_.assign(normed_, rows(), targets);
+  projector_.assign(in, rows(), std::span(targets).subspan(with_queries ? 0 : 1));
 }
 
 void Transformer::keep_only_outputs() {
@@ -109,6 +114,15 @@ void Transformer::write_features(int layer, std::span<float> features) {
   }
 }
 
+void Transformer::write_taps(int layer, const backend::Batch& batch) {
+  const std::size_t taps = batch.tap_layers.size();
+  for (std::size_t tap = 0; tap < taps; ++tap) {
+    for (int row = 0; batch.tap_layers[tap] == layer && row < rows(); ++row) {
+      std::copy_n(residual_[row], spec_.hidden_size, &batch.taps[(live_[row] * taps + tap) * spec_.hidden_size]);
+    }
+  }
+}
+
 void Transformer::write_logits(std::span<float> logits) {
   int kept = 0;
   for (int row = 0; row < rows(); ++row) {
@@ -117,10 +131,9 @@ void Transformer::write_logits(std::span<float> logits) {
     live_[kept++] = live_[row];
   }
   live_.resize(kept);
-  normalise(weights_.final_norm);
   const Projector::Target target{&weights_.head, logits.data(),
                                  static_cast<std::size_t>(spec_.vocabulary_size), spec_.vocabulary_size};
-  projector_.assign(normed_, rows(), {&target, 1});
+  projector_.assign(normalise(weights_.final_norm), rows(), {&target, 1});
 }
 
 }  // namespace octavo::cpu

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <memory>
+
+#include "backend/cpu/head_input.h"
 #include "backend/cpu/paged_attention.h"
 #include "backend/cpu/projector.h"
 
@@ -14,12 +17,13 @@ class Transformer {
   void forward(const backend::Batch& batch);
 
  private:
-  void embed();
+  void embed(const backend::Batch& batch);
   void run_layer(int index);
-  void project_qkv(const Layer& layer);
+  void project_qkv(const Activations& in, const Layer& layer, bool with_queries);
   void keep_only_outputs();
-  void normalise(const std::vector<float>& norm);
+  const Activations& normalise(const std::vector<float>& norm);
   void write_features(int layer, std::span<float> features);
+  void write_taps(int layer, const backend::Batch& batch);
   void write_logits(std::span<float> logits);
 
   int rows() const { return static_cast<int>(live_.size()); }
@@ -38,6 +42,7 @@ class Transformer {
   base::RowBuffer<float> residual_;
   base::RowBuffer<float> scratch_;  // by thread
   Activations normed_, attended_, gated_;
+  std::unique_ptr<HeadInput> head_input_;  // only in an EAGLE-3 head
 };
 
 }  // namespace octavo::cpu

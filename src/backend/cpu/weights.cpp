@@ -30,6 +30,17 @@ std::vector<float> padded_copy(std::vector<float> values) {
   return values;
 }
 
+FusionWeights fusion_vectors(const model::Model& head, const model::Fusion& from) {
+  FusionWeights to{.feature_size = from.fc.weight.columns,
+                   .hidden_norm = padded_copy(from.hidden_norm),
+                   .norm_before_residual = from.norm_before_residual,
+                   .embedding = head.embedding,
+                   .storage = head.storage};
+  for (const std::vector<float>& norm : from.feature_norms) to.feature_norms.push_back(padded_copy(norm));
+  if (from.feeds_normed_state) to.state_norm = padded_copy(head.final_norm);
+  return to;
+}
+
 // Slice by slice, so that the file and its packed copy are never both resident.
 void pack(const Packing& packing, const model::Model& model, const Kernels& kernels, base::ThreadPool& pool) {
   constexpr std::size_t kSliceBytes = std::size_t{16} << 20U;
@@ -81,8 +92,12 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
     plan(from.down, to.down);
   }
   packings.push_back({&model.head, &head.weight, choose_format(model.head, mode, true)});
-  if (!model.tied)
+  if (model.fusion) {
+    plan(model.fusion->fc, fusion.emplace(fusion_vectors(model, *model.fusion)).fc);
+    if (!model.fusion->norms_logits) final_norm.clear();
+  } else if (!model.tied) {
     packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
+  }
 
   std::array<std::size_t, kFormats> bytes{};
   for (const Packing& packing : packings) {
@@ -119,6 +134,10 @@ void Weights::add_to(base::Hasher& hasher) const {
       hasher.add(linear->bias);
     }
   }
+  if (!fusion) return;
+  for (const std::vector<float>& norm : fusion->feature_norms) hasher.add(norm);
+  hasher.add(fusion->fc.bias).add(fusion->hidden_norm).add(fusion->embedding.data);
+  hasher.add(std::array{fusion->norm_before_residual});
 }
 
 }  // namespace octavo::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,18 @@ struct Layer {
   Linear q, k, v, o, gate, up, down;
 };
 
+// As model::Fusion. The embedding stays in its file, of which a head reads only a row for each token.
+struct FusionWeights {
+  std::vector<std::vector<float>> feature_norms;
+  int feature_size = 0;  // of all layers together
+  Linear fc;
+  std::vector<float> hidden_norm;
+  bool norm_before_residual = false;
+  std::vector<float> state_norm;  // empty if there is none
+  model::Matrix embedding;
+  std::shared_ptr<const void> storage;
+};
+
 // A model's weights in the kernels' layout, in one allocation.
 struct Weights {
   Weights(const model::Model& model, WeightMode mode, const Kernels& kernels, base::ThreadPool& pool);
@@ -29,8 +42,9 @@ struct Weights {
 
   PackedMatrix embedding;
   std::vector<Layer> layers;
-  std::vector<float> final_norm;
+  std::vector<float> final_norm;  // empty if there is none
   Linear head;
+  std::optional<FusionWeights> fusion;  // in place of the embedding
 
   bool any_float = false;      // some matrix multiplies float inputs
   bool any_quantised = false;  // some matrix multiplies 8-bit inputs

@@ -44,7 +44,7 @@ std::optional<fs::path> find_complete(const Name& name, Need need) {
   const auto settled = [&](std::string_view file) {
     return fs::exists(cache.snapshot(commit) / file) || cache.lacks(commit, std::string(file));
   };
-  if (selection->gguf.empty() && !std::all_of(kOptionalFiles.begin(), kOptionalFiles.end(), settled)) {
+  if (selection->gguf.empty() && !(std::ranges::all_of(kOptionalFiles, settled) && settled("tokenizer.json"))) {
     return std::nullopt;
   }
   return model_path(cache.snapshot(commit), *selection);
@@ -89,10 +89,11 @@ fs::path fetch(Remote& remote, const Name& name, Need need, Present present,
       fetch_file(remote, cache, shard, present, on_download);
     }
   }
-  for (const std::string_view optional : kOptionalFiles) {
-    const std::string file(optional);
+  const auto settle = [&](const std::string& file) {
     if (selection.gguf.empty() && !remote.files().contains(file)) cache.mark_lacking(remote.commit(), file);
-  }
+  };
+  for (const std::string_view optional : kOptionalFiles) settle(std::string(optional));
+  settle("tokenizer.json");
   cache.set_main_commit(remote.commit());  // last, so that a broken update leaves the old revision in use
   return model_path(snapshot, selection);
 }
@@ -141,9 +142,9 @@ namespace octavo {
 std::filesystem::path pull_model(const std::string& name, const DownloadCallback& on_download) {
   const hub::Name parsed = hub::require_name(name);
   try {
-    if (!hub::offline_variable().empty()) return hub::locate_on_hub(parsed, hub::Need::weights, on_download);
+    if (!hub::offline_variable().empty()) return hub::locate_on_hub(parsed, hub::Need::weights_or_head, on_download);
     hub::Remote remote(parsed.repo);
-    return hub::fetch(remote, parsed, hub::Need::weights, hub::Present::verify, on_download);
+    return hub::fetch(remote, parsed, hub::Need::weights_or_head, hub::Present::verify, on_download);
   } catch (const std::filesystem::filesystem_error& failure) {
     hub::fail_in_cache(failure);
   }

@@ -129,14 +129,18 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
     return {parts, parts.front()};
   }
 
-  if (need == Need::weights && !has_weights) {
+  // A whole model in a PyTorch file cannot be run, so it is not worth its download.
+  const bool may_be_head = need == Need::weights_or_head &&
+                           (!files.contains("tokenizer.json") || ascii_lower(name.repo).find("eagle") != std::string::npos);
+  const bool is_torch = may_be_head && !has_weights && files.contains("pytorch_model.bin");
+  if (need != Need::tokenizer && !has_weights && !is_torch) {
     fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);
   }
   Selection selection;
   for (const std::string file : {"config.json", "tokenizer.json"}) {
     if (files.contains(file)) {
       selection.files.push_back(file);
-    } else if (need == Need::weights || file == "tokenizer.json") {
+    } else if (file == "tokenizer.json" ? !may_be_head : need != Need::tokenizer) {
       fail(ErrorKind::io, "{} has no {}, which Octavo needs; try a GGUF form of the model", name.repo, file);
     }
   }
@@ -146,8 +150,8 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
       selection.files.push_back(file);
     }
   }
-  if (need == Need::weights) {
-    selection.files.emplace_back(sharded ? kShardIndex : "model.safetensors");
+  if (need != Need::tokenizer) {
+    selection.files.emplace_back(sharded ? kShardIndex : is_torch ? "pytorch_model.bin" : "model.safetensors");
     selection.sharded = sharded;
   }
   return selection;

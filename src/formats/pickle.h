@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "formats/byte_reader.h"
+
+namespace octavo::formats {
+
+// A pickle as inert data: a call is recorded, never made. Its texts are views into the bytes.
+class Pickle {
+ public:
+  struct Value {
+    enum class Kind { none, integer, text, tuple, dictionary, global, call, persistent };
+
+    Kind kind = Kind::none;
+    std::int64_t integer = 0;
+    std::string_view text;            // also a global's or a call's name
+    std::vector<const Value*> items;  // also a call's arguments; a dictionary's keys and values in turn
+  };
+
+  static constexpr std::size_t kMaxBytes = std::size_t{1} << 20U;
+
+  // It refuses a pickle that names anything but what a dictionary of PyTorch tensors is made of.
+  Pickle(std::span<const std::byte> bytes, std::string_view source);
+
+  const Value& root() const { return *stack_.back(); }
+
+ private:
+  using Kind = Value::Kind;
+
+  bool step();  // false at the end
+  void push(Value value) { stack_.push_back(&values_.emplace_back(std::move(value))); }
+  Value& top();
+  Value& pop();
+  std::vector<const Value*> pop_items(std::size_t count);
+  std::vector<const Value*> pop_to_mark();
+  void push_global(std::string_view module, std::string_view name);
+  void push_call();
+  void set_items(const std::vector<const Value*>& items);
+  void remember(std::uint64_t index);
+  void recall(std::uint64_t index);
+
+  ByteReader reader_;
+  std::string_view source_;
+  std::deque<Value> values_;
+  std::vector<Value*> stack_, memo_;
+  std::vector<std::size_t> marks_;
+};
+
+}  // namespace octavo::formats

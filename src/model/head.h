@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "model/model.h"
+
+namespace octavo::model {
+
+// Whether this is the folder of an EAGLE head, and not a whole model.
+bool is_head(const std::filesystem::path& path);
+
+// An EAGLE-3 head in any published layout. It must fit `target`, whose embedding it borrows if it has none.
+Model load_head(const std::filesystem::path& folder, const Model& target);
+
+}  // namespace octavo::model

@@ -1,0 +1,15 @@
+# The trainer and the default prompts go into the program, so that it needs no files beside it.
+file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/trainer/*.py prompts.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shipped})
+set(entries "")
+foreach(path ${shipped})
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} text)
+  string(APPEND entries "{\"${name}\", R\"octavo(${text})octavo\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT shipped_files.inc CONTENT "@entries@" @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+add_library(octavo_training STATIC ${sources})
+target_include_directories(octavo_training PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(octavo_training PUBLIC octavo_engine)

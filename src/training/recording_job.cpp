@@ -1,0 +1,47 @@
+#include "training/recording_job.h"
+
+#include "sampling/likeliest.h"
+#include "sampling/log_softmax.h"
+#include "training/tensor_writer.h"
+
+namespace octavo::training {
+namespace {
+
+constexpr int kLeastAnswerTokens = 16;
+
+}  // namespace
+
+RecordingJob::RecordingJob(const Request& request, std::span<const int> layers, base::Clock::time_point deadline)
+    : GenerateJob(request), recording{.prompt_tokens = track.size()}, layers_(layers), deadline_(deadline) {}
+
+// Features are not in the cache, so a cached prefix runs again, read-only.
+engine::Job::Demand RecordingJob::demand() const { return plain_demand(recorded(), GenerateJob::demand().stage); }
+
+void RecordingJob::describe(int past, std::span<backend::Row> rows) const {
+  GenerateJob::describe(past, rows);
+  for (backend::Row& row : rows) row.wants_features = row.position >= recorded();
+}
+
+void RecordingJob::take(const Outputs& outputs) {
+  for (const backend::Row& row : outputs.rows) {
+    if (row.wants_features) recording.tokens.push_back(row.token);
+  }
+  append_bf16(outputs.features, recording.features);
+  recording.teacher_tokens.resize(recording.tokens.size() * kTeacherTokens);
+  recording.teacher_logprobs.resize(recording.teacher_tokens.size());
+  if (!outputs.logits.empty()) {
+    const sampling::LogSoftmax softmax(outputs.logits);
+    std::size_t at = recording.teacher_tokens.size() - kTeacherTokens;
+    for (const Token token : sampling::likeliest<kTeacherTokens>(outputs.logits)) {
+      recording.teacher_tokens[at] = token;
+      recording.teacher_logprobs[at++] = softmax.of(outputs.logits[token]);
+    }
+  }
+  GenerateJob::take(outputs);
+}
+
+void RecordingJob::poll() {
+  done = recorded() >= recording.prompt_tokens + kLeastAnswerTokens && base::Clock::now() > deadline_;
+}
+
+}  // namespace octavo::training
