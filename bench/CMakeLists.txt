@@ -4,3 +4,6 @@ target_link_libraries(bench_bandwidth PRIVATE octavo_base)
 
 add_executable(bench_cache cache.cpp)
 target_link_libraries(bench_cache PRIVATE octavo::octavo fmt::fmt)
+
+add_executable(bench_decode decode.cpp)
+target_link_libraries(bench_decode PRIVATE octavo::octavo nlohmann_json::nlohmann_json)

@@ -1,7 +1,7 @@
 // One measurement of the cache for bench/cache.py, printed as JSON.
 //
-//   bench_cache MODEL THREADS first-token SEED [DISK_CACHE]  4,000 tokens from the seed, and 20 new ones;
-//   twice bench_cache MODEL THREADS concurrent                     8 requests of 128 + 128 tokens at once
+//   bench_cache MODEL THREADS first-token SEED [DISK_CACHE]  4,000 seeded tokens and 20 new ones, twice
+//   bench_cache MODEL THREADS concurrent                     8 requests of 128 + 128 tokens at once
 //   bench_cache MODEL THREADS churn                          2,000 requests in a budget of 64 MiB
 
 #include <fmt/core.h>

@@ -1,16 +1,21 @@
 """Decoding with each drafter against Octavo's own plain decoding, greedy, in Q8_0.
 
-Each run is a new process, so the tuner starts from nothing. The runs of a round take turns on one prompt.
+Each drafter has an engine of its own for the whole run, and they take turns on each prompt.
 """
 
 import json
+import subprocess
+import sys
 import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import Any
 
-from common import OCTAVO, argument_parser, gguf, output_json, print_table, prose
+from common import BUILD, argument_parser, gguf, print_table, prose
 
-CASES = {"360M": ["ngram"], "1.7B": ["ngram", "135M"]}
+Decoder = Callable[[str], Any]  # from a prompt to what bench/decode.cpp prints
 
 
 def workloads() -> dict[str, list[str]]:
@@ -30,43 +35,94 @@ def workloads() -> dict[str, list[str]]:
     return prompts
 
 
+@contextmanager
+def decoder(size: str, tokens: int, **options: object) -> Iterator[Decoder]:
+    words = [
+        BUILD / "bench/bench_decode",
+        gguf(size, "Q8_0"),
+        *(word for pair in options.items() for word in pair),
+    ]
+    with subprocess.Popen(
+        list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as worker:
+
+        def decode(prompt: str) -> Any:
+            assert worker.stdin and worker.stdout
+            print(json.dumps({"prompt": prompt, "tokens": tokens}), file=worker.stdin, flush=True)
+            return json.loads(worker.stdout.readline())
+
+        yield decode
+
+
+def loops(tokens: list[int]) -> bool:
+    runs = [tuple(tokens[at : at + 6]) for at in range(len(tokens) - 5)]
+    return len(set(runs)) < 0.7 * len(runs)
+
+
+def speedups(decoders: dict[str, Decoder], prompts: list[str], rounds: int) -> dict[str, float]:
+    """By drafter, the median over the rounds. An answer that loops would flatter them, and is left out."""
+    ratios: dict[str, list[float]] = {name: [] for name in decoders}
+    while len(ratios["none"]) < rounds:
+        done = len(ratios["none"])
+        prompt = prompts[done % len(prompts)]
+        results = {name: decoders[name](prompt) for name in list(decoders)[:: -1 if done % 2 else 1]}
+        if loops(results["none"]["tokens"]):
+            print(f"left out, as its answer loops: {prompt[:50]!r}", file=sys.stderr)
+            prompts = [other for other in prompts if other != prompt]
+            continue
+        for name, result in results.items():
+            assert result["logprobs"] == results["none"]["logprobs"]
+            ratios[name].append(results["none"]["decode_ms"] / result["decode_ms"])
+    return {name: median(values) for name, values in ratios.items() if name != "none"}
+
+
+def first_guesses(decode: Decoder, bigrams: dict[str, int], prompts: list[str]) -> list[str]:
+    """How often one guess for each step is accepted: the head's, and a bigram table's on the same answers."""
+    results = [decode(prompt) for prompt in prompts]
+    hits = []
+    for tokens in (result["tokens"] for result in results):
+        at = 0
+        while at < len(tokens) - 2:
+            hits.append(bigrams.get(str(tokens[at])) == tokens[at + 1])
+            at += 1 + hits[-1]
+    accepted, proposed = (sum(result[key] for result in results) for key in ("accepted", "proposed"))
+    return [f"{accepted / proposed:.0%}", f"{sum(hits) / len(hits):.0%}"]
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.set_defaults(rounds=15)
-    parser.add_argument("--models", nargs="+", default=list(CASES), choices=list(CASES))
-    parser.add_argument("--tokens", type=int, default=96)
+    parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["360M", "1.7B"])
+    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--head", type=Path, help="a folder that octavo train-head wrote for 360M")
     arguments = parser.parse_args()
     prompts = workloads()
     rows = []
     for size in arguments.models:
-        ratios: dict[str, dict[str, list[float]]] = {drafter: {} for drafter in CASES[size]}
-        for name, texts in prompts.items():
-            for index in range(arguments.rounds):
-                run = [
-                    OCTAVO,
-                    "run",
-                    texts[index % len(texts)],
-                    "-m",
-                    gguf(size, "Q8_0"),
-                    "-t",
-                    arguments.threads,
-                ]
-                run += ["-n", arguments.tokens, "--temperature", 0, "--json", "--draft"]
-                results = {
-                    drafter: output_json(*run, gguf(drafter, "Q8_0") if drafter[0].isdigit() else drafter)
-                    for drafter in ["none", *CASES[size]][:: 1 if index % 2 == 0 else -1]
-                }
-                plain = results.pop("none")
-                for drafter, result in results.items():
-                    assert result["logprobs"] == plain["logprobs"]
-                    ratio = plain["timings"]["decode_ms"] / result["timings"]["decode_ms"]
-                    ratios[drafter].setdefault(name, []).append(ratio)
-        for drafter, by_workload in ratios.items():
-            *usual, editing = (median(values) for values in by_workload.values())
-            rows.append(
-                [size, drafter, *(f"{ratio:.2f}" for ratio in (*usual, geometric_mean(usual), editing))]
-            )
+        drafters: dict[str, object] = {"none": "none", "ngram": "ngram"}
+        if size == "1.7B":
+            drafters["135M"] = gguf("135M", "Q8_0")
+        elif arguments.head:
+            drafters["head"] = arguments.head
+        with ExitStack() as stack:
+            decoders = {
+                name: stack.enter_context(
+                    decoder(size, arguments.tokens, threads=arguments.threads, draft=draft)
+                )
+                for name, draft in drafters.items()
+            }
+            measured = [speedups(decoders, texts, arguments.rounds) for texts in prompts.values()]
+        for name in measured[0]:
+            *usual, editing = (by_drafter[name] for by_drafter in measured)
+            rows.append([size, name, *(f"{ratio:.2f}" for ratio in (*usual, geometric_mean(usual), editing))])
     print_table(["model", "drafter", *list(prompts)[:-1], "their geometric mean", "editing"], rows)
+
+    if arguments.head:
+        bigrams = json.loads((arguments.head / "training/bigrams.json").read_text())
+        with decoder("360M", arguments.tokens, draft=arguments.head, draft_tokens=1) as decode:
+            rows = [[name, *first_guesses(decode, bigrams, texts)] for name, texts in prompts.items()]
+        print()
+        print_table(["first guesses accepted", "head", "bigram table"], rows)
 
 
 if __name__ == "__main__":

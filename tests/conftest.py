@@ -6,6 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny_models
 from huggingface_hub import snapshot_download
@@ -69,6 +70,19 @@ def api(build_dir):
         return json.loads(
             subprocess.check_output([build_dir / "tests/api_probe"], input=request, timeout=900)
         )
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def features_of(api):
+    """[tokens, layers, hidden], in float32."""
+
+    def call(model, tokens, layers):
+        [result] = api(
+            model, [{"run": tokens, "positions": [], "layers": layers}], weights="native", kv="f32"
+        )
+        return np.reshape(result["features"], (len(tokens), len(layers), -1))
 
     return call
 

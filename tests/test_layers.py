@@ -5,7 +5,13 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
 LAYERS = ["base", "formats", "text", "model", "kv", "backend", "sampling", "draft", "engine", "training"]
-FRONT_END_MAY_USE = {"cli", "octavo", "training", "base", "formats"}  # the last two for its own files and messages
+FRONT_END_MAY_USE = {
+    "cli",
+    "octavo",
+    "training",
+    "base",
+    "formats",
+}  # the last two for its own files and messages
 
 
 def test_no_layer_includes_a_higher_one():

@@ -36,18 +36,43 @@ SPECULATORS = {"architectures": ["Eagle3Speculator"], "speculators_model_type": 
 HEADS = {
     "yuhuili": (YUHUILI, {}, [2, 4, 6]),
     "yuhuili-narrow": (YUHUILI | {"target_hidden_size": 64}, {"hidden_size": 40, "head_dim": 16}, [2, 4, 6]),
-    "yuhuili-whole-vocabulary": (YUHUILI | {"draft_vocab_size": len(PIECES)}, {"attention_bias": True}, [2, 4, 6]),
+    "yuhuili-whole-vocabulary": (
+        YUHUILI | {"draft_vocab_size": len(PIECES)},
+        {"attention_bias": True},
+        [2, 4, 6],
+    ),
     "specforge": (SPECFORGE, {"rope_theta": 500.0, "head_dim": 32}, [2, 4, 6]),
-    "specforge-outputs": (SPECFORGE | {"eagle_config": {IDS: [2, 5, 8]}, "norm_output": False}, {}, [3, 6, 9]),
+    "specforge-outputs": (
+        SPECFORGE | {"eagle_config": {IDS: [2, 5, 8]}, "norm_output": False},
+        {},
+        [3, 6, 9],
+    ),
     "unknown-from-1": (SPECFORGE | {IDS: [1, 3, 7]}, {}, [2, 4, 8]),
     "unknown-from-2": (SPECFORGE | {IDS: [2, 3, 7]}, {}, [2, 3, 7]),
-    "angelslim": (ANGELSLIM | {IDS: [0, 4, 5]}, {"rope_scaling": {"rope_type": "llama3", **LLAMA3}}, [1, 5, 6]),
+    "angelslim": (
+        ANGELSLIM | {IDS: [0, 4, 5]},
+        {"rope_scaling": {"rope_type": "llama3", **LLAMA3}},
+        [1, 5, 6],
+    ),
     "speculators": (SPECULATORS | {"norm_before_residual": True}, {}, [2, 4, 6]),
-    "speculators-inputs": (SPECULATORS | {IDS: [1, 5, 7, 9], "norm_before_residual": False}, {}, [1, 5, 7, 9]),
-    "speculators-3.1": (SPECULATORS | {"fc_norm": True, "norm_output": True, "norm_before_residual": True}, {}, [2, 4, 6]),
+    "speculators-inputs": (
+        SPECULATORS | {IDS: [1, 5, 7, 9], "norm_before_residual": False},
+        {},
+        [1, 5, 7, 9],
+    ),
+    "speculators-3.1": (
+        SPECULATORS | {"fc_norm": True, "norm_output": True, "norm_before_residual": True},
+        {},
+        [2, 4, 6],
+    ),
     "speculators-qwen3": (
         SPECULATORS | {"norm_before_fc": True, "norm_before_residual": False},
-        {"model_type": "qwen3", "head_dim": 32, "num_hidden_layers": 2, "rope_parameters": {"rope_theta": 900.0, "rope_type": "default"}},
+        {
+            "model_type": "qwen3",
+            "head_dim": 32,
+            "num_hidden_layers": 2,
+            "rope_parameters": {"rope_theta": 900.0, "rope_type": "default"},
+        },
         [2, 4, 6],
     ),
     "speculators-window": (
@@ -94,7 +119,11 @@ class Head:
         scores = np.einsum("ahd,bhd->hab", self.rope(q), self.rope(k).repeat(2, 1)) / np.sqrt(q.shape[-1])
         slides = "layer_types" in self.config and self.config["layer_types"][index] == "sliding_attention"
         distances = np.arange(rows)[:, None] - np.arange(rows)
-        weights = np.exp(scores) * (distances >= 0) * (distances < (self.config["sliding_window"] if slides else rows))
+        weights = (
+            np.exp(scores)
+            * (distances >= 0)
+            * (distances < (self.config["sliding_window"] if slides else rows))
+        )
         mixed = np.einsum("hab,bhd->ahd", weights / weights.sum(-1, keepdims=True), v.repeat(2, 1))
         return self.linear(mixed.reshape(rows, -1), f"{name}.o_proj")
 
@@ -115,9 +144,13 @@ class Head:
     def logits(self, features, tokens, embedding):
         """After `tokens`. The target gave `features`, as [tokens, layers, hidden], of some first ones."""
         if self.config.get("fc_norm"):
-            features = np.stack([self.norm(features[:, i], f"fc_norm.{i}") for i in range(len(self.layers))], 1)
+            features = np.stack(
+                [self.norm(features[:, i], f"fc_norm.{i}") for i in range(len(self.layers))], 1
+            )
         features = features.reshape(len(features), -1)
-        states = self.linear(self.norm(features, "input_norm") if self.config.get("norm_before_fc") else features, "fc")
+        states = self.linear(
+            self.norm(features, "input_norm") if self.config.get("norm_before_fc") else features, "fc"
+        )
         embeddings = self.weights.get("embed_tokens.weight", embedding)[tokens[1:]]
         nested = "speculators_model_type" in self.config
         while True:
@@ -125,7 +158,9 @@ class Head:
             if len(states) == len(embeddings):
                 normed = nested or self.config.get("norm_output", True)
                 return self.linear(self.norm(last, "norm") if normed else last, "lm_head")
-            states = np.vstack([states, self.norm(last, "norm") if nested and self.config.get("norm_output") else last])
+            states = np.vstack(
+                [states, self.norm(last, "norm") if nested and self.config.get("norm_output") else last]
+            )
 
 
 def make_weights(name, config, parts):
@@ -141,7 +176,11 @@ def make_weights(name, config, parts):
         shapes |= {f"fc_norm.{part}": (TARGET_HIDDEN,) for part in range(parts)}
     for index in range(config["num_hidden_layers"]):
         inputs = hidden if index else 2 * hidden
-        layer = {"input_layernorm": (hidden,), "post_attention_layernorm": (hidden,), "mlp.down_proj": (hidden, mlp)}
+        layer = {
+            "input_layernorm": (hidden,),
+            "post_attention_layernorm": (hidden,),
+            "mlp.down_proj": (hidden, mlp),
+        }
         layer |= {f"mlp.{part}_proj": (mlp, hidden) for part in ("gate", "up")}
         layer |= {f"self_attn.{part}_proj": (2 * size, inputs) for part in "kv"}
         layer |= {"self_attn.q_proj": (4 * size, inputs), "self_attn.o_proj": (hidden, 4 * size)}
@@ -198,11 +237,17 @@ def write(name, folder, change=lambda tensors: tensors):
     weights = make_weights(name, layer | top, len(layers))
     nested = "speculators_model_type" in top
     folder.mkdir(exist_ok=True)
-    (folder / "config.json").write_text(json.dumps(top | ({"transformer_layer_config": layer} if nested else layer)))
-    tensors = change({key if nested else key.replace("layers.0", "midlayer"): value for key, value in weights.items()})
+    (folder / "config.json").write_text(
+        json.dumps(top | ({"transformer_layer_config": layer} if nested else layer))
+    )
+    tensors = change(
+        {key if nested else key.replace("layers.0", "midlayer"): value for key, value in weights.items()}
+    )
     if name.startswith("yuhuili"):
         save_like_torch(tensors, folder / "pytorch_model.bin")
     else:
         save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-    exact = {key: value if key in ("d2t", "t2d") else value.astype(np.float64) for key, value in weights.items()}
+    exact = {
+        key: value if key in ("d2t", "t2d") else value.astype(np.float64) for key, value in weights.items()
+    }
     return Head(folder, layer | top, layers, exact)

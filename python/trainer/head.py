@@ -43,7 +43,11 @@ class Context:
         own_scores = torch.stack([(queries * keys).sum(-1) for keys, _ in self.own], -1) if self.own else None
         mixed, own_weights, first = [], [], 0
         for start, some, keys, values in zip(
-            starts, queries.split(counts, 1), self.keys.split(self.sizes, 1), self.values.split(self.sizes, 1), strict=False
+            starts,
+            queries.split(counts, 1),
+            self.keys.split(self.sizes, 1),
+            self.values.split(self.sizes, 1),
+            strict=False,
         ):
             chosen, size = slice(first, first + some.shape[1]), keys.shape[1]
             first = chosen.stop
@@ -121,11 +125,16 @@ class Head(nn.Module):
         places = dict.fromkeys(["input_layernorm", "hidden_norm", "post_attention_layernorm"], "layers.0.")
         places |= dict.fromkeys(["q_proj", "k_proj", "v_proj", "o_proj"], "layers.0.self_attn.")
         places |= dict.fromkeys(["gate_proj", "up_proj", "down_proj"], "layers.0.mlp.")
-        weights = {places.get(name.split(".")[0], "") + name: value for name, value in self.named_parameters()}
+        weights = {
+            places.get(name.split(".")[0], "") + name: value for name, value in self.named_parameters()
+        }
         weights |= {f"fc_norm.{part}.weight": scales for part, scales in enumerate(self.feature_scales)}
         weights["lm_head.weight"] = self.output_rows
         tensors = {name: value.detach().cpu().bfloat16() for name, value in weights.items()}
-        return tensors | {"d2t": self.tokens.cpu() - torch.arange(len(self.tokens)), "t2d": self.logit_of.cpu() >= 0}
+        return tensors | {
+            "d2t": self.tokens.cpu() - torch.arange(len(self.tokens)),
+            "t2d": self.logit_of.cpu() >= 0,
+        }
 
     def published_config(self, model: str, layers: list[int]) -> dict[str, Any]:
         return {

@@ -65,7 +65,9 @@ class Training:
         tokens = saved["head.tokens"] if saved else answers.commonest_tokens(DRAFT_VOCABULARY)
         self.head = Head(answers.embedding, answers.output_rows, tokens, len(answers.layers))
         if not saved:
-            self.head.start_from(answers.norm, torch.cat([a.features() for a in answers.training[:16]]).float())
+            self.head.start_from(
+                answers.norm, torch.cat([a.features() for a in answers.training[:16]]).float()
+            )
         self.head.to(device)
         self.peak_rate = min(0.025 / self.head.hidden**0.5, 3e-3)
         groups = [
@@ -80,7 +82,9 @@ class Training:
         self.progress = json.loads(bytes(saved["progress"].tolist()))
         self.head.load_state_dict({name: saved[f"head.{name}"] for name in self.head.state_dict()})
         for name, parameter in self.head.named_parameters():
-            moments = {key: saved[f"{key}.{name}"].to(self.device) for key in ("step", "exp_avg", "exp_avg_sq")}
+            moments = {
+                key: saved[f"{key}.{name}"].to(self.device) for key in ("step", "exp_avg", "exp_avg_sq")
+            }
             self.optimizer.state[parameter] = moments
 
     def save(self) -> None:
@@ -100,7 +104,9 @@ class Training:
             group["lr"] = self.peak_rate * rate_factor(share, self.progress["steps"])
         loss = unrolling.loss(self.head, unrolling.Batch(answers, self.device))
         if not loss.isfinite():
-            raise TrainingError("the loss is not a number; the model or the data is damaged, so use a new folder")
+            raise TrainingError(
+                "the loss is not a number; the model or the data is damaged, so use a new folder"
+            )
         self.optimizer.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.head.parameters(), 0.5)
@@ -148,6 +154,10 @@ class Training:
         weights = safetensors.torch.save(self.head.published_tensors(), {"format": "pt"})
         replace_file(self.folder / "model.safetensors", weights)
         config = self.head.published_config(self.answers.model, self.answers.layers)
-        for name, value in {"config.json": config, "report.json": report, "training/bigrams.json": bigrams}.items():
+        for name, value in {
+            "config.json": config,
+            "report.json": report,
+            "training/bigrams.json": bigrams,
+        }.items():
             replace_file(self.folder / name, json.dumps(value, indent=1).encode())
         return report

@@ -80,7 +80,9 @@ def bigram_acceptance(table: dict[int, int], answers: Sequence[Answer]) -> float
         table.get(token) == best
         for answer in answers
         for token, best in zip(
-            answer.tokens[answer.prompt_size :].tolist(), answer.teacher_tokens[answer.prompt_size :, 0].tolist(), strict=True
+            answer.tokens[answer.prompt_size :].tolist(),
+            answer.teacher_tokens[answer.prompt_size :, 0].tolist(),
+            strict=True,
         )
     )
     return float(hits / sum(map(len, answers)))

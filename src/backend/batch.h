@@ -44,8 +44,8 @@ enum class Input {
 // The caller owns all the memory, which must last until forward returns. Outputs come in row order.
 struct Batch {
   std::span<const Segment> segments;
-  std::span<float> logits;    // [rows that want logits, vocabulary]
-  std::span<float> features;  // per row that wants features: [its segment's feature_layers, hidden]
+  std::span<float> logits;          // [rows that want logits, vocabulary]
+  std::span<float> features;        // per row that wants features: [its segment's feature_layers, hidden]
   std::span<const int> tap_layers;  // whose features every row gives, for a head
   std::span<float> taps;            // [rows, tap_layers, hidden]
   Input input = Input::features;

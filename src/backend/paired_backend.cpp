@@ -27,7 +27,10 @@ PairedBackend::PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Bac
 }
 
 base::Digest PairedBackend::fingerprint() const {
-  return base::Hasher().add(std::array{model_->fingerprint(), head_->fingerprint()}).add(feature_layers_).digest();
+  return base::Hasher()
+      .add(std::array{model_->fingerprint(), head_->fingerprint()})
+      .add(feature_layers_)
+      .digest();
 }
 
 void PairedBackend::reserve_pages(int group, int count) {

@@ -11,7 +11,8 @@ namespace octavo::backend {
 class PairedBackend final : public Backend {
  public:
   // Both have one group, with as many tokens in a page. The head reads the model's `feature_layers`.
-  PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Backend> head, std::vector<int> feature_layers);
+  PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Backend> head,
+                std::vector<int> feature_layers);
 
   const Layout& layout() const override { return layout_; }
   base::Digest fingerprint() const override;

@@ -71,12 +71,15 @@ class Parser {
     add_model();
 
     begin("train-head", "Train an EAGLE-3 head that drafts for the model");
-    add_text("-o,--output", "DIR", "The head's folder; run again, it goes on there", arguments_.output)->required();
-    add_text("--prompts", "FILE", "One on each line, a .json list or .jsonl [the shipped ones]", arguments_.file);
+    add_text("-o,--output", "DIR", "The head's folder; run again, it goes on there", arguments_.output)
+        ->required();
+    add_text("--prompts", "FILE", "One on each line, a .json list or .jsonl [the shipped ones]",
+             arguments_.file);
     add_number<double>("--minutes", "The whole budget, earlier runs included [60]", arguments_.minutes, 0);
     add_number<double>("--writing-minutes", "The part in which the model writes answers [45%]",
                        arguments_.writing_minutes, 0);
-    add_text("--python", "FILE", "A Python that has torch, numpy and safetensors [python3]", arguments_.python);
+    add_text("--python", "FILE", "A Python that has torch, numpy and safetensors [python3]",
+             arguments_.python);
     add_model();
 
     begin("pull", "Download models into the Hugging Face cache");

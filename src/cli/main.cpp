@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
         {"tokenize", cli::tokenize}, {"perplexity", cli::perplexity},
         {"bench", cli::bench},       {"info", cli::info},
         {"pull", cli::pull},         {"list", cli::list},
-        {"rm", cli::remove}, {"train-head", cli::train_head}};
+        {"rm", cli::remove},         {"train-head", cli::train_head}};
     if (const auto arguments = cli::parse_arguments(argc, argv)) commands.at(arguments->command)(*arguments);
     return 0;
   } catch (const std::bad_alloc&) {

@@ -61,7 +61,8 @@ void perplexity(const Arguments& arguments) {
 
 void bench(const Arguments& arguments) {
   Arguments plain = arguments;
-  plain.options.values.emplace("draft", "none");  // random prompts lead to loops, which would flatter a drafter
+  plain.options.values.emplace("draft",
+                               "none");  // random prompts lead to loops, which would flatter a drafter
   Engine engine = load_engine(plain);
   const std::int64_t longest =
       std::int64_t{arguments.depth} +

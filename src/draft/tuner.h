@@ -52,7 +52,7 @@ class Tuner {
   int answers_ = 1;
   double mean_tokens_ = 1.3, mean_cost_ = 1;  // of recent rounds; hopeful at first
   double pass_cost_ = 0;                      // of the drafter's model
-  double typical_odds_ = 0.75;  // that the best child of a right candidate is right too
+  double typical_odds_ = 0.75;                // that the best child of a right candidate is right too
   int resting_ = 0;
 };
 

@@ -65,7 +65,8 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
 
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
   if (!head.fusion) fail(ErrorKind::internal, "a whole model was given as a head");
-  target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
+  target.backend =
+      std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
   target.head = std::make_unique<draft::EagleHead>(head, *head.fusion, std::move(backend));
   target.make_drafter = [eagle = target.head.get()](const draft::Site& site) {
     return std::make_unique<draft::EagleDrafter>(*eagle, site);
@@ -84,10 +85,8 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
     const model::Model head = model::load_head(path, model);
     return add_head(target, head, cpu::make_backend(head, settings.cpu));
   }
-  target.make_drafter = [runtime = load_drafter(target, settings, path),
-                         size = target.vocabulary.size](const draft::Site&) {
-    return std::make_unique<ModelDrafter>(runtime, size);
-  };
+  target.make_drafter = [runtime = load_drafter(target, settings, path), size = target.vocabulary.size](
+                            const draft::Site&) { return std::make_unique<ModelDrafter>(runtime, size); };
 }
 
 }  // namespace octavo::engine

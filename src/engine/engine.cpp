@@ -13,7 +13,8 @@ struct Engine::Impl {
 
 Engine::Engine(const std::string& model, const Options& options) {
   engine::Loaded loaded = engine::load(model, options);
-  impl_ = std::make_unique<Impl>(Impl{Tokenizer(loaded.text), std::move(loaded.runtime), std::move(loaded.info)});
+  impl_ =
+      std::make_unique<Impl>(Impl{Tokenizer(loaded.text), std::move(loaded.runtime), std::move(loaded.info)});
 }
 
 Engine::Engine(Engine&&) noexcept = default;

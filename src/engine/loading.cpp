@@ -8,11 +8,10 @@
 namespace octavo::engine {
 namespace {
 
-Vocabulary make_vocabulary(const model::Model& model,
-                                   const std::shared_ptr<const Tokenizer::Impl>& text) {
+Vocabulary make_vocabulary(const model::Model& model, const std::shared_ptr<const Tokenizer::Impl>& text) {
   Vocabulary vocabulary{model.spec.vocabulary_size,
-                                [text](Token token) { return text->tokenizer.bytes(token); },
-                                model.defaults.end_tokens};
+                        [text](Token token) { return text->tokenizer.bytes(token); },
+                        model.defaults.end_tokens};
   std::vector<Token>& ends = vocabulary.end_tokens;
   std::ranges::copy(text->tokenizer.end_tokens(), std::back_inserter(ends));
   std::ranges::sort(ends);

@@ -45,7 +45,8 @@ class GuessingJob final : public Job {
     const std::span<const float> logits = outputs.logits.first(vocabulary_);
     const sampling::LogSoftmax softmax(logits);
     const int parent = std::exchange(tip_, static_cast<int>(tree_.candidates().size()));
-    for (const Token token : sampling::likeliest<draft::kChildren>(logits)) tree_.add(parent, token, std::exp(softmax.of(logits[token])));
+    for (const Token token : sampling::likeliest<draft::kChildren>(logits))
+      tree_.add(parent, token, std::exp(softmax.of(logits[token])));
     done = !tree_.wants_children(tip_) || track.size() + passes > slots_;
   }
 

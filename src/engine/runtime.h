@@ -29,7 +29,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
-    MakeDrafter make_drafter;  // empty for none
+    MakeDrafter make_drafter;                // empty for none
     std::unique_ptr<draft::EagleHead> head;  // if that is the drafter
   };
 

@@ -79,11 +79,12 @@ void Stepper::step() {
     const backend::Segment& segment = segments_[i];
     const int logits_end = logits + logit_rows(segment);
     const int features_end = features + feature_rows(segment);
-    commit(i, *shares[i].job, {segment.past,
-                            segment.rows,
-                            {logits_[logits], logits_[logits_end]},
-                            {features_[features], features_[features_end]},
-                            step});
+    commit(i, *shares[i].job,
+           {segment.past,
+            segment.rows,
+            {logits_[logits], logits_[logits_end]},
+            {features_[features], features_[features_end]},
+            step});
     logits = logits_end;
     features = features_end;
   }

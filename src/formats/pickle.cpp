@@ -13,8 +13,9 @@ constexpr std::size_t kMaxArguments = 16;
 Pickle::Pickle(std::span<const std::byte> bytes, std::string_view source)
     : reader_(bytes, source), source_(source) {
   if (bytes.size() > kMaxBytes) {
-    fail(ErrorKind::bad_file, "{} lists its tensors in {} bytes, and the limit is {}; convert it to safetensors",
-         source, bytes.size(), kMaxBytes);
+    fail(ErrorKind::bad_file,
+         "{} lists its tensors in {} bytes, and the limit is {}; convert it to safetensors", source,
+         bytes.size(), kMaxBytes);
   }
   while (step()) {
   }
@@ -47,12 +48,14 @@ std::vector<const Pickle::Value*> Pickle::pop_to_mark() {
 }
 
 void Pickle::push_global(std::string_view module, std::string_view name) {
-  const bool known = (module == "collections" && name == "OrderedDict") ||
-                     (module == "torch" && name.ends_with("Storage")) ||
-                     (module == "torch._utils" && (name == "_rebuild_tensor_v2" || name == "_rebuild_parameter"));
+  const bool known =
+      (module == "collections" && name == "OrderedDict") ||
+      (module == "torch" && name.ends_with("Storage")) ||
+      (module == "torch._utils" && (name == "_rebuild_tensor_v2" || name == "_rebuild_parameter"));
   if (!known) {
-    fail(ErrorKind::bad_file, "{} asks for {}.{}, but only tensors are read and no code is run; use safetensors",
-         source_, base::printable(module), base::printable(name));
+    fail(ErrorKind::bad_file,
+         "{} asks for {}.{}, but only tensors are read and no code is run; use safetensors", source_,
+         base::printable(module), base::printable(name));
   }
   push({.kind = Kind::global, .text = name});
 }

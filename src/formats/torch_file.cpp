@@ -45,7 +45,8 @@ std::optional<Description> describe(const Value* call) {
   for (const Value* size : sizes) description.shape.push_back(size->integer);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     const auto inner = count_elements(std::span(description.shape).subspan(i + 1));
-    if (description.shape[i] > 1 && inner != static_cast<std::uint64_t>(strides[i]->integer)) return std::nullopt;
+    if (description.shape[i] > 1 && inner != static_cast<std::uint64_t>(strides[i]->integer))
+      return std::nullopt;
   }
   return description;
 }
@@ -61,7 +62,8 @@ TorchFile::TorchFile(const std::filesystem::path& path) {
     fail(ErrorKind::bad_file, "{} is not a file of PyTorch 1.6 or later; convert it to safetensors", source);
   }
   const auto members = read_zip(bytes, source);
-  const auto index = std::ranges::find_if(members, [](auto member) { return member.first.ends_with("/data.pkl"); });
+  const auto index =
+      std::ranges::find_if(members, [](auto member) { return member.first.ends_with("/data.pkl"); });
   if (index == members.end()) fail(ErrorKind::bad_file, "{} has no data.pkl; download it again", source);
   const std::string_view storages = index->first.substr(0, index->first.rfind('.'));
 
@@ -72,8 +74,8 @@ TorchFile::TorchFile(const std::filesystem::path& path) {
     const auto tensor = describe(items[i + 1]);
     const auto elements = tensor ? count_elements(tensor->shape) : std::nullopt;
     if (!tensor || !elements) {
-      fail(ErrorKind::bad_file, "{}: '{}' is no contiguous tensor; save the weights alone, as safetensors", source,
-           name);
+      fail(ErrorKind::bad_file, "{}: '{}' is no contiguous tensor; save the weights alone, as safetensors",
+           source, name);
     }
     const auto storage = members.find(fmt::format("{}/{}", storages, base::printable(tensor->storage)));
     if (storage == members.end() || static_cast<std::uint64_t>(tensor->offset) > storage->second.size()) {

@@ -23,8 +23,8 @@ struct Track {
   int stored = 0;                    // leading tokens whose keys and values are in the pages
   int altered_from = kNeverAltered;  // the lowest slot that a raw reorder has changed
   bool writing = false;              // no one else may write after `stored` in these pages
-  std::vector<float> features;  // for a drafter's head: those of the token in slot `featured` - 1
-  int featured = 0;  // 0 if there are none
+  std::vector<float> features;       // for a drafter's head: those of the token in slot `featured` - 1
+  int featured = 0;                  // 0 if there are none
 };
 
 // Shares pages among tracks and the prefix tree.

@@ -67,25 +67,28 @@ void require_fit(const Model& head, const Fusion& fusion, int feature_size, cons
     return;
   }
   fail(ErrorKind::bad_file,
-       "the head {} is for a hidden size of {} and {} tokens, and reads layers {}; the model has a hidden size of "
+       "the head {} is for a hidden size of {} and {} tokens, and reads layers {}; the model has a hidden "
+       "size of "
        "{}, {} tokens and {} layers. Use a head that was trained for this model",
        source, feature_size, head.spec.vocabulary_size, fmt::join(fusion.layers, ", "), target.hidden_size,
        target.vocabulary_size, target.layers);
 }
 
 // d2t holds offsets, not ids.
-std::vector<Token> read_tokens(const TensorSet& tensors, int count, int target_count, std::string_view source) {
+std::vector<Token> read_tokens(const TensorSet& tensors, int count, int target_count,
+                               std::string_view source) {
   std::vector<std::int64_t> offsets = tensors.integers("d2t").value_or(std::vector<std::int64_t>());
   if (offsets.empty() && count == target_count) offsets.resize(count);
   if (std::ssize(offsets) != count) {
-    fail(ErrorKind::bad_file, "{} has {} draft tokens, but {} entries in d2t; download it again", source, count,
-         offsets.size());
+    fail(ErrorKind::bad_file, "{} has {} draft tokens, but {} entries in d2t; download it again", source,
+         count, offsets.size());
   }
   std::vector<Token> tokens(count);
   for (int i = 0; i < count; ++i) {
     if (offsets[i] < -i || offsets[i] >= target_count - i) {
-      fail(ErrorKind::bad_file, "{}: d2t[{}] is {}, which leads outside the model's {} tokens; it must be an offset",
-           source, i, offsets[i], target_count);
+      fail(ErrorKind::bad_file,
+           "{}: d2t[{}] is {}, which leads outside the model's {} tokens; it must be an offset", source, i,
+           offsets[i], target_count);
     }
     tokens[i] = static_cast<Token>(i + offsets[i]);
   }
@@ -119,7 +122,8 @@ Model load_head(const std::filesystem::path& folder, const Model& target) {
   const std::shared_ptr<const TensorSet> tensors = open_tensors(folder);
   const std::string first_layer = tensors->contains("midlayer.hidden_norm.weight") ? "midlayer" : "layers.0";
   if (!tensors->contains(first_layer + ".hidden_norm.weight")) {
-    fail(ErrorKind::bad_file, "{} has no hidden_norm, so it is an older kind of head; use an EAGLE-3 head", source);
+    fail(ErrorKind::bad_file, "{} has no hidden_norm, so it is an older kind of head; use an EAGLE-3 head",
+         source);
   }
   const Family family = head_family(layers, *tensors, first_layer);
   Model head{read_folder_spec(is_speculators ? config["transformer_layer_config"] : json, layers, family)};
@@ -155,10 +159,12 @@ Model load_head(const std::filesystem::path& folder, const Model& target) {
                        ? reader.matrix("embed_tokens.weight", target.spec.vocabulary_size, hidden)
                        : target.embedding;
   std::vector<std::string_view> names = tensors->tensor_names();
-  std::erase_if(names, [](auto name) { return name == "d2t" || name == "t2d" || name.starts_with("verifier_"); });
+  std::erase_if(names,
+                [](auto name) { return name == "d2t" || name == "t2d" || name.starts_with("verifier_"); });
   reader.refuse_unread(names);
 
-  head.storage = std::make_shared<std::pair<decltype(tensors), decltype(target.storage)>>(tensors, target.storage);
+  head.storage =
+      std::make_shared<std::pair<decltype(tensors), decltype(target.storage)>>(tensors, target.storage);
   head.evict = [tensors](std::span<const std::byte> range) { tensors->evict(range); };
   return head;
 }

@@ -109,7 +109,8 @@ void WeightReader::read(Model& model, const Family& family, bool permuted) {
   const int hidden = spec.hidden_size;
   model.embedding = matrix(weight_of(names_.embedding), spec.vocabulary_size, hidden);
   for (int index = 0; index < spec.layers; ++index) {
-    model.layers.push_back(layer(fmt::format("{}{}", names_.layer_prefix, index), spec, family, hidden, permuted));
+    model.layers.push_back(
+        layer(fmt::format("{}{}", names_.layer_prefix, index), spec, family, hidden, permuted));
   }
   model.final_norm = vector(weight_of(names_.final_norm), hidden);
 

@@ -26,7 +26,7 @@ struct ModelSpec {
   float norm_epsilon = 0;
   Rope rope;
   std::vector<int> windows;  // per layer, how many positions a token sees, itself included; 0 is all
-  int first_slot = 0;  // those before it hold nothing that later rows may see
+  int first_slot = 0;        // those before it hold nothing that later rows may see
 };
 
 }  // namespace octavo::model

@@ -24,7 +24,8 @@ std::vector<int> feature_layers(int count) {
 void make_folder(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
-  if (error) fail(ErrorKind::io, "cannot make {}: {}; choose another folder", folder.string(), error.message());
+  if (error)
+    fail(ErrorKind::io, "cannot make {}: {}; choose another folder", folder.string(), error.message());
 }
 
 void write_text(const fs::path& path, std::string_view text) {
@@ -59,7 +60,8 @@ DataFolder::DataFolder(const fs::path& head_folder, std::string model_name, cons
   }
   for (const char* name : {"config.json", "model.safetensors"}) {
     if (fs::exists(head_folder / name, error)) {
-      fail(ErrorKind::io, "{} has a {} that training would replace; choose a new folder", head_folder.string(), name);
+      fail(ErrorKind::io, "{} has a {} that training would replace; choose a new folder",
+           head_folder.string(), name);
     }
   }
   make_folder(folder_);
@@ -72,8 +74,8 @@ void DataFolder::read_index() {
   const formats::Fields index(json, (folder_ / "index.json").string());
   if (index.integer("version") != kFormatVersion) index.refuse("version", "1; a newer Octavo wrote it");
   if (index.string("identity") != identity_) {
-    fail(ErrorKind::bad_file, "{} holds the answers of another model, {}; choose a new folder", folder_.string(),
-         index.string("model").value_or(""));
+    fail(ErrorKind::bad_file, "{} holds the answers of another model, {}; choose a new folder",
+         folder_.string(), index.string("model").value_or(""));
   }
   const auto count = [&](std::string_view key) {
     const std::int64_t value = index.integer(key).value_or(-1);
@@ -87,10 +89,16 @@ void DataFolder::read_index() {
 }
 
 void DataFolder::write_index() const {
-  const formats::OrderedJson index{{"version", kFormatVersion},       {"model", model_name_}, {"identity", identity_},
-                                   {"layers", layers_},               {"batches", batches_},  {"answers", answers_},
-                                   {"answer_tokens", answer_tokens_}, {"seconds", seconds_}};
-  write_text(folder_ / "index.json", index.dump(1, ' ', false, formats::OrderedJson::error_handler_t::replace));
+  const formats::OrderedJson index{{"version", kFormatVersion},
+                                   {"model", model_name_},
+                                   {"identity", identity_},
+                                   {"layers", layers_},
+                                   {"batches", batches_},
+                                   {"answers", answers_},
+                                   {"answer_tokens", answer_tokens_},
+                                   {"seconds", seconds_}};
+  write_text(folder_ / "index.json",
+             index.dump(1, ' ', false, formats::OrderedJson::error_handler_t::replace));
 }
 
 void DataFolder::write_vocabulary_matrices(const model::Model& model) const {
@@ -105,7 +113,8 @@ void DataFolder::write_vocabulary_matrices(const model::Model& model) const {
   file.commit();
 }
 
-void DataFolder::add(std::span<const Recording> recordings, const std::vector<bool>& held_out, double seconds) {
+void DataFolder::add(std::span<const Recording> recordings, const std::vector<bool>& held_out,
+                     double seconds) {
   std::vector<std::int32_t> answers;
   std::size_t rows = 0;
   for (std::size_t i = 0; i < recordings.size(); ++i) {

@@ -35,7 +35,8 @@ std::vector<std::string> read_prompts(const std::filesystem::path& file) {
   std::vector<std::string> prompts;
   if (extension == ".json") {
     const Json list = formats::parse_json(text, file.string());
-    if (!list.is_array()) fail(ErrorKind::invalid_input, "{} must hold a JSON list of prompts", file.string());
+    if (!list.is_array())
+      fail(ErrorKind::invalid_input, "{} must hold a JSON list of prompts", file.string());
     for (const Json& item : list) {
       prompts.push_back(prompt_in(item, fmt::format("item {} of {}", prompts.size() + 1, file.string())));
     }
@@ -62,7 +63,8 @@ Prompts::Prompts(const std::optional<std::filesystem::path>& file) {
     shipped["words"].get_to(words_);
     return;
   }
-  // A repeat of a held-out prompt would give it away. The file's order may be by topic, and a budget may end early.
+  // A repeat of a held-out prompt would give it away. The file's order may be by topic, and a budget may end
+  // early.
   std::set<std::pair<base::Digest, std::string>> shuffled;
   for (const std::string& text : read_prompts(*file)) {
     if (!is_blank(text)) shuffled.emplace(base::Hasher().add(text).digest(), text);
@@ -85,8 +87,8 @@ Prompts::Prompt Prompts::at(int index, std::span<const std::string> passages) co
   for (std::size_t at = text.find('{'); at != text.npos; at = text.find('{', at)) {
     const std::size_t length = text.find('}', at) + 1 - at;
     const std::string gap = text.substr(at + 1, length - 2);
-    const std::string filling = gap == "digit"    ? std::to_string(2 + random() % 8)
-                                : gap == "number" ? std::to_string(10 + random() % 190)
+    const std::string filling = gap == "digit"                          ? std::to_string(2 + random() % 8)
+                                : gap == "number"                       ? std::to_string(10 + random() % 190)
                                 : gap == "passage" && !passages.empty() ? any_of(passages)
                                                                         : any_of(words_.at(gap));
     text.replace(at, length, filling);

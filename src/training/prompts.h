@@ -9,7 +9,8 @@
 
 namespace octavo::training {
 
-// An endless series of prompts: a file's, round and round, or else the shipped patterns with their gaps filled.
+// An endless series of prompts: a file's, round and round, or else the shipped patterns with their gaps
+// filled.
 class Prompts {
  public:
   struct Prompt {

@@ -11,11 +11,14 @@ constexpr int kLeastAnswerTokens = 16;
 
 }  // namespace
 
-RecordingJob::RecordingJob(const Request& request, std::span<const int> layers, base::Clock::time_point deadline)
+RecordingJob::RecordingJob(const Request& request, std::span<const int> layers,
+                           base::Clock::time_point deadline)
     : GenerateJob(request), recording{.prompt_tokens = track.size()}, layers_(layers), deadline_(deadline) {}
 
 // Features are not in the cache, so a cached prefix runs again, read-only.
-engine::Job::Demand RecordingJob::demand() const { return plain_demand(recorded(), GenerateJob::demand().stage); }
+engine::Job::Demand RecordingJob::demand() const {
+  return plain_demand(recorded(), GenerateJob::demand().stage);
+}
 
 void RecordingJob::describe(int past, std::span<backend::Row> rows) const {
   GenerateJob::describe(past, rows);

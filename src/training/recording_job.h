@@ -11,7 +11,7 @@ struct Recording {
   std::vector<Token> tokens;
   int prompt_tokens = 0;
   std::vector<std::uint16_t> features;  // [rows, layers, hidden], in bf16
-  std::vector<Token> teacher_tokens;    // [rows, kTeacherTokens]: the likeliest next ones; 0 inside the prompt
+  std::vector<Token> teacher_tokens;  // [rows, kTeacherTokens]: the likeliest next ones; 0 inside the prompt
   std::vector<float> teacher_logprobs;
 };
 

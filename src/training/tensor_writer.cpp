@@ -13,13 +13,15 @@ void append_bf16(std::span<const float> values, std::vector<std::uint16_t>& out)
   }
 }
 
-TensorWriter::TensorWriter(const std::filesystem::path& path, const std::vector<Tensor>& tensors) : file_(path) {
+TensorWriter::TensorWriter(const std::filesystem::path& path, const std::vector<Tensor>& tensors)
+    : file_(path) {
   formats::OrderedJson header;
   std::size_t start = 0;
   for (const Tensor& tensor : tensors) {
     std::size_t bytes = tensor.type == "BF16" ? 2 : 4;
     for (const std::size_t size : tensor.shape) bytes *= size;
-    header[tensor.name] = {{"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", {start, start + bytes}}};
+    header[tensor.name] = {
+        {"dtype", tensor.type}, {"shape", tensor.shape}, {"data_offsets", {start, start + bytes}}};
     start += bytes;
   }
   std::string text = header.dump();

@@ -33,7 +33,8 @@ class Writer {
 
   void write_batch(base::Clock::time_point deadline, const std::function<void()>& after_step) {
     const auto start = base::Clock::now();
-    runtime_->lock().cache.forget_prefixes();  // or the cache would fill with answers that nobody asks for again
+    runtime_->lock()
+        .cache.forget_prefixes();  // or the cache would fill with answers that nobody asks for again
     std::deque<engine::Lease> leases;
     std::deque<GenerateOptions> options;
     std::deque<RecordingJob> jobs;

@@ -7,20 +7,16 @@ import pytest
 import tiny_heads
 import tiny_models
 from safetensors.numpy import load_file
+from speculators_oracle import unrolled_logits
 
 PROMPT = np.random.RandomState(0).randint(3, len(tiny_models.PIECES), 21).tolist()
 
 
-def features_of(api, model, tokens, layers):
-    [result] = api(model, [{"run": tokens, "positions": [], "layers": layers}], weights="native", kv="f32")
-    return np.reshape(result["features"], (len(tokens), len(layers), -1))
-
-
 @pytest.mark.parametrize("name", tiny_heads.HEADS)
-def test_draft_logits_and_tokens_are_those_of_the_specification(api, drafts, deep, tmp_path, name):
+def test_draft_logits_and_tokens_are_those_of_the_specification(features_of, drafts, deep, tmp_path, name):
     head = tiny_heads.write(name, tmp_path / "head")
     ours = drafts(deep, head.folder, PROMPT)
-    features = features_of(api, deep, ours["tokens"], head.layers)
+    features = features_of(deep, ours["tokens"], head.layers)
     embedding = load_file(deep / "model.safetensors")["model.embed_tokens.weight"].astype(np.float64)
     tokens = np.flatnonzero(head.weights.get("t2d", np.ones(len(embedding))))
     likeliest = {}
@@ -62,7 +58,10 @@ def test_a_head_for_another_model_is_refused_with_both_shapes(octavo, tiny, smal
         (lambda t: t | {"d2t": np.flatnonzero(t["t2d"])}, "it must be an offset"),
         (lambda t: t | {"d2t": t["d2t"][1:]}, "99 entries in d2t"),
         (lambda t: t | {"d2t": t["d2t"].astype(np.float16)}, "must hold integers"),
-        (lambda t: t | {"fc.weight": t["fc.weight"][:, :128].copy()}, "[64, 128], but the model's settings call for [64, 192]"),
+        (
+            lambda t: t | {"fc.weight": t["fc.weight"][:, :128].copy()},
+            "[64, 128], but the model's settings call for [64, 192]",
+        ),
         (lambda t: t | {"gate.weight": t["norm.weight"]}, "gate.weight"),
         (lambda t: {k: v for k, v in t.items() if "hidden_norm" not in k}, "use an EAGLE-3 head"),
         (lambda t: {k: v for k, v in t.items() if "lm_head" not in k}, "lacks tensor lm_head.weight"),
@@ -83,7 +82,9 @@ def test_a_pickle_is_never_run(octavo, deep, tmp_path):
 
 
 def test_torch_files_that_cannot_be_mapped_are_refused(octavo, deep, tmp_path):
-    folder = tiny_heads.write("yuhuili", tmp_path / "head", lambda t: t | {"fc.weight": t["fc.weight"].T}).folder
+    folder = tiny_heads.write(
+        "yuhuili", tmp_path / "head", lambda t: t | {"fc.weight": t["fc.weight"].T}
+    ).folder
     assert "'fc.weight' is no contiguous tensor" in refusal(octavo, deep, folder)
     with zipfile.ZipFile(folder / "pytorch_model.bin", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("head/data.pkl", b"}.")
@@ -99,10 +100,14 @@ def test_a_torch_file_with_64_bit_sizes_is_read(drafts, deep, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("rounds", [150, pytest.param(3000, marks=pytest.mark.full)])
-@pytest.mark.parametrize(("name", "file"), [("yuhuili", "pytorch_model.bin"), ("speculators-inputs", "config.json")])
+@pytest.mark.parametrize(
+    ("name", "file"), [("yuhuili", "pytorch_model.bin"), ("speculators-inputs", "config.json")]
+)
 def test_random_damage_to_a_head_never_crashes(build_dir, deep, tmp_path, name, file, rounds):
     folder = tiny_heads.write(name, tmp_path / "head").folder
-    refused = subprocess.check_output([build_dir / "tests/damage_probe", deep, folder / file, str(rounds), folder])
+    refused = subprocess.check_output(
+        [build_dir / "tests/damage_probe", deep, folder / file, str(rounds), folder]
+    )
     assert rounds / 10 < int(refused) < rounds
 
 
@@ -112,10 +117,29 @@ def test_a_file_that_pytorch_saved_is_read(drafts, deep, tmp_path, protocol):
     import torch
 
     kept = {}
-    folder = tiny_heads.write("yuhuili", tmp_path / "head", lambda tensors: kept.update(tensors) or tensors).folder
+    folder = tiny_heads.write(
+        "yuhuili", tmp_path / "head", lambda tensors: kept.update(tensors) or tensors
+    ).folder
     expected = drafts(deep, folder, PROMPT)
     state = torch.nn.Identity().state_dict()
     state.update({key: torch.from_numpy(value) for key, value in kept.items()})
     state["fc.weight"] = torch.nn.Parameter(state["fc.weight"].float())
     torch.save(state, folder / "pytorch_model.bin", pickle_protocol=protocol)
     assert drafts(deep, folder, PROMPT) == expected
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "name", ["speculators", "speculators-inputs", "speculators-3.1", "speculators-qwen3"]
+)
+def test_draft_logits_are_those_of_the_speculators_package(features_of, drafts, deep, tmp_path, name):
+    head = tiny_heads.write(name, tmp_path / "head")
+    ours = drafts(deep, head.folder, PROMPT)
+    rows = sorted(ours["rows"], key=lambda row: -len(row["path"]))[:6]
+    for row in rows + ours["rows"][:6]:
+        tokens = ours["tokens"][: row["root"]] + row["path"]
+        features = features_of(deep, tokens, head.layers)
+        expected = unrolled_logits(
+            head.folder, features, tokens, head.weights["embed_tokens.weight"], len(row["path"])
+        )
+        assert np.abs(expected[-1, row["root"] - 1] - row["logits"]).max() < 1e-3

@@ -12,9 +12,14 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const model::Model model = model::load_model(words.at(0));
   const model::Model head = model::load_head(words.at(1), model);
-  const engine::Settings settings({{"weights", "native"}, {"kv", "f32"}, {"prefill.chunk", "5"}, {"cache_memory", "64M"},
-                                   {"draft_tokens", "40"}, {"draft_depth", "4"}});
-  const auto watched = std::make_shared<testing::WatchedBackend>(cpu::make_backend(head, settings.cpu));
+  const engine::Settings settings({{"weights", "native"},
+                                   {"kv", "f32"},
+                                   {"prefill.chunk", "5"},
+                                   {"cache_memory", "64M"},
+                                   {"draft_tokens", "40"},
+                                   {"draft_depth", "4"}});
+  const auto watched =
+      std::make_shared<octavo::testing::WatchedBackend>(cpu::make_backend(head, settings.cpu));
   nlohmann::json result;
   watched->on_step = [&](const backend::Batch& batch) {
     const backend::Segment& segment = batch.segments[0];
@@ -22,7 +27,8 @@ int main(int argc, char** argv) try {
     for (int i = 0; i < std::ssize(segment.rows); ++i) {
       if (!segment.rows[i].wants_logits) continue;
       std::vector<Token> path;
-      for (int row = i; row >= 0; row = segment.rows[row].parent) path.insert(path.begin(), segment.rows[row].token);
+      for (int row = i; row >= 0; row = segment.rows[row].parent)
+        path.insert(path.begin(), segment.rows[row].token);
       const std::vector<float> own(logits, logits + head.spec.vocabulary_size);
       logits += head.spec.vocabulary_size;
       result["rows"].push_back({{"root", segment.past}, {"path", path}, {"logits", own}});

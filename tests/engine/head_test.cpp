@@ -82,7 +82,8 @@ TEST_F(Head, GetsTheFeaturesOfEveryTokenChunkByChunkWhateverCameBefore) {
       fed.assign(size - 1, {});
       rig.generate(tokens, {.max_tokens = 10});
       const Floats whole = rig.plain.run(0, tokens, false, std::array{0, 1, 2}).features;
-      for (int i = 0; i < size - 1; ++i) ASSERT_TRUE(std::ranges::equal(fed[i], std::span(whole).subspan(i * 120, 120)));
+      for (int i = 0; i < size - 1; ++i)
+        ASSERT_TRUE(std::ranges::equal(fed[i], std::span(whole).subspan(i * 120, 120)));
     }
   }
 }
@@ -102,7 +103,8 @@ TEST_F(Head, AFixedTreeIsTheSameAtEveryChunkSizeAndHoweverThePromptCameAbout) {
       Sequence forked = rewound.fork();
       Sequence hit = rig.sequence();
       std::array sequences{&rewound, &forked, &hit};
-      std::ranges::rotate(sequences, sequences.begin() + (shared + chunk[0]) % 3);  // the first meets a new token
+      std::ranges::rotate(sequences,
+                          sequences.begin() + (shared + chunk[0]) % 3);  // the first meets a new token
       for (Sequence* sequence : sequences) {
         sequence->append(std::span(prompt).subspan(sequence->size()));
         EXPECT_EQ(drafts(rig, *sequence), expected) << chunk << " " << shared;
@@ -165,7 +167,8 @@ TEST_F(Head, ADiskCacheServesOnlyTheHeadThatWroteIt) {
     return Rig(options, model, {}, {}, some).generate(prompt, {.max_tokens = 1}).cached_tokens;
   };
   for (const int expected : {0, 37}) {
-    for (const model::Model* some : std::array<const model::Model*, 3>{&head, &other, nullptr}) EXPECT_EQ(cached(some), expected);
+    for (const model::Model* some : std::array<const model::Model*, 3>{&head, &other, nullptr})
+      EXPECT_EQ(cached(some), expected);
   }
 }
 

@@ -66,9 +66,11 @@ using engine::MakeDrafter;
 // A runtime on a tiny random model, whose token n is the letter '0' + n, and a plain cache to check it by.
 class Rig {
  public:
-  // A page of 16 tokens takes 4 KiB. With both a head and `make_drafter`, the head is fed and the other drafts.
+  // A page of 16 tokens takes 4 KiB. With both a head and `make_drafter`, the head is fed and the other
+  // drafts.
   explicit Rig(Options options = {}, const model::Model& model = random_model(),
-               std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {}, const model::Model* head = nullptr)
+               std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {},
+               const model::Model* head = nullptr)
       : settings(with_defaults(std::move(options))), plain(model, settings.cpu) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";

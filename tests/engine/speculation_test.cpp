@@ -7,7 +7,9 @@ namespace octavo::testing {
 namespace {
 
 MakeDrafter drafting_with(const Rig& small) {
-  return [runtime = small.runtime](const draft::Site&) { return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary); };
+  return [runtime = small.runtime](const draft::Site&) {
+    return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary);
+  };
 }
 
 TEST(Speculation, NoDrafterChangesABit) {

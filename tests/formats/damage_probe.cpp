@@ -1,6 +1,6 @@
-// damage_probe MODEL FILE ROUNDS [DRAFT] damages FILE, a part of MODEL or DRAFT, in that many seeded ways, and uses the model
-// each time. All may succeed or throw an Error. It prints how many threw; anything else ends it with a
-// failure.
+// damage_probe MODEL FILE ROUNDS [DRAFT] damages FILE, a part of MODEL or DRAFT, in that many seeded ways,
+// and uses the model each time. All may succeed or throw an Error. It prints how many threw; anything else
+// ends it with a failure.
 
 #include <fstream>
 #include <iostream>
@@ -48,7 +48,10 @@ int main(int argc, char** argv) try {
     std::mt19937 random(round);
     std::ofstream(words[1], std::ios::binary) << damaged(original.str(), random);
     try {
-      octavo::Engine engine(words[0], {{"threads", "1"}, {"cache_memory", "1M"}, {"context", "1024"}, {"draft", words.size() > 3 ? words[3] : "ngram"}});
+      octavo::Engine engine(words[0], {{"threads", "1"},
+                                       {"cache_memory", "1M"},
+                                       {"context", "1024"},
+                                       {"draft", words.size() > 3 ? words[3] : "ngram"}});
       const octavo::Chat chat{{{"system", "Be brief."}, {"user", "Héllo 12"}},
                               {R"({"function": {"name": "f"}})"}};
       engine.generate(engine.tokenizer().encode_chat(chat), {.max_tokens = 4});

@@ -202,7 +202,20 @@ def test_a_listed_name_cannot_leave_the_cache(client, hub, tmp_path):
 def test_a_head_downloads_without_a_tokenizer(client, hub, deep, tmp_path, layout):
     head = tiny_heads.write(layout, tmp_path / "head").folder
     hub.files = {file.name: file.read_bytes() for file in head.iterdir()}
-    run = ["run", "-m", deep, "hi", "--draft", "org/tiny", "--draft-tokens", 2, "-n", 6, "--ignore-eos", "--json"]
+    run = [
+        "run",
+        "-m",
+        deep,
+        "hi",
+        "--draft",
+        "org/tiny",
+        "--draft-tokens",
+        2,
+        "-n",
+        6,
+        "--ignore-eos",
+        "--json",
+    ]
     assert client(*run).json["draft"]["proposed"] > 0
     hub.requests.clear()
     assert client(*run).json["draft"]["proposed"] > 0 and not hub.requests

@@ -64,7 +64,8 @@ void HeadInput::read_features(const float* in, int row, int thread) {
 void HeadInput::join(Token token, float* state, int row, int thread) {
   const int size = spec_.hidden_size;
   float* pair = pair_[thread];
-  formats::to_floats(fusion_.embedding.type, fusion_.embedding.row(token), std::span(embedding_[thread], size));
+  formats::to_floats(fusion_.embedding.type, fusion_.embedding.row(token),
+                     std::span(embedding_[thread], size));
   normalise(embedding_[thread], embedding_norm_, size, pair);
   normalise(state, fusion_.hidden_norm, size, pair + size);
   if (fusion_.norm_before_residual) std::copy_n(pair + size, size, state);

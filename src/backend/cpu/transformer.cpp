@@ -55,7 +55,8 @@ void Transformer::run_layer(int index) {
   const bool is_last = index == spec_.layers - 1;
   const bool attends = !is_last || !plan_.outputs.empty();
 
-  project_qkv(index == 0 && head_input_ ? head_input_->joined() : normalise(layer.attention_norm), layer, attends);
+  project_qkv(index == 0 && head_input_ ? head_input_->joined() : normalise(layer.attention_norm), layer,
+              attends);
   attention_.store(index, layer, attends);
   attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
   if (is_last) keep_only_outputs();
@@ -118,7 +119,8 @@ void Transformer::write_taps(int layer, const backend::Batch& batch) {
   const std::size_t taps = batch.tap_layers.size();
   for (std::size_t tap = 0; tap < taps; ++tap) {
     for (int row = 0; batch.tap_layers[tap] == layer && row < rows(); ++row) {
-      std::copy_n(residual_[row], spec_.hidden_size, &batch.taps[(live_[row] * taps + tap) * spec_.hidden_size]);
+      std::copy_n(residual_[row], spec_.hidden_size,
+                  &batch.taps[(live_[row] * taps + tap) * spec_.hidden_size]);
     }
   }
 }

@@ -44,7 +44,8 @@ std::optional<fs::path> find_complete(const Name& name, Need need) {
   const auto settled = [&](std::string_view file) {
     return fs::exists(cache.snapshot(commit) / file) || cache.lacks(commit, std::string(file));
   };
-  if (selection->gguf.empty() && !(std::ranges::all_of(kOptionalFiles, settled) && settled("tokenizer.json"))) {
+  if (selection->gguf.empty() &&
+      !(std::ranges::all_of(kOptionalFiles, settled) && settled("tokenizer.json"))) {
     return std::nullopt;
   }
   return model_path(cache.snapshot(commit), *selection);
@@ -142,7 +143,8 @@ namespace octavo {
 std::filesystem::path pull_model(const std::string& name, const DownloadCallback& on_download) {
   const hub::Name parsed = hub::require_name(name);
   try {
-    if (!hub::offline_variable().empty()) return hub::locate_on_hub(parsed, hub::Need::weights_or_head, on_download);
+    if (!hub::offline_variable().empty())
+      return hub::locate_on_hub(parsed, hub::Need::weights_or_head, on_download);
     hub::Remote remote(parsed.repo);
     return hub::fetch(remote, parsed, hub::Need::weights_or_head, hub::Present::verify, on_download);
   } catch (const std::filesystem::filesystem_error& failure) {

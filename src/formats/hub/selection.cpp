@@ -130,8 +130,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   }
 
   // A whole model in a PyTorch file cannot be run, so it is not worth its download.
-  const bool may_be_head = need == Need::weights_or_head &&
-                           (!files.contains("tokenizer.json") || ascii_lower(name.repo).find("eagle") != std::string::npos);
+  const bool may_be_head =
+      need == Need::weights_or_head &&
+      (!files.contains("tokenizer.json") || ascii_lower(name.repo).find("eagle") != std::string::npos);
   const bool is_torch = may_be_head && !has_weights && files.contains("pytorch_model.bin");
   if (need != Need::tokenizer && !has_weights && !is_torch) {
     fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);
@@ -151,7 +152,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
     }
   }
   if (need != Need::tokenizer) {
-    selection.files.emplace_back(sharded ? kShardIndex : is_torch ? "pytorch_model.bin" : "model.safetensors");
+    selection.files.emplace_back(sharded    ? kShardIndex
+                                 : is_torch ? "pytorch_model.bin"
+                                            : "model.safetensors");
     selection.sharded = sharded;
   }
   return selection;

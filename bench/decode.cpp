@@ -1,0 +1,30 @@
+// bench_decode MODEL [KEY VALUE]... answers each line of its input, {"prompt", "tokens"}, greedily, with a
+// line.
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "octavo/engine.h"
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  octavo::Options options;
+  for (std::size_t i = 1; i < words.size(); i += 2) options.values[words[i]] = words.at(i + 1);
+  octavo::Engine engine(words.at(0), options);
+  for (std::string line; std::getline(std::cin, line);) {
+    const nlohmann::json request = nlohmann::json::parse(line);
+    const octavo::Chat chat{{{"user", request["prompt"]}}};
+    const octavo::Generation answer =
+        engine.generate(engine.tokenizer().encode_chat(chat),
+                        {.sampling = {.temperature = 0}, .max_tokens = request["tokens"].get<int>()});
+    const nlohmann::json result{{"tokens", answer.tokens},
+                                {"logprobs", answer.logprobs},
+                                {"decode_ms", answer.decode_ms},
+                                {"proposed", answer.draft.proposed},
+                                {"accepted", answer.draft.accepted}};
+    std::cout << result << '\n' << std::flush;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
