@@ -11,6 +11,7 @@ from torch.nn import functional
 HEAD_SIZE = 64
 EPSILON = 1e-5
 ROPE_THETA = 10000.0
+FIRST_LOGIT_SPREAD = 2.0
 WINDOW = 256  # answers are short, and a head would be lost at distances that it never saw
 
 
@@ -91,7 +92,10 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def start_from(self, norm: Tensor, features: Tensor) -> None:
-        self.norm.weight.copy_(norm)
+        # At the model's own scale the first guesses would be sure and wrong, which takes long to unlearn.
+        spread = ((self.output_rows - self.output_rows.mean(0)) * norm).norm(dim=1).mean()
+        self.norm.weight.copy_(norm * FIRST_LOGIT_SPREAD / spread)
+        self.down_proj.weight.zero_()
         # A few of a real model's features dwarf the rest.
         normed = functional.rms_norm(features, (self.hidden,), eps=EPSILON)
         self.feature_scales.copy_((normed.square().mean(0) + 1e-4).rsqrt())
@@ -104,7 +108,7 @@ class Head(nn.Module):
 
     def fuse(self, features: Tensor) -> Tensor:
         normed = functional.rms_norm(features, (self.hidden,), eps=EPSILON)
-        return self.fc((normed * self.feature_scales).flatten(1))
+        return self.fc((normed * self.feature_scales).flatten(1)).float()
 
     def pair(self, tokens: Tensor, states: Tensor) -> Tensor:
         return torch.cat([self.input_layernorm(self.embedding[tokens].float()), self.hidden_norm(states)], 1)
@@ -119,7 +123,7 @@ class Head(nn.Module):
         return states + self.down_proj(functional.silu(self.gate_proj(normed)) * self.up_proj(normed))
 
     def logits(self, states: Tensor) -> Tensor:
-        return functional.linear(self.norm(states), self.output_rows)
+        return functional.linear(self.norm(states), self.output_rows).float()
 
     def published_tensors(self) -> dict[str, Tensor]:
         places = dict.fromkeys(["input_layernorm", "hidden_norm", "post_attention_layernorm"], "layers.0.")

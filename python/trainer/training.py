@@ -5,6 +5,7 @@ import os
 import random
 import sys
 import time
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,16 @@ def rate_factor(share: float, step: int) -> float:
     return min((step + 1) / 30, 1.0, max(1 - share, 0) / 0.6)
 
 
+def bfloat16_pays(device: torch.device) -> bool:
+    """A processor without instructions for it emulates it, many times slower."""
+
+    def seconds(dtype: torch.dtype) -> float:
+        matrix = torch.ones(384, 384, dtype=dtype)
+        return min(timeit.repeat(lambda: matrix @ matrix.T, number=1, repeat=8))
+
+    return device.type == "cpu" and seconds(torch.bfloat16) < 0.8 * seconds(torch.float32)
+
+
 class Training:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self.folder, self.device = folder, device
@@ -69,6 +80,7 @@ class Training:
                 answers.norm, torch.cat([a.features() for a in answers.training[:16]]).float()
             )
         self.head.to(device)
+        self.mixed_precision = bfloat16_pays(device)
         self.peak_rate = min(0.025 / self.head.hidden**0.5, 3e-3)
         groups = [
             {"params": [p for p in self.head.parameters() if p.ndim == ndim], "weight_decay": decay}
@@ -102,7 +114,8 @@ class Training:
     def _step(self, answers: list[Answer], share: float) -> float:
         for group in self.optimizer.param_groups:
             group["lr"] = self.peak_rate * rate_factor(share, self.progress["steps"])
-        loss = unrolling.loss(self.head, unrolling.Batch(answers, self.device))
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed_precision):
+            loss = unrolling.loss(self.head, unrolling.Batch(answers, self.device))
         if not loss.isfinite():
             raise TrainingError(
                 "the loss is not a number; the model or the data is damaged, so use a new folder"

@@ -27,8 +27,7 @@ void train_head(const Arguments& arguments) {
   if (!base::succeeds({arguments.python, "-c", kImports})) {
     fail(ErrorKind::io,
          "training needs a Python with PyTorch, and '{}' is none; run 'pip install torch numpy safetensors' "
-         "in a "
-         "virtual environment, and give its python with --python",
+         "in a virtual environment, and give its python with --python",
          arguments.python);
   }
 
