@@ -1,7 +1,7 @@
 """Octavo's speed against llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
 
-Each peer's settings are chosen first, for prefill and for decoding apart, on the first model. Then the three take
-turns, and each ratio is the median over the rounds.
+Each peer's settings are chosen first, for prefill and for decoding apart, on the first model. Then the three
+take turns, and each ratio is the median over the rounds.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Holds one OpenVINO GenAI pipeline, and times a run for each line that it reads: PROMPT_TOKENS NEW_TOKENS."""
+"""Holds one OpenVINO GenAI pipeline, and times a run for each line of input: PROMPT_TOKENS NEW_TOKENS."""
 
 import json
 import sys

@@ -12,8 +12,9 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
 STORY = (
-    "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in the log. "
-    "On the night of the storm he wrote three, and the last of them, which nobody read for forty years, said that"
+    "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "
+    "the log. On the night of the storm he wrote three, and the last of them, which nobody read for forty "
+    "years, said that"
 )
 
 

@@ -1,4 +1,4 @@
-"""Writes tiny random EAGLE-3 heads in the published layouts, for a Llama of 9 layers, and runs them in NumPy."""
+"""Writes tiny random EAGLE-3 heads in each layout, for a Llama of 9 layers, and runs them in NumPy."""
 
 import collections
 import io

@@ -23,8 +23,9 @@ def train(folder: Path, seconds: float) -> None:
     if stopping:
         raise TrainingError("training is interrupted and saved; the same command goes on with it")
     report = training.publish()
+    first_guess = report["history"][-1]["acceptance"][0]
     print(
-        f"On held-out answers its first guess is right {report['history'][-1]['acceptance'][0]:.1%} of the time, "
+        f"On held-out answers its first guess is right {first_guess:.1%} of the time, "
         f"and a bigram table's {report['bigram_acceptance']:.1%}.\nUse it with: --draft {folder}"
     )
 

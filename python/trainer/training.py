@@ -147,8 +147,8 @@ class Training:
                 self._measure()
             if now - shown_at >= SECONDS_BETWEEN_LINES:
                 shown_at = now
-                line = f"{now / seconds:.0%} ({now:.0f} of {seconds:.0f} s), {progress['tokens']} tokens, loss {loss:.2f}"
-                print("training:", line, file=sys.stderr)
+                spent = f"{now / seconds:.0%} ({now:.0f} of {seconds:.0f} s)"
+                print(f"training: {spent}, {progress['tokens']} tokens, loss {loss:.2f}", file=sys.stderr)
             if now - saved_at >= SECONDS_BETWEEN_SAVES:
                 saved_at = now
                 self.save()

@@ -8,14 +8,14 @@ from head import Context, Head
 from torch import Tensor
 
 STEP_WEIGHTS = (1.0, 0.5, 0.25)  # steeper than EAGLE-3's 0.8: on a CPU few trees go deep
-# The share of the last step's rows that each step takes. A row's later steps touch no other row, so a sample of
-# them leaves the loss unbiased, and three steps cost little more than one.
+# The share of the last step's rows that each step takes. A row's later steps touch no other row, so a
+# sample of them leaves the loss unbiased, and three steps cost little more than one.
 SAMPLED_SHARES = (1.0, 0.35, 0.4)
 ALL_ROWS = (1.0, 1.0, 1.0)
 
 
 class Batch:
-    """Answers laid end to end. Row t pairs the features of token t with token t + 1, and that token's teacher."""
+    """Answers laid end to end. Row t pairs the features of token t with token t + 1 and its teacher."""
 
     def __init__(self, answers: Sequence[Answer], device: torch.device) -> None:
         def join(parts: list[Tensor]) -> Tensor:
@@ -33,7 +33,7 @@ class Batch:
 
 
 def unroll(head: Head, batch: Batch, shares: Sequence[float]) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each step's logits, and the rows whose teachers they should match. A prompt's rows give only keys and values."""
+    """Each step's logits, and the rows of their teachers. A prompt's rows give only keys and values."""
     pairs = head.pair(batch.tokens, head.fuse(batch.features))
     context = Context(*head.keys_and_values(pairs, batch.positions), batch.sizes)
     rows = batch.answer_rows

@@ -1,6 +1,9 @@
 import pytest
 
-LINES = "def area(width, height):\n    return width * height\n\ndef perimeter(width, height):\n    return 2 * (width + height)"
+LINES = (
+    "def area(width, height):\n    return width * height\n\n"
+    "def perimeter(width, height):\n    return 2 * (width + height)"
+)
 
 
 @pytest.mark.parametrize("temperature", [0, 0.7])
