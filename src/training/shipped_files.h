@@ -8,7 +8,7 @@ namespace octavo::training {
 // The trainer's modules and prompts.json, by name.
 inline std::map<std::string_view, std::string_view> shipped_files() {
   return {
-#include "shipped_files.inc"
+#include "training/shipped_files.inc"
   };
 }
 
