@@ -103,8 +103,8 @@ TEST_F(Head, AFixedTreeIsTheSameAtEveryChunkSizeAndHoweverThePromptCameAbout) {
       Sequence forked = rewound.fork();
       Sequence hit = rig.sequence();
       std::array sequences{&rewound, &forked, &hit};
-      std::ranges::rotate(sequences,
-                          sequences.begin() + (shared + chunk[0]) % 3);  // the first meets a new token
+      std::rotate(sequences.begin(), sequences.begin() + (shared + chunk[0]) % 3,
+                  sequences.end());  // the first meets a new token
       for (Sequence* sequence : sequences) {
         sequence->append(std::span(prompt).subspan(sequence->size()));
         EXPECT_EQ(drafts(rig, *sequence), expected) << chunk << " " << shared;
