@@ -21,7 +21,7 @@ def unrolled_logits(folder, features, tokens, embedding, steps):
     model = Eagle3DraftModel(config).float()
     weights = {"embed_tokens.weight": torch.as_tensor(embedding)} | load_file(folder / "model.safetensors")
     missing, unexpected = model.load_state_dict(weights, strict=False)
-    assert not unexpected and all(name.startswith("verifier_") for name in missing)
+    assert not unexpected and all(name.startswith("verifier_") for name in missing), (missing, unexpected)
 
     logits = []
     model.lm_head.register_forward_hook(lambda _module, _inputs, output: logits.append(output[0].numpy()))

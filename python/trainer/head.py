@@ -24,7 +24,7 @@ def rotate(heads: Tensor, positions: Tensor) -> Tensor:
 
 
 def split(heads: Tensor) -> Tensor:
-    return heads.unflatten(1, (-1, HEAD_SIZE)).transpose(0, 1)
+    return heads.float().unflatten(1, (-1, HEAD_SIZE)).transpose(0, 1)
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Context:
     sizes: list[int]  # the rows of each answer
     own: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # of the rows that are still unrolled
 
+    @torch.autocast("cpu", enabled=False)  # its products are small, and of ever new shapes
     def attend(self, queries: Tensor, rows: Tensor) -> Tensor:
         """`rows` ascend."""
         queries = queries / math.sqrt(HEAD_SIZE)
@@ -135,6 +136,8 @@ class Head(nn.Module):
         weights |= {f"fc_norm.{part}.weight": scales for part, scales in enumerate(self.feature_scales)}
         weights["lm_head.weight"] = self.output_rows
         tensors = {name: value.detach().cpu().bfloat16() for name, value in weights.items()}
+        if len(self.tokens) == len(self.embedding):
+            return tensors
         return tensors | {
             "d2t": self.tokens.cpu() - torch.arange(len(self.tokens)),
             "t2d": self.logit_of.cpu() >= 0,

@@ -51,12 +51,13 @@ def rate_factor(share: float, step: int) -> float:
     return min((step + 1) / 30, 1.0, max(1 - share, 0) / 0.6)
 
 
-def bfloat16_pays(device: torch.device) -> bool:
-    """A processor without instructions for it emulates it, many times slower."""
+def bfloat16_pays(device: torch.device, hidden: int) -> bool:
+    """Not where the processor emulates it, nor for a narrow head: each new shape compiles a kernel."""
+    width = min(hidden, 1024)
 
     def seconds(dtype: torch.dtype) -> float:
-        matrix = torch.ones(384, 384, dtype=dtype)
-        return min(timeit.repeat(lambda: matrix @ matrix.T, number=1, repeat=8))
+        weights, rows = torch.ones(2 * width, width, dtype=dtype), iter(range(300, 305))
+        return min(timeit.repeat(lambda: weights.new_ones(next(rows), width) @ weights.T, number=1, repeat=5))
 
     return device.type == "cpu" and seconds(torch.bfloat16) < 0.8 * seconds(torch.float32)
 
@@ -80,7 +81,7 @@ class Training:
                 answers.norm, torch.cat([a.features() for a in answers.training[:16]]).float()
             )
         self.head.to(device)
-        self.mixed_precision = bfloat16_pays(device)
+        self.mixed_precision = bfloat16_pays(device, self.head.hidden)
         self.peak_rate = min(0.025 / self.head.hidden**0.5, 3e-3)
         groups = [
             {"params": [p for p in self.head.parameters() if p.ndim == ndim], "weight_decay": decay}

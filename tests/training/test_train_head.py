@@ -1,8 +1,10 @@
+import itertools
 import json
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -137,7 +139,7 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
     import torch
 
     model, folder = tmp_path / "model.gguf", tmp_path / "head"
-    tiny_models.write_gguf("llama", model, num_hidden_layers=9, max_position_embeddings=1024)
+    tiny_models.write_gguf("llama", model, num_hidden_layers=3, max_position_embeddings=1024)
     command = ["train-head", "-m", model, "-o", folder, "--python", sys.executable, "--writing-minutes", 0.05]
     with subprocess.Popen(
         [build_dir / "octavo", *map(str, command)], stderr=subprocess.PIPE, text=True
@@ -149,7 +151,6 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
     assert "--draft" in octavo(*command, "--minutes", 0.05 + (progress["seconds"] + 10) / 60).out
     report = json.loads((folder / "report.json").read_text())
     assert report["history"][0]["training_tokens"] > progress["tokens"]
-    assert report["history"][-1]["acceptance"][0] > max(report["bigram_acceptance"], 0.1)
 
     monkeypatch.syspath_prepend(folder / "training/trainer")
     import unrolling
@@ -157,7 +158,15 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
 
     from training import Training
 
-    head = Training(folder, torch.device("cpu")).head
+    # A step takes a second of this clock, so what is learnt does not depend on the machine's speed.
+    monkeypatch.setattr("training.time", SimpleNamespace(monotonic=itertools.count().__next__))
+    training = Training(folder, torch.device("cpu"))
+    training.run(600, [])
+    report = training.publish()
+    # A random model leaves little to learn beyond bigrams. The commonest token alone gets half as far.
+    assert report["history"][-1]["acceptance"][0] > 0.85 * report["bigram_acceptance"] > 0.05
+
+    head = training.head
     for tensor in [*head.parameters(), head.feature_scales]:
         tensor.data = tensor.data.bfloat16().float()
     embedding = torch.tensor(
@@ -169,7 +178,7 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
     )  # past the head's window
     for row in [next(row for row in ours["rows"] if len(row["path"]) == depth) for depth in (1, 2, 3)]:
         tokens, root = ours["tokens"][: row["root"]] + row["path"], row["root"]
-        given = features_of(model, tokens, [2, 4, 6])
+        given = features_of(model, tokens, [0, 1, 2])
         monkeypatch.setattr(Answer, "features", lambda _, given=given: torch.tensor(given))
         batch = unrolling.Batch([Answer(folder, 0, root, *[torch.tensor(tokens)] * 3)], torch.device("cpu"))
         logits, _ = list(unrolling.unroll(head, batch, unrolling.ALL_ROWS))[len(row["path"]) - 1]

@@ -1,6 +1,6 @@
 #pragma once
 
-// SIMDe's plain-C intrinsics, and the few that Debian's version lacks.
+// SIMDe's plain-C intrinsics, and the few that Debian's version lacks or misdeclares.
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 #include <simde/x86/f16c.h>
@@ -30,6 +30,7 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cvtepi32_epi8
+#undef _mm512_madd_epi16
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtph_ps(v) \
   emulated::convert_lanes<simde__m512, float, std::uint16_t>(v, octavo::base::half_to_float)
@@ -37,4 +38,5 @@ inline constexpr auto kSame = [](auto value) { return value; };
   emulated::convert_lanes<simde__m256i, std::uint16_t, float>(v, octavo::base::float_to_half)
 #define _mm512_cvtepu16_epi32(v) emulated::convert_lanes<simde__m512i, int, std::uint16_t>(v, emulated::kSame)
 #define _mm512_cvtepi32_epi8(v) emulated::convert_lanes<simde__m128i, std::int8_t, int>(v, emulated::kSame)
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
