@@ -23,7 +23,7 @@ std::uint64_t read_lines(const std::byte* data, std::size_t streams, std::size_t
   for (std::size_t at = 0; at < length; at += 64) {
     for (std::size_t stream = 0; stream < streams; ++stream) {
       const std::byte* line = data + stream * length + at;
-      if (prefetch > 0) __builtin_prefetch(line + prefetch);
+      if (prefetch > 0) __builtin_prefetch(line + prefetch, 0, 2);
       std::uint64_t word = 0;
       std::memcpy(&word, line, sizeof(word));
       sum += word;
@@ -51,7 +51,7 @@ int main(int argc, char** argv) try {
   };
   std::tuple<double, std::size_t, std::size_t> best{};
   for (const std::size_t streams : {1, 2, 4, 8}) {
-    for (const std::size_t prefetch : {0, 1024, 4096}) {
+    for (const std::size_t prefetch : {0, 2048, 8192}) {
       best = std::max(best, {measure(streams, prefetch, 0), streams, prefetch});
     }
   }

@@ -116,7 +116,8 @@ struct MatmulTile {
 };
 
 inline constexpr int kCacheLine = 64;
-inline constexpr int kStreamAhead = 4096;
+inline constexpr int kStreamAhead = 8192;
+inline constexpr int kIntoL2 = 2;  // on Zen 4, fetching into L1 is slower than not prefetching at all
 
 // The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
 // fetch a share of the next panel.
@@ -135,10 +136,10 @@ template <class S, class Block, int V, int T>
     if (pass == 0) {
       const char* ahead = reinterpret_cast<const char*>(panel + b) + kStreamAhead;
       _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
-        __builtin_prefetch(ahead + line * kCacheLine);
+        __builtin_prefetch(ahead + line * kCacheLine, 0, kIntoL2);
       }
     } else {
-      __builtin_prefetch(next_panel + b * kCacheLine, 0, 2);
+      __builtin_prefetch(next_panel + b * kCacheLine, 0, kIntoL2);
     }
     if constexpr (kQuantised) {
       tile.blocks = product.blocks + first_token * count + b;
