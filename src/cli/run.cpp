@@ -25,10 +25,13 @@ void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
   if (chat.tools.empty()) return;
   const std::string with_tools = tokenizer.render_chat(chat);
   chat.tools.clear();
-  if (tokenizer.render_chat(chat) == with_tools) {
-    fail(ErrorKind::invalid_input,
-         "the chat template has no place for tools; give one that has with --chat-template-file");
+  try {
+    if (tokenizer.render_chat(chat) != with_tools) return;
+  } catch (const Error&) {
+    return;  // it cannot do without them
   }
+  fail(ErrorKind::invalid_input,
+       "the chat template has no place for tools; give one that has with --chat-template-file");
 }
 
 std::string result_json(const std::vector<Token>& prompt, const Generation& answer, double load_ms) {

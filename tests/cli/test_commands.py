@@ -149,11 +149,14 @@ def test_a_full_context_and_a_full_disk_are_told(octavo, tiny):
 
 def test_tools_reach_the_template_and_are_never_ignored(octavo, tiny, tmp_path):
     (tmp_path / "tools.json").write_text('[{"function": {"name": "zq"}}]')
-    (tmp_path / "t.jinja").write_text("{{ tools[0].function.name if tools }}{{ messages[0].content }}")
     run = ["run", "-m", tiny, "a", "--tools", tmp_path / "tools.json", "-n", 1, "--json"]
     assert "no place for tools" in octavo(*run, status=1).err
-    ids = octavo(*run, "--chat-template-file", tmp_path / "t.jinja").json["prompt_token_ids"]
-    assert ids == json.loads(octavo("tokenize", "-m", tiny, "zqa").out)
+    optional = "{{ tools[0].function.name if tools }}"
+    required = "{% for tool in tools %}{{ tool.function.name }}{% endfor %}"
+    for template in (optional, required):
+        (tmp_path / "t.jinja").write_text(template + "{{ messages[0].content }}")
+        ids = octavo(*run, "--chat-template-file", tmp_path / "t.jinja").json["prompt_token_ids"]
+        assert ids == json.loads(octavo("tokenize", "-m", tiny, "zqa").out)
 
 
 def test_perplexity_scores_the_second_half_of_each_window(octavo, api, tiny):
