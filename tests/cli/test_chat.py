@@ -85,7 +85,8 @@ def say(child, keys, reply):
 def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
     child = terminal(small_model, "--ignore-eos", "--temperature=0")
     child.send("dropped")
-    child.sendintr()
+    child.expect_exact("dropped")
+    child.send("\x03")  # after pexpect's pause: the editor notices Ctrl-C only while it waits for a key
     child.expect_exact("> ")
     for keys in ["ount to tén\x01C", "\x1b[A!"]:  # Ctrl-A goes to the start; the up arrow recalls
         child.sendline(keys)
