@@ -12,8 +12,10 @@ endif()
 
 option(OCTAVO_TESTS "Build the tests, examples and benchmarks" OFF)
 option(OCTAVO_WERROR "Treat warnings as errors" OFF)
+set(OCTAVO_OPENVINO "" CACHE PATH "The folder of OpenVINOConfig.cmake; empty leaves that backend out")
 set(OCTAVO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
+include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
@@ -22,6 +24,7 @@ add_subdirectory(src)
 include(cmake/install.cmake)
 if(OCTAVO_TESTS)
   enable_testing()
+  set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}) # for the OpenVINO backend's library
   add_subdirectory(tests)
   add_subdirectory(examples)
   add_subdirectory(bench)

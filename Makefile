@@ -7,15 +7,19 @@ override MODEL := $(value MODEL)
 override PROMPT := $(value PROMPT)
 export MODEL PROMPT
 
-CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+# yes gets OpenVINO Runtime, no leaves that backend out, and a folder names another OpenVINOConfig.cmake.
+OPENVINO = yes
+DEVICE = CPU
+OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
 SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: build run test test-full lint sanitize format bench clean build-all
+.PHONY: build run test test-full test-device lint sanitize format bench clean build-all
 .NOTPARALLEL:
 
 build:
 	@scripts/install-packages.sh build
-	@test -f build/build.ninja || $(CONFIGURE) -B build >&2
+	@$(CONFIGURE) -B build > /dev/null
 	@cmake --build build --target octavo_cli >&2
 
 run: build
@@ -27,15 +31,22 @@ build-all:
 	cmake --build build
 
 test: build-all
-	ctest --test-dir build --output-on-failure --no-tests=error
+	ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	scripts/python.sh test -m pytest -q -m "not full"
 
-test-full: test lint sanitize
+test-full: test lint sanitize test-device
 	@scripts/install-packages.sh full
-	scripts/python.sh full -m pytest -q -m full
+	scripts/python.sh full -m pytest -q -m "full and not device"
 	cmake --build build-address --target damage_probe api_probe
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
 	  -k "random_damage or the_language or real_templates or special_names"
+
+# On an NPU the engine's sampled tokens may differ from the CPU's, so only the tests of logits run there.
+test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
+test-device: build-all
+	build/tests/test_engine --gtest_brief=1 \
+	  --gtest_filter='$(if $(filter NPU,$(DEVICE)),OpenVino.*:Sequence.*,*)-*Allocat*:*Killed*'
+	scripts/python.sh test -m pytest -q -m device
 
 lint: build-all
 	@scripts/install-packages.sh lint
@@ -48,9 +59,10 @@ lint: build-all
 sanitize:
 	@scripts/install-packages.sh build test
 	$(CONFIGURE) -B build-address -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=address,undefined
-	cmake --build build-address --target test_base test_kv test_cpu test_sampling test_draft test_engine
+	cmake --build build-address --target test_base test_kv test_cpu test_openvino test_graphs \
+	  test_sampling test_draft test_engine
 	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
-	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread
+	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread -DOCTAVO_OPENVINO=
 	cmake --build build-thread --target test_base test_engine
 	scripts/run-under-tsan.sh build-thread/tests/test_base
 	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_filter='Concurrency.*:*Threads*'

@@ -15,6 +15,8 @@ from huggingface_hub import snapshot_download
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build"))
 OCTAVO = BUILD / "octavo"
+USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+CACHE = Path(os.environ.get("OCTAVO_DEV_CACHE", USER_CACHE / "octavo-dev"))
 
 
 def output(*command: object) -> str:
@@ -52,9 +54,9 @@ def model_folder(size: str) -> Path:
 
 def gguf(size: str, kind: str) -> Path:
     """SmolLM2 as llama.cpp's own tools convert it; `kind` is BF16, Q8_0 or Q4_0."""
-    path = llama_source().parent / "gguf" / f"SmolLM2-{size}-{kind}.gguf"
+    path = CACHE / "gguf" / f"SmolLM2-{size}-{kind}.gguf"
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         if kind == "BF16":
             converter = llama_source() / "convert_hf_to_gguf.py"

@@ -1,5 +1,5 @@
 // bench_decode MODEL [KEY VALUE]... answers each line of its input, {"prompt", "tokens"}, greedily, with a
-// line.
+// line. The prompt is a user's message, or else token ids, whose answer goes on past end tokens.
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -13,12 +13,17 @@ int main(int argc, char** argv) try {
   octavo::Engine engine(words.at(0), options);
   for (std::string line; std::getline(std::cin, line);) {
     const nlohmann::json request = nlohmann::json::parse(line);
-    const octavo::Chat chat{{{"user", request["prompt"]}}};
+    const nlohmann::json& prompt = request["prompt"];
     const octavo::Generation answer =
-        engine.generate(engine.tokenizer().encode_chat(chat),
-                        {.sampling = {.temperature = 0}, .max_tokens = request["tokens"].get<int>()});
+        engine.generate(prompt.is_array() ? prompt.get<std::vector<octavo::Token>>()
+                                          : engine.tokenizer().encode_chat({{{"user", prompt}}}),
+                        {.sampling = {.temperature = 0},
+                         .max_tokens = request["tokens"].get<int>(),
+                         .ignore_end_tokens = prompt.is_array()});
     const nlohmann::json result{{"tokens", answer.tokens},
                                 {"logprobs", answer.logprobs},
+                                {"info", nlohmann::json::parse(engine.info())},
+                                {"prefill_ms", answer.prefill_ms},
                                 {"decode_ms", answer.decode_ms},
                                 {"proposed", answer.draft.proposed},
                                 {"accepted", answer.draft.accepted}};

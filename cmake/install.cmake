@@ -1,11 +1,13 @@
 # Installs the program, the public headers and the layers' libraries, for find_package(octavo).
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 get_property(layers GLOBAL PROPERTY OCTAVO_LAYERS)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/octavo)
 
 install(TARGETS octavo_cli)
+if(OCTAVO_OPENVINO)
+  install(TARGETS octavo_openvino_module LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(TARGETS octavo octavo_kernels ${layers} EXPORT octavo-targets)
 install(DIRECTORY include/octavo TYPE INCLUDE)
 install(EXPORT octavo-targets NAMESPACE octavo:: DESTINATION ${package_folder})

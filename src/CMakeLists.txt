@@ -10,9 +10,23 @@ octavo_layer(kv kv octavo_base)
 octavo_layer(backend backend octavo_model octavo_kv)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
+octavo_layer(openvino backend/openvino octavo_backend ${CMAKE_DL_LIBS})
+if(NOT OCTAVO_SANITIZE)
+  set_source_files_properties(backend/openvino/converted_matrix.cpp PROPERTIES
+    COMPILE_OPTIONS "-O3;-fno-trapping-math")
+endif()
+target_compile_options(octavo_openvino PRIVATE -fopenmp-simd)
+if(OCTAVO_OPENVINO)
+  unset(OpenVINO_DIR CACHE) # or an earlier folder would win
+  find_package(OpenVINO REQUIRED COMPONENTS Runtime PATHS ${OCTAVO_OPENVINO} NO_DEFAULT_PATH)
+  add_subdirectory(backend/openvino/module)
+endif()
 octavo_layer(sampling sampling octavo_tokenizer)
 octavo_layer(draft draft octavo_backend octavo_sampling)
-octavo_layer(engine engine octavo_draft octavo_hub octavo_chat octavo_kv octavo_cpu octavo_sampling)
+octavo_layer(engine engine octavo_draft octavo_hub octavo_chat octavo_kv octavo_cpu octavo_openvino octavo_sampling)
+if(OCTAVO_OPENVINO)
+  add_dependencies(octavo_engine octavo_openvino_module)
+endif()
 add_subdirectory(training)
 
 # What a program that uses the public API links.
@@ -22,5 +36,6 @@ target_include_directories(octavo INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(octavo INTERFACE cxx_std_20)
 target_link_libraries(octavo INTERFACE $<LINK_ONLY:octavo_engine>)
+target_link_options(octavo INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>)
 
 add_subdirectory(cli)

@@ -27,7 +27,8 @@ class Engine {
       const;  // the most tokens in one sequence: the context, or what the cache holds if that is less
   int vocabulary_size() const;
 
-  // The model, the cache's layout and each stage's effective options, as a JSON object.
+  // The model, the cache's layout and each stage's effective options, as a JSON object. On OpenVINO it also
+  // has the tiers compiled and the bytes copied so far.
   std::string info() const;
 
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});

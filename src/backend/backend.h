@@ -21,12 +21,20 @@ struct LayerGroup {
 
 struct Layout {
   std::vector<LayerGroup> groups;
+  std::string backend;
   std::string device;            // for the CPU, its instruction set
   std::string weights;           // the precision that they are held in
   std::size_t weight_bytes = 0;  // as held
 };
 
 using kv::SlotCopy;
+
+// The pages of a request that is running, whether or not it has rows in the next batch.
+struct Holding {
+  PageTable pages;
+  int stored;   // slots; a page that lies wholly past them is empty
+  bool starts;  // it has yet to finish its prompt
+};
 
 // Runs a model and stores its cache. Which pages are in use is the caller's business. One call at a time.
 class Backend {
@@ -39,8 +47,15 @@ class Backend {
   // and unlike the rest it may be called at any time.
   virtual base::Digest fingerprint() const = 0;
 
+  // A JSON object of what else it has to tell, by the sections of Engine::info.
+  virtual std::string report() const { return "{}"; }
+
   // Makes pages 0 to count - 1 of a group addressable, once. Memory is committed when a page is written.
   virtual void reserve_pages(int group, int count) = 0;
+
+  // Before each step, for a backend whose speed depends on where pages lie. It changes no page's id or
+  // contents.
+  virtual void arrange(int /*group*/, std::span<const Holding> /*running*/) {}
 
   // Takes any number of segments and rows. It allocates only for a batch larger than all before it.
   virtual void forward(const Batch& batch) = 0;

@@ -38,6 +38,11 @@ void PairedBackend::reserve_pages(int group, int count) {
   head_->reserve_pages(group, count);
 }
 
+void PairedBackend::arrange(int group, std::span<const Holding> running) {
+  model_->arrange(group, running);
+  head_->arrange(group, running);
+}
+
 void PairedBackend::copy_slots(int group, std::span<const SlotCopy> copies) {
   model_->copy_slots(group, copies);
   head_->copy_slots(group, copies);

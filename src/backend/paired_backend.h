@@ -16,7 +16,9 @@ class PairedBackend final : public Backend {
 
   const Layout& layout() const override { return layout_; }
   base::Digest fingerprint() const override;
+  std::string report() const override { return model_->report(); }
   void reserve_pages(int group, int count) override;
+  void arrange(int group, std::span<const Holding> running) override;
   void forward(const Batch& batch) override { model_->forward(batch); }
   void copy_slots(int group, std::span<const SlotCopy> copies) override;
   void read_page(int group, PageId page, int slots, std::span<std::byte> out) const override;

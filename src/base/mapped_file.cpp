@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -67,6 +69,19 @@ void MappedFile::evict(std::span<const std::byte> range) const {
   const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
   const std::size_t offset = (begin - base) / page * page;
   ::madvise(const_cast<std::byte*>(bytes_.data()) + offset, end - base - offset, MADV_DONTNEED);
+}
+
+void evict_mappings_in(const std::filesystem::path& folder) {
+  std::error_code error;
+  const std::string inside = " " + std::filesystem::canonical(folder, error).string() + "/";
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; !error && std::getline(mappings, line);) {
+    void* begin = nullptr;
+    void* end = nullptr;
+    if (line.find(inside) == line.npos || line.find(" r--s ") == line.npos) continue;
+    if (std::sscanf(line.c_str(), "%p-%p", &begin, &end) != 2) continue;
+    ::madvise(begin, static_cast<std::byte*>(end) - static_cast<std::byte*>(begin), MADV_DONTNEED);
+  }
 }
 
 }  // namespace octavo::base

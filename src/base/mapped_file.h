@@ -23,4 +23,7 @@ class MappedFile {
   std::span<const std::byte> bytes_;
 };
 
+// As evict, for all that a library has mapped read-only from the files in a folder.
+void evict_mappings_in(const std::filesystem::path& folder);
+
 }  // namespace octavo::base

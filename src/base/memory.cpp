@@ -1,15 +1,19 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <fstream>
 #include <utility>
 
 #include "base/fail.h"
 
 namespace octavo::base {
 
-LazyMemory::LazyMemory(std::size_t bytes) : size_(bytes) {
+LazyMemory::LazyMemory(std::size_t bytes, Pages pages) : size_(bytes) {
   if (bytes == 0) return;
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
@@ -25,7 +29,7 @@ LazyMemory::LazyMemory(std::size_t bytes) : size_(bytes) {
   if (slack == 0) return;
   data_ += (kHugePage - reinterpret_cast<std::uintptr_t>(address) % kHugePage) % kHugePage;
 #ifdef MADV_HUGEPAGE
-  ::madvise(data_, bytes, MADV_HUGEPAGE);
+  ::madvise(data_, bytes, pages == Pages::small ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
 #endif
 }
 
@@ -40,6 +44,26 @@ LazyMemory& LazyMemory::operator=(LazyMemory&& other) noexcept {
 
 LazyMemory::~LazyMemory() {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
+}
+
+// Not mincore, which also counts the shared page of zeros wherever the memory was only read.
+std::size_t LazyMemory::committed_bytes() const {
+  constexpr std::uint64_t kPresentAndExclusive = std::uint64_t{1} << 63U | std::uint64_t{1} << 56U;
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  std::ifstream map;
+  map.rdbuf()->pubsetbuf(nullptr, 0);  // the file can be read only in whole entries, of 8 bytes for each page
+  map.open("/proc/self/pagemap", std::ios::binary);
+  map.seekg(static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_) / page * 8));
+  std::array<std::uint64_t, 4096> entries{};
+  std::size_t committed = 0;
+  for (std::size_t left = (size_ + page - 1) / page; left > 0;) {
+    const std::size_t count = std::min(left, entries.size());
+    if (!map.read(reinterpret_cast<char*>(entries.data()), static_cast<std::streamsize>(count * 8))) return 0;
+    for (std::size_t i = 0; i < count; ++i)
+      committed += (entries[i] & kPresentAndExclusive) == kPresentAndExclusive ? page : 0;
+    left -= count;
+  }
+  return committed;
 }
 
 std::string format_bytes(std::size_t bytes) {

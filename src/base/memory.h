@@ -6,17 +6,20 @@
 
 namespace octavo::base {
 
-// Zeroed, page-aligned memory that the system commits when it is first written, in huge pages if it can.
+// Zeroed, page-aligned memory that the system commits when it is first written.
 class LazyMemory {
  public:
+  enum class Pages { huge_if_possible, small };
+
   LazyMemory() = default;
-  explicit LazyMemory(std::size_t bytes);
+  explicit LazyMemory(std::size_t bytes, Pages pages = Pages::huge_if_possible);
   LazyMemory(LazyMemory&& other) noexcept;
   LazyMemory& operator=(LazyMemory&& other) noexcept;
   ~LazyMemory();
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
+  std::size_t committed_bytes() const;  // as the system tells; 0 if it does not
 
  private:
   std::span<std::byte> mapping_;

@@ -14,6 +14,9 @@ void append_utf8(std::string& text, char32_t code_point);
 bool is_white_space(char32_t code_point);
 bool is_word_character(char32_t code_point);  // as \w
 
+std::string ascii_lower(std::string_view text);
+std::string ascii_upper(std::string_view text);
+
 enum class NormalForm { nfc, nfkc };
 std::string normalise(std::string_view text, NormalForm form);
 

@@ -173,7 +173,8 @@ class Parser {
   }
 
   void add_stage(const std::string& stage) {
-    add("--" + stage, "KEY=VALUE", "This stage's threads or chunk; repeatable",
+    add("--" + stage, "KEY=VALUE",
+        "This stage's threads or chunk; on OpenVINO also its device, hint, kv or a PROPERTY; repeatable",
         [this, stage](const std::string& pair) {
           const std::size_t equals = pair.find('=');
           if (equals == pair.npos)
@@ -189,20 +190,22 @@ class Parser {
              fmt::format("A folder, a GGUF file or org/repo[:Q8_0] [{}]", kDefaultModel), arguments_.model);
     add_option("-t,--threads", "N", "[the cores that this process may use]");
     add_option("-c,--context", "N", "The most tokens in a sequence [the model's own]");
-    add_option("--weights", "TYPE", "q8, q4 or native [q8 for float files, else as stored]");
+    add_option("--weights", "TYPE",
+               "q8, q4 or native; on OpenVINO also f16 or f32 [q8 for float files, else as stored]");
     add_option("--kv", "TYPE", "f16 or f32 [f16]");
-    add_option("--chunk", "N", "Rows per step; 0 is the whole prompt [256]");
+    add_option("--chunk", "N", "Rows per step; 0 is the whole prompt [256; OpenVINO 128]");
     add_stage("prefill");
     add_stage("generate");
     add_option("--cache-memory", "SIZE", "Such as 512M [half the memory left after the weights]");
     add_option("--disk-cache", "DIR", "Keep computed prefixes in this folder");
     add_option("--disk-cache-size", "SIZE", "[10G]");
-    add_option("--page-tokens", "N", "A multiple of 16 [32]");
+    add_option("--page-tokens", "N", "A multiple of 16 [32; OpenVINO 128]");
     add_option("--chat-template-file", "FILE", "Replaces the model's template");
     add_option("--instruction-set", "NAME", "Such as avx2 or portable [auto]");
-    add_option("--backend", "NAME", "cpu");
-    add_option("--device", "NAME", "CPU");
-    add_option("--draft", "NAME", "none, ngram, an EAGLE-3 head or a smaller model [ngram]");
+    add_option("--backend", "NAME", "cpu or openvino [cpu]");
+    add_option("--device", "NAME", "OpenVINO's CPU, GPU or NPU [CPU]");
+    add_option("--cache-dir", "DIR", "For OpenVINO's compiled graphs, or none [~/.cache/octavo/openvino]");
+    add_option("--draft", "NAME", "none, ngram, an EAGLE-3 head or a smaller model [ngram; OpenVINO none]");
     add_option("--draft-tokens", "N", "Check this many guesses in each step [tuned as it runs]");
     add_option("--draft-depth", "N", "Guess at most this far ahead [16]");
     add_option("--sparse", "NAME", "none");

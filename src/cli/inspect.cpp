@@ -22,7 +22,7 @@ void print_fields(const formats::OrderedJson& object, int indent) {
     }
     std::string text = value.is_string() ? value.get<std::string>() : value.dump();
     if (item.key().ends_with("_bytes")) text += fmt::format(" ({})", base::format_bytes(value));
-    print(fmt::format("{:{}}{:{}}{}\n", "", indent, item.key(), 22 - indent, text));
+    print(fmt::format("{:{}}{:{}} {}\n", "", indent, item.key(), 21 - indent, text));
   }
 }
 

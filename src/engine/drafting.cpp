@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "draft/ngram.h"
+#include "engine/backends.h"
 #include "engine/model_drafter.h"
 #include "formats/hub/locate.h"
 #include "model/head.h"
@@ -43,9 +44,14 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   Settings own = settings;
   own.cpu.weights = cpu::WeightMode::automatic;  // the option is the main model's
   own.cpu.kv = cpu::KvType::f16;
+  if (own.openvino) {
+    own.openvino->weights = openvino::WeightMode::automatic;
+    own.openvino->prefill.kv = own.openvino->generate.kv = openvino::KvType::f16;
+    own.openvino->pad_token = 0;  // its vocabulary may be a little smaller
+  }
   own.context = settings.context.value_or(target.spec.context);
   own.disk_cache.clear();
-  Runtime::Parts parts{.spec = model.spec, .backend = cpu::make_backend(model, own.cpu)};
+  Runtime::Parts parts{.spec = model.spec, .backend = make_backend(model, own)};
 
   const backend::Layout& large = target.backend->layout();
   const backend::Layout& small = parts.backend->layout();
@@ -83,7 +89,7 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
   const std::filesystem::path path = locate_drafter(settings.draft, on_download);
   if (model::is_head(path)) {
     const model::Model head = model::load_head(path, model);
-    return add_head(target, head, cpu::make_backend(head, settings.cpu));
+    return add_head(target, head, make_backend(head, settings));
   }
   target.make_drafter = [runtime = load_drafter(target, settings, path), size = target.vocabulary.size](
                             const draft::Site&) { return std::make_unique<ModelDrafter>(runtime, size); };

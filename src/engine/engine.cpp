@@ -1,5 +1,6 @@
 #include "octavo/engine.h"
 
+#include "engine/info.h"
 #include "engine/loading.h"
 #include "engine/requests.h"
 
@@ -27,7 +28,7 @@ int Engine::context() const { return impl_->runtime->most_tokens(); }
 
 int Engine::vocabulary_size() const { return impl_->runtime->spec().vocabulary_size; }
 
-std::string Engine::info() const { return impl_->info; }
+std::string Engine::info() const { return engine::with_backend_report(impl_->info, *impl_->runtime); }
 
 Generation Engine::generate(std::span<const Token> prompt, const GenerateOptions& options) {
   return std::move(generate_many(prompt, 1, options).front());

@@ -47,7 +47,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"sliding_window", std::ranges::max(spec.windows)},
                    {"chat_template", has_chat_template},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
-  info["backend"] = {{"name", "cpu"},
+  info["backend"] = {{"name", layout.backend},
                      {"device", layout.device},
                      {"weights", layout.weights},
                      {"weight_bytes", layout.weight_bytes}};
@@ -68,6 +68,14 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   }
   info["prefill"] = describe_stage(settings.prefill);
   info["generate"] = describe_stage(settings.generate);
+  if (settings.openvino) {
+    const bool is_whole = settings.prefill.chunk == 0 || settings.prefill.chunk == settings.max_prompt;
+    info["prefill"]["hint"] = is_whole ? "STATIC" : "DYNAMIC";
+    info["generate"]["hint"] = settings.openvino->generate.one_graph ? "BEST_PERF" : "FAST_COMPILE";
+    info["cache"]["max_prompt_len"] =
+        settings.max_prompt.value_or(runtime.most_tokens() - settings.min_response);
+    info["cache"]["min_response_len"] = settings.min_response;
+  }
   info["draft"] = {{"drafter", settings.draft}};
   if (settings.draft != "none") {
     info["draft"]["tokens"] =
@@ -80,6 +88,12 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   }
   info["sampling"] = describe_sampling(runtime.vocabulary().default_sampling);
   return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
+}
+
+std::string with_backend_report(const std::string& description, Runtime& runtime) {
+  OrderedJson info = OrderedJson::parse(description);
+  info.update(OrderedJson::parse(runtime.lock().backend.report()), true);
+  return info.dump(2);
 }
 
 }  // namespace octavo::engine

@@ -1,6 +1,7 @@
 #include "engine/loading.h"
 
 #include "base/fail.h"
+#include "engine/backends.h"
 #include "engine/drafting.h"
 #include "engine/info.h"
 #include "formats/hub/locate.h"
@@ -38,13 +39,13 @@ base::Digest identify(const model::Model& model) {
 Loaded load(const std::string& name, const Options& options) {
   Settings settings(options);
   // A drafter's model runs between this one's steps, so they share their threads.
-  settings.cpu.pool =
-      std::make_shared<base::ThreadPool>(std::max(settings.prefill.threads, settings.generate.threads));
+  const int threads = std::max(settings.prefill.threads, settings.generate.threads);
+  if (!settings.openvino) settings.cpu.pool = std::make_shared<base::ThreadPool>(threads);
   Loaded loaded{hub::locate_model(name, hub::Need::weights, options.on_download)};
   const model::Model& model = loaded.model = model::load_model(loaded.path);
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
   Runtime::Parts parts{model.spec, identify(model), make_vocabulary(model, loaded.text),
-                       cpu::make_backend(model, settings.cpu), options.on_warning};
+                       make_backend(model, settings), options.on_warning};
   add_drafter(parts, model, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());

@@ -17,7 +17,7 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
   Runtime& runtime = *leases.front()->runtime();
   const std::size_t prompt_tokens = leases.front()->track().tokens.size();
   if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
-  runtime.check_length(prompt_tokens, "the prompt", 1);
+  runtime.check_prompt(prompt_tokens);
 
   std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;

@@ -32,11 +32,20 @@ std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes)
 Runtime::Runtime(Parts parts, const Settings& settings)
     : parts_(std::move(parts)),
       context_(settings.context.value_or(spec().context)),
+      max_prompt_(settings.max_prompt),
+      min_response_(settings.min_response),
       cache_(reserve_pages(*parts_.backend, settings), group().page_tokens,
              [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(0, copies); }),
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
       stepper_(scheduler_, cache_, *parts_.backend, head(), spec()),
       speculation_{parts_.make_drafter, draft::Tuner(settings.draft_shape)} {
+  if ((max_prompt_ || min_response_ > 1) && max_prompt_.value_or(1) + min_response_ > most_tokens()) {
+    fail(ErrorKind::invalid_argument,
+         "max_prompt_len and min_response_len need {} tokens, but a sequence holds {}; lower them, or raise "
+         "{}",
+         max_prompt_.value_or(1) + min_response_, most_tokens(),
+         context_ == most_tokens() ? "context" : "cache_memory");
+  }
   if (context_ > spec().context) {
     warn(fmt::format("context is {}, but the model was made for {} tokens; it will do poorly past that",
                      context_, spec().context));
@@ -70,7 +79,9 @@ void Runtime::check_tokens(std::span<const Token> tokens) const {
 }
 
 void Runtime::check_length(std::size_t tokens, std::string_view what, int spare) const {
-  const char* answer = spare > 0 ? " with its answer" : "";
+  const std::string answer = spare > 1   ? fmt::format(" with an answer of {} (min_response_len)", spare)
+                             : spare > 0 ? " with its answer"
+                                         : "";
   if (tokens + spare > static_cast<std::size_t>(context_)) {
     fail(ErrorKind::context_exceeded,
          "{} has {} tokens, and must fit{} in a context of {}; shorten it, or raise context", what, tokens,
@@ -85,6 +96,15 @@ void Runtime::check_length(std::size_t tokens, std::string_view what, int spare)
          "cache_memory",
          what, tokens, bytes_of(tokens + spare), answer, capacity_tokens(), bytes_of(capacity_tokens()));
   }
+}
+
+void Runtime::check_prompt(std::size_t tokens) const {
+  if (max_prompt_ && tokens > static_cast<std::size_t>(*max_prompt_)) {
+    fail(ErrorKind::context_exceeded,
+         "the prompt has {} tokens, and max_prompt_len is {}; shorten it, or raise or leave out that option",
+         tokens, *max_prompt_);
+  }
+  check_length(tokens, "the prompt", min_response_);
 }
 
 std::unique_ptr<GenerateJob> Runtime::make_generate_job(kv::Track& track, const GenerateOptions& options,

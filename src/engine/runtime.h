@@ -54,6 +54,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   // Each throws if its argument does not suit the model. `what` names the tokens in the message.
   void check_tokens(std::span<const Token> tokens) const;
   void check_length(std::size_t tokens, std::string_view what, int spare = 0) const;
+  void check_prompt(std::size_t tokens) const;
 
   std::unique_ptr<GenerateJob> make_generate_job(kv::Track& track, const GenerateOptions& options,
                                                  int sample);
@@ -75,6 +76,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
  private:
   Parts parts_;
   int context_;
+  std::optional<int> max_prompt_;
+  int min_response_;
   base::FairMutex mutex_;
   kv::Cache cache_;
   Scheduler scheduler_;

@@ -31,6 +31,7 @@ class Scheduler {
   // Earlier jobs have the first claim on pages.
   void add_job(Job& job);
   void remove_job(Job& job);  // does nothing if it has left already
+  std::span<Job* const> jobs() const { return jobs_; }
 
   // Retires the jobs that are done, and fails one that can never get its pages. Unless that is all that
   // happens, some job gets rows. The result lasts until the next call.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/openvino/settings.h"
 #include "draft/tuner.h"
 #include "octavo/options.h"
 
@@ -21,7 +22,10 @@ struct Settings {
 
   StageSettings prefill, generate;
   cpu::Settings cpu;
+  std::optional<openvino::Settings> openvino;  // if that is the backend
   std::optional<int> context;
+  std::optional<int> max_prompt;
+  int min_response = 1;  // the room that a prompt must leave
   std::optional<std::uint64_t> cache_memory;
   std::filesystem::path disk_cache;
   std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;

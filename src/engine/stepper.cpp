@@ -21,6 +21,14 @@ void fail_job(Job& job) {
 
 }  // namespace
 
+void Stepper::arrange_pages() {
+  holdings_.clear();
+  for (const Job* job : scheduler_.jobs())
+    holdings_.push_back(
+        {job->track.pages, job->track.stored, job->demand().stage == backend::Stage::prefill});
+  backend_.arrange(0, holdings_);
+}
+
 backend::Batch Stepper::describe(Shares shares) {
   std::size_t total = 0;
   for (const Scheduler::Share& share : shares) total += share.demand.rows;
@@ -64,6 +72,7 @@ void Stepper::step() {
   if (shares.empty()) return;
   const auto start = base::Clock::now();
   try {
+    arrange_pages();
     const backend::Batch batch = describe(shares);
     feed_ ? feed_->forward(backend_, batch, shares) : backend_.forward(batch);
   } catch (...) {

@@ -28,6 +28,7 @@ class Stepper {
  private:
   using Shares = std::span<const Scheduler::Share>;
 
+  void arrange_pages();
   backend::Batch describe(Shares shares);
   void commit(int share, Job& job, const Job::Outputs& outputs);
 
@@ -35,6 +36,7 @@ class Stepper {
   kv::Cache& cache_;
   backend::Backend& backend_;
   std::unique_ptr<HeadFeed> feed_;
+  std::vector<backend::Holding> holdings_;
   std::vector<backend::Row> rows_;
   std::vector<backend::PageTable> tables_;
   std::vector<backend::Segment> segments_;

@@ -36,6 +36,12 @@ double stretched_share(const RopeSettings& rope, int pair, int head_size, double
 
 }  // namespace
 
+std::pair<float, float> Rope::turn(int position, std::size_t element) const {
+  // The angle is rounded to a float first, as it was in training.
+  const double angle = static_cast<float>(position) * frequencies[element];
+  return {static_cast<float>(std::cos(angle)) * magnitude, static_cast<float>(std::sin(angle)) * magnitude};
+}
+
 double yarn_magnitude(double factor, double multiplier) {
   return factor <= 1 ? 1 : 0.1 * multiplier * std::log(factor) + 1;
 }

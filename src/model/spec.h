@@ -1,12 +1,15 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace octavo::model {
 
 // Element i of a head turns with element i + head_size / 2, by the angle position * frequencies[i].
 struct Rope {
+  std::pair<float, float> turn(int position, std::size_t element) const;  // its cosine and sine
+
   std::string kind = "default";    // for display: its scaling is already in the numbers
   std::vector<float> frequencies;  // head_size / 2
   float magnitude = 1;             // multiplies cosine and sine (YaRN)

@@ -8,7 +8,7 @@
 #include "base/digest.h"
 #include "base/fail.h"
 #include "base/text_file.h"
-#include "formats/hub/name.h"
+#include "base/unicode.h"
 #include "formats/json.h"
 #include "training/shipped_files.h"
 
@@ -31,7 +31,7 @@ std::string prompt_in(const Json& item, std::string_view place) {
 
 std::vector<std::string> read_prompts(const std::filesystem::path& file) {
   std::string text = base::read_text_file(file);
-  const std::string extension = hub::ascii_lower(file.extension().string());
+  const std::string extension = base::ascii_lower(file.extension().string());
   std::vector<std::string> prompts;
   if (extension == ".json") {
     const Json list = formats::parse_json(text, file.string());

@@ -184,7 +184,7 @@ def test_a_new_process_reuses_the_disk_cache(octavo, small_model, tmp_path):
     )
 
 
-def test_the_installed_package_builds_the_examples(build_dir, small_model, tmp_path):
+def test_the_installed_package_builds_the_examples(build_dir, small_model, tiny, tmp_path):
     for command in [
         ["--install", build_dir, "--prefix", tmp_path / "prefix"],
         [
@@ -200,6 +200,8 @@ def test_the_installed_package_builds_the_examples(build_dir, small_model, tmp_p
     ]:
         subprocess.run(["cmake", *command], check=True)
     assert subprocess.check_output([tmp_path / "prefix/bin/octavo", "--version"]).startswith(b"octavo ")
+    on_openvino = ["info", "-m", tiny, "--backend", "openvino", "--cache-dir", "none"]
+    assert b"share one pool" in subprocess.check_output([tmp_path / "prefix/bin/octavo", *on_openvino])
     assert b"The colour of the car " in subprocess.check_output([tmp_path / "build/branch", small_model])
     answers = subprocess.check_output([tmp_path / "build/answer", small_model])
     assert answers.count(b"prompt tokens cached") == 2 and answers.count(b"(0 of") == 1

@@ -13,7 +13,11 @@ PROMPT = np.random.RandomState(0).randint(3, len(tiny_models.PIECES), 21).tolist
 
 
 @pytest.mark.parametrize("name", tiny_heads.HEADS)
-def test_draft_logits_and_tokens_are_those_of_the_specification(features_of, drafts, deep, tmp_path, name):
+@pytest.mark.parametrize("openvino_device", ["", "CPU"])
+def test_draft_logits_and_tokens_are_those_of_the_specification(
+    features_of, drafts, deep, tmp_path, monkeypatch, name, openvino_device
+):
+    monkeypatch.setenv("OCTAVO_TEST_DEVICE", openvino_device)
     head = tiny_heads.write(name, tmp_path / "head")
     ours = drafts(deep, head.folder, PROMPT)
     features = features_of(deep, ours["tokens"], head.layers)

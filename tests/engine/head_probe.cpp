@@ -12,14 +12,12 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const model::Model model = model::load_model(words.at(0));
   const model::Model head = model::load_head(words.at(1), model);
-  const engine::Settings settings({{"weights", "native"},
-                                   {"kv", "f32"},
-                                   {"prefill.chunk", "5"},
-                                   {"cache_memory", "64M"},
-                                   {"draft_tokens", "40"},
-                                   {"draft_depth", "4"}});
+  const Options options{{"weights", "native"},   {"kv", "f32"},          {"prefill.chunk", "5"},
+                        {"cache_memory", "64M"}, {"draft_tokens", "40"}, {"draft_depth", "4"},
+                        {"draft", "ngram"}};
+  const engine::Settings settings(octavo::testing::on_tested_backend(options));
   const auto watched =
-      std::make_shared<octavo::testing::WatchedBackend>(cpu::make_backend(head, settings.cpu));
+      std::make_shared<octavo::testing::WatchedBackend>(engine::make_backend(head, settings));
   nlohmann::json result;
   watched->on_step = [&](const backend::Batch& batch) {
     const backend::Segment& segment = batch.segments[0];
@@ -36,7 +34,7 @@ int main(int argc, char** argv) try {
   };
   engine::Runtime::Parts parts{.spec = model.spec,
                                .vocabulary = {model.spec.vocabulary_size, [](Token) { return "x"; }},
-                               .backend = cpu::make_backend(model, settings.cpu)};
+                               .backend = engine::make_backend(model, settings)};
   engine::add_head(parts, head, watched);
   Sequence sequence = std::make_shared<engine::Runtime>(std::move(parts), settings)->sequence();
   std::vector<Token> prompt;

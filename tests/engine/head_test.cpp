@@ -1,6 +1,3 @@
-#include <fstream>
-#include <sstream>
-
 #include "engine/allocations.h"
 #include "engine/scripted_drafter.h"
 
@@ -15,25 +12,29 @@ class Head : public ::testing::Test {
     return Rig(options, model, {}, other, &head);
   }
 
-  // All its keys and values, the head's too.
-  std::string slots_of(Sequence& sequence) const {
+  // All its keys and values, the head's too: the end of its saved file, without the checksum.
+  Floats slots_of(Sequence& sequence) const {
     sequence.logits();
     sequence.save(folder.path / "saved");
-    std::ostringstream bytes;
-    bytes << std::ifstream(folder.path / "saved", std::ios::binary).rdbuf();
-    return bytes.str();
+    const std::string bytes = read_file(folder.path / "saved");
+    Floats slots(sequence.size() * 3 * 2 * 32);
+    const std::size_t element = is_exact() ? 2 : 4;
+    const char* next = &bytes[bytes.size() - sizeof(base::Digest) - slots.size() * element];
+    formats::to_floats(is_exact() ? formats::ElementType::f16 : formats::ElementType::f32,
+                       reinterpret_cast<const std::byte*>(next), slots);
+    return slots;
   }
 
   bool has_fresh_slots(Sequence& sequence) const {
     Sequence fresh = rig_with(Options{{"chunk", "0"}}).sequence(sequence.tokens());
-    return slots_of(sequence) == slots_of(fresh);
+    return alike(slots_of(sequence), slots_of(fresh));
   }
 
   // The logits of each of the head's passes while the sequence goes on.
-  static std::vector<Floats> drafts(const Rig& rig, Sequence& sequence) {
-    std::vector<Floats> all;
+  static Floats drafts(const Rig& rig, Sequence& sequence) {
+    Floats all;
     rig.head_backend->on_step = [&](const backend::Batch& batch) {
-      if (!batch.logits.empty()) all.emplace_back(batch.logits.begin(), batch.logits.end());
+      all.insert(all.end(), batch.logits.begin(), batch.logits.end());
     };
     sequence.generate({.max_tokens = 40});
     rig.head_backend->on_step = {};
@@ -82,8 +83,7 @@ TEST_F(Head, GetsTheFeaturesOfEveryTokenChunkByChunkWhateverCameBefore) {
       fed.assign(size - 1, {});
       rig.generate(tokens, {.max_tokens = 10});
       const Floats whole = rig.plain.run(0, tokens, false, std::array{0, 1, 2}).features;
-      for (int i = 0; i < size - 1; ++i)
-        ASSERT_TRUE(std::ranges::equal(fed[i], std::span(whole).subspan(i * 120, 120)));
+      for (int i = 0; i < size - 1; ++i) ASSERT_TRUE(alike(fed[i], std::span(whole).subspan(i * 120, 120)));
     }
   }
 }
@@ -91,8 +91,8 @@ TEST_F(Head, GetsTheFeaturesOfEveryTokenChunkByChunkWhateverCameBefore) {
 TEST_F(Head, AFixedTreeIsTheSameAtEveryChunkSizeAndHoweverThePromptCameAbout) {
   const Rig cold = rig_with(tree_of("9", {{"prefill.chunk", "0"}}));
   Sequence first = cold.sequence(prompt);
-  const std::vector<Floats> expected = drafts(cold, first);
-  ASSERT_GT(expected.size(), 50U);
+  const Floats expected = drafts(cold, first);
+  ASSERT_GT(expected.size(), 50U * 33);
   for (const char* chunk : {"1", "7", "0"}) {
     for (const int shared : {0, 1, 16, 23, 36, 37}) {
       Rig rig = rig_with(tree_of("9", {{"prefill.chunk", chunk}}));
@@ -107,7 +107,7 @@ TEST_F(Head, AFixedTreeIsTheSameAtEveryChunkSizeAndHoweverThePromptCameAbout) {
                   sequences.end());  // the first meets a new token
       for (Sequence* sequence : sequences) {
         sequence->append(std::span(prompt).subspan(sequence->size()));
-        EXPECT_EQ(drafts(rig, *sequence), expected) << chunk << " " << shared;
+        EXPECT_TRUE(alike(drafts(rig, *sequence), expected)) << chunk << " " << shared;
       }
     }
   }

@@ -69,7 +69,7 @@ TEST(Requests, EndAtAnEndTokenAStopStringOrTheContext) {
 }
 
 TEST(Requests, OneThatCanNeverFitIsRefusedWithBothSizes) {
-  Rig rig(Options{{"cache_memory", "8K"}});
+  Rig rig(Options{{"backend", "cpu"}, {"cache_memory", "8K"}});
   EXPECT_TRUE(
       refuses("has 40 tokens (12.0 KiB), and must fit with its answer in a cache of 32 tokens (8.0 KiB)",
               [&] { rig.generate(rig.tokens(40), {}); }));
@@ -85,8 +85,8 @@ TEST(Requests, ScoresAreThoseOfTheLogitsWhetherOrNotTheTextIsCached) {
     const auto row = std::span(logits).subspan((i - 1) * kVocabulary, kVocabulary);
     expected.push_back(sampling::LogSoftmax(row).of(row[tokens[i]]));
   }
-  EXPECT_EQ(engine::score(rig.runtime, tokens, 7), expected);
-  EXPECT_EQ(engine::score(rig.runtime, tokens, 7), expected);
+  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
+  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
   EXPECT_EQ(rig.backend->written_rows, 199);
 }
 

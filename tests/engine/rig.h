@@ -2,25 +2,31 @@
 
 #include <atomic>
 
+#include "engine/backends.h"
 #include "engine/drafting.h"
 #include "engine/requests.h"
 #include "octavo/sequence.h"
 #include "support/helpers.h"
 #include "support/plain_cache.h"
 #include "support/random_model.h"
+#include "support/tested_backend.h"
 
 namespace octavo::testing {
 
 inline constexpr int kVocabulary = 67;
 
-// The CPU backend, with counters and with faults on demand.
+// A backend with counters and with faults on demand.
 class WatchedBackend : public backend::Backend {
  public:
   explicit WatchedBackend(std::unique_ptr<Backend> inner) : inner_(std::move(inner)) {}
 
   const backend::Layout& layout() const override { return inner_->layout(); }
   base::Digest fingerprint() const override { return inner_->fingerprint(); }
+  std::string report() const override { return inner_->report(); }
   void reserve_pages(int group, int count) override { inner_->reserve_pages(group, count); }
+  void arrange(int group, std::span<const backend::Holding> running) override {
+    inner_->arrange(group, running);
+  }
 
   // A failing step has written its slots by then.
   void forward(const backend::Batch& batch) override {
@@ -71,17 +77,17 @@ class Rig {
   explicit Rig(Options options = {}, const model::Model& model = random_model(),
                std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {},
                const model::Model* head = nullptr)
-      : settings(with_defaults(std::move(options))), plain(model, settings.cpu) {
+      : settings(with_defaults(std::move(options))), plain(make_plain(model)) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
-    auto watched = std::make_unique<WatchedBackend>(cpu::make_backend(model, settings.cpu));
+    auto watched = std::make_unique<WatchedBackend>(engine::make_backend(model, settings));
     backend = watched.get();
     const engine::Vocabulary vocabulary{kVocabulary, [](Token token) { return kLetters.substr(token, 1); },
                                         std::move(end_tokens)};
     engine::Runtime::Parts parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
                                  std::move(watched), [this](const std::string&) { ++warnings; }};
     if (head != nullptr) {
-      head_backend = std::make_shared<WatchedBackend>(cpu::make_backend(*head, settings.cpu));
+      head_backend = std::make_shared<WatchedBackend>(engine::make_backend(*head, settings));
       engine::add_head(parts, *head, head_backend);
     }
     if (make_drafter) parts.make_drafter = make_drafter;
@@ -100,8 +106,14 @@ class Rig {
 
   std::vector<Token> tokens(int count) { return random_tokens(random, count, kVocabulary); }
 
-  bool is_fresh(Sequence& sequence) {
-    return std::ranges::equal(sequence.logits(), plain.last_logits(sequence.tokens()));
+  bool is_fresh(Sequence& sequence) { return alike(sequence.logits(), plain.last_logits(sequence.tokens())); }
+
+  // OpenVINO's float32 is checked against the CPU backend's. Its other precisions have no equal there.
+  PlainCache make_plain(const model::Model& model) const {
+    if (!settings.openvino) return {model, settings.cpu};
+    if (settings.openvino->weights != openvino::WeightMode::f32)
+      return {model.spec, engine::make_backend(model, settings)};
+    return {model, cpu::Settings{.weights = cpu::WeightMode::native, .kv = cpu::KvType::f32}};
   }
 
   void check_pages() const { runtime->lock().scheduler.check(); }
@@ -117,12 +129,12 @@ class Rig {
  private:
   static Options with_defaults(Options options) {
     options.values.insert({{"threads", "1"}, {"page_tokens", "16"}, {"cache_memory", "1M"}});
-    return options;
+    return on_tested_backend(options);
   }
 };
 
 inline bool same_answer(const Generation& a, const Generation& b) {
-  return a.tokens == b.tokens && a.logprobs == b.logprobs && a.text == b.text &&
+  return a.tokens == b.tokens && alike(a.logprobs, b.logprobs) && a.text == b.text &&
          a.finish_reason == b.finish_reason;
 }
 

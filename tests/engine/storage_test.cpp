@@ -31,6 +31,7 @@ class Storage : public ::testing::Test {
   ScratchFolder folder;
   fs::path disk = folder.path / "cache";
   fs::path saved = folder.path / "saved";
+  Options other_kv{{"kv", is_exact() ? "f32" : "f16"}};
   Rig rig;
   std::vector<Token> prompt = rig.tokens(70);
 };
@@ -79,11 +80,12 @@ TEST_F(Storage, ASavedSequenceLoadsWithoutComputingOrIsRebuiltForOtherNumerics) 
   rig.sequence(prompt).save(saved);
   for (const auto& [options, written] :
        {std::pair(Options{{"page_tokens", "32"}}, 0), std::pair(Options{{"weights", "q4"}}, 70),
-        std::pair(Options{{"kv", "f32"}}, 70)}) {
+        std::pair(other_kv, 70)}) {
     Rig other(options);
     Sequence sequence = other.sequence();
     sequence.load(saved);
-    EXPECT_TRUE(std::ranges::equal(sequence.tokens(), prompt) && other.is_fresh(sequence));
+    EXPECT_TRUE(std::ranges::equal(sequence.tokens(), prompt) &&
+                alike(sequence.logits(), other.plain.last_logits(prompt), 10));
     EXPECT_EQ(other.backend->written_rows, written);
   }
 }
@@ -93,14 +95,14 @@ TEST_F(Storage, AReorderedSequenceLoadsItsStoredSlotsAndSharesNoneWithOtherNumer
   original.reorder(std::vector{3}, std::vector{50});
   original.save(saved);
   for (const bool same : {true, false}) {
-    const Rig other(Options{{"weights", same ? "q8" : "q4"}});
+    const Rig other(same ? Options() : Options{{"weights", "q4"}});
     Sequence loaded = other.sequence();
     loaded.load(saved);
-    EXPECT_EQ(std::ranges::equal(loaded.logits(), original.logits()), same);
+    EXPECT_EQ(alike(loaded.logits(), original.logits()), same);
     EXPECT_EQ(other.backend->written_rows, 0);
     EXPECT_EQ(other.generate(loaded.tokens(), {.max_tokens = 1}).cached_tokens, same ? 50 : 0);
   }
-  EXPECT_TRUE(refuses("kv type", [&] { Rig(Options{{"kv", "f32"}}).sequence().load(saved); }));
+  EXPECT_TRUE(refuses("kv type", [&] { Rig(other_kv).sequence().load(saved); }));
 }
 
 TEST_F(Storage, ADamagedOrForeignSequenceIsRefusedAndChangesNothing) {

@@ -10,9 +10,12 @@ namespace octavo::testing {
 class PlainCache {
  public:
   PlainCache(const model::Model& model, const cpu::Settings& settings)
-      : backend_(cpu::make_backend(model, settings)),
-        spec_(model.spec),
-        pages_(spec_.context / settings.page_tokens) {
+      : PlainCache(model.spec, cpu::make_backend(model, settings)) {}
+
+  PlainCache(model::ModelSpec spec, std::unique_ptr<backend::Backend> backend)
+      : backend_(std::move(backend)),
+        spec_(std::move(spec)),
+        pages_(spec_.context / backend_->layout().groups[0].page_tokens) {
     backend_->reserve_pages(0, static_cast<int>(pages_.size()));
     std::iota(pages_.begin(), pages_.end(), 0);
   }

@@ -26,6 +26,7 @@ class CpuBackend final : public backend::Backend {
         transformer_(spec_, weights_, *set.kernels, *pool_, store_) {
     const char* kv_name = settings.kv == KvType::f16 ? "f16" : "f32";
     layout_ = {.groups = {{"attention", spec_.layers, settings.page_tokens, kv_name, store_.page_bytes()}},
+               .backend = "cpu",
                .device = std::string(set.name),
                .weights = weights_.description,
                .weight_bytes = weights_.memory.size()};

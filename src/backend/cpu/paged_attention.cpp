@@ -64,10 +64,8 @@ void PagedAttention::prepare(const RowPlan& plan) {
   const int half = spec_.head_size / 2;
   pool_.run(rows, [&](int row, int) {
     for (int i = 0; i < half; ++i) {
-      // The angle is rounded to a float first, as it was in training.
-      const double angle = static_cast<float>(plan.rows[row].row->position) * spec_.rope.frequencies[i];
-      rotations_[row][i] = static_cast<float>(std::cos(angle)) * spec_.rope.magnitude;
-      rotations_[row][half + i] = static_cast<float>(std::sin(angle)) * spec_.rope.magnitude;
+      std::tie(rotations_[row][i], rotations_[row][half + i]) =
+          spec_.rope.turn(plan.rows[row].row->position, i);
     }
   });
 }

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 #include "formats/hub/name.h"
 
 namespace octavo::hub {
@@ -60,7 +61,7 @@ std::filesystem::path cache_folder() {
 
 std::string offline_variable() {
   for (const char* name : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
-    const std::string value = ascii_lower(first_variable({name}));
+    const std::string value = base::ascii_lower(first_variable({name}));
     if (!value.empty()) return value == "1" || value == "on" || value == "yes" || value == "true" ? name : "";
   }
   return {};

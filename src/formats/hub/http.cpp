@@ -9,6 +9,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 #include "formats/hub/name.h"
 
 namespace octavo::hub {
@@ -26,7 +27,7 @@ std::string origin_of(const std::string& url) {
     char* text = nullptr;
     if (curl_url_get(parsed.get(), which, &text, CURLU_NO_DEFAULT_PORT) != CURLUE_OK) return std::string();
     const std::unique_ptr<char, void (*)(void*)> owner(text, curl_free);
-    return ascii_lower(text);
+    return base::ascii_lower(text);
   };
   const std::string scheme = part(CURLUPART_SCHEME);
   const std::string port = part(CURLUPART_PORT);
@@ -49,7 +50,7 @@ struct Transfer {
     std::string value(line.substr(colon + 1));
     value.erase(value.find_last_not_of(" \t\r\n") + 1);
     value.erase(0, value.find_first_not_of(" \t"));
-    response.headers[ascii_lower(line.substr(0, colon))] = value;
+    response.headers[base::ascii_lower(line.substr(0, colon))] = value;
   }
 
   void take_body(std::string_view bytes) {

@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 
 namespace octavo::hub {
 namespace {
@@ -14,7 +15,7 @@ constexpr std::size_t kMaxNamePart = 96;  // the hub's own limit
 bool is_name_part(std::string_view part) {
   const auto edge = [](char c) { return c == '.' || c == '-'; };
   return !part.empty() && part.size() <= kMaxNamePart && !edge(part.front()) && !edge(part.back()) &&
-         ascii_lower(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") == part.npos &&
+         base::ascii_lower(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") == part.npos &&
          part.find("--") == part.npos && part.find("..") == part.npos;
 }
 
@@ -42,14 +43,6 @@ Name require_name(std::string_view text) {
   if (auto name = parse_name(text)) return *name;
   fail(ErrorKind::invalid_argument, "'{}' is not a hub name; write org/repo or org/repo:Q8_0",
        base::printable(text));
-}
-
-std::string ascii_lower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
 }
 
 bool is_hex(std::string_view text, std::size_t digits) {

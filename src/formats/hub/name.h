@@ -19,7 +19,6 @@ std::optional<Name> parse_name(std::string_view text);
 // As parse_name, with an error for anything else.
 Name require_name(std::string_view text);
 
-std::string ascii_lower(std::string_view text);
 bool is_hex(std::string_view text, std::size_t digits);
 
 // Whether a file name from a server stays below the folder that it is joined to.

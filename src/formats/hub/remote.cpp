@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 #include "formats/hub/name.h"
 #include "formats/json.h"
 
@@ -23,7 +24,7 @@ std::optional<std::uint64_t> leading_number(std::string_view text) {
 std::string hash_of_etag(std::string etag) {
   if (etag.starts_with("W/")) etag.erase(0, 2);
   std::erase(etag, '"');
-  return ascii_lower(etag);
+  return base::ascii_lower(etag);
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ Remote::Remote(std::string repo) : http_(read_connection()), repo_(std::move(rep
       const auto name = sibling.at("rfilename").get<std::string>();
       if (is_safe_file_name(name)) files_.insert(name);
     }
-    if (const auto id = listing.value("id", repo_); ascii_lower(id) == ascii_lower(repo_)) repo_ = id;
+    if (const auto id = listing.value("id", repo_); base::ascii_lower(id) == base::ascii_lower(repo_))
+      repo_ = id;
     commit_ = listing.at("sha").get<std::string>();
   } catch (const std::exception&) {
     commit_.clear();

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/fail.h"
+#include "base/unicode.h"
 #include "formats/hub/environment.h"
 #include "formats/hub/name.h"
 #include "formats/hub/open_file.h"
@@ -25,7 +26,7 @@ RepoCache::RepoCache(const std::string& repo) {
       cache_folder() / fmt::format("{}{}--{}", kFolderPrefix, repo.substr(0, slash), repo.substr(slash + 1));
   if (fs::exists(folder_)) return;
   for (const RepoCache& other : all()) {
-    if (ascii_lower(other.repo()) == ascii_lower(repo)) folder_ = other.folder_;
+    if (base::ascii_lower(other.repo()) == base::ascii_lower(repo)) folder_ = other.folder_;
   }
 }
 

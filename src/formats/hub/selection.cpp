@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "base/unicode.h"
 #include "formats/json.h"
 
 namespace octavo::hub {
@@ -39,7 +40,7 @@ GgufName parse_gguf_name(const std::string& file) {
 std::map<std::string, std::string> gguf_models(const std::set<std::string>& files) {
   std::map<std::string, std::string> models;
   for (const std::string& file : files) {
-    const std::string lower = ascii_lower(file);
+    const std::string lower = base::ascii_lower(file);
     if (!lower.ends_with(kGguf) || lower.find("mmproj") != lower.npos) continue;
     const GgufName name = parse_gguf_name(file);
     if (name.parts == 0 || !models.contains(name.stem)) models[name.stem] = file;
@@ -49,8 +50,8 @@ std::map<std::string, std::string> gguf_models(const std::set<std::string>& file
 
 // 3 for the file's name, 2 for the stem's last word, 1 for an inner word. Q4_0 is no word of Q4_0_8_8.
 int match_quality(const std::string& stem, const std::string& file, const std::string& quant) {
-  const std::string lower = ascii_lower(stem);
-  if (quant == lower || quant == ascii_lower(file)) return 3;
+  const std::string lower = base::ascii_lower(stem);
+  if (quant == lower || quant == base::ascii_lower(file)) return 3;
   int quality = 0;
   for (auto at = lower.find(quant); at != lower.npos; at = lower.find(quant, at + 1)) {
     if (at > 0 && std::string_view("-._/").find(lower[at - 1]) == lower.npos) continue;
@@ -66,7 +67,7 @@ std::vector<std::string> best_matches(const std::map<std::string, std::string>& 
   std::vector<std::string> best;
   int best_quality = 1;
   for (const auto& [stem, file] : models) {
-    const int quality = match_quality(stem, file, ascii_lower(quant));
+    const int quality = match_quality(stem, file, base::ascii_lower(quant));
     if (quality > best_quality) best.clear();
     if (quality >= best_quality) best.push_back(file);
     best_quality = std::max(best_quality, quality);
@@ -132,7 +133,7 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   // A whole model in a PyTorch file cannot be run, so it is not worth its download.
   const bool may_be_head =
       need == Need::weights_or_head &&
-      (!files.contains("tokenizer.json") || ascii_lower(name.repo).find("eagle") != std::string::npos);
+      (!files.contains("tokenizer.json") || base::ascii_lower(name.repo).find("eagle") != std::string::npos);
   const bool is_torch = may_be_head && !has_weights && files.contains("pytorch_model.bin");
   if (need != Need::tokenizer && !has_weights && !is_torch) {
     fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);

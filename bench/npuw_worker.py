@@ -1,0 +1,28 @@
+"""Holds OpenVINO GenAI's NPU pipeline on the CPU, and answers lines as bench_decode does for token ids."""
+
+import json
+import sys
+
+import numpy as np
+import openvino
+import openvino_genai
+
+
+def main() -> None:
+    properties = {"NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE", **json.loads(sys.argv[2])}
+    pipeline = openvino_genai.LLMPipeline(sys.argv[1], "NPU", **properties)
+    for line in sys.stdin:
+        request = json.loads(line)
+        prompt = openvino.Tensor(np.array([request["prompt"]]))
+        answer = pipeline.generate(prompt, max_new_tokens=request["tokens"], ignore_eos=True, do_sample=False)
+        metrics = answer.perf_metrics
+        result = {
+            "tokens": answer.tokens[0],
+            "prefill_ms": metrics.get_ttft().mean,
+            "decode_ms": metrics.get_tpot().mean * (request["tokens"] - 1),
+        }
+        print(json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,176 @@
+"""The OpenVINO backend against OpenVINO GenAI's NPUW pipeline: both on the CPU device, with int8 weights.
+
+All the pipelines of a part stay loaded and take turns, each with new prompts. A ratio is the median over rounds.
+"""
+
+import json
+import random
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from common import (
+    BUILD,
+    CACHE,
+    OCTAVO,
+    ROOT,
+    argument_parser,
+    model_folder,
+    output,
+    output_json,
+    print_table,
+    prose,
+)
+
+ANSWER = 33
+TUNED = {"NPUW_LLM_PREFILL_CHUNK_SIZE": 128, "GENERATE_HINT": "BEST_PERF", "NPUW_LLM_GENERATE_PYRAMID": "YES"}
+LONG = {"MAX_PROMPT_LEN": 2176}  # its default refuses a prompt of 2,000 tokens
+PREFIX_CACHE = {"NPUW_LLM_ENABLE_PREFIX_CACHING": "YES", "NPUW_LLM_PREFIX_CACHING_BLOCK_SIZE": 128}
+
+
+class Worker:
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
+
+    def ask(self, prompt: list[int], tokens: int) -> Any:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps({"prompt": prompt, "tokens": tokens}), file=self.process.stdin, flush=True)
+        return json.loads(next(line for line in self.process.stdout if line.startswith("{")))
+
+    def megabytes(self, field: str) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(field + ":")[1].split()[0]) * 1024 / 1e6
+
+
+class Pipelines:
+    def __init__(self, size: str, threads: int) -> None:
+        self.folder, self.threads = model_folder(size), threads
+        self.exported = CACHE / "openvino-models" / f"SmolLM2-{size}-int8"
+
+    @contextmanager
+    def start(self, *command: object) -> Iterator[Worker]:
+        words = [str(word) for word in command]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+            yield Worker(process)
+
+    def ours(self, **options: object) -> Any:
+        options = {"backend": "openvino", "threads": self.threads, **options}
+        return self.start(BUILD / "bench/bench_decode", self.folder, *sum(options.items(), ()))
+
+    def peer(self, **properties: object) -> Any:
+        if not self.exported.exists():
+            partial = self.exported.with_name("partial")
+            export = "-m optimum.commands.optimum_cli export openvino --task text-generation-with-past"
+            flags = ["--weight-format", "int8", "--sym", "-m", self.folder, partial]
+            output(ROOT / "scripts/python.sh", "export", *export.split(), *flags)
+            partial.rename(self.exported)
+        settings = json.dumps({"INFERENCE_NUM_THREADS": self.threads, **properties})
+        return self.start(sys.executable, Path(__file__).with_name("npuw_worker.py"), self.exported, settings)
+
+
+def new_tokens(count: int) -> list[int]:
+    return [random.randrange(100, 30_000) for _ in range(count)]
+
+
+def print_times(names: list[str], times: dict[str, list[list[float]]]) -> None:
+    """`times` has, for each kind of work, a row for each round and a column for each name."""
+    rows = []
+    for work, rounds in times.items():
+        medians = [f"{median(column):,.1f}" for column in zip(*rounds, strict=True)]
+        ratios = [f"{median(row[i] / row[0] for row in rounds):.2f}" for i in range(1, len(names))]
+        rows.append([work, *medians, *ratios])
+    print_table(["", *names, *(f"{name} ÷ {names[0]}" for name in names[1:])], rows)
+
+
+def speed(pipelines: Pipelines, rounds: int) -> None:
+    times: dict[str, list[list[float]]] = {}
+    with pipelines.ours() as ours, pipelines.peer() as defaults, pipelines.peer(**TUNED) as tuned:
+        workers = [ours, defaults, tuned]
+        for size in (100, 1000):
+            _, *kept = [
+                [worker.ask(new_tokens(size), ANSWER) for worker in workers] for _ in range(rounds + 1)
+            ]
+            times[f"first token after {size}, ms"] = [[one["prefill_ms"] for one in row] for row in kept]
+            times[f"each token after {size}, ms"] = [
+                [one["decode_ms"] / (ANSWER - 1) for one in row] for row in kept
+            ]
+        times["peak memory, MB"] = [[worker.megabytes("VmHWM") for worker in workers]]
+    print_times(["Octavo", "defaults", "tuned"], times)
+
+
+def second_turn(pipelines: Pipelines, rounds: int) -> None:
+    def wait(worker: Worker) -> float:
+        history = new_tokens(2000)
+        history += worker.ask(history, 16)["tokens"]
+        return float(worker.ask(history + new_tokens(20), 2)["prefill_ms"])
+
+    starts = [pipelines.ours(), pipelines.peer(**LONG), pipelines.peer(**LONG, **TUNED, **PREFIX_CACHE)]
+    with ExitStack() as stack:
+        workers = [stack.enter_context(start) for start in starts]
+        waits = [[wait(worker) for worker in workers] for _ in range(rounds)]
+    print_times(["Octavo", "defaults", "prefix cache"], {"first token of a second turn, ms": waits})
+
+
+def short_chat(pipelines: Pipelines, rounds: int) -> None:
+    with ExitStack() as stack:
+        workers = [stack.enter_context(pipelines.ours(context=size)) for size in (1024, 8192, 8192)]
+        for _ in range(3):
+            workers[2].ask(new_tokens(2000), 1)
+        _, *kept = [[worker.ask(new_tokens(100), 100) for worker in workers] for _ in range(3 * rounds + 1)]
+    totals = [[one["prefill_ms"] + one["decode_ms"] for one in row] for row in kept]
+    print_times(["1K", "8K", "8K, 6,000 cached"], {"a chat of 100 + 100 tokens, ms": totals})
+
+
+def tiers(pipelines: Pipelines, _rounds: int) -> None:
+    """What the process holds besides its cache as tiers are added, and where a pass spends its time."""
+    rows = []
+    for hint, sizes in [("fast_compile", (100, 500, 1000, 2000, 4000)), ("best_perf", (1000, 2000))]:
+        with pipelines.ours(**{"generate.hint": hint, "PERF_COUNT": "YES"}) as worker:
+            for size in sizes:
+                info = worker.ask(new_tokens(size), 9)["info"]
+                cache = info["cache"]["committed_bytes"] / 1e6
+                row = [hint, str(size), str(len(info["prefill"]["tiers"]) + len(info["generate"]["tiers"]))]
+                row += [f"{cache:.0f}", f"{worker.megabytes('RssAnon') - cache:.0f}"]
+                row += [str(info["cache"]["copied_bytes"])]
+                rows.append(row + [copies(info[stage]["profile_ms"]) for stage in ("prefill", "generate")])
+    header = ["hint", "prompt", "tiers", "cache, MB", "the rest, MB", "past bytes copied"]
+    print_table([*header, "copies in a chunk", "copies in a token"], rows)
+
+
+def copies(profile: dict[str, float]) -> str:
+    print({name: round(ms, 2) for name, ms in profile.items()}, file=sys.stderr)
+    moving = sum(
+        profile.get(name, 0) for name in ("Convert", "Reorder", "Concat", "Transpose", "VariadicSplit")
+    )
+    return f"{moving:.1f} of {sum(profile.values()):.1f} ms"
+
+
+def perplexity(pipelines: Pipelines, _rounds: int) -> None:
+    def measure(*flags: str) -> float:
+        command = [OCTAVO, "perplexity", "-m", pipelines.folder, prose()[:60_000], "--windows", 12, "--json"]
+        return float(output_json(*command, *flags)["perplexity"])
+
+    exact = measure("--weights", "native", "--kv", "f32")
+    rows = [["float32, CPU backend", f"{exact:.3f}", ""]]
+    for weights in ("f16", "q8", "q4"):
+        value = measure("--backend", "openvino", "--weights", weights, "--generate", "chunk=16")
+        rows.append([weights, f"{value:.3f}", f"{value / exact - 1:+.2%}"])
+    print_table(["weights", "perplexity", "change"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, second_turn, short_chat, tiers, perplexity)}
+    parser = argument_parser(__doc__)
+    parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
+    parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](Pipelines(arguments.model, arguments.threads), arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()

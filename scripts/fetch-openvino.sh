@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Prints the folder of OpenVINO Runtime's CMake files, first getting its Python package if that is missing.
+# If it cannot, it says so and prints nothing: the rest of Octavo builds without it.
+set -euo pipefail
+
+version=2026.4.1
+cache=${OCTAVO_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/octavo-dev}
+folder=$cache/openvino-$version
+
+fetch() {
+  mkdir -p "$cache" && scratch=$(mktemp -d "$cache/download.XXXXXX") || return
+  trap 'rm -rf "$scratch"' EXIT
+  python3 -m venv "$scratch/venv" &&
+    "$scratch/venv/bin/pip" install --quiet --disable-pip-version-check --retries 1 --no-deps --no-compile \
+      --only-binary openvino --target "$scratch/package" "openvino==$version" &&
+    mv -T "$scratch/package" "$folder"
+}
+
+if [ ! -d "$folder" ]; then
+  echo "Getting OpenVINO Runtime $version into $folder" >&2
+  if ! fetch >&2 && [ ! -d "$folder" ]; then
+    echo "OpenVINO could not be had, so the openvino backend is left out. OPENVINO=no skips this step." >&2
+    exit 0
+  fi
+fi
+echo "$folder/openvino/cmake"

@@ -1,0 +1,99 @@
+#include "backend/openvino/module/nodes.h"
+
+#include <limits>
+#include <openvino/op/add.hpp>
+#include <openvino/op/concat.hpp>
+#include <openvino/op/constant.hpp>
+#include <openvino/op/convert.hpp>
+#include <openvino/op/divide.hpp>
+#include <openvino/op/matmul.hpp>
+#include <openvino/op/multiply.hpp>
+#include <openvino/op/power.hpp>
+#include <openvino/op/reduce_mean.hpp>
+#include <openvino/op/reduce_sum.hpp>
+#include <openvino/op/reshape.hpp>
+#include <openvino/op/scaled_dot_product_attention.hpp>
+#include <openvino/op/slice.hpp>
+#include <openvino/op/softmax.hpp>
+#include <openvino/op/sqrt.hpp>
+#include <openvino/op/swish.hpp>
+#include <openvino/op/transpose.hpp>
+#include <openvino/op/variadic_split.hpp>
+
+namespace octavo::openvino::nodes {
+namespace {
+
+using namespace ov::op;
+
+template <class Op, class... Arguments>
+std::shared_ptr<ov::Node> make(const Arguments&... arguments) {
+  return std::shared_ptr<ov::Node>(new Op(arguments...));
+}
+
+Value constant(ov::element::Type type, const ov::Shape& shape, const void* data) {
+  return make<v0::Constant>(type, shape, data);
+}
+
+Value integers(const Sizes& values) { return constant(ov::element::i64, {values.size()}, values.data()); }
+
+}  // namespace
+
+Value scalar(float value) { return constant(ov::element::f32, {}, &value); }
+
+Value vector(const std::vector<float>& values) {
+  return constant(ov::element::f32, {values.size()}, values.data());
+}
+
+Value operator+(const Value& a, const Value& b) { return make<v1::Add>(a, b); }
+
+Value operator*(const Value& a, const Value& b) { return make<v1::Multiply>(a, b); }
+
+Value convert(const Value& x, ov::element::Type type) {
+  return x.get_element_type() == type ? x : make<v0::Convert>(x, type);
+}
+
+Value reshape(const Value& x, const Sizes& shape) { return make<v1::Reshape>(x, integers(shape), false); }
+
+Value transpose(const Value& x, const Sizes& order) { return make<v1::Transpose>(x, integers(order)); }
+
+Value concat(const ov::OutputVector& parts, int axis) { return make<v0::Concat>(parts, axis); }
+
+Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end) {
+  return make<v8::Slice>(x, integers({begin}), integers({end}), integers({1}), integers({axis}));
+}
+
+std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size) {
+  const std::int64_t along = axis;
+  const auto parts =
+      make<v1::VariadicSplit>(x, constant(ov::element::i64, {}, &along), integers({first_size, -1}));
+  return {parts->output(0), parts->output(1)};
+}
+
+Value sum(const Value& x, int axis) { return make<v1::ReduceSum>(x, integers({axis}), true); }
+
+Value matmul(const Value& a, const Value& b) { return make<v0::MatMul>(a, b, false, false); }
+
+Value matmul_transposed(const Value& a, const Value& b) { return make<v0::MatMul>(a, b, false, true); }
+
+Value softmax(const Value& x) { return make<v8::Softmax>(x, -1); }
+
+// This and the next are spelt as exported models spell them, because that is what the plugins fuse.
+Value rms_normalise(const Value& x, float epsilon) {
+  const Value mean = make<v1::ReduceMean>(make<v1::Power>(x, scalar(2)), integers({-1}), true);
+  return x * make<v1::Divide>(scalar(1), make<v0::Sqrt>(mean + scalar(epsilon)));
+}
+
+Value rotate(const Value& x, const Value& cosines, const Value& sines) {
+  const int last = static_cast<int>(x.get_shape().size()) - 1;
+  const auto half = static_cast<std::int64_t>(x.get_shape().back() / 2);
+  const Value high = slice(x, last, half, std::numeric_limits<std::int64_t>::max());
+  return x * cosines + concat({high * scalar(-1), slice(x, last, 0, half)}, -1) * sines;
+}
+
+Value silu(const Value& x) { return make<v4::Swish>(x); }
+
+Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask) {
+  return make<v13::ScaledDotProductAttention>(q, k, v, mask, false);
+}
+
+}  // namespace octavo::openvino::nodes

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <openvino/core/node.hpp>
+#include <vector>
+
+// OpenVINO's operations as plain functions, so that a graph reads like the arithmetic that it does.
+namespace octavo::openvino::nodes {
+
+using Value = ov::Output<ov::Node>;
+using Sizes = std::vector<std::int64_t>;
+
+Value scalar(float value);
+Value vector(const std::vector<float>& values);
+
+// These broadcast as NumPy does.
+Value operator+(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+
+Value convert(const Value& x, ov::element::Type type);
+Value reshape(const Value& x, const Sizes& shape);
+Value transpose(const Value& x, const Sizes& order);
+Value concat(const ov::OutputVector& parts, int axis);
+Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end);
+std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size);
+Value sum(const Value& x, int axis);  // which stays, with size 1
+
+Value matmul(const Value& a, const Value& b);
+Value matmul_transposed(const Value& a, const Value& b);
+
+// These work along the last axis.
+Value softmax(const Value& x);
+Value rms_normalise(const Value& x, float epsilon);
+Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE on two halves
+
+Value silu(const Value& x);
+Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask);
+
+}  // namespace octavo::openvino::nodes

@@ -1,0 +1,107 @@
+#include "backend/openvino/module/program.h"
+
+#include "backend/openvino/tiers.h"
+
+namespace octavo::openvino {
+namespace {
+
+constexpr int kLeastWholeTier = 1024;  // tokens
+constexpr int kMostRowsKept = 32;      // in the workspaces of graphs that are not running
+
+// The port that `port` of the shared attention graph stands for in a layer.
+Port in_layer(Port port, int layer, const model::ModelSpec& spec) {
+  if (layer == 0 || port.kind == Port::queries || port.kind == Port::attended) return port;
+  return {port.kind, port.kind == Port::mask ? mask_layer(spec, layer) : layer};
+}
+
+}  // namespace
+
+Program::Program(const model::Model& model, Weights& weights, Compiler& compiler, int rows, int page_tokens)
+    : model_(model),
+      weights_(weights),
+      compiler_(compiler),
+      rows_(rows),
+      page_tokens_(page_tokens),
+      least_places_(compiler.stage().one_graph ? coarse_tier_for(kLeastWholeTier / page_tokens) : 1),
+      // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
+      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMostRowsKept) {
+  tier(least_places_);
+  for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layers; ++index) {
+    CompiledGraph graph = compiler.compile(builder().between_attentions(index));
+    between_.push_back(bind(graph, 0));
+  }
+}
+
+std::vector<int> Program::tier_places() const {
+  std::vector<int> sizes;
+  sizes.reserve(tiers_.size());
+  for (const auto& entry : tiers_) sizes.push_back(entry.first);
+  return sizes;
+}
+
+Program::Tier& Program::tier(int places) {
+  if (const auto found = tiers_.find(places); found != tiers_.end()) return found->second;
+  const Past past{places, page_tokens_, compiler_.stage().kv};
+  const Graph graph = compiler_.stage().one_graph ? builder().all_layers(past) : builder().attention(past);
+  return tiers_.emplace(places, Tier{places, compiler_.compile(graph)}).first->second;
+}
+
+// The first request to meet a port provides its tensor, in the memory that its device prefers.
+Program::Call Program::bind(CompiledGraph& graph, int layer, Tier* tier, const KvPool* pool) {
+  ov::InferRequest request = graph.model.create_infer_request();
+  const auto connect = [&](const ov::Output<const ov::Node>& socket, Port port) {
+    if (port.kind == Port::past_keys || port.kind == Port::past_values) {
+      void* start = pool->tensor(port.layer, port.kind == Port::past_keys ? KvPool::keys : KvPool::values);
+      return request.set_tensor(socket, ov::Tensor(socket.get_element_type(), socket.get_shape(), start));
+    }
+    ov::Tensor& tensor = port.kind == Port::mask ? tier->masks[port] : tensors_[port];
+    if (tensor) return request.set_tensor(socket, tensor);
+    tensor = request.get_tensor(socket);
+  };
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    connect(graph.model.input(i), in_layer(graph.inputs[i], layer, model_.spec));
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i)
+    connect(graph.model.output(i), in_layer(graph.outputs[i], layer, model_.spec));
+  return {graph.model, request};
+}
+
+int Program::select(int places, const KvPool& pool, int capacity) {
+  places = std::max(places, least_places_);
+  places = std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity);
+  Tier& chosen = tier(places);
+  if (chosen.calls.empty()) {
+    std::vector<Call> calls{between_.empty() ? bind(chosen.graph, 0, &chosen, &pool) : between_.front()};
+    for (int layer = 0; layer + 1 < std::ssize(between_); ++layer) {
+      calls.push_back(bind(chosen.graph, layer, &chosen, &pool));
+      calls.push_back(between_[layer + 1]);
+    }
+    chosen.calls = std::move(calls);
+  }
+  selected_ = &chosen;
+  return places;
+}
+
+float* Program::data(Port port) {
+  return (port.kind == Port::mask ? selected_->masks : tensors_).at(port).data<float>();
+}
+
+void Program::run(bool wants_output) {
+  const std::span<Call> calls = selected_->calls;
+  for (Call& call : calls.first(calls.size() - (wants_output || between_.empty() ? 0 : 2))) {
+    call.request.infer();
+    if (frees_workspaces_) call.model.release_memory();
+  }
+}
+
+std::map<std::string, double> Program::profile() const {
+  std::map<std::string, double> times;
+  for (const Call& call : selected_ != nullptr ? std::span(selected_->calls) : std::span<Call>()) {
+    for (const ov::ProfilingInfo& node : call.request.get_profiling_info()) {
+      if (node.real_time.count() > 0)
+        times[node.node_type] += static_cast<double>(node.real_time.count()) / 1000;
+    }
+  }
+  return times;
+}
+
+}  // namespace octavo::openvino

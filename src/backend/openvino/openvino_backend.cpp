@@ -1,0 +1,28 @@
+#include "backend/openvino/openvino_backend.h"
+
+#include <dlfcn.h>
+
+#include "base/fail.h"
+
+namespace octavo::openvino {
+
+std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
+  if (settings.pad_token >= model.embedding.rows) {
+    fail(ErrorKind::invalid_argument, "pad_token_id is {}, but the model's tokens are 0 to {}",
+         settings.pad_token, model.embedding.rows - 1);
+  }
+  // It is never closed: OpenVINO's threads may outlive a backend.
+  void* module = ::dlopen("liboctavo_openvino.so", RTLD_NOW | RTLD_LOCAL);
+  void* entry = module != nullptr ? ::dlsym(module, "octavo_make_openvino_backend") : nullptr;
+  if (entry == nullptr) {
+    fail(ErrorKind::io,
+         "the openvino backend is not installed ({}); in Octavo's source folder run `make build`, which gets "
+         "OpenVINO Runtime from its Python package, or else use backend cpu",
+         ::dlerror());
+  }
+  std::unique_ptr<backend::Backend> made;
+  reinterpret_cast<decltype(&octavo_make_openvino_backend)>(entry)(model, settings, made);
+  return made;
+}
+
+}  // namespace octavo::openvino

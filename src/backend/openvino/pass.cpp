@@ -1,0 +1,92 @@
+#include "backend/openvino/pass.h"
+
+#include <algorithm>
+
+namespace octavo::openvino {
+
+void Passes::assign(const backend::Batch& batch) {
+  rows_.clear();
+  waiting_.clear();
+  pass_.clear();
+  int logits_row = 0;
+  std::size_t feature_row = 0;
+  for (const backend::Segment& segment : batch.segments) {
+    const std::size_t first = rows_.size();
+    for (const backend::Row& row : segment.rows) {
+      const bool is_wanted = row.wants_logits || row.wants_features || !batch.tap_layers.empty();
+      if (is_wanted || !row.read_only) waiting_.push_back(static_cast<int>(rows_.size()));
+      const int ancestors = row.parent < 0 ? 0 : rows_[first + row.parent].ancestors + 1;
+      rows_.push_back(
+          {&segment, &row, static_cast<int>(rows_.size() - first), ancestors, logits_row, feature_row});
+      logits_row += row.wants_logits ? 1 : 0;
+      feature_row += row.wants_features ? segment.feature_layers.size() : 0;
+    }
+  }
+}
+
+int Passes::waiting(backend::Stage stage) const {
+  return static_cast<int>(
+      std::ranges::count_if(waiting_, [&](int index) { return rows_[index].segment->stage == stage; }));
+}
+
+void Passes::advance(backend::Stage stage, int width) {
+  for (const int index : pass_) rows_[index].column = -1;
+  pass_.clear();
+  for (const int index : waiting_) {
+    if (rows_[index].segment->stage != stage || size() == width) continue;
+    rows_[index].column = size();
+    pass_.push_back(index);
+  }
+  std::erase_if(waiting_, [&](int index) { return rows_[index].column >= 0; });
+}
+
+int Passes::places_read() const {
+  int places = 0;
+  for (int column = 0; column < size(); ++column) {
+    const BatchRow& row = (*this)[column];
+    const bool follows_in_pass = row.index > 0 && rows_[pass_[column] - 1].column >= 0;
+    if (follows_in_pass && !row.row->read_only) continue;
+    const int stored = row.segment->past + row.index + (row.row->read_only ? 1 : 0);
+    for (int index = 0; index * cache_.page_tokens() < stored; ++index)
+      places = std::max(places, cache_.place_of(row.segment->page_tables[0][index]) + 1);
+  }
+  return places;
+}
+
+float* Passes::slot_in(float* past, const BatchRow& row, int slot) const {
+  const int size = cache_.page_tokens();
+  return past + std::ptrdiff_t{cache_.place_of(row.segment->page_tables[0][slot / size])} * size +
+         slot % size;
+}
+
+void Passes::unmask(const BatchRow& row, int window, float* past, float* fresh) const {
+  const int stored = row.segment->past;
+  const int own = stored + row.ancestors;  // where it would be in a plain sequence
+  const int first = std::min(own, std::max(window > 0 ? own - window + 1 : 0, spec_.first_slot));
+  for (int slot = first; slot < stored;) {
+    const int count = std::min(stored - slot, cache_.page_tokens() - slot % cache_.page_tokens());
+    std::fill_n(slot_in(past, row, slot), count, 0.0F);
+    slot += count;
+  }
+  const BatchRow* segment_rows = &row - row.index;
+  for (int index = row.index; index >= 0; index = segment_rows[index].row->parent) {
+    const BatchRow& seen = segment_rows[index];
+    if (stored + seen.ancestors < first) break;
+    const bool is_fresh = seen.column >= 0 && !seen.row->read_only;
+    *(is_fresh ? fresh + seen.column : slot_in(past, row, stored + index)) = 0;
+  }
+}
+
+void Passes::write_mask(int window, int places, int width, float* mask) const {
+  const std::size_t slots = static_cast<std::size_t>(places) * cache_.page_tokens();
+  for (int column = 0; column < width; ++column, mask += slots + width) {
+    std::fill_n(mask, slots + width, kMasked);
+    if (column < size()) {
+      unmask((*this)[column], window, mask, mask + slots);
+    } else {
+      mask[slots + column] = 0;
+    }
+  }
+}
+
+}  // namespace octavo::openvino

@@ -1,0 +1,42 @@
+#include "backend/openvino/settings.h"
+
+namespace octavo::openvino {
+namespace {
+
+Properties overridden(Properties base, const Properties& overrides) {
+  for (const auto& [name, value] : overrides) base[name] = value;
+  return base;
+}
+
+}  // namespace
+
+std::string executing_device(const StageSettings& stage) {
+  Properties given = overridden(stage.replacement.value_or(Properties()), stage.overrides);
+  const std::string& devices = given["NPUW_DEVICES"];
+  const bool hands_over = stage.device.starts_with("NPU") && given["NPU_USE_NPUW"] == "YES";
+  return hands_over && !devices.empty() ? devices.substr(0, devices.find(',')) : stage.device;
+}
+
+Properties default_properties(const StageSettings& stage, WeightMode weights) {
+  const std::string device = executing_device(stage);
+  if (device == "CPU") {
+    // In float32 the CPU multiplies integer weights by 8-bit activations, which is no slower than bfloat16.
+    return {{"INFERENCE_PRECISION_HINT", "f32"}, {"DYNAMIC_QUANTIZATION_GROUP_SIZE", "64"}};
+  }
+  if (device.starts_with("NPU")) {
+    // The squares in a norm overflow float16.
+    return {{"NPU_COMPILATION_MODE_PARAMS",
+             "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Add_RMSNorm"}};
+  }
+  return {{"INFERENCE_PRECISION_HINT", weights == WeightMode::f32 ? "f32" : "f16"}};
+}
+
+Properties effective_properties(const StageSettings& stage, const Settings& settings) {
+  Properties from_options;
+  if (executing_device(stage) == "CPU") from_options["INFERENCE_NUM_THREADS"] = std::to_string(stage.threads);
+  if (!settings.cache_dir.empty()) from_options["CACHE_DIR"] = settings.cache_dir.string();
+  const Properties base = stage.replacement.value_or(default_properties(stage, settings.weights));
+  return overridden(overridden(from_options, base), stage.overrides);
+}
+
+}  // namespace octavo::openvino
