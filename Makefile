@@ -45,7 +45,7 @@ test-full: test lint sanitize test-device
 test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
 test-device: build-all
 	build/tests/test_engine --gtest_brief=1 \
-	  --gtest_filter='$(if $(filter NPU,$(DEVICE)),OpenVino.*:Sequence.*,*)-*Allocat*:*Killed*'
+	  --gtest_filter='$(if $(filter NPU,$(DEVICE)),OpenVino.*:Sequence.*,*)-*Allocat*:*Killed*:Sparse.*:Window.*'
 	scripts/python.sh test -m pytest -q -m device
 
 lint: build-all

@@ -32,12 +32,12 @@ octavo_test(engine engine octavo_engine)
 octavo_test(formats formats octavo_engine)
 
 # The engine's tests again, on OpenVINO. Each of their runtimes compiles its graphs, so those that make dozens
-# are left to `make test-device`. Those that count allocations or fork hold for the CPU backend alone.
+# are left to `make test-device`. The others that it leaves out hold for the CPU backend alone.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
 if(OCTAVO_SANITIZE)
   set(filter OpenVino.*:Sequence.*:Head.Accepted*)
 else()
-  set(filter -${too_slow}:*Allocat*:*Killed*)
+  set(filter -${too_slow}:*Allocat*:*Killed*:Sparse.*:Window.*)
 endif()
 add_test(NAME engine_on_openvino COMMAND test_engine --gtest_filter=${filter})
 # The sanitizers' dlopen does not search the program's own path.

@@ -11,6 +11,8 @@ RECORDING = Path(__file__).parent / "model/recorded.json"
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
+LONG_PROMPT = np.random.RandomState(1).randint(0, len(tiny_models.PIECES), 600).tolist()
+LONG_POSITIONS = [599, 540, 333, 100, 5]
 STORY = (
     "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "
     "the log. On the night of the storm he wrote three, and the last of them, which nobody read for forty "
@@ -57,6 +59,8 @@ def main():
             logits, _, greedy = run(folder, prompt_for(name, folder))
             record = {"logits": sample(logits[POSITIONS]).astype(float).round(5).tolist(), "greedy": greedy}
             lines.append(f"{json.dumps(name)}: {json.dumps(record)}")
+        logits = run(folders["gemma3"], LONG_PROMPT)[0][LONG_POSITIONS]
+        lines.append(f'"gemma3, long": {json.dumps(sample(logits).astype(float).round(5).tolist())}')
     RECORDING.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -39,6 +39,7 @@ LLAMA3 = {
 }
 YARN = {"factor": 4.0, "original_max_position_embeddings": 64}
 QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": 8}
+GEMMA = {"model_type": "gemma3_text", "head_dim": 32, "sliding_window": 8, "tie_word_embeddings": True}
 
 # Beside config.json's keys: the type of the weights, and whether they are sharded.
 MODELS = {
@@ -79,6 +80,23 @@ MODELS = {
         }
         | {"mscale": 1.2, "mscale_all_dim": 0.5},
     },
+    "gemma3": {
+        **GEMMA,
+        "num_hidden_layers": 7,
+        "query_pre_attn_scalar": 32,
+        "rope_theta": 3000.0,
+        "rope_local_base_freq": 100.0,
+        "rope_scaling": {"rope_type": "linear", "factor": 8.0},
+    },
+    "gemma3-rope-parameters": {
+        **GEMMA,
+        "query_pre_attn_scalar": 20,
+        "layer_types": ["sliding_attention", "full_attention"],
+        "rope_parameters": {
+            "full_attention": {"rope_type": "linear", "factor": 2.0},
+            "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
+        },
+    },
 }
 
 
@@ -91,9 +109,10 @@ def make_weights(name, config):
     hidden, mlp, head = config["hidden_size"], config["intermediate_size"], head_size(config)
     q, kv = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
     weights = {}
+    is_gemma = config["model_type"] == "gemma3_text"
 
     def norm(prefix, size):
-        weights[f"{prefix}.weight"] = random.normal(1, 0.2, size)
+        weights[f"{prefix}.weight"] = random.normal(0 if is_gemma else 1, 0.2, size)
 
     def linear(prefix, rows, columns, bias=False):
         weights[f"{prefix}.weight"] = random.normal(0, 1.5 / math.sqrt(columns), (rows, columns))
@@ -107,10 +126,12 @@ def make_weights(name, config):
         for part, rows in [("q", q), ("k", kv), ("v", kv)]:
             bias = config.get("attention_bias") or config["model_type"] == "qwen2"
             linear(f"{layer}.self_attn.{part}_proj", rows, hidden, bias)
-            if config["model_type"] == "qwen3" and part != "v":
+            if config["model_type"] in ("qwen3", "gemma3_text") and part != "v":
                 norm(f"{layer}.self_attn.{part}_norm", head)
         linear(f"{layer}.self_attn.o_proj", hidden, q, config.get("attention_bias"))
         norm(f"{layer}.post_attention_layernorm", hidden)
+        for place in ("pre", "post") if is_gemma else ():
+            norm(f"{layer}.{place}_feedforward_layernorm", hidden)
         for part, shape in [("gate", (mlp, hidden)), ("up", (mlp, hidden)), ("down", (hidden, mlp))]:
             linear(f"{layer}.mlp.{part}_proj", *shape, config.get("mlp_bias"))
     norm("model.norm", hidden)
@@ -181,7 +202,7 @@ def encode(values, kind):
 def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **changes):
     """Returns the weights as the file holds them, under their Hugging Face names."""
     config = {**COMMON, **MODELS[name], **changes}
-    family = config["model_type"].replace("mistral", "llama")
+    family = config["model_type"].replace("mistral", "llama").removesuffix("_text")
     writer = gguf.GGUFWriter(path, architecture or family)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -192,6 +213,9 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **chan
     writer.add_key_length(head_size(config))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     add_gguf_rope(writer, config)
+    if family == "gemma3":
+        writer.add_sliding_window(config["sliding_window"])
+        writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(PIECES)
@@ -200,13 +224,15 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **chan
     writer.add_eos_token_id(2)
     writer.add_chat_template(TEMPLATE)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN3, config["num_hidden_layers"])
+    naming = gguf.MODEL_ARCH.GEMMA3 if family == "gemma3" else gguf.MODEL_ARCH.QWEN3
+    names = gguf.get_tensor_name_map(naming, config["num_hidden_layers"])
     held = {}
     for key, values in make_weights(name, config).items():
         chosen = "F32" if values.ndim == 1 else head_kind if key == "lm_head.weight" and head_kind else kind
         stored = gguf.GGMLQuantizationType[chosen]
-        data = encode(values, stored)
-        held[key] = gguf.dequantize(data, stored)
+        one = np.float32(family == "gemma3" and "norm" in key)
+        data = encode(values + one, stored)
+        held[key] = gguf.dequantize(data, stored) - one
         if family == "llama" and ("q_proj" in key or "k_proj" in key):
             data = data[
                 np.arange(len(data)).reshape(-1, 2, head_size(config) // 2).transpose(0, 2, 1).ravel()

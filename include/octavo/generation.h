@@ -43,6 +43,8 @@ struct GenerateOptions {
   std::function<void(const Piece&)> on_piece;
   std::stop_token
       cancel;  // a stop request takes effect within one step; text held back then is only in the result
+
+  bool dense = false;  // whatever the option `sparse` says
 };
 
 enum class FinishReason { stop, length, cancelled };
@@ -63,6 +65,7 @@ struct Generation {
   double prefill_ms = 0;  // until the first token
   double decode_ms = 0;   // from the first token to the last
   DraftCounts draft;
+  float density = 1;  // the share of attention that the prompt's new tokens computed
 };
 
 }  // namespace octavo

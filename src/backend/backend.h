@@ -10,21 +10,30 @@
 
 namespace octavo::backend {
 
-// Layers that share a page pool and a page table.
+// Layers whose keys and values last equally long. A page has a part for each group.
 struct LayerGroup {
   std::string name;
   int layers = 0;
-  int page_tokens = 0;
   std::string element_type;
   std::size_t page_bytes = 0;
+  int window = 0;  // if not 0, no row sees further back, and a page's part can be discarded
 };
 
 struct Layout {
-  std::vector<LayerGroup> groups;
+  std::size_t page_bytes() const {
+    std::size_t bytes = 0;
+    for (const LayerGroup& group : groups) bytes += group.page_bytes;
+    return bytes;
+  }
+  std::size_t slot_bytes() const { return page_bytes() / page_tokens; }
+
+  int page_tokens = 0;             // with sparse attention, also its block
+  std::vector<LayerGroup> groups;  // only the last may have a window
   std::string backend;
   std::string device;            // for the CPU, its instruction set
   std::string weights;           // the precision that they are held in
   std::size_t weight_bytes = 0;  // as held
+  std::string sparse;            // all that its sparse attention depends on; empty if it has none
 };
 
 using kv::SlotCopy;
@@ -43,30 +52,33 @@ class Backend {
 
   virtual const Layout& layout() const = 0;
 
-  // Names all that the bits of keys and values depend on, besides the tokens. It may read all the weights,
-  // and unlike the rest it may be called at any time.
+  // Names all that the bits of keys and values depend on, besides the tokens and sparse attention. It may
+  // read all the weights, and unlike the rest it may be called at any time.
   virtual base::Digest fingerprint() const = 0;
 
   // A JSON object of what else it has to tell, by the sections of Engine::info.
   virtual std::string report() const { return "{}"; }
 
-  // Makes pages 0 to count - 1 of a group addressable, once. Memory is committed when a page is written.
-  virtual void reserve_pages(int group, int count) = 0;
+  // Makes pages 0 to count - 1 addressable, once. Memory is committed when a page is written.
+  virtual void reserve_pages(int count) = 0;
 
   // Before each step, for a backend whose speed depends on where pages lie. It changes no page's id or
   // contents.
-  virtual void arrange(int /*group*/, std::span<const Holding> /*running*/) {}
+  virtual void arrange(std::span<const Holding> /*running*/) {}
 
   // Takes any number of segments and rows. It allocates only for a batch larger than all before it.
   virtual void forward(const Batch& batch) = 0;
 
   // Reads every source before it writes any destination.
-  virtual void copy_slots(int group, std::span<const SlotCopy> copies) = 0;
+  virtual void copy_slots(std::span<const SlotCopy> copies) = 0;
 
   // The first `slots` slots of a page, in a form that does not depend on the page's size:
-  // page_bytes / page_tokens bytes for each.
-  virtual void read_page(int group, PageId page, int slots, std::span<std::byte> out) const = 0;
-  virtual void write_page(int group, PageId page, int slots, std::span<const std::byte> bytes) = 0;
+  // slot_bytes() for each.
+  virtual void read_page(PageId page, int slots, std::span<std::byte> out) const = 0;
+  virtual void write_page(PageId page, int slots, std::span<const std::byte> bytes) = 0;
+
+  // Gives back the memory of a page's part in the group with a window.
+  virtual void discard_window(PageId /*page*/) {}
 };
 
 }  // namespace octavo::backend

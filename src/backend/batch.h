@@ -25,14 +25,24 @@ struct Row {
   const float* input = nullptr;  // for an EAGLE-3 head: what it pairs with the token; null stands for zeros
 };
 
+// Pairs of a query and a key, over all heads of the layers that have no window.
+struct PairCount {
+  double density() const { return all > 0 ? 1 - static_cast<double>(dropped) / static_cast<double>(all) : 1; }
+
+  std::int64_t all = 0;
+  std::int64_t dropped = 0;  // by sparse attention
+};
+
 // Some rows of one sequence. Row i lives in slot past + i. It sees the slots before `past`, its ancestors
 // and itself, with the bits that it would get if those were a plain sequence.
 struct Segment {
   Stage stage = Stage::prefill;
-  std::span<const PageTable> page_tables;  // one per layer group, covering past + rows.size() slots
+  PageTable pages;  // covering past + rows.size() slots
   int past = 0;
   std::span<const Row> rows;
   std::span<const int> feature_layers;  // layer l stands for its input; `layers` for the last one's output
+  int sparse_end = 0;                   // a whole page of its rows that ends by this slot attends sparsely
+  PairCount* pairs = nullptr;           // if given, it is added to
 };
 
 // What the rows of an EAGLE-3 head get from the token before.

@@ -12,6 +12,11 @@
 #include "base/fail.h"
 
 namespace octavo::base {
+namespace {
+
+std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+}  // namespace
 
 LazyMemory::LazyMemory(std::size_t bytes, Pages pages) : size_(bytes) {
   if (bytes == 0) return;
@@ -46,10 +51,19 @@ LazyMemory::~LazyMemory() {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
 }
 
+void LazyMemory::discard(std::size_t offset, std::size_t bytes) {
+  ::madvise(data_ + offset, bytes, MADV_DONTNEED);
+}
+
+std::size_t LazyMemory::in_whole_pages(std::size_t bytes) {
+  const std::size_t page = page_size();
+  return (bytes + page - 1) / page * page;
+}
+
 // Not mincore, which also counts the shared page of zeros wherever the memory was only read.
 std::size_t LazyMemory::committed_bytes() const {
   constexpr std::uint64_t kPresentAndExclusive = std::uint64_t{1} << 63U | std::uint64_t{1} << 56U;
-  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t page = page_size();
   std::ifstream map;
   map.rdbuf()->pubsetbuf(nullptr, 0);  // the file can be read only in whole entries, of 8 bytes for each page
   map.open("/proc/self/pagemap", std::ios::binary);

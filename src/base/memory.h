@@ -19,6 +19,11 @@ class LazyMemory {
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
+
+  // Gives whole pages back to the system. They read as zeros again.
+  void discard(std::size_t offset, std::size_t bytes);
+  static std::size_t in_whole_pages(std::size_t bytes);
+
   std::size_t committed_bytes() const;  // as the system tells; 0 if it does not
 
  private:

@@ -77,6 +77,11 @@ int usable_cpus() {
   return std::min(cores, read_cgroup_limits().cpus.value_or(cores));
 }
 
+int allowed_processors() {
+  cpu_set_t allowed;
+  return ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+}
+
 std::size_t usable_memory() {
   const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};

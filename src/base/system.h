@@ -9,6 +9,9 @@ namespace octavo::base {
 // How many threads are worth running: the physical cores that affinity and cgroups leave this process.
 int usable_cpus();
 
+// The logical processors in the affinity mask; 0 if the system does not tell.
+int allowed_processors();
+
 // The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.
 std::size_t usable_memory();
 

@@ -192,7 +192,7 @@ class Parser {
     add_option("-c,--context", "N", "The most tokens in a sequence [the model's own]");
     add_option("--weights", "TYPE",
                "q8, q4 or native; on OpenVINO also f16 or f32 [q8 for float files, else as stored]");
-    add_option("--kv", "TYPE", "f16 or f32 [f16]");
+    add_option("--kv", "TYPE", "f16, q8 or f32 [f16]");
     add_option("--chunk", "N", "Rows per step; 0 is the whole prompt [256; OpenVINO 128]");
     add_stage("prefill");
     add_stage("generate");
@@ -208,7 +208,13 @@ class Parser {
     add_option("--draft", "NAME", "none, ngram, an EAGLE-3 head or a smaller model [ngram; OpenVINO none]");
     add_option("--draft-tokens", "N", "Check this many guesses in each step [tuned as it runs]");
     add_option("--draft-depth", "N", "Guess at most this far ahead [16]");
-    add_option("--sparse", "NAME", "none");
+    add_option("--sparse", "NAME", "none, or xattention for long prompts [none]");
+    add_option("--sparse-threshold", "N", "The share of attention to keep, from 0 to 1 [0.95]");
+    add_option("--sparse-selection", "NAME", "local or published [local]");
+    add_option("--sparse-stride", "N", "2, 4, 8 or 16 [8]");
+    add_option("--sparse-block", "N", "A multiple of 16 [64]");
+    add_option("--sparse-tail", "N", "The prompt's last tokens stay dense [128]");
+    add_option("--sparse-min-prompt", "N", "A shorter prompt stays dense [2048]");
     add_text("--config", "FILE", "These options as a JSON object", config_file_);
   }
 

@@ -20,6 +20,15 @@ double median(std::vector<double> values) {
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
+// Of all that the engine has computed.
+double density(const Engine& engine) {
+  return formats::parse_json(engine.info(), "info").value("/sparse/density"_json_pointer, 1.0);
+}
+
+std::string density_line(const Engine& engine) {
+  return density(engine) < 1 ? fmt::format("density {:.3f}\n", density(engine)) : "";
+}
+
 }  // namespace
 
 // As llama.cpp does it: whole windows, each starting with BOS if the model has one, scored in their second
@@ -48,15 +57,13 @@ void perplexity(const Arguments& arguments) {
   }
   progress.clear();
   const double value = std::exp(-sum / scored);
-  const formats::OrderedJson json{{"perplexity", value},
-                                  {"tokens", scored},
-                                  {"text_tokens", total},
-                                  {"window", window},
-                                  {"windows", windows}};
+  const formats::OrderedJson json{{"perplexity", value}, {"tokens", scored},   {"text_tokens", total},
+                                  {"window", window},    {"windows", windows}, {"density", density(engine)}};
   print(arguments.json ? json.dump() + "\n"
                        : fmt::format("perplexity {:.4f}, over {} tokens: the second halves of {} windows of "
                                      "{}, from a text of {}\n",
-                                     value, scored, windows, window, total));
+                                     value, scored, windows, window, total) +
+                             density_line(engine));
 }
 
 void bench(const Arguments& arguments) {
@@ -100,7 +107,8 @@ void bench(const Arguments& arguments) {
                                   {"decode_tokens_per_second", median(decode_rates)},
                                   {"prompt_tokens", arguments.prompt_tokens},
                                   {"generated_tokens", arguments.generated_tokens},
-                                  {"depth", arguments.depth}};
+                                  {"depth", arguments.depth},
+                                  {"density", density(engine)}};
   if (arguments.json) return print(json.dump() + "\n");
   if (!prefill_rates.empty())
     print(fmt::format("prefill {:5} tokens: {:8.1f} tokens/s\n", arguments.prompt_tokens,
@@ -108,6 +116,7 @@ void bench(const Arguments& arguments) {
   if (!decode_rates.empty())
     print(fmt::format("decode  {:5} tokens: {:8.1f} tokens/s\n", arguments.generated_tokens,
                       median(decode_rates)));
+  print(density_line(engine));
 }
 
 }  // namespace octavo::cli

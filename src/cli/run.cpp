@@ -49,7 +49,8 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
       {"draft",
        {{"proposed", answer.draft.proposed},
         {"accepted", answer.draft.accepted},
-        {"target_passes", answer.draft.target_passes}}}};
+        {"target_passes", answer.draft.target_passes}}},
+      {"density", answer.density}};
   return json.dump() + "\n";
 }
 

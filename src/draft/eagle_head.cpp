@@ -55,7 +55,7 @@ bool EagleHead::run(const Site& site, int first_row, backend::Input input) {
   }
   const backend::PageTable table = site.track.pages;
   const backend::Segment segment{
-      backend::Stage::generate, {&table, 1}, site.track.stored, rows_, {&output_layer_, 1}};
+      backend::Stage::generate, table, site.track.stored, rows_, {&output_layer_, 1}};
   backend_->forward({.segments = {&segment, 1},
                      .logits = {logits_[0], logits_[rows - first_row]},
                      .features = {states_[first_row], states_[rows]},

@@ -56,14 +56,14 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   const backend::Layout& large = target.backend->layout();
   const backend::Layout& small = parts.backend->layout();
   const std::uint64_t budget = cache_budget(settings, large.weight_bytes + small.weight_bytes);
-  const std::uint64_t both = large.groups.front().page_bytes + small.groups.front().page_bytes;
+  const std::uint64_t both = large.page_bytes() + small.page_bytes();
   if (budget < both) {
     fail(ErrorKind::invalid_argument,
          "cache_memory is {}, but one page with the drafter's takes {}; raise it", base::format_bytes(budget),
          base::format_bytes(both));
   }
-  settings.cache_memory = budget / both * large.groups.front().page_bytes;
-  own.cache_memory = budget / both * small.groups.front().page_bytes;
+  settings.cache_memory = budget / both * large.page_bytes();
+  own.cache_memory = budget / both * small.page_bytes();
   return std::make_shared<Runtime>(std::move(parts), own);
 }
 

@@ -119,6 +119,7 @@ void GenerateJob::report_news() const {
 
 Generation GenerateJob::result() {
   result_.text = text_.settled();
+  result_.density = static_cast<float>(pairs.density());
   return std::move(result_);
 }
 

@@ -40,7 +40,7 @@ void HeadFeed::add_reruns(std::span<const Scheduler::Share> shares, int first_ta
     rerun_taps_[i] = first_tap++;
     const int slot = segment.past - 1;
     reruns_.push_back({.token = track.tokens[slot], .position = slot, .read_only = true});
-    segments_.push_back({segment.stage, segment.page_tables, slot, {&reruns_.back(), 1}});
+    segments_.push_back({segment.stage, segment.pages, slot, {&reruns_.back(), 1}});
   }
 }
 
@@ -52,7 +52,7 @@ void HeadFeed::add_head_segment(const backend::Segment& segment, int first_tap, 
     head_rows_.push_back(row);
   }
   head_segments_.push_back(
-      {segment.stage, segment.page_tables, segment.past, std::span(head_rows_).last(segment.rows.size())});
+      {segment.stage, segment.pages, segment.past, std::span(head_rows_).last(segment.rows.size())});
 }
 
 void HeadFeed::keep(int share, const backend::Segment& segment, int row, kv::Track& track) const {

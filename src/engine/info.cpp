@@ -51,10 +51,9 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                      {"device", layout.device},
                      {"weights", layout.weights},
                      {"weight_bytes", layout.weight_bytes}};
-  info["cache"] = {
-      {"context", runtime.context()},
-      {"capacity_tokens", runtime.capacity_tokens()},
-      {"memory_bytes", runtime.capacity_tokens() / runtime.group().page_tokens * runtime.group().page_bytes}};
+  info["cache"] = {{"context", runtime.context()},
+                   {"capacity_tokens", runtime.capacity_tokens()},
+                   {"memory_bytes", runtime.sizes().bytes}};
   if (runtime.disk() != nullptr) {
     info["cache"]["disk"] = {{"folder", settings.disk_cache.string()},
                              {"limit_bytes", settings.disk_cache_size}};
@@ -62,9 +61,12 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   for (const backend::LayerGroup& group : layout.groups) {
     info["cache"]["groups"].push_back({{"name", group.name},
                                        {"layers", group.layers},
-                                       {"page_tokens", group.page_tokens},
+                                       {"page_tokens", layout.page_tokens},
                                        {"element_type", group.element_type},
                                        {"page_bytes", group.page_bytes}});
+    if (group.window == 0) continue;
+    info["cache"]["groups"].back()["window"] = group.window;
+    info["cache"]["groups"].back()["capacity_tokens"] = runtime.sizes().window_pages * layout.page_tokens;
   }
   info["prefill"] = describe_stage(settings.prefill);
   info["generate"] = describe_stage(settings.generate);
@@ -75,6 +77,15 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
     info["cache"]["max_prompt_len"] =
         settings.max_prompt.value_or(runtime.most_tokens() - settings.min_response);
     info["cache"]["min_response_len"] = settings.min_response;
+  }
+  if (const auto& sparse = settings.cpu.sparse) {
+    info["sparse"] = {{"method", "xattention"},
+                      {"selection", sparse->as_published ? "published" : "local"},
+                      {"threshold", short_form(sparse->threshold)},
+                      {"stride", sparse->stride},
+                      {"block", sparse->block},
+                      {"tail", settings.sparse_prompts.dense_tail},
+                      {"min_prompt", settings.sparse_prompts.least_tokens}};
   }
   info["draft"] = {{"drafter", settings.draft}};
   if (settings.draft != "none") {

@@ -59,9 +59,11 @@ class Job {
   kv::Track& track;
   bool done = false;
   std::exception_ptr error;
-  std::uint64_t last_step = 0;  // in which it ran
-  int last_kept_row = -1;       // of that step: the one that ends the stored tokens, if any does
-  bool has_news = false;        // since its caller last looked
+  std::uint64_t last_step = 0;   // in which it ran
+  int last_kept_row = -1;        // of that step: the one that ends the stored tokens, if any does
+  bool rebuilds_window = false;  // so the prefix tree has nothing more for it
+  backend::PairCount pairs;      // of its prefill
+  bool has_news = false;         // since its caller last looked
 
  protected:
   // The track's own tokens, from the first that is not stored, or from `first_output` if that is lower.

@@ -25,21 +25,22 @@ class Lease {
   Scheduler::TenantHandle tenant_;
 };
 
-// While it lives, the track keeps the pages that it has.
-class Pin {
+// Sets a flag of the lease's tenant or track, under the lock, for as long as it lives.
+class Flagged {
  public:
-  explicit Pin(const Lease& lease) : lease_(lease) { set(true); }
-  Pin(const Pin&) = delete;
-  Pin& operator=(const Pin&) = delete;
-  ~Pin() { set(false); }
+  Flagged(const Lease& lease, bool& flag) : runtime_(*lease.runtime()), flag_(flag) { set(true); }
+  Flagged(const Flagged&) = delete;
+  Flagged& operator=(const Flagged&) = delete;
+  ~Flagged() { set(false); }
 
  private:
-  void set(bool pinned) const {
-    const auto locked = lease_.runtime()->lock();
-    lease_.tenant()->pinned = pinned;
+  void set(bool value) const {
+    const auto locked = runtime_.lock();
+    flag_ = value;
   }
 
-  const Lease& lease_;
+  Runtime& runtime_;
+  bool& flag_;
 };
 
 }  // namespace octavo::engine

@@ -31,7 +31,13 @@ constexpr auto kCommonKeys = std::to_array<std::string_view>({"threads",
                                                               "draft",
                                                               "draft_tokens",
                                                               "draft_depth",
-                                                              "sparse"});
+                                                              "sparse",
+                                                              "sparse_threshold",
+                                                              "sparse_selection",
+                                                              "sparse_stride",
+                                                              "sparse_block",
+                                                              "sparse_tail",
+                                                              "sparse_min_prompt"});
 constexpr auto kCpuKeys = std::to_array<std::string_view>({"instruction_set"});
 constexpr auto kOpenvinoKeys = std::to_array<std::string_view>(
     {"prefill.device", "prefill.hint", "prefill.kv", "generate.device", "generate.hint", "generate.kv",

@@ -30,6 +30,16 @@ std::optional<int> OptionReader::number(const std::string& key, int least, int m
   return value;
 }
 
+std::optional<float> OptionReader::share(const std::string& key) const {
+  const auto given = text(key);
+  if (!given) return std::nullopt;
+  float value = 0;
+  const auto [end, error] = std::from_chars(given->data(), given->data() + given->size(), value);
+  if (error != std::errc() || end != given->data() + given->size() || !(value >= 0 && value <= 1))
+    refuse(key, "a number from 0 to 1");
+  return value;
+}
+
 std::optional<std::uint64_t> OptionReader::bytes(const std::string& key) const {
   const auto given = text(key);
   if (!given) return std::nullopt;

@@ -22,6 +22,7 @@ class OptionReader {
 
   std::optional<std::string> text(const std::string& key) const;
   std::optional<int> number(const std::string& key, int least, int most) const;
+  std::optional<float> share(const std::string& key) const;  // from 0 to 1
   std::optional<std::uint64_t> bytes(const std::string& key) const;
 
   // The index of the value among `names`, which are in lower case.

@@ -22,6 +22,7 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
   std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;
   for (const Lease* lease : leases) {
+    runtime.plan_attention(lease->track(), options.dense);
     jobs.push_back(runtime.make_generate_job(lease->track(), options, static_cast<int>(jobs.size())));
     pointers.push_back(jobs.back().get());
   }
@@ -62,6 +63,7 @@ std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<cons
   if (first == std::ssize(tokens)) return {};
   const Lease lease(runtime);
   lease.track().tokens.assign(tokens.begin(), tokens.end() - 1);
+  runtime->plan_attention(lease.track());
   ScoreJob job(lease.track(), tokens.subspan(first));
   read_disk_cache(lease);
   runtime->run(std::array<Job*, 1>{&job});

@@ -1,44 +1,33 @@
 #include "engine/runtime.h"
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/memory.h"
 
 namespace octavo::engine {
 namespace {
 
-constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // bounds the bookkeeping for a tiny model
-
-int reserve_pages(backend::Backend& backend, const Settings& settings) {
-  const backend::Layout& layout = backend.layout();
-  const backend::LayerGroup& group = layout.groups.front();
-  const std::uint64_t budget = cache_budget(settings, layout.weight_bytes);
-  if (budget < group.page_bytes) {
-    fail(ErrorKind::invalid_argument, "cache_memory is {}, but one page of {} tokens takes {}; raise it",
-         base::format_bytes(budget), group.page_tokens, base::format_bytes(group.page_bytes));
-  }
-  const int pages =
-      static_cast<int>(std::min(budget / group.page_bytes, kMaxCacheTokens / group.page_tokens));
-  backend.reserve_pages(0, pages);
-  return pages;
+kv::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backend& backend) {
+  if (sizes.window_pages >= sizes.pages) return {};
+  return {sizes.window, sizes.window_pages, [&backend](kv::PageId page) { backend.discard_window(page); }};
 }
 
 }  // namespace
-
-std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes) {
-  const std::uint64_t memory = base::usable_memory();
-  return settings.cache_memory.value_or((memory - std::min(memory, weight_bytes)) / 2);
-}
 
 Runtime::Runtime(Parts parts, const Settings& settings)
     : parts_(std::move(parts)),
       context_(settings.context.value_or(spec().context)),
       max_prompt_(settings.max_prompt),
       min_response_(settings.min_response),
-      cache_(reserve_pages(*parts_.backend, settings), group().page_tokens,
-             [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(0, copies); }),
+      sparse_(settings.sparse_prompts),
+      sizes_(layout(), settings, context_),
+      cache_(
+          sizes_.pages, layout().page_tokens,
+          [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(copies); },
+          window_limits(sizes_, *parts_.backend)),
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
       stepper_(scheduler_, cache_, *parts_.backend, head(), spec()),
       speculation_{parts_.make_drafter, draft::Tuner(settings.draft_shape)} {
+  parts_.backend->reserve_pages(sizes_.pages);
   if ((max_prompt_ || min_response_ > 1) && max_prompt_.value_or(1) + min_response_ > most_tokens()) {
     fail(ErrorKind::invalid_argument,
          "max_prompt_len and min_response_len need {} tokens, but a sequence holds {}; lower them, or raise "
@@ -51,7 +40,8 @@ Runtime::Runtime(Parts parts, const Settings& settings)
                      context_, spec().context));
   }
   if (!settings.disk_cache.empty()) {
-    disk_.emplace(settings.disk_cache, settings.disk_cache_size, identity(), group().page_tokens);
+    identity();
+    disk_.emplace(settings.disk_cache, settings.disk_cache_size, identities_, layout().page_tokens);
   }
 }
 
@@ -59,14 +49,26 @@ void Runtime::warn(const std::string& message) const {
   if (parts_.on_warning) parts_.on_warning(message);
 }
 
-const kv::SlotFileHeader& Runtime::identity() {
+const kv::SlotFileHeader& Runtime::identity(kv::PageKind kind) {
   std::call_once(identified_, [this] {
-    identity_ = {.model = parts_.model_identity,
-                 .numerics = parts_.backend->fingerprint(),
-                 .slot_bytes = group().page_bytes / group().page_tokens,
-                 .altered_from = kv::kNeverAltered};
+    identities_.fill({.model = parts_.model_identity,
+                      .numerics = parts_.backend->fingerprint(),
+                      .slot_bytes = layout().slot_bytes(),
+                      .altered_from = kv::kNeverAltered});
+    for (const kv::PageKind inexact : {kv::PageKind::after_sparse, kv::PageKind::sparse}) {
+      base::Digest& numerics = identities_[static_cast<int>(inexact)].numerics;
+      numerics = base::Hasher().add(numerics).add(layout().sparse).add(std::array{inexact}).digest();
+    }
   });
-  return identity_;
+  return identities_[static_cast<int>(kind)];
+}
+
+void Runtime::plan_attention(kv::Track& track, bool dense) {
+  if (layout().sparse.empty()) return;
+  const int block = layout().page_tokens;
+  const bool gains = !dense && track.size() >= sparse_.least_tokens;
+  lock().cache.set_sparse_end(track,
+                              gains ? std::max(track.size() - sparse_.dense_tail, 0) / block * block : 0);
 }
 
 void Runtime::check_tokens(std::span<const Token> tokens) const {
@@ -89,7 +91,7 @@ void Runtime::check_length(std::size_t tokens, std::string_view what, int spare)
   }
   if (tokens + spare > static_cast<std::size_t>(capacity_tokens())) {
     const auto bytes_of = [&](std::size_t count) {
-      return base::format_bytes(cache_.pages_for(static_cast<int>(count)) * group().page_bytes);
+      return base::format_bytes(cache_.pages_for(static_cast<int>(count)) * layout().page_bytes());
     };
     fail(ErrorKind::context_exceeded,
          "{} has {} tokens ({}), and must fit{} in a cache of {} tokens ({}); shorten it, or raise "

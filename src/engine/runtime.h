@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/fair_mutex.h"
-#include "engine/settings.h"
+#include "engine/cache_sizes.h"
 #include "engine/speculating_job.h"
 #include "engine/stepper.h"
 #include "kv/disk_store.h"
@@ -13,9 +13,6 @@
 #include "octavo/sequence.h"
 
 namespace octavo::engine {
-
-// The cache's memory, as set or else by default, beside weights of that size.
-std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes);
 
 // A loaded model and its cache, shared by an Engine and its Sequences.
 //
@@ -40,7 +37,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   const model::ModelSpec& spec() const { return parts_.spec; }
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
-  const backend::LayerGroup& group() const { return layout().groups.front(); }
+  const CacheSizes& sizes() const { return sizes_; }
   const draft::EagleHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }
   int capacity_tokens() const { return cache_.capacity_tokens(); }
@@ -49,7 +46,10 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   void warn(const std::string& message) const;
 
   // What marks a file's slots as made by this model and these numerics. The first call reads all the weights.
-  const kv::SlotFileHeader& identity();
+  const kv::SlotFileHeader& identity(kv::PageKind kind = kv::PageKind::exact);
+
+  // Before a call runs a track: decides which of its rows attend sparsely.
+  void plan_attention(kv::Track& track, bool dense = false);
 
   // Each throws if its argument does not suit the model. `what` names the tokens in the message.
   void check_tokens(std::span<const Token> tokens) const;
@@ -78,13 +78,15 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   int context_;
   std::optional<int> max_prompt_;
   int min_response_;
+  SparsePrompts sparse_;
+  CacheSizes sizes_;
   base::FairMutex mutex_;
   kv::Cache cache_;
   Scheduler scheduler_;
   Stepper stepper_;
   Speculation speculation_;
   std::once_flag identified_;
-  kv::SlotFileHeader identity_;
+  kv::Identities identities_;
   std::optional<kv::DiskStore> disk_;
 };
 

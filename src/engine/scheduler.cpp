@@ -25,7 +25,9 @@ void Scheduler::add_job(Job& job) {
 }
 
 void Scheduler::remove_job(Job& job) {
-  if (std::erase(jobs_, &job) > 0 && !job.keeps_reservation()) cache_.end_writing(job.track);
+  if (std::erase(jobs_, &job) == 0) return;
+  if (!job.keeps_reservation()) cache_.end_writing(job.track);
+  cache_.windows().mark_boundary(job.track, job.track.stored);
 }
 
 // A preempted track's pages stay in the prefix tree until they are needed, so it may well get them back.
@@ -60,18 +62,56 @@ bool Scheduler::waits_for_shared_prefix(const Job& job, const Job::Demand& deman
   });
 }
 
+void Scheduler::spare_windows_in_use() {
+  for (const Job* job : jobs_)
+    cache_.windows().spare(job->track, std::min(job->demand().past, job->track.stored));
+  for (const Tenant& tenant : tenants_) {
+    const kv::Track& track = tenant.track;
+    if (tenant.pinned || track.writing || track.is_altered() || track.needs_all_windows)
+      cache_.windows().spare(track, tenant.pinned ? 0 : track.stored);
+  }
+}
+
+bool Scheduler::reserve(kv::Track& track, int slots, int past, int end) {
+  const bool was_writing = track.writing;
+  if (!cache_.reserve(track, slots)) return false;
+  if (cache_.windows().hold(track, std::min(past, track.stored), end, [this] { spare_windows_in_use(); }))
+    return true;
+  if (!was_writing) cache_.end_writing(track);
+  return false;
+}
+
+// What the job wants once it has its cached prefix, and has given up what an evicted window makes useless.
+Job::Demand Scheduler::settle_demand(Job& job) {
+  kv::Track& track = job.track;
+  if (track.stored == 0) job.rebuilds_window = false;
+  if (!job.rebuilds_window && (job.last_step == 0 || job.demand().stage == backend::Stage::prefill))
+    cache_.reuse_prefix(track);
+  if (const int intact = cache_.windows().intact(track, job.demand().past); intact < track.stored) {
+    cache_.truncate(track, intact);
+    job.rebuilds_window = true;
+  }
+  Job::Demand demand = job.demand();
+  if (demand.divisible) demand.rows = std::min(demand.rows, cache_.windows().most_rows());
+  return demand;
+}
+
 // Returns false if the job must wait for pages. It reserves them for all its tokens at once, so that two long
 // prompts never starve each other halfway.
 bool Scheduler::admit(std::size_t index, bool others_wait) {
   Job& job = *jobs_[index];
   kv::Track& track = job.track;
   if (others_wait && !track.writing) return false;
-  if (job.last_step == 0 || job.demand().stage == backend::Stage::prefill) cache_.reuse_prefix(track);
-  const Job::Demand demand = job.demand();
+  const Job::Demand demand = settle_demand(job);
   if (waits_for_shared_prefix(job, demand)) return true;
 
   const bool is_first = shares_.empty();
-  if (make_room(track, index + 1, is_first, [&] { return cache_.reserve(track, demand.slots); })) {
+  const bool prefills = demand.stage == backend::Stage::prefill;
+  // A page to spare, for rounding up to a whole block.
+  const int end =
+      demand.past + (prefills ? std::min(demand.rows, prefill_rows_) + cache_.page_tokens() : demand.rows);
+  if (make_room(track, index + 1, is_first, [&] { return reserve(track, demand.slots, demand.past, end); })) {
+    if (prefills) cache_.windows().mark_boundary(track, track.size());
     shares_.push_back({&job, demand});
     return true;
   }
@@ -83,9 +123,17 @@ bool Scheduler::admit(std::size_t index, bool others_wait) {
 void Scheduler::refuse_for_lack_of_pages(int slots) const {
   fail(ErrorKind::out_of_memory,
        "the cache holds {} tokens, and has no room for these {} beside the sequences that cannot be "
-       "recomputed "
-       "(reordered, or with a tree pending); reset those, or raise cache_memory",
+       "recomputed (reordered, or with a tree pending); reset those, or raise cache_memory",
        cache_.capacity_tokens(), slots);
+}
+
+// Sparse attention takes only whole blocks, so a chunk that would cut one ends before it, or else after it.
+int Scheduler::whole_blocks(const Share& share) const {
+  const int block = cache_.page_tokens();
+  const int past = share.demand.past;
+  const int end = past + share.demand.rows;
+  if (end == past || (end - 1) / block >= share.job->track.sparse_end / block) return end - past;
+  return std::max(end / block, past / block + 1) * block - past;
 }
 
 // Decoding takes turns. Prefills share their rows evenly, and what a short one leaves goes to the longer
@@ -103,6 +151,7 @@ void Scheduler::share_rows() {
     const int fair = is_prefill(share) ? std::max(left / prefills--, 1) : left;
     int& rows = share.demand.rows;
     rows = left <= 0 ? 0 : share.demand.divisible ? std::min(rows, fair) : rows;
+    rows = whole_blocks(share);
     left -= rows;
     if (rows > 0) share.job->last_step = steps_;
   }

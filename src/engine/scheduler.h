@@ -50,6 +50,10 @@ class Scheduler {
     return true;
   }
 
+  // Makes the slots up to `slots` writable, and the rows from `past` to `end` ready to run. False if pages
+  // lack.
+  bool reserve(kv::Track& track, int slots, int past, int end);
+
   [[noreturn]] void refuse_for_lack_of_pages(int slots) const;
 
   // Throws unless the pages add up.
@@ -58,6 +62,9 @@ class Scheduler {
  private:
   bool preempt_one(const kv::Track& spared, std::size_t first_victim);
   bool waits_for_shared_prefix(const Job& job, const Job::Demand& demand) const;
+  void spare_windows_in_use();
+  Job::Demand settle_demand(Job& job);
+  int whole_blocks(const Share& share) const;
   bool admit(std::size_t index, bool others_wait);
   void share_rows();
 

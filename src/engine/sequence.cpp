@@ -57,6 +57,7 @@ struct Sequence::Impl : engine::Lease {
     if (size != track().size()) logits.clear();
     runtime()->lock().cache.truncate(track(), size);
     track().tokens.resize(size);
+    track().sparse_end = std::min(track().sparse_end, size);
   }
 
   // Undoes whatever `work` added, if it throws.
@@ -73,6 +74,7 @@ struct Sequence::Impl : engine::Lease {
   }
 
   std::vector<float> run_to_end(std::span<const int> layers, int first) {
+    runtime()->plan_attention(track());
     engine::AppendJob job(track(), layers, first);
     engine::read_disk_cache(*this);
     runtime()->run(std::array<engine::Job*, 1>{&job});
@@ -106,7 +108,7 @@ std::vector<float> Sequence::append(std::span<const Token> tokens, std::span<con
     if (added.empty()) return std::vector<float>();
     std::ranges::copy(added, std::back_inserter(impl_->track().tokens));
     std::vector<float> features = impl_->run_to_end(feature_layers, before);
-    const int whole_pages = size() - size() % runtime.group().page_tokens;
+    const int whole_pages = size() - size() % runtime.layout().page_tokens;
     if (whole_pages > before) engine::write_disk_cache(*impl_, whole_pages);
     return features;
   });
@@ -216,9 +218,10 @@ void Sequence::reorder(std::span<const int> sources, std::span<const int> destin
   if (to.empty()) return;
 
   // Its last token may be unstored, and under pressure it may lose its pages before it has the lock again.
+  const engine::Flagged all_windows(*impl_, track.needs_all_windows);
   for (;; impl_->run_to_end({}, 0)) {
     const auto locked = impl_->runtime()->lock();
-    if (track.stored < size()) continue;
+    if (locked.cache.windows().intact(track, 0) < size()) continue;
     if (!locked.scheduler.make_room(track, 0, true,
                                     [&] { return locked.cache.move_slots(track, from, to); })) {
       locked.scheduler.refuse_for_lack_of_pages(size());

@@ -38,11 +38,36 @@ void read_draft_options(const OptionReader& reader, Settings& settings) {
   }
 }
 
+void read_sparse_options(const OptionReader& reader, Settings& settings) {
+  if (reader.choice("sparse", {"none", "xattention"}) != 1) {
+    for (const auto& entry : reader.values()) {
+      if (entry.first.starts_with("sparse_"))
+        fail(ErrorKind::invalid_argument, "{} has no effect without sparse xattention; add that",
+             entry.first);
+    }
+    return;
+  }
+  if (settings.openvino) reader.refuse("sparse", "none on backend openvino, which has no sparse attention");
+  cpu::SparseSettings& sparse = settings.cpu.sparse.emplace();
+  sparse.as_published = reader.choice("sparse_selection", {"local", "published"}) == 1;
+  sparse.threshold = reader.share("sparse_threshold").value_or(sparse.threshold);
+  if (const auto power = reader.choice("sparse_stride", {"2", "4", "8", "16"})) sparse.stride = 2 << *power;
+  sparse.block = reader.number("sparse_block", 16, 4096)
+                     .value_or(reader.number("page_tokens", 16, 4096).value_or(sparse.block));
+  if (sparse.block % 16 != 0 && reader.text("sparse_block"))
+    reader.refuse("sparse_block", "a multiple of 16");
+  if (reader.text("page_tokens") && settings.cpu.page_tokens != sparse.block)
+    reader.refuse("page_tokens", "left out, or equal to sparse_block: a page is a block");
+  SparsePrompts& prompts = settings.sparse_prompts;
+  prompts.least_tokens = reader.number("sparse_min_prompt", 0, kMaxTokens).value_or(prompts.least_tokens);
+  prompts.dense_tail = reader.number("sparse_tail", 0, kMaxTokens).value_or(prompts.dense_tail);
+}
+
 void read_cpu_options(const OptionReader& reader, Settings& settings) {
   cpu::Settings& cpu = settings.cpu;
   cpu.weights =
       static_cast<cpu::WeightMode>(reader.choice("weights", {"auto", "q8", "q4", "native"}).value_or(0));
-  cpu.kv = static_cast<cpu::KvType>(reader.choice("kv", {"f16", "f32"}).value_or(0));
+  cpu.kv = static_cast<cpu::KvType>(reader.choice("kv", {"f16", "f32", "q8"}).value_or(0));
   cpu.page_tokens = reader.number("page_tokens", 16, 4096).value_or(cpu.page_tokens);
   cpu.instruction_set = base::ascii_lower(reader.text("instruction_set").value_or("auto"));
   cpu.prefill_threads = settings.prefill.threads;
@@ -84,10 +109,10 @@ Settings::Settings(const Options& options) {
     fail(ErrorKind::invalid_argument, "disk_cache_size has no effect without disk_cache; name a folder too");
   }
   chat_template_file = reader.text("chat_template_file").value_or("");
-  reader.choice("sparse", {"none"});
   if (is_openvino) draft = "none";  // a static graph pays for a drafter's rows in every step
   read_draft_options(reader, *this);
   is_openvino ? read_openvino_options(reader, *this) : read_cpu_options(reader, *this);
+  read_sparse_options(reader, *this);
 }
 
 }  // namespace engine

@@ -16,6 +16,12 @@ struct StageSettings {
   int chunk = 0;  // the most rows in a step; 0 is no limit
 };
 
+// Which rows of a prompt attend sparsely, if the backend can.
+struct SparsePrompts {
+  int least_tokens = 2048;  // a shorter prompt would gain too little
+  int dense_tail = 128;
+};
+
 // Options, checked. What is unset depends on the model.
 struct Settings {
   explicit Settings(const Options& options);
@@ -30,6 +36,7 @@ struct Settings {
   std::filesystem::path disk_cache;
   std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
   std::filesystem::path chat_template_file;
+  SparsePrompts sparse_prompts;
   std::string draft = "ngram";  // or "none", or a model
   draft::TreeShape draft_shape;
 };

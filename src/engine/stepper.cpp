@@ -26,14 +26,13 @@ void Stepper::arrange_pages() {
   for (const Job* job : scheduler_.jobs())
     holdings_.push_back(
         {job->track.pages, job->track.stored, job->demand().stage == backend::Stage::prefill});
-  backend_.arrange(0, holdings_);
+  backend_.arrange(holdings_);
 }
 
 backend::Batch Stepper::describe(Shares shares) {
   std::size_t total = 0;
   for (const Scheduler::Share& share : shares) total += share.demand.rows;
   rows_.resize(total);
-  tables_.resize(shares.size());
   segments_.clear();
 
   std::span<backend::Row> free_rows = rows_;
@@ -43,9 +42,9 @@ backend::Batch Stepper::describe(Shares shares) {
     const std::span<backend::Row> rows = free_rows.first(demand.rows);
     free_rows = free_rows.subspan(demand.rows);
     job->describe(demand.past, rows);
-    backend::PageTable& table = tables_[segments_.size()];
-    table = job->track.pages;
-    segments_.push_back({demand.stage, {&table, 1}, demand.past, rows, job->feature_layers()});
+    const bool counts_pairs = job->track.sparse_end > 0 && demand.stage == backend::Stage::prefill;
+    segments_.push_back({demand.stage, job->track.pages, demand.past, rows, job->feature_layers(),
+                         job->track.sparse_end, counts_pairs ? &job->pairs : nullptr});
     logits += logit_rows(segments_.back());
     features += feature_rows(segments_.back());
   }

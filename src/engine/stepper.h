@@ -38,7 +38,6 @@ class Stepper {
   std::unique_ptr<HeadFeed> feed_;
   std::vector<backend::Holding> holdings_;
   std::vector<backend::Row> rows_;
-  std::vector<backend::PageTable> tables_;
   std::vector<backend::Segment> segments_;
   base::RowBuffer<float> logits_, features_;
 };

@@ -6,8 +6,12 @@
 
 namespace octavo::kv {
 
-Cache::Cache(int pages, int page_tokens, Copier copier)
-    : page_tokens_(page_tokens), copier_(std::move(copier)), pool_(pages), tree_(pool_, page_tokens) {
+Cache::Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows)
+    : page_tokens_(page_tokens),
+      copier_(std::move(copier)),
+      pool_(pages),
+      tree_(pool_, page_tokens),
+      windows_(pool_, page_tokens, std::move(windows)) {
   filled_.reserve(pages);
   matched_.reserve(pages);
   copies_.reserve(std::max(page_tokens, 64));
@@ -37,12 +41,22 @@ void Cache::unshare(Track& track, int page_index) {
     pool_.release(copy);
     throw;
   }
+  pool_[copy].kind = kind(track, page_index);
+  windows_.copied(track.pages[page_index], copy);
   pool_.release(std::exchange(track.pages[page_index], copy));
+}
+
+void Cache::set_sparse_end(Track& track, int sparse_end) {
+  track.sparse_end = sparse_end;
+  for (int index = 0; !track.is_altered() && index < pages_for(track.stored); ++index) {
+    if (!may_serve(kind(track, index), (index + 1) * page_tokens_, sparse_end))
+      truncate(track, index * page_tokens_);
+  }
 }
 
 void Cache::reuse_prefix(Track& track) {
   if (track.is_altered()) return;
-  const int matched = tree_.match(track.tokens, matched_);
+  const int matched = tree_.match(track.tokens, track.sparse_end, matched_);
   if (matched <= track.stored) return;
   track.pages.reserve(matched_.size());
   truncate(track, 0);
@@ -50,6 +64,7 @@ void Cache::reuse_prefix(Track& track) {
     pool_.share(page);
     track.pages.push_back(page);
   }
+  track.stored = matched;
   commit(track, matched);
 }
 
@@ -72,7 +87,13 @@ bool Cache::reserve(Track& track, int slots) {
   return true;
 }
 
-void Cache::commit(Track& track, int stored) {
+void Cache::commit(Track& track, int stored, std::optional<PageKind> given) {
+  for (int index = pages_for(track.stored); index < pages_for(stored); ++index) {
+    const bool was_sparse = (index + 1) * page_tokens_ <= std::min(stored, track.sparse_end);
+    const bool follows_exact = index == 0 || kind(track, index - 1) == PageKind::exact;
+    pool_[track.pages[index]].kind = std::max(given.value_or(was_sparse ? PageKind::sparse : PageKind::exact),
+                                              follows_exact ? PageKind::exact : PageKind::after_sparse);
+  }
   track.stored = stored;
   tree_.publish(std::span(track.tokens).first(track.faithful()), track.pages);
 }
@@ -101,6 +122,7 @@ void Cache::fork(const Track& from, Track& to) {
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
   to.featured = from.featured;
+  to.sparse_end = from.sparse_end;
   to.altered_from = from.altered_from;
 }
 
@@ -127,13 +149,16 @@ void Cache::check(std::span<const Track* const> tracks) const {
     for (const PageId page : track->pages) ++holders[page];
   }
   int in_use = 0;
+  int windows = 0;
   for (PageId page = 0; page < pool_.touched(); ++page) {
     const int found = holders[page] + (tree_.holds(page) ? 1 : 0);
     if (found != pool_.holders(page)) {
       fail(ErrorKind::internal, "page {} counts {} holders and has {}", page, pool_.holders(page), found);
     }
     if (found > 0) ++in_use;
+    if (pool_[page].has_window) ++windows;
   }
+  if (windows != windows_.held()) fail(ErrorKind::internal, "the sliding window's pages are miscounted");
   if (in_use + pool_.free() != pool_.capacity()) fail(ErrorKind::internal, "the pool has lost a page");
 }
 

@@ -1,31 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
-#include <limits>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "kv/prefix_tree.h"
+#include "kv/window_pages.h"
 
 namespace octavo::kv {
-
-inline constexpr int kNeverAltered = std::numeric_limits<int>::max();
-
-// A sequence's tokens, and the pages that hold their keys and values. Only Cache changes the pages.
-struct Track {
-  int size() const { return static_cast<int>(tokens.size()); }
-  bool is_altered() const { return altered_from != kNeverAltered; }
-  int faithful() const { return std::min(stored, altered_from); }  // slots that a fresh run would also give
-
-  std::vector<Token> tokens;
-  std::vector<PageId> pages;
-  int stored = 0;                    // leading tokens whose keys and values are in the pages
-  int altered_from = kNeverAltered;  // the lowest slot that a raw reorder has changed
-  bool writing = false;              // no one else may write after `stored` in these pages
-  std::vector<float> features;       // for a drafter's head: those of the token in slot `featured` - 1
-  int featured = 0;                  // 0 if there are none
-};
 
 // Shares pages among tracks and the prefix tree.
 //
@@ -35,13 +18,18 @@ class Cache {
  public:
   using Copier = std::function<void(std::span<const SlotCopy>)>;  // reads all, then writes all
 
-  Cache(int pages, int page_tokens, Copier copier);
+  Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows = {});
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
 
   int page_tokens() const { return page_tokens_; }
   int capacity_tokens() const { return pool_.capacity() * page_tokens_; }
   int pages_for(int tokens) const { return (tokens + page_tokens_ - 1) / page_tokens_; }
+  PageKind kind(const Track& track, int page_index) const { return pool_[track.pages[page_index]].kind; }
+  WindowPages& windows() { return windows_; }
+
+  // Sets the track's sparse_end, and drops those of its pages that may not serve it then.
+  void set_sparse_end(Track& track, int sparse_end);
 
   // Takes the tree's pages, if they hold more of the track's tokens than its own do.
   void reuse_prefix(Track& track);
@@ -49,8 +37,9 @@ class Cache {
   // Makes the slots from track.stored up to `slots` writable. False, with no change, if pages are lacking.
   bool reserve(Track& track, int slots);
 
-  // Records that the slots below `stored` are written, and offers them for reuse.
-  void commit(Track& track, int stored);
+  // Records that the slots below `stored` are written, and offers them for reuse. `given` is for pages that
+  // were not computed just now.
+  void commit(Track& track, int stored, std::optional<PageKind> given = {});
 
   // Gives back what was reserved and not committed.
   void end_writing(Track& track);
@@ -80,6 +69,7 @@ class Cache {
   Copier copier_;
   PagePool pool_;
   PrefixTree tree_;
+  WindowPages windows_;
   std::vector<int> filled_;  // by page: its slots below this are written, or reserved by someone
   std::vector<PageId> matched_;
   std::vector<SlotCopy> copies_;

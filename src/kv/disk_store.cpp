@@ -29,9 +29,12 @@ void for_each_page_file(const fs::path& folder, std::string_view prefix, const V
 
 }  // namespace
 
-DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const SlotFileHeader& identity,
+DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const Identities& identities,
                      int page_tokens)
-    : folder_(std::move(folder)), limit_bytes_(limit_bytes), identity_(identity), page_tokens_(page_tokens) {
+    : folder_(std::move(folder)),
+      limit_bytes_(limit_bytes),
+      identities_(identities),
+      page_tokens_(page_tokens) {
   std::error_code error;
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
   if (!fs::is_directory(folder_)) {
@@ -40,9 +43,9 @@ DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const SlotFileH
   }
 }
 
-std::string DiskStore::stem(std::span<const Token> earlier) const {
+std::string DiskStore::stem(std::span<const Token> earlier, PageKind kind) const {
   return base::to_hex(
-      base::Hasher().add(identity_.numerics).add(std::array{page_tokens_}).add(earlier).digest());
+      base::Hasher().add(identity(kind).numerics).add(std::array{page_tokens_}).add(earlier).digest());
 }
 
 fs::path DiskStore::file_for(const std::string& stem, std::span<const Token> own) const {
@@ -50,18 +53,19 @@ fs::path DiskStore::file_for(const std::string& stem, std::span<const Token> own
 }
 
 std::span<const std::byte> DiskStore::read_file(const fs::path& path, std::span<const Token> tokens,
-                                                int first, std::vector<std::byte>& buffer) const {
+                                                int first, const SlotFileHeader& own,
+                                                std::vector<std::byte>& buffer) const {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) return {};
   buffer.resize(sizeof(SlotFileHeader) + (first + page_tokens_) * sizeof(Token) +
-                page_tokens_ * identity_.slot_bytes + sizeof(base::Digest) + 1);
+                page_tokens_ * own.slot_bytes + sizeof(base::Digest) + 1);
   stream.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
   try {
     const SlotFile file = parse_slot_file(std::span(buffer).first(stream.gcount()), path);
     const auto common = std::ranges::mismatch(tokens, file.tokens).in1 - tokens.begin();
-    if (file.header.numerics == identity_.numerics && file.header.slot_bytes == identity_.slot_bytes &&
+    if (file.header.numerics == own.numerics && file.header.slot_bytes == own.slot_bytes &&
         file.header.first_slot == first && file.header.end_slot == file.header.tokens && common >= first) {
-      return file.slots.first((common - first) * identity_.slot_bytes);
+      return file.slots.first((common - first) * own.slot_bytes);
     }
   } catch (const Error&) {
     // A damaged file goes the same way as a misplaced one.
@@ -71,12 +75,13 @@ std::span<const std::byte> DiskStore::read_file(const fs::path& path, std::span<
   return {};
 }
 
-std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int page,
+std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int page, PageKind kind,
                                            std::vector<std::byte>& buffer) const {
   const int first = page * page_tokens_;
   tokens = tokens.first(std::min<std::size_t>(tokens.size(), first + page_tokens_));
-  const std::string prefix = stem(tokens.first(first));
-  const auto exact = read_file(file_for(prefix, tokens.subspan(first)), tokens, first, buffer);
+  const std::string prefix = stem(tokens.first(first), kind);
+  const auto exact =
+      read_file(file_for(prefix, tokens.subspan(first)), tokens, first, identity(kind), buffer);
   if (!exact.empty()) return exact;
 
   // Where the text parts from what was stored, only the tokens of the page's siblings are read.
@@ -100,22 +105,23 @@ std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int pa
       closest = path;
     }
   });
-  return most > 0 ? read_file(closest, tokens, first, buffer) : exact;
+  return most > 0 ? read_file(closest, tokens, first, identity(kind), buffer) : exact;
 }
 
-void DiskStore::write(std::span<const Token> tokens, const PageSource& source) const {
+void DiskStore::write(std::span<const Token> tokens, std::span<const PageKind> kinds,
+                      const PageSource& source) const {
   const auto now = fs::file_time_type::clock::now();
-  const auto fitting = static_cast<std::ptrdiff_t>(limit_bytes_ / identity_.slot_bytes);
+  const auto fitting = static_cast<std::ptrdiff_t>(limit_bytes_ / identities_[0].slot_bytes);
   std::error_code ignored;
   for (int page = 0, first = 0; first < std::min(std::ssize(tokens), fitting);
        ++page, first += page_tokens_) {
     const int count = std::min(page_tokens_, static_cast<int>(tokens.size()) - first);
-    const std::string prefix = stem(tokens.first(first));
+    const std::string prefix = stem(tokens.first(first), kinds[page]);
     const fs::path path = file_for(prefix, tokens.subspan(first, count));
     if (!fs::exists(path, ignored)) {
       const std::span<const std::byte> slots = source(page, count);
       if (slots.empty()) break;
-      SlotFileHeader header = identity_;
+      SlotFileHeader header = identity(kinds[page]);
       header.first_slot = first;
       header.tokens = header.end_slot = first + count;
       SlotFileWriter file(path, header, tokens.first(first + count));

@@ -1,6 +1,7 @@
 #include "kv/prefix_tree.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace octavo::kv {
 
@@ -9,24 +10,55 @@ PrefixTree::PrefixTree(PagePool& pool, int page_tokens) : pool_(pool), page_toke
   tokens_.reserve(static_cast<std::size_t>(pool.capacity()) * page_tokens);
 }
 
-PrefixTree::Child PrefixTree::closest_child(PageId parent, std::span<const Token> tokens) const {
+int PrefixTree::common_tokens(PageId page, std::span<const Token> tokens) const {
+  const std::span stored(&tokens_[static_cast<std::size_t>(page) * page_tokens_], node(page).tokens);
+  return static_cast<int>(std::ranges::mismatch(stored, tokens).in1 - stored.begin());
+}
+
+PrefixTree::Child PrefixTree::closest_child(PageId parent, std::span<const Token> tokens,
+                                            PageKind kind) const {
   Child best;
   for (PageId page = node(parent).first_child; page != kRoot; page = node(page).next_sibling) {
-    const std::span stored(&tokens_[static_cast<std::size_t>(page) * page_tokens_], node(page).tokens);
-    const int common = static_cast<int>(std::ranges::mismatch(stored, tokens).in1 - stored.begin());
+    const int common = pool_[page].kind == kind ? common_tokens(page, tokens) : 0;
     if (common > best.common) best = {page, common};
   }
   return best;
 }
 
-int PrefixTree::match(std::span<const Token> tokens, std::vector<PageId>& pages) const {
-  pages.clear();
-  int matched = 0;
-  for (Child child{kRoot, page_tokens_}; child.common == page_tokens_; matched += child.common) {
-    child = closest_child(child.page, tokens.subspan(matched));
-    if (child.common > 0) pages.push_back(child.page);
+// Here `common` counts from the root. Pages of different kinds may hold the same tokens, and then it forks.
+PrefixTree::Child PrefixTree::longest_path(Child from, std::span<const Token> tokens, int sparse_end) const {
+  Child best = from;
+  for (bool goes_on = true; goes_on;) {
+    const Child parent = from;
+    goes_on = false;
+    for (const PageKind kind : {PageKind::exact, PageKind::after_sparse, PageKind::sparse}) {
+      if (!may_serve(kind, parent.common + page_tokens_, sparse_end)) continue;
+      Child child = closest_child(parent.page, tokens.subspan(parent.common), kind);
+      const bool is_whole = child.common == page_tokens_;
+      child.common += parent.common;
+      if (is_whole && goes_on) child = longest_path(child, tokens, sparse_end);
+      if (is_whole && !std::exchange(goes_on, true)) from = child;
+      if (child.common > best.common) best = child;
+    }
   }
-  return matched;
+  return best;
+}
+
+int PrefixTree::match(std::span<const Token> tokens, int sparse_end, std::vector<PageId>& pages) const {
+  const Child last = longest_path({}, tokens, sparse_end);
+  pages.clear();
+  for (PageId page = last.page; page != kRoot; page = node(page).parent) pages.push_back(page);
+  std::reverse(pages.begin(), pages.end());
+  return last.common;
+}
+
+void PrefixTree::replace(PageId old, PageId page, std::span<const Token> tokens) {
+  if (holds(page)) remove(page);  // it was published before it was full
+  write(node(old).parent, page, tokens);
+  node(page).first_child = std::exchange(node(old).first_child, kRoot);
+  for (PageId child = node(page).first_child; child != kRoot; child = node(child).next_sibling)
+    node(child).parent = page;
+  remove(old);
 }
 
 void PrefixTree::publish(std::span<const Token> tokens, std::span<PageId> pages) {
@@ -35,8 +67,10 @@ void PrefixTree::publish(std::span<const Token> tokens, std::span<PageId> pages)
     if (tokens.empty()) break;
     const std::span<const Token> own = tokens.first(std::min<std::size_t>(page_tokens_, tokens.size()));
     tokens = tokens.subspan(own.size());
-    const Child child = closest_child(last, own);
+    Child child = closest_child(last, own, pool_[page].kind);
     if (child.common == std::ssize(own)) {
+      if (child.common == page_tokens_ && pool_[page].has_window && !pool_[child.page].has_window)
+        replace(std::exchange(child.page, page), page, own);
       if (child.common == page_tokens_ && child.page != page) {
         pool_.share(child.page);
         pool_.release(page);

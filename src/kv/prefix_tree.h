@@ -14,11 +14,12 @@ class PrefixTree {
  public:
   PrefixTree(PagePool& pool, int page_tokens);
 
-  // Returns how many of `tokens` are cached. `pages` gets their pages, and must have the capacity.
-  int match(std::span<const Token> tokens, std::vector<PageId>& pages) const;
+  // Returns how many of `tokens` are cached in pages that may serve such a request. `pages` gets those, and
+  // must have the capacity.
+  int match(std::span<const Token> tokens, int sparse_end, std::vector<PageId>& pages) const;
 
   // Records that `pages` hold `tokens`, and marks them as just used. A full page that the tree has already is
-  // given up for the tree's.
+  // given up for the tree's, unless that one has lost its window.
   void publish(std::span<const Token> tokens, std::span<PageId> pages);
 
   // Drops the least recently used pages until the pool has `count` free. If it cannot, it drops none.
@@ -45,7 +46,10 @@ class PrefixTree {
 
   Node& node(PageId page) { return nodes_[page + 1]; }
   const Node& node(PageId page) const { return nodes_[page + 1]; }
-  Child closest_child(PageId parent, std::span<const Token> tokens) const;
+  int common_tokens(PageId page, std::span<const Token> tokens) const;
+  Child closest_child(PageId parent, std::span<const Token> tokens, PageKind kind) const;
+  Child longest_path(Child from, std::span<const Token> tokens, int sparse_end) const;
+  void replace(PageId old, PageId page, std::span<const Token> tokens);
   void write(PageId parent, PageId page, std::span<const Token> tokens);
   void remove(PageId leaf);
   void unlink_age(PageId page);

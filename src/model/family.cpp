@@ -11,7 +11,7 @@ namespace {
 
 using Windows = Family::Windows;
 
-constexpr std::array<Family, 4> kFamilies{{
+constexpr std::array<Family, 5> kFamilies{{
     {.name = "llama", .gguf_permutes_qk = true, .default_context = 2048},
     {.name = "mistral", .gguf_permutes_qk = true, .windows = Windows::all_layers, .default_context = 131072},
     {.name = "qwen2", .qkv_bias = true, .windows = Windows::upper_layers, .default_context = 32768},
@@ -20,6 +20,16 @@ constexpr std::array<Family, 4> kFamilies{{
      .windows = Windows::upper_layers,
      .default_head_size = 128,
      .default_context = 32768},
+    {.name = "gemma3",
+     .qk_norm = true,
+     .windows = Windows::interleaved,
+     .default_head_size = 256,
+     .default_context = 131072,
+     .default_theta = 1e6,
+     .activation = Activation::gelu,
+     .norms_after = true,
+     .scales_embedding = true,
+     .norms_lack_one = true},
 }};
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "model/spec.h"
+
 namespace octavo::model {
 
 // What a family's config.json leaves unsaid.
@@ -10,6 +12,7 @@ struct Family {
     none,
     all_layers,    // sliding_window, if it is not null
     upper_layers,  // if use_sliding_window, from max_window_layers up
+    interleaved,   // all but every sixth, and with a RoPE of their own
   };
 
   std::string_view name;  // model_type in config.json, general.architecture in GGUF
@@ -19,7 +22,15 @@ struct Family {
   Windows windows = Windows::none;
   int default_head_size = 0;  // 0 is hidden size / heads
   int default_context = 0;
+  double default_theta = 10000;
+  Activation activation = Activation::silu;
+  bool norms_after = false;       // it also norms what attention and the MLP give
+  bool scales_embedding = false;  // by the root of the hidden size
+  bool norms_lack_one = false;    // safetensors hold each norm's weights less 1
 };
+
+inline constexpr int kWindowPeriod = 6;
+inline constexpr double kWindowTheta = 10000;
 
 // `source` names the file in the error for an unknown one.
 const Family& find_family(std::string_view name, std::string_view source);

@@ -9,16 +9,14 @@ namespace {
 using formats::Fields;
 using formats::Json;
 
-RopeSettings read_rope_settings(const Fields& config, int context) {
-  const Fields legacy = config.object("rope_scaling");
-  const Fields rope = legacy.empty() ? config.object("rope_parameters") : legacy;
+RopeSettings read_rope_settings(const Fields& config, const Fields& rope, double theta, int context) {
   for (const Fields* fields : {&config, &rope}) {
     if (fields->number("partial_rotary_factor").value_or(1) != 1)
       fields->refuse("partial_rotary_factor", "1");
   }
   RopeSettings settings;
   settings.kind = rope.string("rope_type").value_or(rope.string("type").value_or("default"));
-  settings.theta = rope.number("rope_theta").value_or(config.number("rope_theta").value_or(settings.theta));
+  settings.theta = rope.number("rope_theta").value_or(theta);
   settings.original_context = rope.number("original_max_position_embeddings").value_or(context);
   if (!rope.has("factor") && (settings.kind == "linear" || settings.kind == "llama3")) {
     rope.refuse("factor", "a number");
@@ -39,11 +37,52 @@ RopeSettings read_rope_settings(const Fields& config, int context) {
   return settings;
 }
 
+void read_rope(const Fields& config, const Family& family, ModelSpec& spec) {
+  const bool has_two = family.windows == Family::Windows::interleaved;
+  const Fields legacy = config.object("rope_scaling");
+  const Fields all = config.object("rope_parameters");
+  const Fields own = has_two ? all.object("full_attention") : all;
+  double theta = config.number("rope_theta").value_or(family.default_theta);
+  if (has_two) theta = own.number("rope_theta").value_or(theta);
+  const RopeSettings rope = read_rope_settings(config, legacy.empty() ? own : legacy, theta, spec.context);
+  spec.rope = make_rope(rope, spec.head_size, config.source());
+  if (has_two) {
+    theta = config.number("rope_local_base_freq").value_or(kWindowTheta);
+    spec.window_rope =
+        make_rope(read_rope_settings(config, all.object("sliding_attention"), theta, spec.context),
+                  spec.head_size, config.source());
+  }
+  // Qwen's instructions for long contexts add YaRN and leave max_position_embeddings alone.
+  if (const double stretched = rope.original_context * rope.factor;
+      rope.kind == "yarn" && stretched <= kMaxContext) {
+    spec.context = static_cast<int>(std::max<double>(spec.context, stretched));
+  }
+}
+
+void refuse_other_variants(const Fields& config, const Family& family) {
+  const bool is_gelu = family.activation == Activation::gelu;
+  const char* key = is_gelu ? "hidden_activation" : "hidden_act";
+  const std::string usual = is_gelu ? "gelu_pytorch_tanh" : "silu";
+  if (const std::string given = config.string(key).value_or(usual);
+      given != usual && (is_gelu || given != "swish"))
+    config.refuse(key, usual);
+  for (const char* cap : {"final_logit_softcapping", "attn_logit_softcapping"}) {
+    if (is_gelu && config.has(cap)) config.refuse(cap, "null");
+  }
+  if (is_gelu && config.boolean("use_bidirectional_attention") == true)
+    config.refuse("use_bidirectional_attention", "false");
+  if (config.has("quantization_config")) {
+    fail(ErrorKind::bad_file,
+         "{} describes quantised safetensors, which are not supported; use the original model, or its GGUF",
+         config.source());
+  }
+}
+
 std::vector<int> read_windows(const Json& json, const Fields& config, const Family& family, int layers) {
   std::vector<int> windows(layers, 0);
   const bool upper = family.windows == Family::Windows::upper_layers;
-  const bool used = upper ? config.boolean("use_sliding_window").value_or(false)
-                          : family.windows == Family::Windows::all_layers;
+  const bool used =
+      upper ? config.boolean("use_sliding_window").value_or(false) : family.windows != Family::Windows::none;
   // An absent size has a default, while null turns the window off.
   if (!used || (json.contains("sliding_window") && !config.has("sliding_window"))) return windows;
   const int size = checked_size(config.integer("sliding_window").value_or(4096), config.source(),
@@ -54,8 +93,13 @@ std::vector<int> read_windows(const Json& json, const Fields& config, const Fami
     config.refuse("layer_types", "a list with an entry for each layer");
   }
   const std::int64_t first = upper ? config.integer("max_window_layers").value_or(28) : 0;
+  const int period = family.windows != Family::Windows::interleaved
+                         ? layers + 1
+                         : checked_size(config.integer("sliding_window_pattern").value_or(kWindowPeriod),
+                                        config.source(), "sliding_window_pattern");
   for (int layer = 0; layer < layers; ++layer) {
-    const bool slides = types.is_null() ? layer >= first : types[layer] == "sliding_attention";
+    const bool slides =
+        types.is_null() ? layer >= first && (layer + 1) % period != 0 : types[layer] == "sliding_attention";
     if (!slides && !types.is_null() && types[layer] != "full_attention") {
       config.refuse("layer_types", "a list of full_attention and sliding_attention");
     }
@@ -71,15 +115,7 @@ ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family&
                         int most = 1 << 24) {
     return checked_size(config.has(key) ? config.integer(key) : otherwise, config.source(), key, most);
   };
-  if (const std::string activation = config.string("hidden_act").value_or("silu");
-      activation != "silu" && activation != "swish") {
-    config.refuse("hidden_act", "silu");
-  }
-  if (config.has("quantization_config")) {
-    fail(ErrorKind::bad_file,
-         "{} describes quantised safetensors, which are not supported; use the original model, or its GGUF",
-         config.source());
-  }
+  refuse_other_variants(config, family);
   ModelSpec spec{std::string(family.name)};
   spec.vocabulary_size = size("vocab_size");
   spec.hidden_size = size("hidden_size");
@@ -92,13 +128,8 @@ ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family&
            family.default_head_size > 0 ? family.default_head_size : spec.hidden_size / spec.heads, 4096);
   spec.context = size("max_position_embeddings", family.default_context, kMaxContext);
   spec.norm_epsilon = static_cast<float>(config.number("rms_norm_eps").value_or(1e-6));
-  const RopeSettings rope = read_rope_settings(config, spec.context);
-  spec.rope = make_rope(rope, spec.head_size, config.source());
-  // Qwen's instructions for long contexts add YaRN and leave max_position_embeddings alone.
-  if (const double stretched = rope.original_context * rope.factor;
-      rope.kind == "yarn" && stretched <= kMaxContext) {
-    spec.context = static_cast<int>(std::max<double>(spec.context, stretched));
-  }
+  read_rope(config, family, spec);
+  apply_family(family, spec);
   spec.windows = read_windows(json, config, family, spec.layers);
   return spec;
 }

@@ -1,6 +1,7 @@
 // A Hugging Face folder: config.json, generation_config.json and safetensors.
 
 #include <limits>
+#include <utility>
 
 #include "base/fail.h"
 #include "formats/safetensors.h"
@@ -35,6 +36,59 @@ Sampling read_sampling(const Fields& generation) {
   return sampling;
 }
 
+// Gemma 3's larger models keep their text model's settings in text_config, and leave out its defaults.
+Json text_settings(Json json, const std::string& source) {
+  const Fields config(json, source);
+  const auto type = config.string("model_type");
+  if (type != "gemma3" && type != "gemma3_text") return json;
+  Json text{{"vocab_size", 262208},
+            {"num_attention_heads", 8},
+            {"num_key_value_heads", 4},
+            {"tie_word_embeddings", true},
+            {"query_pre_attn_scalar", 256}};
+  if (!config.object("text_config").empty()) text.update(json["text_config"]);
+  text.update(json);
+  text["model_type"] = "gemma3";
+  return text;
+}
+
+TensorNames names_for(const Family& family) {
+  TensorNames names = kFolderNames;
+  if (!family.norms_after) return names;
+  names.after_attention_norm = std::exchange(names.mlp_norm, "pre_feedforward_layernorm");
+  names.after_mlp_norm = "post_feedforward_layernorm";
+  return names;
+}
+
+void add_one_to_norms(Model& model) {
+  const auto add_one = [](std::initializer_list<std::vector<float>*> norms) {
+    for (std::vector<float>* norm : norms) {
+      for (float& weight : *norm) weight += 1;
+    }
+  };
+  add_one({&model.final_norm});
+  for (LayerWeights& layer : model.layers) {
+    add_one({&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm,
+             &layer.after_attention_norm, &layer.after_mlp_norm});
+  }
+}
+
+// A model that also sees pictures has its text model under a prefix, and the rest is left unread.
+void read_weights(const formats::Safetensors& files, const std::string& source, const Family& family,
+                  Model& model) {
+  const std::string prefix =
+      files.tensor("language_model.model.embed_tokens.weight") ? "language_model." : "";
+  WeightReader reader([&](std::string_view name) { return files.tensor(prefix + std::string(name)); },
+                      names_for(family), source);
+  reader.read(model, family, false);
+  std::vector<std::string_view> names;
+  for (const std::string_view name : files.tensor_names()) {
+    if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
+  }
+  reader.refuse_unread(names);
+  if (family.norms_lack_one) add_one_to_norms(model);
+}
+
 }  // namespace
 
 Model load_folder(const std::filesystem::path& folder) {
@@ -42,8 +96,9 @@ Model load_folder(const std::filesystem::path& folder) {
     fail(ErrorKind::io, "{} has no config.json; give a model's own folder, or the path of a GGUF file",
          folder.string());
   }
-  const Json json = formats::read_json_file(folder / "config.json");
-  const Fields config(json, (folder / "config.json").string());
+  const std::string source = (folder / "config.json").string();
+  const Json json = text_settings(formats::read_json_file(source), source);
+  const Fields config(json, source);
   if (config.has("draft_vocab_size")) {
     fail(ErrorKind::bad_file, "{} is an EAGLE-3 head, not a model; give it as the draft of its model",
          folder.string());
@@ -62,10 +117,11 @@ Model load_folder(const std::filesystem::path& folder) {
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
   model.tied = config.boolean("tie_word_embeddings").value_or(false);
-  WeightReader reader([&](std::string_view name) { return files->tensor(name); }, kFolderNames,
-                      folder.string());
-  reader.read(model, family, false);
-  reader.refuse_unread(files->tensor_names());
+  read_weights(*files, folder.string(), family, model);
+  if (const auto size = config.number("query_pre_attn_scalar"); size && family.name == "gemma3") {
+    if (!(*size > 0)) config.refuse("query_pre_attn_scalar", "above 0");
+    divide_scores_by_root_of(*size, model);
+  }
   return model;
 }
 

@@ -27,6 +27,8 @@ constexpr TensorNames kGgufNames{
     .gate = "ffn_gate",
     .up = "ffn_up",
     .down = "ffn_down",
+    .after_attention_norm = "post_attention_norm",
+    .after_mlp_norm = "post_ffw_norm",
 };
 
 RopeSettings read_gguf_rope(const GgufFile& file, std::string_view family, int context) {
@@ -76,6 +78,15 @@ ModelSpec read_gguf_spec(const GgufFile& file, const Family& family) {
   spec.rope = make_rope(read_gguf_rope(file, family.name, spec.context), spec.head_size, source);
   const bool slides = file.integer(key("attention.sliding_window")).value_or(0) != 0;
   spec.windows.assign(spec.layers, slides ? size("attention.sliding_window", {}, kMaxContext) : 0);
+  if (family.windows == Family::Windows::interleaved) {
+    const int period = size("attention.sliding_window_pattern", kWindowPeriod);
+    for (int layer = period - 1; layer < spec.layers; layer += period) spec.windows[layer] = 0;
+    const double theta = file.number(key("rope.freq_base_swa")).value_or(kWindowTheta);
+    spec.window_rope = make_rope({.theta = theta}, spec.head_size, source);
+  }
+  if (file.number(key("final_logit_softcapping")).value_or(0) != 0)
+    fail(ErrorKind::bad_file, "{} caps its logits, which is not supported", source);
+  apply_family(family, spec);
   return spec;
 }
 
@@ -103,6 +114,9 @@ Model load_gguf(const std::filesystem::path& path) {
 
   WeightReader reader([&](std::string_view name) { return file->tensor(name); }, kGgufNames, path.string());
   reader.read(model, family, family.gguf_permutes_qk);
+  // GGUF has no key for the scale of Gemma 3's scores, which differs in the 27B model alone.
+  if (const ModelSpec& spec = model.spec; family.name == "gemma3" && spec.layers == 62)
+    divide_scores_by_root_of(static_cast<double>(spec.hidden_size) / spec.heads, model);
   // GGUF has no keys for llama3 scaling. It stores what each frequency is divided by.
   if (file->tensor("rope_freqs.weight")) {
     const std::vector<float> divisors = reader.vector("rope_freqs.weight", model.spec.head_size / 2);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "base/fail.h"
@@ -38,6 +39,18 @@ int checked_size(std::optional<std::int64_t> value, std::string_view source, std
     fail(ErrorKind::bad_file, "{}: {} is {}, but must be from 1 to {}", source, key, *value, most);
   }
   return static_cast<int>(*value);
+}
+
+void apply_family(const Family& family, ModelSpec& spec) {
+  spec.activation = family.activation;
+  if (family.scales_embedding) spec.embedding_scale = std::sqrt(static_cast<float>(spec.hidden_size));
+}
+
+void divide_scores_by_root_of(double size, Model& model) {
+  const auto factor = static_cast<float>(std::sqrt(model.spec.head_size / size));
+  for (LayerWeights& layer : model.layers) {
+    for (float& weight : layer.q_norm) weight *= factor;
+  }
 }
 
 formats::Tensor WeightReader::require(const std::string& name, const std::vector<std::int64_t>& shape) {
@@ -101,6 +114,10 @@ LayerWeights WeightReader::layer(std::string_view prefix, const ModelSpec& spec,
   layer.gate = linear(name(names_.gate), spec.mlp_size, hidden);
   layer.up = linear(name(names_.up), spec.mlp_size, hidden);
   layer.down = linear(name(names_.down), hidden, spec.mlp_size);
+  if (family.norms_after) {
+    layer.after_attention_norm = vector(weight_of(name(names_.after_attention_norm)), hidden);
+    layer.after_mlp_norm = vector(weight_of(name(names_.after_mlp_norm)), hidden);
+  }
   return layer;
 }
 

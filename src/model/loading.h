@@ -19,10 +19,17 @@ inline constexpr int kMaxLayers = 1024;
 inline constexpr int kMaxHeads = 1024;
 inline constexpr int kMaxContext = 1 << 30;
 
+// Sets what the family alone decides.
+void apply_family(const Family& family, ModelSpec& spec);
+
+// Makes attention divide its scores by the root of `size`, in place of the head's. The model has QK norms.
+void divide_scores_by_root_of(double size, Model& model);
+
 // A format's tensor names, without .weight or .bias. Those of a layer follow `layer_prefix` and its number.
 struct TensorNames {
   std::string_view embedding, final_norm, head, layer_prefix;
   std::string_view attention_norm, mlp_norm, q_norm, k_norm, q, k, v, o, gate, up, down;
+  std::string_view after_attention_norm, after_mlp_norm;
 };
 
 // Takes a model's tensors from its files, and checks each one's shape.

@@ -46,6 +46,7 @@ struct LayerWeights {
   std::vector<float> attention_norm, mlp_norm;
   std::vector<float> q_norm, k_norm;  // head_size each, or empty
   Linear q, k, v, o, gate, up, down;
+  std::vector<float> after_attention_norm, after_mlp_norm;  // before the residual sum, or empty
 };
 
 // What makes a model an EAGLE-3 head. A row pairs a token with a state: the target's features of the token

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,8 +16,12 @@ struct Rope {
   float magnitude = 1;             // multiplies cosine and sine (YaRN)
 };
 
-// A model as data: a pre-norm decoder with RMS norms and a SwiGLU MLP.
+enum class Activation { silu, gelu };  // of the MLP's gate; GELU in its tanh form
+
+// A model as data: a pre-norm decoder with RMS norms and a gated MLP.
 struct ModelSpec {
+  bool has_window_rope(int layer) const { return window_rope && windows[layer] > 0; }
+
   std::string family;
   int vocabulary_size = 0;
   int hidden_size = 0;
@@ -28,8 +33,11 @@ struct ModelSpec {
   int context = 0;  // the positions that it was trained for
   float norm_epsilon = 0;
   Rope rope;
-  std::vector<int> windows;  // per layer, how many positions a token sees, itself included; 0 is all
-  int first_slot = 0;        // those before it hold nothing that later rows may see
+  std::vector<int> windows;         // per layer, how many positions a token sees, itself included; 0 is all
+  int first_slot = 0;               // those before it hold nothing that later rows may see
+  std::optional<Rope> window_rope;  // for the layers with a window, if theirs differs
+  Activation activation = Activation::silu;
+  float embedding_scale = 1;
 };
 
 }  // namespace octavo::model

@@ -31,8 +31,11 @@ void add_to(base::Hasher& hasher, const Model& model) {
   add_matrix(model.embedding);
   for_each_matrix(model, add_matrix);
   for_each_linear(model, [&](const Linear& linear) { hasher.add(linear.bias); });
-  for (const LayerWeights& layer : model.layers)
+  for (const LayerWeights& layer : model.layers) {
     hasher.add(layer.attention_norm).add(layer.mlp_norm).add(layer.q_norm).add(layer.k_norm);
+    hasher.add(layer.after_attention_norm).add(layer.after_mlp_norm);
+  }
+  if (spec.window_rope) hasher.add(spec.window_rope->frequencies);
   hasher.add(model.final_norm);
   if (!model.fusion) return;
   const Fusion& fusion = *model.fusion;

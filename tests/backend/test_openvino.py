@@ -128,12 +128,17 @@ def test_a_stages_config_replaces_its_defaults_then_the_top_level_applies_then_p
         info = configured(config).json
         return info[stage]["read_back"][key], info[other]["read_back"][key]
 
-    assert read_back({name: {}}) == ("32", "64")  # the plugin's own default, and ours
-    assert read_back({name: {GROUP: 16}}) == ("16", "64")
+    usual = read_back({})
+    assert read_back({name: {}}) == ("32", usual[1])  # the plugin's own default
+    assert "INFERENCE_PRECISION_HINT" not in configured({name: {}}).json[stage]["properties"]
+    assert read_back({name: {GROUP: 16}}) == ("16", usual[1])
     assert read_back({name: {GROUP: 16}, GROUP: 8}) == ("8", "8")
     assert read_back({name: {GROUP: 16}, GROUP: 8, f"++{name}": {GROUP: 128}}) == ("128", "8")
+    assert (
+        configured({f"++{name}": {GROUP: 16}}).json[stage]["properties"]["INFERENCE_PRECISION_HINT"] == "f32"
+    )
     merged = {f"++{name}": {"PERF_COUNT": True}}
-    assert (read_back(merged), read_back(merged, "PERF_COUNT")) == (("64", "64"), ("YES", "NO"))
+    assert (read_back(merged), read_back(merged, "PERF_COUNT")) == (usual, ("YES", "NO"))
 
 
 def test_each_stage_has_its_own_device_and_flags_win_over_any_spelling(configured):

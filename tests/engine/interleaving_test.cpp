@@ -227,6 +227,7 @@ TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
   for (unsigned seed = 0; seed < 24; ++seed) {
     const ScratchFolder disk;
     Options options{{"cache_memory", seed % 3 == 0 ? "80K" : "24K"}, {"chunk", seed % 2 == 0 ? "7" : "0"}};
+    if (is_exact() && seed % 7 == 4) options.values["kv"] = "q8";
     if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
     const MakeDrafter ngram = [](const draft::Site&) { return std::make_unique<draft::NgramDrafter>(); };
     options.values.insert({{"draft", "ngram"}, {"draft_tokens", "5"}});

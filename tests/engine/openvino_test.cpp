@@ -127,8 +127,8 @@ TEST_F(OpenVino, EveryTokensFeaturesMatchUnchunkedPrefillAlsoAfterGeneration) {
 TEST_F(OpenVino, TheLayoutIsThatOfTheCompiledModel) {
   for (const auto& [page, type, bytes] : {std::tuple(48, "f16", 2), std::tuple(256, "f32", 4)}) {
     Rig rig = rig_with({{"page_tokens", std::to_string(page)}, {"kv", type}});
-    const backend::LayerGroup& group = rig.runtime->group();
-    EXPECT_EQ(group.page_tokens, page);
+    const backend::LayerGroup& group = rig.runtime->layout().groups.front();
+    EXPECT_EQ(rig.runtime->layout().page_tokens, page);
     EXPECT_EQ(group.element_type, type);
     EXPECT_EQ(group.page_bytes, page * kSlotBytes / 4 * bytes);
     EXPECT_EQ(rig.runtime->capacity_tokens(), (64 << 20) / group.page_bytes * page);
@@ -151,7 +151,7 @@ TEST_F(OpenVino, ThePadTokenChangesNoBit) {
 
 TEST_F(OpenVino, StagesWithDifferentLayoutsConvertEachRowOnceBeforeTheSecondToken) {
   Rig rig = rig_with({{"generate.kv", "f16"}});
-  EXPECT_EQ(rig.runtime->group().element_type, "f32+f16");
+  EXPECT_EQ(rig.runtime->layout().groups.front().element_type, "f32+f16");
   Ints converted_rows;
   GenerateOptions options{.max_tokens = 4};
   options.on_piece = [&](const Piece&) {

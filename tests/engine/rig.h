@@ -23,10 +23,8 @@ class WatchedBackend : public backend::Backend {
   const backend::Layout& layout() const override { return inner_->layout(); }
   base::Digest fingerprint() const override { return inner_->fingerprint(); }
   std::string report() const override { return inner_->report(); }
-  void reserve_pages(int group, int count) override { inner_->reserve_pages(group, count); }
-  void arrange(int group, std::span<const backend::Holding> running) override {
-    inner_->arrange(group, running);
-  }
+  void reserve_pages(int count) override { inner_->reserve_pages(count); }
+  void arrange(std::span<const backend::Holding> running) override { inner_->arrange(running); }
 
   // A failing step has written its slots by then.
   void forward(const backend::Batch& batch) override {
@@ -39,21 +37,27 @@ class WatchedBackend : public backend::Backend {
     maybe_fail();
   }
 
-  void copy_slots(int group, std::span<const backend::SlotCopy> copies) override {
+  void copy_slots(std::span<const backend::SlotCopy> copies) override {
     maybe_fail();
     copied_slots += static_cast<int>(copies.size());
-    if (!skips_copies) inner_->copy_slots(group, copies);
+    if (!skips_copies) inner_->copy_slots(copies);
   }
 
-  void read_page(int group, backend::PageId page, int slots, std::span<std::byte> out) const override {
-    inner_->read_page(group, page, slots, out);
+  void read_page(backend::PageId page, int slots, std::span<std::byte> out) const override {
+    inner_->read_page(page, slots, out);
   }
 
-  void write_page(int group, backend::PageId page, int slots, std::span<const std::byte> bytes) override {
+  void write_page(backend::PageId page, int slots, std::span<const std::byte> bytes) override {
     maybe_fail();
-    inner_->write_page(group, page, slots, bytes);
+    inner_->write_page(page, slots, bytes);
   }
 
+  void discard_window(backend::PageId page) override {
+    ++discards;
+    inner_->discard_window(page);
+  }
+
+  std::atomic<int> discards = 0;
   std::atomic<int> steps = 0, written_rows = 0, rerun_rows = 0, copied_slots = 0;
   std::atomic<int> calls_until_failure = -1;
   bool skips_copies = false;

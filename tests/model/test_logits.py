@@ -47,13 +47,41 @@ def test_all_logits_and_features_are_those_of_transformers(api, name, folder):
     assert ours["greedy"] == greedy
 
 
+@pytest.mark.parametrize("chunk", ["1", "7", "8", "9", "16", "0"])
+def test_gemma_matches_transformers_after_eviction_and_rewind(api, octavo, tmp_path, chunk):
+    folder = tiny_models.write_folder("gemma3", tmp_path, max_position_embeddings=1024)
+    flags = ["--kv", "f32", "--page-tokens", 16, "--cache-memory", "1200K"]
+    cache = octavo("info", "-m", folder, "--json", *flags).json["cache"]
+    assert [(group["name"], group["layers"]) for group in cache["groups"]] == [
+        ("attention", 1),
+        ("sliding_window", 6),
+    ]
+    assert cache["groups"][1]["capacity_tokens"] < 300 and cache["capacity_tokens"] > 600
+    options = {**EXACT, "page_tokens": "16", "cache_memory": "1200K", "chunk": chunk}
+    [ours] = api(folder, [{"run": oracle.LONG_PROMPT, "positions": oracle.LONG_POSITIONS}], **options)
+    recorded = json.loads(oracle.RECORDING.read_text())["gemma3, long"]
+    assert np.abs(oracle.sample(ours["logits"]) - recorded).max() < 1e-3
+
+
+def test_the_text_model_of_a_gemma_that_also_sees_pictures_is_read(api, tmp_path):
+    alone = tiny_models.write_folder("gemma3", tmp_path / "alone")
+    text = json.loads((alone / "config.json").read_text())
+    weights = {
+        f"language_model.{key}": value for key, value in tiny_models.make_weights("gemma3", text).items()
+    }
+    both = tiny_models.write_folder("gemma3", tmp_path / "both", {**weights, "vision_tower.bias": np.ones(3)})
+    del text["tie_word_embeddings"]
+    (both / "config.json").write_text(json.dumps({"model_type": "gemma3", "text_config": text}))
+    assert np.array_equal(logits_of(api, both), logits_of(api, alone))
+
+
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
         (name, "F32")
         for name in ["llama-biases", "llama-linear", "llama-llama3", "mistral", "qwen2", "qwen2-yarn"]
     ]
-    + [("qwen3", "F16"), ("llama-odd-sizes", "BF16")],
+    + [("gemma3", "F32"), ("qwen3", "F16"), ("llama-odd-sizes", "BF16")],
 )
 def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
     weights = tiny_models.write_gguf(name, tmp_path / "model.gguf", kind)
@@ -114,4 +142,5 @@ def test_perplexity_is_that_of_transformers_and_q8_is_within_a_percent(octavo, d
     assert octavo(*command, "--weights", "native", "--kv", "f32").json["perplexity"] == pytest.approx(
         expected, 1e-4
     )
-    assert octavo(*command).json["perplexity"] == pytest.approx(expected, 0.01)
+    for kv in ("f16", "q8"):
+        assert octavo(*command, "--kv", kv).json["perplexity"] == pytest.approx(expected, 0.01)

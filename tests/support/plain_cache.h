@@ -15,8 +15,8 @@ class PlainCache {
   PlainCache(model::ModelSpec spec, std::unique_ptr<backend::Backend> backend)
       : backend_(std::move(backend)),
         spec_(std::move(spec)),
-        pages_(spec_.context / backend_->layout().groups[0].page_tokens) {
-    backend_->reserve_pages(0, static_cast<int>(pages_.size()));
+        pages_(spec_.context / backend_->layout().page_tokens) {
+    backend_->reserve_pages(static_cast<int>(pages_.size()));
     std::iota(pages_.begin(), pages_.end(), 0);
   }
 
@@ -32,7 +32,7 @@ class PlainCache {
     Outputs outputs{std::vector<float>(rows.size() * spec_.vocabulary_size),
                     std::vector<float>(rows.size() * layers.size() * spec_.hidden_size)};
     const backend::PageTable table = pages_;
-    const backend::Segment segment{backend::Stage::prefill, {&table, 1}, past, rows, layers};
+    const backend::Segment segment{backend::Stage::prefill, table, past, rows, layers};
     backend_->forward({{&segment, 1}, outputs.logits, outputs.features});
     return outputs;
   }
@@ -45,28 +45,29 @@ class PlainCache {
   using Slots = std::vector<std::vector<std::byte>>;
 
   Slots slots(int count) const {
-    const backend::LayerGroup& group = backend_->layout().groups[0];
-    const auto size = static_cast<std::ptrdiff_t>(group.page_bytes / group.page_tokens);
-    std::vector<std::byte> page(group.page_bytes);
+    const backend::Layout& layout = backend_->layout();
+    const auto size = static_cast<std::ptrdiff_t>(layout.slot_bytes());
+    std::vector<std::byte> page(layout.page_bytes());
     Slots all;
     for (int i = 0; i < count; ++i) {
-      const int row = i % group.page_tokens;
-      if (row == 0) backend_->read_page(0, i / group.page_tokens, group.page_tokens, page);
+      const int row = i % layout.page_tokens;
+      if (row == 0) backend_->read_page(i / layout.page_tokens, layout.page_tokens, page);
       all.emplace_back(page.begin() + row * size, page.begin() + (row + 1) * size);
     }
     return all;
   }
 
   void set_slots(const Slots& all) {
-    const int page_tokens = backend_->layout().groups[0].page_tokens;
+    const int page_tokens = backend_->layout().page_tokens;
     for (int first = 0; first < std::ssize(all); first += page_tokens) {
       const int count = std::min(page_tokens, static_cast<int>(all.size()) - first);
       std::vector<std::byte> page;
       for (int i = first; i < first + count; ++i) page.insert(page.end(), all[i].begin(), all[i].end());
-      backend_->write_page(0, first / page_tokens, count, page);
+      backend_->write_page(first / page_tokens, count, page);
     }
   }
 
+  backend::PageTable pages() const { return pages_; }
   backend::Backend& backend() { return *backend_; }
 
  private:

@@ -13,6 +13,10 @@ namespace {
 // Raise it with any change to the bits of a result, so that stored keys and values are not mistaken for ours.
 constexpr int kNumericsVersion = 1;
 
+int page_tokens(const Settings& settings) {
+  return settings.sparse ? settings.sparse->block : settings.page_tokens;
+}
+
 class CpuBackend final : public backend::Backend {
  public:
   CpuBackend(const model::Model& model, const Settings& settings, const InstructionSet& set)
@@ -22,14 +26,18 @@ class CpuBackend final : public backend::Backend {
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
         weights_(model, settings.weights, *set.kernels, *pool_),
-        store_(spec_, settings.kv, settings.page_tokens, *set.kernels),
-        transformer_(spec_, weights_, *set.kernels, *pool_, store_) {
-    const char* kv_name = settings.kv == KvType::f16 ? "f16" : "f32";
-    layout_ = {.groups = {{"attention", spec_.layers, settings.page_tokens, kv_name, store_.page_bytes()}},
+        store_(spec_, settings.kv, page_tokens(settings), !model.fusion, *set.kernels),
+        transformer_(spec_, weights_, *set.kernels, *pool_, store_, settings.sparse) {
+    layout_ = {.page_tokens = store_.page_tokens(),
+               .groups = store_.groups(),
                .backend = "cpu",
                .device = std::string(set.name),
                .weights = weights_.description,
                .weight_bytes = weights_.memory.size()};
+    if (const auto& sparse = settings.sparse) {
+      layout_.sparse = fmt::format("xattention {} {} {} {}", sparse->block, sparse->stride, sparse->threshold,
+                                   sparse->as_published);
+    }
   }
 
   const backend::Layout& layout() const override { return layout_; }
@@ -40,12 +48,18 @@ class CpuBackend final : public backend::Backend {
                            layout_.groups[0].element_type, spec_.norm_epsilon, spec_.rope.magnitude));
     hasher.add(std::array{spec_.hidden_size, spec_.mlp_size, spec_.heads, spec_.kv_heads, spec_.head_size});
     hasher.add(spec_.rope.frequencies);
+    if (spec_.window_rope) hasher.add(spec_.window_rope->frequencies);
     hasher.add(spec_.windows);
     weights_.add_to(hasher);
     return hasher.digest();
   }
 
-  void reserve_pages(int /*group*/, int count) override { store_.reserve_pages(count); }
+  std::string report() const override {
+    if (!settings_.sparse) return "{}";
+    return fmt::format(R"({{"sparse": {{"density": {}}}}})", transformer_.pairs().density());
+  }
+
+  void reserve_pages(int count) override { store_.reserve_pages(count); }
 
   void forward(const backend::Batch& batch) override {
     const bool prefills = std::ranges::any_of(batch.segments, [](const backend::Segment& segment) {
@@ -55,20 +69,20 @@ class CpuBackend final : public backend::Backend {
     transformer_.forward(batch);
   }
 
-  void copy_slots(int /*group*/, std::span<const backend::SlotCopy> copies) override {
-    store_.copy_slots(copies);
-  }
+  void copy_slots(std::span<const backend::SlotCopy> copies) override { store_.copy_slots(copies); }
 
-  void read_page(int /*group*/, backend::PageId page, int slots, std::span<std::byte> out) const override {
+  void read_page(backend::PageId page, int slots, std::span<std::byte> out) const override {
     for (int i = 0; i < slots; ++i)
       store_.export_slot(store_.slot({&page, 1}, i), &out[i * store_.slot_bytes()]);
   }
 
-  void write_page(int /*group*/, backend::PageId page, int slots, std::span<const std::byte> bytes) override {
+  void write_page(backend::PageId page, int slots, std::span<const std::byte> bytes) override {
     for (int i = 0; i < slots; ++i) {
       store_.import_slot(store_.slot({&page, 1}, i), &bytes[i * store_.slot_bytes()]);
     }
   }
+
+  void discard_window(backend::PageId page) override { store_.discard_window(page); }
 
  private:
   model::ModelSpec spec_;
@@ -88,9 +102,9 @@ std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const 
          "the model's heads have size {}, and only multiples of 16 up to {} are supported",
          model.spec.head_size, kMaxHeadSize);
   }
-  if (settings.page_tokens % kTileTokens != 0) {
+  if (page_tokens(settings) % kTileTokens != 0) {
     fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",
-         settings.page_tokens, kTileTokens);
+         page_tokens(settings), kTileTokens);
   }
   return std::make_unique<CpuBackend>(
       model, settings, choose_instruction_set(settings.instruction_set, available_instruction_sets()));

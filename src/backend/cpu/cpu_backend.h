@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "backend/backend.h"
@@ -17,6 +18,14 @@ enum class WeightMode {
   native,
 };
 
+// XAttention.
+struct SparseSettings {
+  int block = 64;  // a multiple of 16
+  int stride = 8;  // divides 16
+  float threshold = 0.95F;
+  bool as_published = false;
+};
+
 struct Settings {
   WeightMode weights = WeightMode::automatic;
   KvType kv = KvType::f16;
@@ -25,6 +34,7 @@ struct Settings {
   int prefill_threads = 1;               // for a batch with any prefill segment
   int generate_threads = 1;
   std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
+  std::optional<SparseSettings> sparse;    // its block takes the place of page_tokens
 };
 
 // Copies the weights into the layout of its kernels, so `model` need not outlive it. It may be a head.

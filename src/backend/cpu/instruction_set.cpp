@@ -42,11 +42,19 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   }
   float* normed = extend(kSampleColumns);
   kernels.rms_norm(inputs.data(), &inputs[100], kSampleColumns, kSampleColumns, 1e-5F, normed);
-  kernels.swiglu(normed, &inputs[200], kSampleColumns);
+  for (const auto gate : kernels.gate) gate(normed, &inputs[200], kSampleColumns);
 
   const Span span{{reinterpret_cast<const std::byte*>(halves.data())}, 0, 32};
   Query query{inputs.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
   kernels.attend[static_cast<int>(KvType::f16)](span, &query, 1);
+
+  // Any bytes are levels, but the scales must be sane.
+  std::ranges::fill(std::span(halves).subspan(kTileTokens * 32, 2 * kTileTokens), 0x1800);
+  std::array<ByteHead, 5> bytes{};
+  kernels.spread_outliers(inputs.data(), 32);
+  kernels.quantize_head(inputs.data(), 32, bytes.data());
+  query = {bytes.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
+  kernels.attend[static_cast<int>(KvType::q8)](span, &query, 1);
   return outputs;
 }
 

@@ -79,15 +79,15 @@ void Projector::accumulate(const Activations& in, int rows, const Linear& linear
   });
 }
 
-void Projector::swiglu(const Activations& in, int rows, const Linear& gate, const Linear& up,
-                       Activations& out) {
+void Projector::gated(const Activations& in, int rows, const Layer& layer, model::Activation activation,
+                      Activations& out) {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
-  for_each_task(gate.weight.panels(), rows, [&](const Task& task) {
+  for_each_task(layer.gate.weight.panels(), rows, [&](const Task& task) {
     float* gates = task.scratch;
     float* ups = task.scratch + kResultFloats;
-    multiply(in, gate, task, gates);
-    multiply(in, up, task, ups);
-    kernels_.swiglu(gates, ups, task.rows * kPanelRows);
+    multiply(in, layer.gate, task, gates);
+    multiply(in, layer.up, task, ups);
+    kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
     out.set_blocks(task.panel, task.first_row, task.rows, gates);
   });
 }

@@ -60,8 +60,9 @@ class Projector {
   // out += linear(in)
   void accumulate(const Activations& in, int rows, const Linear& linear, const base::RowBuffer<float>& out);
 
-  // out = silu(gate(in)) * up(in)
-  void swiglu(const Activations& in, int rows, const Linear& gate, const Linear& up, Activations& out);
+  // out = activation(gate(in)) * up(in)
+  void gated(const Activations& in, int rows, const Layer& layer, model::Activation activation,
+             Activations& out);
 
  private:
   // One panel's outputs for a slab of rows.

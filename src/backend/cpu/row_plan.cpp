@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace octavo::cpu {
+namespace {
+
+// A page that was begun densely stays dense.
+bool starts_block(const backend::Segment& segment, int index, int block) {
+  return index + block <= std::ssize(segment.rows) && segment.past + index + block <= segment.sparse_end &&
+         std::ranges::all_of(segment.rows.subspan(index, block), [&](const backend::Row& row) {
+           return segment.rows[index].read_only ? row.read_only && (row.wants_logits || row.wants_features)
+                                                : !row.read_only;
+         });
+}
+
+}  // namespace
 
 void RowPlan::extend(std::vector<RowRun>& some) const {
   const int last = static_cast<int>(rows.size()) - 1;
@@ -17,23 +29,34 @@ void RowPlan::extend(std::vector<RowRun>& some) const {
   }
 }
 
-void RowPlan::assign(const backend::Batch& batch, int layers) {
+void RowPlan::add_last_row(AttentionWork& some, int block_start, int sparse_block) const {
+  extend(some.runs);
+  if (block_start < 0) return extend(some.dense_runs);
+  if (some.blocks.empty() || some.blocks.back().first != block_start)
+    some.blocks.push_back({block_start, sparse_block});
+}
+
+void RowPlan::assign(const backend::Batch& batch, int layers, int sparse_block) {
   rows.clear();
   outputs.clear();
-  runs.clear();
-  output_runs.clear();
+  for (AttentionWork* some : {&work, &output_work}) {
+    for (std::vector<RowRun>* runs : {&some->runs, &some->blocks, &some->dense_runs}) runs->clear();
+  }
   const bool taps_output = std::ranges::count(batch.tap_layers, layers) > 0;
   for (const backend::Segment& segment : batch.segments) {
     ancestors_.clear();
+    int block_start = -1;  // among `rows`, of the sparse block that they have reached
     for (const backend::Row& row : segment.rows) {
       ancestors_.push_back(row.parent < 0 ? 0 : ancestors_[row.parent] + 1);
       const bool is_output = row.wants_logits || row.wants_features || taps_output;
       if (row.read_only && !is_output && batch.tap_layers.empty()) continue;
       rows.push_back({&segment, &row, static_cast<int>(ancestors_.size()) - 1, ancestors_.back()});
-      extend(runs);
+      if (const int index = rows.back().index; sparse_block > 0 && (segment.past + index) % sparse_block == 0)
+        block_start = starts_block(segment, index, sparse_block) ? static_cast<int>(rows.size()) - 1 : -1;
+      add_last_row(work, block_start, sparse_block);
       if (!is_output) continue;
       outputs.push_back(static_cast<int>(rows.size()) - 1);
-      extend(output_runs);
+      add_last_row(output_work, block_start, sparse_block);
     }
   }
 }

@@ -20,19 +20,26 @@ struct RowRun {
 
 inline constexpr int kMaxRunRows = 24;
 
+// Some rows, as attention takes them.
+struct AttentionWork {
+  std::vector<RowRun> runs;
+  // The same rows again, for a layer with sparse attention: whole blocks, and the runs outside them.
+  std::vector<RowRun> blocks, dense_runs;
+};
+
 // A batch's segments laid end to end, without the read-only rows of which nothing is wanted. It keeps its
 // memory from one batch to the next.
 class RowPlan {
  public:
-  void assign(const backend::Batch& batch, int layers);
+  void assign(const backend::Batch& batch, int layers, int sparse_block);  // 0 is no sparse attention
 
   std::vector<PlannedRow> rows;
   std::vector<int> outputs;  // the rows whose final state is wanted; the others skip most of the last layer
-  std::vector<RowRun> runs;
-  std::vector<RowRun> output_runs;
+  AttentionWork work, output_work;
 
  private:
   void extend(std::vector<RowRun>& some) const;  // by the last row
+  void add_last_row(AttentionWork& some, int block_start, int sparse_block) const;
 
   std::vector<int> ancestors_;  // by row of a segment
 };

@@ -6,14 +6,15 @@
 namespace octavo::cpu {
 
 Transformer::Transformer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
-                         base::ThreadPool& pool, KvStore& store)
+                         base::ThreadPool& pool, KvStore& store, const std::optional<SparseSettings>& sparse)
     : spec_(spec),
       weights_(weights),
       kernels_(kernels),
       pool_(pool),
       projector_(kernels, pool),
-      attention_(spec, kernels, pool, store),
+      attention_(spec, kernels, pool, store, sparse),
       residual_(padded(spec.hidden_size) + 16),  // staggered over the cache's sets
+      branch_(residual_.stride()),
       scratch_(padded(spec.hidden_size)),
       normed_(spec.hidden_size, weights, kernels),
       attended_(spec.heads * spec.head_size, weights, kernels),
@@ -34,7 +35,7 @@ void Transformer::for_each_row(const Body& body) {
 }
 
 void Transformer::forward(const backend::Batch& batch) {
-  plan_.assign(batch, spec_.layers);
+  plan_.assign(batch, spec_.layers, attention_.sparse_block());
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   residual_.reserve(rows());
@@ -58,19 +59,34 @@ void Transformer::run_layer(int index) {
   project_qkv(index == 0 && head_input_ ? head_input_->joined() : normalise(layer.attention_norm), layer,
               attends);
   attention_.store(index, layer, attends);
-  attention_.attend(index, is_last ? plan_.output_runs : plan_.runs);
+  attention_.attend(index, is_last ? plan_.output_work : plan_.work);
   if (is_last) keep_only_outputs();
   for_each_row([&](int row, int) { attended_.set_row(row, attention_.output(live_[row])); });
-  projector_.accumulate(attended_, rows(), layer.o, residual_);
+  add_to_residual(attended_, layer.o, layer.after_attention_norm);
 
-  projector_.swiglu(normalise(layer.mlp_norm), rows(), layer.gate, layer.up, gated_);
-  projector_.accumulate(gated_, rows(), layer.down, residual_);
+  projector_.gated(normalise(layer.mlp_norm), rows(), layer, spec_.activation, gated_);
+  add_to_residual(gated_, layer.down, layer.after_mlp_norm);
+}
+
+void Transformer::add_to_residual(const Activations& in, const Linear& linear,
+                                  const std::vector<float>& norm) {
+  if (norm.empty()) return projector_.accumulate(in, rows(), linear, residual_);
+  const int size = spec_.hidden_size;
+  branch_.reserve(rows());
+  const Projector::Target target{&linear, branch_[0], branch_.stride(), size};
+  projector_.assign(in, rows(), {&target, 1});
+  for_each_row([&](int row, int) {
+    kernels_.rms_norm(branch_[row], norm.data(), padded(size), size, spec_.norm_epsilon, branch_[row]);
+    std::transform(branch_[row], branch_[row] + size, residual_[row], residual_[row], std::plus());
+  });
 }
 
 void Transformer::embed(const backend::Batch& batch) {
   if (head_input_) return head_input_->read(batch.input, plan_, residual_);
-  for_each_row(
-      [&](int row, int) { weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]); });
+  for_each_row([&](int row, int) {
+    weights_.embedding.read_row(plan_.rows[row].row->token, residual_[row]);
+    for (float& value : std::span(residual_[row], spec_.hidden_size)) value *= spec_.embedding_scale;
+  });
 }
 
 const Activations& Transformer::normalise(const std::vector<float>& norm) {

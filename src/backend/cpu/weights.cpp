@@ -81,6 +81,8 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
     Layer& to = layers[i];
     to.attention_norm = padded_copy(from.attention_norm);
     to.mlp_norm = padded_copy(from.mlp_norm);
+    to.after_attention_norm = padded_copy(from.after_attention_norm);
+    to.after_mlp_norm = padded_copy(from.after_mlp_norm);
     to.q_norm = from.q_norm;
     to.k_norm = from.k_norm;
     plan(from.q, to.q);
@@ -127,7 +129,8 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
 void Weights::add_to(base::Hasher& hasher) const {
   hasher.add(std::span(memory.data(), memory.size()));
   for (const Layer& layer : layers) {
-    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm})
+    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm,
+                             &layer.after_attention_norm, &layer.after_mlp_norm})
       hasher.add(*norm);
     for (const Linear* linear :
          {&layer.q, &layer.k, &layer.v, &layer.o, &layer.gate, &layer.up, &layer.down}) {

@@ -18,7 +18,7 @@ struct Linear {
 };
 
 struct Layer {
-  std::vector<float> attention_norm, mlp_norm, q_norm, k_norm;
+  std::vector<float> attention_norm, mlp_norm, q_norm, k_norm, after_attention_norm, after_mlp_norm;
   Linear q, k, v, o, gate, up, down;
 };
 

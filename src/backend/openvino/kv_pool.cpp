@@ -8,7 +8,6 @@
 namespace octavo::openvino {
 namespace {
 
-constexpr std::size_t kAlignment = 4096;  // at which an NPU's driver takes host memory without a copy
 constexpr float kLargestHalf = 65504;
 
 // Every graph multiplies the masked slots of other sequences by zero, so none may be infinite or NaN.
@@ -18,7 +17,7 @@ float finite(float value) { return std::max(-kLargestHalf, std::min(kLargestHalf
 
 void KvPool::reserve(int places) {
   const std::size_t bytes = layout_.vector_bytes() * layout_.page_tokens * layout_.heads * places;
-  tensor_bytes_ = (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  tensor_bytes_ = base::LazyMemory::in_whole_pages(bytes);  // which an NPU's driver can take without a copy
   // A token touches every tensor, so huge pages would commit far more than a short prompt needs.
   memory_ = base::LazyMemory(tensor_bytes_ * 2 * layers_, base::LazyMemory::Pages::small);
 }

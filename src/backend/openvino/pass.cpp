@@ -48,15 +48,14 @@ int Passes::places_read() const {
     if (follows_in_pass && !row.row->read_only) continue;
     const int stored = row.segment->past + row.index + (row.row->read_only ? 1 : 0);
     for (int index = 0; index * cache_.page_tokens() < stored; ++index)
-      places = std::max(places, cache_.place_of(row.segment->page_tables[0][index]) + 1);
+      places = std::max(places, cache_.place_of(row.segment->pages[index]) + 1);
   }
   return places;
 }
 
 float* Passes::slot_in(float* past, const BatchRow& row, int slot) const {
   const int size = cache_.page_tokens();
-  return past + std::ptrdiff_t{cache_.place_of(row.segment->page_tables[0][slot / size])} * size +
-         slot % size;
+  return past + std::ptrdiff_t{cache_.place_of(row.segment->pages[slot / size])} * size + slot % size;
 }
 
 void Passes::unmask(const BatchRow& row, int window, float* past, float* fresh) const {

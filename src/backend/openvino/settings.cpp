@@ -1,5 +1,7 @@
 #include "backend/openvino/settings.h"
 
+#include "base/system.h"
+
 namespace octavo::openvino {
 namespace {
 
@@ -20,8 +22,10 @@ std::string executing_device(const StageSettings& stage) {
 Properties default_properties(const StageSettings& stage, WeightMode weights) {
   const std::string device = executing_device(stage);
   if (device == "CPU") {
-    // In float32 the CPU multiplies integer weights by 8-bit activations, which is no slower than bfloat16.
-    return {{"INFERENCE_PRECISION_HINT", "f32"}, {"DYNAMIC_QUANTIZATION_GROUP_SIZE", "64"}};
+    // In float32 the CPU can multiply integer weights by 8-bit activations, which is no slower than bfloat16.
+    // Larger groups cost over 1% of perplexity, and a single row is faster without any.
+    return {{"INFERENCE_PRECISION_HINT", "f32"},
+            {"DYNAMIC_QUANTIZATION_GROUP_SIZE", stage.rows == 1 ? "0" : "32"}};
   }
   if (device.starts_with("NPU")) {
     // The squares in a norm overflow float16.
@@ -35,8 +39,14 @@ Properties effective_properties(const StageSettings& stage, const Settings& sett
   Properties from_options;
   if (executing_device(stage) == "CPU") from_options["INFERENCE_NUM_THREADS"] = std::to_string(stage.threads);
   if (!settings.cache_dir.empty()) from_options["CACHE_DIR"] = settings.cache_dir.string();
-  const Properties base = stage.replacement.value_or(default_properties(stage, settings.weights));
-  return overridden(overridden(from_options, base), stage.overrides);
+  const Properties start = stage.replacement.value_or(default_properties(stage, settings.weights));
+  Properties all = overridden(overridden(from_options, start), stage.overrides);
+  // The graphs then share one team of threads, and a step does not wake dozens in turn. But that team always
+  // has every processor, so it is only for a stage that wants them all.
+  if (stage.device == "CPU" && all["INFERENCE_NUM_THREADS"] == std::to_string(base::allowed_processors()) &&
+      !all.contains("NUM_STREAMS"))
+    all.emplace("EXCLUSIVE_ASYNC_REQUESTS", "YES");
+  return all;
 }
 
 }  // namespace octavo::openvino

@@ -30,6 +30,9 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
 #undef _mm512_cvtepi32_epi8
+#undef _mm512_cvtepi32_epi16
+#undef _mm512_dpwssd_epi32
+#undef _mm256_dpwssd_avx_epi32
 #undef _mm512_madd_epi16
 #undef _mm256_dpbusd_avx_epi32
 #define _mm512_cvtph_ps(v) \
@@ -40,3 +43,6 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #define _mm512_cvtepi32_epi8(v) emulated::convert_lanes<simde__m128i, std::int8_t, int>(v, emulated::kSame)
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
+#define _mm512_cvtepi32_epi16(v) emulated::convert_lanes<simde__m256i, std::int16_t, int>(v, emulated::kSame)
+#define _mm512_dpwssd_epi32(sum, a, b) simde_mm512_add_epi32(sum, simde_mm512_madd_epi16(a, b))
+#define _mm256_dpwssd_avx_epi32(sum, a, b) simde_mm256_add_epi32(sum, simde_mm256_madd_epi16(a, b))

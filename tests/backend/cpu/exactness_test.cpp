@@ -23,7 +23,7 @@ TEST(Exactness, ChunksThreadsAndPagesChangeNoBitInAnyPrecision) {
   const std::vector<Token> tokens = testing::random_tokens(generator, 275, 67);
   const model::Model model = testing::random_model(40);
   for (const WeightMode weights : {WeightMode::q8, WeightMode::q4, WeightMode::native}) {
-    for (const KvType kv : {KvType::f16, KvType::f32}) {
+    for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8}) {
       const std::vector<float> whole = PlainCache(model, {weights, kv}).run(0, tokens).logits;
       for (const auto& [threads, page_tokens] : {std::pair(1, 16), std::pair(2, 256), std::pair(3, 32)}) {
         PlainCache cache(model, {weights, kv, page_tokens, "auto", threads, threads});
@@ -68,13 +68,39 @@ TEST(Exactness, EachNodeOfATreeHasTheBitsOfItsOwnPlainSequence) {
       rows.push_back({paths.back().back(), static_cast<int>(paths.back().size()) - 1, parent, false, true});
     }
     std::vector<float> logits(rows.size() * 67);
-    const backend::Segment segment{backend::Stage::generate, {&table, 1}, past, rows};
+    const backend::Segment segment{backend::Stage::generate, table, past, rows};
     cache.backend().forward({{&segment, 1}, logits, {}});
     for (int i = 0; i < 40; i += past < 100 ? 1 : 13) {
       ASSERT_TRUE(plain.last_logits(paths[i]) ==
                   std::vector(logits.begin() + i * 67, logits.begin() + (i + 1) * 67))
           << past << " " << i;
     }
+  }
+}
+
+// The past is made up, as computing it would take long. The longest has more spans than one wave takes.
+TEST(Exactness, ThreadsThatShareOutTheSpansOfOneSequenceChangeNoBit) {
+  model::Model model = testing::random_model(600);
+  model.spec.context = 11'264;
+  for (const auto& [kv, past, rows] : {std::tuple(KvType::f16, 1020, 7), std::tuple(KvType::q8, 900, 1),
+                                       std::tuple(KvType::f16, 11'100, 24)}) {
+    std::vector<std::vector<float>> logits;
+    for (const int threads : {1, 3}) {
+      std::mt19937 generator(4);
+      PlainCache cache(model, {WeightMode::q8, kv, 32, "auto", threads, threads});
+      cache.run(0, testing::random_tokens(generator, 50, 67));
+      PlainCache::Slots slots = cache.slots(50);
+      while (std::ssize(slots) < past) slots.push_back(slots[generator() % 50]);
+      cache.set_slots(slots);
+      logits.push_back(cache.run(past, testing::random_tokens(generator, rows, 67)).logits);
+
+      const std::array<backend::Row, 3> tree{
+          {{1, past, -1, false, true}, {2, past, -1, false, true}, {3, past + 1, 1, false, true}}};
+      const backend::Segment segment{backend::Stage::generate, cache.pages(), past, tree};
+      logits.emplace_back(3 * 67);
+      cache.backend().forward({{&segment, 1}, logits.back()});
+    }
+    EXPECT_TRUE(logits[0] == logits[2] && logits[1] == logits[3]) << past;
   }
 }
 
@@ -87,6 +113,7 @@ TEST(Exactness, TheFingerprintFollowsWhatChangesTheBitsAndNothingElse) {
   EXPECT_EQ(of(model, {.page_tokens = 64, .prefill_threads = 2}), usual);
   EXPECT_NE(of(model, {.weights = WeightMode::q4}), usual);
   EXPECT_NE(of(model, {.kv = KvType::f32}), usual);
+  EXPECT_NE(of(model, {.kv = KvType::q8}), usual);
   EXPECT_NE(of(testing::random_model(8), {}), usual);
   EXPECT_NE(of(testing::random_model(0, 2), {}), usual);
   model::Model changed = model;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backend/cpu/instruction_set.h"
 #include "backend/cpu/packed_matrix.h"
@@ -150,11 +151,16 @@ TEST_P(KernelTest, NormsAndGates) {
 
   in[0] = -200;
   in[1] = 200;
-  out = in;
-  kernels.swiglu(out.data(), other.data(), 96);
-  for (int i = 0; i < 96; ++i) {
-    const double expected = in[i] / (1 + std::exp(-double{in[i]})) * other[i];
-    EXPECT_NEAR(out[i], expected, 6e-7 * std::abs(expected) + 1e-30);
+  for (const bool is_gelu : {false, true}) {
+    out = in;
+    kernels.gate[is_gelu ? 1 : 0](out.data(), other.data(), 96);
+    for (int i = 0; i < 96; ++i) {
+      const double x = in[i];
+      const double share = is_gelu ? (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2
+                                   : 1 / (1 + std::exp(-x));
+      const double expected = x * share * other[i];
+      EXPECT_NEAR(out[i], expected, 6e-7 * std::abs(expected) + (is_gelu ? 1e-7 : 1e-30));
+    }
   }
 }
 
@@ -202,7 +208,8 @@ class RandomHead {
     for (int position = query.first; position < query.end; ++position) {
       const float* tile = &floats_[position / 16 * 32 * size_];
       double score = 0;
-      for (int d = 0; d < size_; ++d) score += double{query.values[d]} * tile[d * 16 + position % 16];
+      for (int d = 0; d < size_; ++d)
+        score += double{static_cast<const float*>(query.values)[d]} * tile[d * 16 + position % 16];
       total += std::exp(score);
       for (int d = 0; d < size_; ++d) out[d] += std::exp(score) * tile[(16 + position % 16) * size_ + d];
     }
@@ -234,6 +241,97 @@ TEST_P(KernelTest, AttendsWithTheSameBitsInAnyCompany) {
                 std::vector(all.begin() + q * size, all.end()));
     }
   }
+}
+
+TEST_P(KernelTest, SpreadsOutliersWithoutChangingDotProducts) {
+  for (const int size : {16, 64, 80}) {
+    std::vector<float> a = random_floats(random, size), b = random_floats(random, size);
+    a[5] = 100;
+    const double product = std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+    std::vector<float> twins = a;
+    for (std::vector<float>* head : {&a, &b}) kernels.spread_outliers(head->data(), size);
+    twin.spread_outliers(twins.data(), size);
+    EXPECT_EQ(a, twins);
+    EXPECT_NEAR(std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / (size & -size), product, 1e-3);
+    EXPECT_GT(std::abs(a[0]), 70);
+  }
+}
+
+TEST_P(KernelTest, AttendsToBytesAndUnpacksTheirKeys) {
+  for (const int size : {16, 64, 80}) {
+    const int tile_bytes = 32 * size + 64;
+    std::vector<std::uint8_t> bytes(kSpanTiles * tile_bytes);
+    for (std::uint8_t& byte : bytes) byte = 1 + random() % 255;
+    std::vector<double> scales;  // [tile, keys then values, token]
+    Span span{{}, 0, size};
+    for (int i = 0; i < 2 * kSpanTokens; ++i) {
+      const std::uint16_t half = base::float_to_half(0.002F * static_cast<float>(1 + random() % 9));
+      std::memcpy(&bytes[i / 32 * tile_bytes + 32 * size + i % 32 * 2], &half, 2);
+      scales.push_back(base::half_to_float(half));
+      span.tiles[i / 32] = reinterpret_cast<const std::byte*>(&bytes[i / 32 * tile_bytes]);
+    }
+    const auto key = [&](int t, int d) {
+      return (bytes[t / 16 * tile_bytes + d / 4 * 64 + t % 16 * 4 + d % 4] - 128) *
+             scales[t / 16 * 32 + t % 16];
+    };
+    const auto value = [&](int t, int d) {
+      const int at = t / 16 * tile_bytes + 16 * size + t % 16 / 2 * 2 * size + 2 * d + t % 2;
+      return static_cast<std::int8_t>(bytes[at]) * scales[t / 16 * 32 + 16 + t % 16];
+    };
+    std::vector<float> unpacked(16 * size);
+    kernels.unpack_keys[static_cast<int>(KvType::q8)](span.tiles[1], size, unpacked.data());
+    for (int i = 0; i < 16 * size; ++i) ASSERT_FLOAT_EQ(unpacked[i], key(16 + i % 16, i / 16));
+
+    const std::vector<float> floats = random_floats(random, size, 0.3F);
+    std::vector<ByteHead> head(1 + size / 8);
+    kernels.quantize_head(floats.data(), size, head.data());
+    const auto query = [&](int d) {
+      return reinterpret_cast<const std::int8_t*>(&head[1])[d] * head[0].scale;
+    };
+    for (int d = 0; d < size; ++d) ASSERT_NEAR(query(d), floats[d], 0.501 * head[0].scale);
+
+    std::vector<std::vector<float>> results;
+    for (const Kernels* some : {&kernels, &twin}) {
+      std::vector<float>& out = results.emplace_back(7 * size);
+      std::vector<Query> queries(7);
+      for (int q = 0; q < 7; ++q)
+        queries[q] = {head.data(), &out[q * size], 3 * q, 256 - 37 * q, -INFINITY, 0};
+      some->attend[static_cast<int>(KvType::q8)](span, queries.data(), 7);
+      for (int q = 0; q < 7; ++q) {
+        std::vector<double> expected(size);
+        double total = 0;
+        for (int t = queries[q].first; t < queries[q].end; ++t) {
+          double score = 0;
+          for (int d = 0; d < size; ++d) score += query(d) * key(t, d);
+          total += std::exp(score);
+          for (int d = 0; d < size; ++d) expected[d] += std::exp(score) * value(t, d);
+        }
+        for (int d = 0; d < size; ++d)
+          ASSERT_NEAR(out[q * size + d] / queries[q].sum, expected[d] / total, 1e-3);
+      }
+    }
+    EXPECT_EQ(results[0], results[1]);
+  }
+}
+
+TEST_P(KernelTest, SumsAntidiagonalsAndTakesTheirExponentials) {
+  const std::vector<float> patterns = random_floats(random, 7 * 32 * 16),
+                           keys = random_floats(random, 64 * 32);
+  for (const int stride : {2, 8, 16}) {
+    std::vector<float> out(7 * 32);
+    kernels.antidiagonals({patterns.data(), keys.data(), out.data(), 32, 7, 32, stride}, 0);
+    for (int group = 0; group < 7; ++group) {
+      std::vector<double> expected(32);
+      for (int i = 0; i < 64 * 32; ++i)
+        expected[(i / 512 * 16 + i % 16) / stride] += double{keys[i]} * patterns[group * 512 + i % 512];
+      for (int i = 0; i < 32; ++i) ASSERT_NEAR(out[group * 32 + i], expected[i], 1e-4);
+    }
+  }
+  std::vector<float> values = keys;
+  const double sum = kernels.exponentials(values.data(), 48, 0.5F);
+  const float largest = *std::max_element(keys.begin(), keys.begin() + 48);
+  for (int i = 0; i < 48; ++i) EXPECT_NEAR(values[i], std::exp((keys[i] - largest) / 2), 1e-6);
+  EXPECT_NEAR(sum, std::accumulate(values.begin(), values.begin() + 48, 0.0), 1e-5);
 }
 
 TEST_P(KernelTest, TheStartUpCheckPassesItAndCatchesABrokenKernel) {

@@ -47,6 +47,20 @@ struct Avx2 : Vectors<8> {
     return sum;
   }
 
+  static I load_byte_pairs(const void* from) { return (I)_mm256_cvtepi8_epi16(load<__m128i>(from)); }
+
+  static void store_words(I value, void* to) {
+    store(
+        _mm_packs_epi32(_mm256_castsi256_si128((__m256i)value), _mm256_extracti128_si256((__m256i)value, 1)),
+        to);
+  }
+
+  static I dot_pairs(I sum, I a, I b) {
+    sum += (I)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    OCTAVO_KEEP_ORDER(sum);
+    return sum;
+  }
+
   static I widen(I pairs) { return (I)_mm256_madd_epi16((__m256i)pairs, _mm256_set1_epi16(1)); }
 };
 

@@ -43,6 +43,15 @@ struct Avx512 : Vectors<16> {
     return sum;
   }
 
+  static I load_byte_pairs(const void* from) { return (I)_mm512_cvtepi8_epi16(load<__m256i>(from)); }
+  static void store_words(I value, void* to) { store(_mm512_cvtepi32_epi16((__m512i)value), to); }
+
+  static I dot_pairs(I sum, I a, I b) {
+    sum += (I)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    OCTAVO_KEEP_ORDER(sum);
+    return sum;
+  }
+
   static I widen(I pairs) { return (I)_mm512_madd_epi16((__m512i)pairs, _mm512_set1_epi16(1)); }
 };
 

@@ -121,12 +121,14 @@ void rms_norm(const float* in, const float* weights, int count, int size, float 
   for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) * factor * load<F>(weights + i), out + i);
 }
 
-template <class S>
-void swiglu(float* gate, const float* up, int count) {
+// Both are x times a sigmoid: SiLU's of x, and GELU's of twice its tanh's argument.
+template <class S, bool kIsGelu>
+void gate(float* gates, const float* up, int count) {
   using F = typename S::F;
   for (int i = 0; i < count; i += S::kLanes) {
-    const F x = load<F>(gate + i);
-    store(x / (exp<S>(lesser(splat<F>(88.0F), -x)) + 1.0F) * load<F>(up + i), gate + i);
+    const F x = load<F>(gates + i);
+    const F argument = kIsGelu ? x * (x * x * 0.0713548163F + 1.5957691216F) : x;
+    store(x / (exp<S>(lesser(splat<F>(88.0F), -argument)) + 1.0F) * load<F>(up + i), gates + i);
   }
 }
 

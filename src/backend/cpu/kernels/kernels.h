@@ -19,7 +19,8 @@ inline constexpr int kMaxHeadSize = 512;
 enum class Format { f32, f16, bf16, q8, q4, q6 };
 inline constexpr int kFormats = 6;
 
-enum class KvType { f16, f32 };
+enum class KvType { f16, f32, q8 };
+inline constexpr int kKvTypes = 3;
 
 // 32 inputs of one token. Weights are stored unsigned, and the offsets take their bias out of a sum.
 struct ActivationBlock {
@@ -66,32 +67,62 @@ struct PanelProduct {
   float* out;                     // [tokens, kPanelRows]
 };
 
+// One head's vector in 8 bits: this, and then its levels.
+struct ByteHead {
+  float scale;
+  std::int32_t offset;  // -128 * the sum of the levels
+};
+
 // A query's softmax so far. It starts with max = -infinity, sum = 0 and a zeroed `out`.
 struct Query {
-  const float* values;  // head_size, already scaled
-  float* out;           // head_size; not yet divided by the sum
-  int first, end;       // the logical positions that it sees
+  const void* values;  // head_size floats, already scaled; for a q8 cache, a ByteHead
+  float* out;          // head_size; not yet divided by the sum
+  int first, end;      // the logical positions that it sees
   float max, sum;
 };
 
 // One KV head's part of positions [start, start + kSpanTokens), where start is a multiple of kSpanTokens.
 // A tile holds its keys as [head_size, kTileTokens] and then its values as [kTileTokens, head_size].
+// In q8 they are [head_size / 4, kTileTokens, 4] with 128 added, and [kTileTokens / 2, head_size, 2]; and
+// then come the keys' scales and the values' scales, in f16.
 struct Span {
   const std::byte* tiles[kSpanTiles];  // only those that some query sees need be set
   int start;
-  int head_size;  // a multiple of 16
+  int head_size;                            // a multiple of 16
+  const std::byte* ahead[kSpanTiles] = {};  // tiles that come next, to fetch meanwhile; all of them, or none
+};
+
+inline constexpr int kEstimateTokens = 64;
+
+// For each group of `stride` queries and each of `stride` keys, the sum of the scores on their antidiagonal.
+struct Antidiagonals {
+  const float* patterns;  // [groups, head_size, kTileTokens]: lane t has query stride - 1 - t % stride
+  const float* keys;      // [kEstimateTokens / kTileTokens, head_size, kTileTokens]
+  float* out;             // [groups, out_stride], of which each row gets kEstimateTokens / stride
+  std::size_t out_stride;
+  int groups, head_size;
+  int stride;  // divides kTileTokens
 };
 
 // Counts are multiples of kBlockColumns unless they say otherwise.
 struct Kernels {
-  void (*multiply[kFormats])(const PanelProduct& product);         // by Format
-  void (*attend[2])(const Span& span, Query* queries, int count);  // by KvType
+  void (*multiply[kFormats])(const PanelProduct& product);                // by Format
+  void (*attend[kKvTypes])(const Span& span, Query* queries, int count);  // by KvType
+  void (*merge)(const Query& part, int head_size, Query& query);
+  void (*unpack_keys[kKvTypes])(const std::byte* tile, int head_size,
+                                float* out);  // [head_size, kTileTokens]
+  void (*antidiagonals)(const Antidiagonals& task, int first_group);
+  // value = exp((value - the largest) * factor), for a multiple of 16. Returns their sum.
+  float (*exponentials)(float* values, int count, float factor);
+  // Turns a head so that its outliers are shared out. It multiplies dot products by size & -size.
+  void (*spread_outliers)(float* head, int size);
+  void (*quantize_head)(const float* in, int size, ByteHead* out);
   void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
   // One block of weights as values from -8 to 7. Returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
   // `count` is a multiple of 16, with zeros after the first `size`.
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
-  void (*swiglu)(float* gate, const float* up, int count);          // gate = silu(gate) * up
+  void (*gate[2])(float* gate, const float* up, int count);  // gate = f(gate) * up, by model::Activation
   void (*to_half)(const float* in, int count, std::uint16_t* out);  // saturates; a multiple of 16
 };
 

@@ -26,6 +26,14 @@ struct Neon : Vectors<4> {
   static I dot(I sum, U weights, I inputs) { return vdotq_s32(sum, (int8x16_t)weights, (int8x16_t)inputs); }
   static I dot_nibbles(I sum, U nibbles, I inputs) { return dot(sum, nibbles, inputs); }
   static I widen(I sum) { return sum; }
+
+  static I load_byte_pairs(const void* from) { return (I)vmovl_s8(load<int8x8_t>(from)); }
+  static void store_words(I value, void* to) { store(vmovn_s32(value), to); }
+
+  static I dot_pairs(I sum, I a, I b) {
+    const int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
+    return sum + vpaddq_s32(low, vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+  }
 };
 
 }  // namespace

@@ -46,6 +46,18 @@ struct Portable : Vectors<4> {
     return (I)((Shorts)sum + pair_products(nibbles, inputs));
   }
   static I widen(I pairs) { return ((I)((U)pairs << 16) >> 16) + (pairs >> 16); }
+
+  using EightBytes = std::int8_t __attribute__((vector_size(8)));
+
+  static I load_byte_pairs(const void* from) {
+    return (I) __builtin_convertvector(load<EightBytes>(from), Shorts);
+  }
+  static void store_words(I value, void* to) { store(__builtin_convertvector(value, FourWords), to); }
+
+  static I dot_pairs(I sum, I a, I b) {
+    const auto low = [](I pairs) { return (I)((U)pairs << 16) >> 16; };
+    return sum + low(a) * low(b) + (a >> 16) * (b >> 16);
+  }
 };
 
 }  // namespace

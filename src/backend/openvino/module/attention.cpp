@@ -8,7 +8,7 @@ namespace {
 using namespace nodes;
 
 // Up to about here, copying the past costs more than a fused attention saves.
-constexpr std::int64_t kMostRowsByPage = 32;
+constexpr std::int64_t kMostRowsByPage = 16;
 
 struct Dimensions {
   explicit Dimensions(const AttentionInputs& in)
@@ -54,8 +54,10 @@ Value fused(const AttentionInputs& in, const Dimensions& d) {
 
 Value paged_attention(AttentionInputs in) {
   const Dimensions d(in);
-  in.past_keys = convert(in.past_keys, ov::element::f32);
-  in.past_values = convert(in.past_values, ov::element::f32);
+  for (auto [past, name] : {std::pair(&in.past_keys, "keys"), std::pair(&in.past_values, "values")}) {
+    *past = convert(*past, ov::element::f32);
+    past->get_node()->set_friendly_name(std::string(kPastPrefix) + name + std::to_string(in.layer));
+  }
   return reshape(d.rows <= kMostRowsByPage ? by_page(in, d) : fused(in, d), {1, -1, d.rows, d.head_size});
 }
 

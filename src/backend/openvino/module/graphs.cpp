@@ -60,8 +60,9 @@ GraphBuilder::Projections GraphBuilder::project(int layer, const Value& normed) 
     const Value split = reshape(linear(normed, projection), {1, rows_, -1, spec_.head_size});
     return transpose(norm(split, head_norm), {0, 2, 1, 3});
   };
-  const Value cosines = heads_input({Port::cosines}, 1);
-  const Value sines = heads_input({Port::sines}, 1);
+  const int rope = spec_.has_window_rope(layer) ? 1 : 0;
+  const Value cosines = heads_input({Port::cosines, rope}, 1);
+  const Value sines = heads_input({Port::sines, rope}, 1);
   Projections fresh{rotate(heads(weights.q, weights.q_norm), cosines, sines),
                     rotate(heads(weights.k, weights.k_norm), cosines, sines), heads(weights.v, {})};
   output({Port::keys, layer}, fresh.k);
@@ -72,18 +73,22 @@ GraphBuilder::Projections GraphBuilder::project(int layer, const Value& normed) 
 Value GraphBuilder::attend(int layer, const Projections& fresh, const Past& past) {
   const ov::Shape shape = shape_of({past.places, spec_.kv_heads, past.page_tokens, spec_.head_size});
   const ov::element::Type type = past.type == KvType::f16 ? ov::element::f16 : ov::element::f32;
+  const auto rows = static_cast<std::int64_t>(fresh.q.get_shape()[2]);
   const Value keys = input({Port::past_keys, layer}, shape, type);
   const Value values = input({Port::past_values, layer}, shape, type);
   const Value mask = input({Port::mask, mask_layer(spec_, layer)},
-                           shape_of({1, 1, rows_, std::int64_t{past.places} * past.page_tokens + rows_}));
-  return paged_attention({fresh.q, fresh.k, fresh.v, keys, values, mask});
+                           shape_of({1, 1, rows, std::int64_t{past.places} * past.page_tokens + rows}));
+  return paged_attention({fresh.q, fresh.k, fresh.v, keys, values, mask, layer});
 }
 
 Value GraphBuilder::finish_layer(int layer, Value x, const Value& attended) {
   const model::LayerWeights& weights = model_.layers[layer];
-  x = x + linear(reshape(transpose(attended, {0, 2, 1, 3}), {1, rows_, -1}), weights.o);
+  const Value joined = reshape(transpose(attended, {0, 2, 1, 3}), {1, rows_, -1});
+  x = x + norm(linear(joined, weights.o), weights.after_attention_norm);
   const Value normed = norm(x, weights.mlp_norm);
-  x = x + linear(silu(linear(normed, weights.gate)) * linear(normed, weights.up), weights.down);
+  const auto activate = spec_.activation == model::Activation::gelu ? gelu : silu;
+  const Value gated = activate(linear(normed, weights.gate)) * linear(normed, weights.up);
+  x = x + norm(linear(gated, weights.down), weights.after_mlp_norm);
   output({Port::hidden, layer + 1}, x);
   return x;
 }
@@ -132,11 +137,15 @@ Graph GraphBuilder::between_attentions(int index) {
   return finish("between_attentions");
 }
 
-Graph GraphBuilder::attention(const Past& past) {
-  const Projections fresh{heads_input({Port::queries}, spec_.heads),
-                          heads_input({Port::keys}, spec_.kv_heads),
-                          heads_input({Port::values}, spec_.kv_heads)};
-  output({Port::attended}, attend(0, fresh, past));
+Graph GraphBuilder::attention(const Past& past, int rows) {
+  const auto first_rows = [&](Port::Kind kind, int heads) {
+    const Value all = heads_input({kind}, heads);
+    return rows < rows_ ? slice(all, 2, 0, rows) : all;
+  };
+  const Projections fresh{first_rows(Port::queries, spec_.heads), first_rows(Port::keys, spec_.kv_heads),
+                          first_rows(Port::values, spec_.kv_heads)};
+  const Value attended = attend(0, fresh, past);
+  output({Port::attended}, rows < rows_ ? pad_with_zeros(attended, 2, rows_ - rows) : attended);
   return finish("attention");
 }
 

@@ -34,8 +34,9 @@ class GraphBuilder {
   // to the number of layers. These hold the weights, and know nothing of the cache.
   Graph between_attentions(int index);
 
-  // Any layer's attention. Its ports are named for layer 0.
-  Graph attention(const Past& past);
+  // Any layer's attention. Its ports are named for layer 0. Only the first `rows` rows attend, and the mask
+  // is that of a graph with so many; the others get zeros.
+  Graph attention(const Past& past, int rows);
 
   Graph all_layers(const Past& past);
   Graph output_head();

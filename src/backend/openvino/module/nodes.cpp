@@ -6,6 +6,7 @@
 #include <openvino/op/constant.hpp>
 #include <openvino/op/convert.hpp>
 #include <openvino/op/divide.hpp>
+#include <openvino/op/gelu.hpp>
 #include <openvino/op/matmul.hpp>
 #include <openvino/op/multiply.hpp>
 #include <openvino/op/power.hpp>
@@ -69,6 +70,13 @@ std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size)
   return {parts->output(0), parts->output(1)};
 }
 
+Value pad_with_zeros(const Value& x, int axis, std::size_t count) {
+  ov::Shape shape = x.get_shape();
+  shape[axis] = count;
+  return concat({x, constant(ov::element::f32, shape, std::vector<float>(ov::shape_size(shape)).data())},
+                axis);
+}
+
 Value sum(const Value& x, int axis) { return make<v1::ReduceSum>(x, integers({axis}), true); }
 
 Value matmul(const Value& a, const Value& b) { return make<v0::MatMul>(a, b, false, false); }
@@ -91,6 +99,8 @@ Value rotate(const Value& x, const Value& cosines, const Value& sines) {
 }
 
 Value silu(const Value& x) { return make<v4::Swish>(x); }
+
+Value gelu(const Value& x) { return make<v7::Gelu>(x, GeluApproximationMode::TANH); }
 
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask) {
   return make<v13::ScaledDotProductAttention>(q, k, v, mask, false);

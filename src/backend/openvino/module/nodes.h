@@ -23,6 +23,7 @@ Value transpose(const Value& x, const Sizes& order);
 Value concat(const ov::OutputVector& parts, int axis);
 Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end);
 std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size);
+Value pad_with_zeros(const Value& x, int axis, std::size_t count);
 Value sum(const Value& x, int axis);  // which stays, with size 1
 
 Value matmul(const Value& a, const Value& b);
@@ -34,6 +35,7 @@ Value rms_normalise(const Value& x, float epsilon);
 Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE on two halves
 
 Value silu(const Value& x);
+Value gelu(const Value& x);  // in its tanh form
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask);
 
 }  // namespace octavo::openvino::nodes

@@ -7,13 +7,13 @@ namespace octavo::openvino {
 
 void PassRunner::run(const KvPool& pool) {
   const model::ModelSpec& spec = model.spec;
-  const int places = program.select(pass.places_read(), pool, cache.capacity());
+  const Program::Size tier = program.select({pass.places_read(), pass.size()}, pool, cache.capacity());
   write_tokens();
   if (model.fusion) write_head_inputs(*model.fusion);
-  write_rotations();
   for (int layer = 0; layer < spec.layers; ++layer) {
     if (mask_layer(spec, layer) != layer) continue;
-    pass.write_mask(spec.windows[layer], places, program.rows(), program.data({Port::mask, layer}));
+    write_rotations(spec.has_window_rope(layer));
+    pass.write_mask(spec.windows[layer], tier.places, tier.rows, program.data({Port::mask, layer}));
   }
 
   bool wants_output = std::ranges::count(batch.tap_layers, spec.layers) > 0;
@@ -33,6 +33,7 @@ void PassRunner::write_tokens() {
     const Token token = column < pass.size() ? pass[column].row->token : pad_token;
     formats::to_floats(model.embedding.type, model.embedding.row(token), {rows + column * size, size});
   }
+  for (float& value : std::span(rows, program.rows() * size)) value *= model.spec.embedding_scale;
 }
 
 void PassRunner::write_head_inputs(const model::Fusion& fusion) {
@@ -48,11 +49,11 @@ void PassRunner::write_head_inputs(const model::Fusion& fusion) {
   }
 }
 
-void PassRunner::write_rotations() {
-  const model::Rope& rope = model.spec.rope;
+void PassRunner::write_rotations(bool of_window) {
+  const model::Rope& rope = of_window ? model.spec.window_rope.value() : model.spec.rope;
   const std::size_t half = rope.frequencies.size();
-  float* cosines = program.data({Port::cosines});
-  float* sines = program.data({Port::sines});
+  float* cosines = program.data({Port::cosines, of_window ? 1 : 0});
+  float* sines = program.data({Port::sines, of_window ? 1 : 0});
   for (int column = 0; column < program.rows(); ++column, cosines += 2 * half, sines += 2 * half) {
     const int position = column < pass.size() ? pass[column].row->position : 0;
     for (std::size_t i = 0; i < half; ++i) {
@@ -70,8 +71,8 @@ void PassRunner::store_new_rows() {
     if (row.row->read_only) continue;
     const int slot = row.segment->past + row.index;
     cache.write(
-        row.segment->page_tables[0][slot / cache.page_tokens()], slot % cache.page_tokens(),
-        program.rows() * size, [&](int layer, KvPool::Half half) {
+        row.segment->pages[slot / cache.page_tokens()], slot % cache.page_tokens(), program.rows() * size,
+        [&](int layer, KvPool::Half half) {
           return program.data({half == KvPool::keys ? Port::keys : Port::values, layer}) + column * size;
         });
   }

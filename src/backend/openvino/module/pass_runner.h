@@ -12,7 +12,7 @@ struct PassRunner {
 
   void write_tokens();
   void write_head_inputs(const model::Fusion& fusion);
-  void write_rotations();
+  void write_rotations(bool of_window);
   void store_new_rows();
   void hand_out(int column);
 

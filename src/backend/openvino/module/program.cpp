@@ -1,5 +1,6 @@
 #include "backend/openvino/module/program.h"
 
+#include "backend/openvino/module/attention.h"
 #include "backend/openvino/tiers.h"
 
 namespace octavo::openvino {
@@ -25,25 +26,25 @@ Program::Program(const model::Model& model, Weights& weights, Compiler& compiler
       least_places_(compiler.stage().one_graph ? coarse_tier_for(kLeastWholeTier / page_tokens) : 1),
       // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
       frees_workspaces_(compiler.stage().device == "CPU" && rows > kMostRowsKept) {
-  tier(least_places_);
+  tier({least_places_, rows});
   for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layers; ++index) {
     CompiledGraph graph = compiler.compile(builder().between_attentions(index));
     between_.push_back(bind(graph, 0));
   }
 }
 
-std::vector<int> Program::tier_places() const {
-  std::vector<int> sizes;
-  sizes.reserve(tiers_.size());
-  for (const auto& entry : tiers_) sizes.push_back(entry.first);
+std::set<int> Program::tier_places() const {
+  std::set<int> sizes;
+  for (const auto& entry : tiers_) sizes.insert(entry.first.places);
   return sizes;
 }
 
-Program::Tier& Program::tier(int places) {
-  if (const auto found = tiers_.find(places); found != tiers_.end()) return found->second;
-  const Past past{places, page_tokens_, compiler_.stage().kv};
-  const Graph graph = compiler_.stage().one_graph ? builder().all_layers(past) : builder().attention(past);
-  return tiers_.emplace(places, Tier{places, compiler_.compile(graph)}).first->second;
+Program::Tier& Program::tier(Size size) {
+  if (const auto found = tiers_.find(size); found != tiers_.end()) return found->second;
+  const Past past{size.places, page_tokens_, compiler_.stage().kv};
+  const Graph graph =
+      compiler_.stage().one_graph ? builder().all_layers(past) : builder().attention(past, size.rows);
+  return tiers_.emplace(size, Tier{size.places, compiler_.compile(graph)}).first->second;
 }
 
 // The first request to meet a port provides its tensor, in the memory that its device prefers.
@@ -65,10 +66,13 @@ Program::Call Program::bind(CompiledGraph& graph, int layer, Tier* tier, const K
   return {graph.model, request};
 }
 
-int Program::select(int places, const KvPool& pool, int capacity) {
-  places = std::max(places, least_places_);
-  places = std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity);
-  Tier& chosen = tier(places);
+// Attention holds no weights, so it can also be had narrow: a short turn of a long chat is mostly padding.
+Program::Size Program::select(Size needed, const KvPool& pool, int capacity) {
+  const int places = std::max(needed.places, least_places_);
+  const bool is_narrow = !between_.empty() && rows_ > kMostRowsKept && needed.rows <= rows_ / 4;
+  const Size size{std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity),
+                  is_narrow ? rows_ / 4 : rows_};
+  Tier& chosen = tier(size);
   if (chosen.calls.empty()) {
     std::vector<Call> calls{between_.empty() ? bind(chosen.graph, 0, &chosen, &pool) : between_.front()};
     for (int layer = 0; layer + 1 < std::ssize(between_); ++layer) {
@@ -78,7 +82,7 @@ int Program::select(int places, const KvPool& pool, int capacity) {
     chosen.calls = std::move(calls);
   }
   selected_ = &chosen;
-  return places;
+  return size;
 }
 
 float* Program::data(Port port) {
@@ -98,7 +102,8 @@ std::map<std::string, double> Program::profile() const {
   for (const Call& call : selected_ != nullptr ? std::span(selected_->calls) : std::span<Call>()) {
     for (const ov::ProfilingInfo& node : call.request.get_profiling_info()) {
       if (node.real_time.count() > 0)
-        times[node.node_type] += static_cast<double>(node.real_time.count()) / 1000;
+        times[node.node_name.starts_with(kPastPrefix) ? "Convert" : node.node_type] +=
+            static_cast<double>(node.real_time.count()) / 1000;
     }
   }
   return times;

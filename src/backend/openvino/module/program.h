@@ -2,6 +2,7 @@
 
 #include <map>
 #include <openvino/runtime/infer_request.hpp>
+#include <set>
 #include <vector>
 
 #include "backend/openvino/module/compiler.h"
@@ -15,15 +16,22 @@ namespace octavo::openvino {
 // instead.
 class Program {
  public:
+  // Of a tier's attention.
+  struct Size {
+    auto operator<=>(const Size&) const = default;
+
+    int places, rows;
+  };
+
   Program(const model::Model& model, Weights& weights, Compiler& compiler, int rows, int page_tokens);
 
   int rows() const { return rows_; }
   const CompiledGraph& first_tier() const { return tiers_.begin()->second.graph; }
-  std::vector<int> tier_places() const;
+  std::set<int> tier_places() const;
   int selected_places() const { return selected_ != nullptr ? selected_->places : 0; }
 
-  // Chooses the smallest tier that reads so many places, compiling it if it is new, and returns its size.
-  int select(int places, const KvPool& pool, int capacity);
+  // Chooses the smallest tier that holds `needed`, compiling it if it is new, and returns its size.
+  Size select(Size needed, const KvPool& pool, int capacity);
 
   // A port of the selected tier. It may not be the past.
   float* data(Port port);
@@ -48,7 +56,7 @@ class Program {
   };
 
   GraphBuilder builder() { return {model_, weights_, rows_}; }
-  Tier& tier(int places);
+  Tier& tier(Size size);
   Call bind(CompiledGraph& graph, int layer, Tier* tier = nullptr, const KvPool* pool = nullptr);
 
   const model::Model& model_;
@@ -59,7 +67,7 @@ class Program {
   bool frees_workspaces_;
   std::map<Port, ov::Tensor> tensors_;
   std::vector<Call> between_;
-  std::map<int, Tier> tiers_;  // by places
+  std::map<Size, Tier> tiers_;
   Tier* selected_ = nullptr;
 };
 

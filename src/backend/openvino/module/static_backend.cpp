@@ -48,12 +48,12 @@ class StaticBackend final : public backend::Backend {
     const int page_tokens = cache_.page_tokens();
     const std::string& first = settings.prefill.device;
     const std::string& second = settings.generate.device;
-    layout_ = {
-        .groups = {{"attention", model_.spec.layers, page_tokens, types, cache_.slot_bytes() * page_tokens}},
-        .backend = "openvino",
-        .device = first == second ? first : first + "+" + second,
-        .weights = weights_.description(),
-        .weight_bytes = weights_.bytes()};
+    layout_ = {.page_tokens = page_tokens,
+               .groups = {{"attention", model_.spec.layers, types, cache_.slot_bytes() * page_tokens}},
+               .backend = "openvino",
+               .device = first == second ? first : first + "+" + second,
+               .weights = weights_.description(),
+               .weight_bytes = weights_.bytes()};
   }
 
   const backend::Layout& layout() const override { return layout_; }
@@ -66,7 +66,8 @@ class StaticBackend final : public backend::Backend {
     for (const Compiler* compiler : {&prefill_compiler_, &generate_compiler_}) {
       hasher.add(compiler->device_name());
       for (const auto& [name, value] : compiler->properties()) {
-        if (name != "CACHE_DIR" && name != "INFERENCE_NUM_THREADS") hasher.add(name).add(value);
+        if (name != "CACHE_DIR" && name != "INFERENCE_NUM_THREADS" && name != "EXCLUSIVE_ASYNC_REQUESTS")
+          hasher.add(name).add(value);
       }
     }
     model::add_to(hasher, model_);
@@ -80,9 +81,9 @@ class StaticBackend final : public backend::Backend {
     });
   }
 
-  void reserve_pages(int /*group*/, int count) override { cache_.reserve(count); }
+  void reserve_pages(int count) override { cache_.reserve(count); }
 
-  void arrange(int /*group*/, std::span<const backend::Holding> running) override { cache_.arrange(running); }
+  void arrange(std::span<const backend::Holding> running) override { cache_.arrange(running); }
 
   void forward(const backend::Batch& batch) override {
     translating_errors([&] {
@@ -95,15 +96,13 @@ class StaticBackend final : public backend::Backend {
     });
   }
 
-  void copy_slots(int /*group*/, std::span<const backend::SlotCopy> copies) override {
-    cache_.copy_slots(copies);
-  }
+  void copy_slots(std::span<const backend::SlotCopy> copies) override { cache_.copy_slots(copies); }
 
-  void read_page(int /*group*/, backend::PageId page, int slots, std::span<std::byte> out) const override {
+  void read_page(backend::PageId page, int slots, std::span<std::byte> out) const override {
     cache_.read_page(page, slots, out);
   }
 
-  void write_page(int /*group*/, backend::PageId page, int slots, std::span<const std::byte> bytes) override {
+  void write_page(backend::PageId page, int slots, std::span<const std::byte> bytes) override {
     cache_.write_page(page, slots, bytes);
   }
 

@@ -14,7 +14,8 @@ namespace {
 std::vector<Graph> all_graphs(const model::Model& model, Weights& weights, int rows) {
   const Past past{.places = 3, .page_tokens = 16, .type = KvType::f16};
   const auto builder = [&] { return GraphBuilder(model, weights, rows); };
-  std::vector<Graph> graphs{builder().attention(past), builder().all_layers(past), builder().output_head()};
+  std::vector<Graph> graphs{builder().attention(past, (rows + 3) / 4), builder().all_layers(past),
+                            builder().output_head()};
   for (int index = 0; index <= model.spec.layers; ++index)
     graphs.push_back(builder().between_attentions(index));
   return graphs;

@@ -10,10 +10,12 @@ using namespace simd;
 
 // Q queries against one span. The span's softmax is worked out by itself and then merged into each query's,
 // so that the result cannot depend on which queries went together. A masked position has weight exactly 0.
-template <class S, class Element, int Q>
-class SpanAttention {
+// `Tiles` derives from this, and multiplies by the keys and values of one type of cache.
+template <class S, int Q, class Tiles>
+class SpanSoftmax {
  public:
-  SpanAttention(const Span& span, Query* queries) : span_(span), queries_(queries) {
+  SpanSoftmax(const Span& span, Query* queries, bool fetches)
+      : span_(span), queries_(queries), fetches_(fetches) {
     for (int q = 0; q < Q; ++q) {
       if (first_of(q) >= end_of(q)) continue;
       first_ = lesser(first_, first_of(q));
@@ -23,17 +25,20 @@ class SpanAttention {
 
   void run() {
     if (first_ >= end_) return;
+    Tiles& tiles = static_cast<Tiles&>(*this);
     int tile = first_tile();
-    for (; tile + kTilesAtOnce <= end_tile(); tile += kTilesAtOnce) score<kTilesAtOnce>(tile);
-    for (; tile < end_tile(); ++tile) score<1>(tile);
+    for (; tile + kTilesAtOnce <= end_tile(); tile += kTilesAtOnce) tiles.template score<kTilesAtOnce>(tile);
+    for (; tile < end_tile(); ++tile) tiles.template score<1>(tile);
     mask();
     softmax();
+    tiles.prepare_weights();
     int column = 0;
-    for (; column + kColumnsAtOnce <= span_.head_size; column += kColumnsAtOnce) mix<kColumnsAtOnce>(column);
-    for (; column < span_.head_size; column += 16) mix<16>(column);
+    for (; column + kColumnsAtOnce <= span_.head_size; column += kColumnsAtOnce)
+      tiles.template mix<kColumnsAtOnce>(column);
+    for (; column < span_.head_size; column += 16) tiles.template mix<16>(column);
   }
 
- private:
+ protected:
   using F = typename S::F;
   using I = typename S::I;
   static constexpr int kLanes = S::kLanes;
@@ -48,31 +53,15 @@ class SpanAttention {
   int end_of(int q) const { return lesser(queries_[q].end - span_.start, kSpanTokens); }
   int first_tile() const { return first_ / kTileTokens; }
   int end_tile() const { return (end_ + kTileTokens - 1) / kTileTokens; }
-  const Element* keys(int tile) const { return reinterpret_cast<const Element*>(span_.tiles[tile]); }
-  const Element* values(int tile) const { return keys(tile) + kTileTokens * span_.head_size; }
 
-  template <int kTiles>
-  void score(int tile) {
-    constexpr int kVectors = kTiles * kTileParts;
-    const int value_offset = kTileTokens * span_.head_size;
-    F sums[Q][kVectors] = {};
-    for (int d = 0; d < span_.head_size; ++d) {
-      F key[kVectors];
-      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Element* from = keys(tile + v / kTileParts) + d * kTileTokens + v % kTileParts * kLanes;
-        key[v] = load_floats<S>(from);
-        if (Q < 4 && v % kTileParts == 0) __builtin_prefetch(from + value_offset);
-      }
-      OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-        const F query = splat<F>(queries_[q].values[d]);
-        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(key[v], query, sums[q][v]);
-      }
-    }
-    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        store(sums[q][v], scores_[q] + tile * kTileTokens + v * kLanes);
-      }
-    }
+  // Asks for the line of the next span that matches the one being read, so that memory never idles.
+  OCTAVO_INLINE void fetch_ahead(int tile, std::size_t offset) const {
+    if (fetches_) __builtin_prefetch(span_.ahead[tile] + offset, 0, 2);
+  }
+
+  OCTAVO_INLINE void add_to_output(int q, int column, F sums) {
+    float* out = queries_[q].out + column;
+    store(S::fma(sums, splat<F>(shares_[Q + q]), load<F>(out) * shares_[q]), out);
   }
 
   void mask() {
@@ -125,45 +114,40 @@ class SpanAttention {
     }
   }
 
-  template <int kColumns>
-  void mix(int column) {
-    constexpr int kVectors = kColumns / kLanes;
-    F sums[Q][kVectors] = {};
-    for (int tile = first_tile(); tile < end_tile(); ++tile) {
-      const int first = greater(first_, tile * kTileTokens);
-      const int end = lesser(end_, (tile + 1) * kTileTokens);
-      const Element* row = values(tile) + first % kTileTokens * span_.head_size + column;
-      for (int i = first; i < end; ++i, row += span_.head_size) {
-        F value[kVectors];
-        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) value[v] = load_floats<S>(row + v * kLanes);
-        OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-          const F weight = splat<F>(scores_[q][i]);
-          OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(value[v], weight, sums[q][v]);
-        }
-      }
-    }
-    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        float* out = queries_[q].out + column + v * kLanes;
-        store(S::fma(sums[q][v], splat<F>(shares_[Q + q]), load<F>(out) * shares_[q]), out);
-      }
-    }
-  }
-
   const Span& span_;
   Query* queries_;
+  bool fetches_;
   int first_ = kSpanTokens;  // of the positions in the span that any query sees
   int end_ = 0;
   float shares_[16] = {};  // each query's share of the old, then each one's of the new
   alignas(64) float scores_[Q][kSpanTokens];
 };
 
+// The bits of attending to a span in turn, from `part`, which attended to that span alone.
+template <class S>
+void merge(const Query& part, int head_size, Query& query) {
+  using F = typename S::F;
+  if (part.sum == 0) return;  // it saw nothing
+  const float max = greater(query.max, part.max);
+  const F old_share = exp<S>(splat<F>(query.max - max));
+  const F new_share = exp<S>(splat<F>(part.max - max));
+  query.max = max;
+  query.sum = query.sum * old_share[0] + part.sum * new_share[0];
+  for (int i = 0; i < head_size; i += S::kLanes)
+    store(S::fma(load<F>(part.out + i), new_share, load<F>(query.out + i) * old_share), query.out + i);
+}
+
 inline constexpr int kQueriesAtOnce = 6;
 
-template <class S, class Element, int Q = kQueriesAtOnce>
+template <template <int> class Tiles, int Q = kQueriesAtOnce>
+void attend_in_batches(const Span& span, Query* queries, int count, bool fetches) {
+  for (; count >= Q; count -= Q, queries += Q, fetches = false) Tiles<Q>(span, queries, fetches).run();
+  if constexpr (Q > 1) attend_in_batches<Tiles, Q - 1>(span, queries, count, fetches);
+}
+
+template <template <int> class Tiles>
 void attend(const Span& span, Query* queries, int count) {
-  for (; count >= Q; count -= Q, queries += Q) SpanAttention<S, Element, Q>(span, queries).run();
-  if constexpr (Q > 1) attend<S, Element, Q - 1>(span, queries, count);
+  attend_in_batches<Tiles>(span, queries, count, span.ahead[0] != nullptr);
 }
 
 }  // namespace

@@ -1,0 +1,146 @@
+#include "backend/cpu/dense_attention.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+namespace octavo::cpu {
+namespace {
+
+constexpr int kTasksEach = 4;        // for each thread: with so many, the last one hardly shows
+constexpr int kLeastSplitSpans = 3;  // fewer would not pay for the second barrier
+constexpr int kMostParts = 4096;     // more spans go in waves, so that memory does not grow with the length
+
+// A side branch's ancestors lie scattered. This lines them up behind the past, in a copy of its last tile.
+void line_up_branch(const AttentionSite& site, int kv_head, const PlannedRow& row, std::byte* tiles) {
+  const backend::Segment& segment = *row.segment;
+  const std::size_t tile_bytes = site.store.tile_bytes();
+  std::memcpy(tiles, site.tile(segment, segment.past, kv_head), tile_bytes);
+  int place = segment.past % kTileTokens + row.ancestors;
+  for (int index = row.index; index >= 0; index = segment.rows[index].parent, --place) {
+    site.store.copy_row(site.tile(segment, segment.past + index, kv_head),
+                        (segment.past + index) % kTileTokens, tiles + place / kTileTokens * tile_bytes,
+                        place % kTileTokens);
+  }
+}
+
+void look_ahead(const AttentionSite& site, RowRun run, int kv_head, int next_span, Span& span) {
+  const PlannedRow& row = site.plan.rows[run.first];
+  const int last = row.segment->past + row.ancestors;
+  for (int i = 0; i < kSpanTiles && next_span * kSpanTokens <= last; ++i)
+    span.ahead[i] =
+        site.tile(*row.segment, std::min(next_span * kSpanTokens + i * kTileTokens, last), kv_head);
+}
+
+}  // namespace
+
+DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& pool, const KvStore& store)
+    : pool_(pool),
+      most_queries_(kMaxRunRows * spec.heads / spec.kv_heads),
+      queries_(most_queries_ + 4),  // the spare ones keep threads off each other's cache lines
+      parts_(1),
+      part_outputs_(spec.head_size),
+      branch_tiles_(store.tile_bytes()) {
+  queries_.reserve(kTasksEach * pool.size());
+  parts_.reserve(kMostParts);
+  part_outputs_.reserve(kMostParts);
+}
+
+void DenseAttention::prepare(const RowPlan& plan) {
+  for (const PlannedRow& row : plan.rows) {
+    if (row.ancestors != row.index) {
+      branch_tiles_each_ = std::max(branch_tiles_each_, row.ancestors / kTileTokens + 2);
+    }
+  }
+  branch_tiles_.reserve(branch_tiles_each_ * pool_.size());
+}
+
+DenseAttention::Task DenseAttention::task_at(int index, std::span<const RowRun> runs) {
+  return {runs[index % runs.size()], index / static_cast<int>(runs.size())};
+}
+
+std::span<Query> DenseAttention::start(const AttentionSite& site, Task task, Query* queries, float* out) {
+  const int group = site.group();
+  for (int i = 0; i < task.run.count * group; ++i) {
+    const int row = task.run.first + i / group;
+    const int head = task.kv_head * group + i % group;
+    queries[i] =
+        site.start_query(row, head, out != nullptr ? out + i * site.spec.head_size : site.output(row, head));
+  }
+  return {queries, static_cast<std::size_t>(task.run.count * group)};
+}
+
+void DenseAttention::attend_spans(const AttentionSite& site, Task task, std::span<Query> queries, int first,
+                                  int end, Task next, int next_span, int thread) {
+  const PlannedRow& row = site.plan.rows[task.run.first];
+  const backend::Segment& segment = *row.segment;
+  const int end_tile = std::min((queries.back().end + kTileTokens - 1) / kTileTokens, end * kSpanTiles);
+  const int first_copied_tile = row.ancestors != row.index ? segment.past / kTileTokens : end_tile;
+  if (first_copied_tile < end_tile)
+    line_up_branch(site, task.kv_head, row, branch_tiles_[thread * branch_tiles_each_]);
+
+  for (int tile = std::max(queries.front().first / kTileTokens, first * kSpanTiles); tile < end_tile;) {
+    Span span{{}, tile / kSpanTiles * kSpanTokens, site.spec.head_size};
+    do {
+      span.tiles[tile % kSpanTiles] =
+          tile >= first_copied_tile ? branch_tiles_[thread * branch_tiles_each_ + tile - first_copied_tile]
+                                    : site.tile(segment, tile * kTileTokens, task.kv_head);
+    } while (++tile < end_tile && tile % kSpanTiles != 0);
+    tile < end_tile ? look_ahead(site, task.run, task.kv_head, tile / kSpanTiles, span)
+                    : look_ahead(site, next.run, next.kv_head, next_span, span);
+    site.attend(span, queries);
+  }
+}
+
+void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> runs) {
+  const int tasks = site.spec.kv_heads * static_cast<int>(runs.size());
+  const int window = site.spec.windows[site.layer];
+  int first = std::numeric_limits<int>::max();
+  int end = 0;
+  int widest = 0;
+  for (const RowRun run : runs) {
+    const PlannedRow& row = site.plan.rows[run.first];
+    const int position = row.segment->past + row.ancestors;
+    first = std::min(first, window > 0 ? std::max(position + 1 - window, 0) / kSpanTokens : 0);
+    end = std::max(end, (position + run.count - 1) / kSpanTokens + 1);
+    widest = std::max(widest, run.count * site.group());
+  }
+  const int threads = pool_.threads();
+  if (threads > 1 && tasks > 0 && tasks < kTasksEach * threads && end - first >= kLeastSplitSpans &&
+      tasks * widest <= kMostParts)
+    return attend_by_span(site, runs, first, end, widest);
+
+  pool_.run(tasks, [&](int index, int thread) {
+    const Task task = task_at(index, runs);
+    const std::span<Query> queries = start(site, task, queries_[thread]);
+    attend_spans(site, task, queries, first, end, task_at(std::min(index + 1, tasks - 1), runs), first,
+                 thread);
+    for (const Query& query : queries) site.finish_query(query);
+  });
+}
+
+void DenseAttention::attend_by_span(const AttentionSite& site, std::span<const RowRun> runs, int first,
+                                    int end, int widest) {
+  const int tasks = site.spec.kv_heads * static_cast<int>(runs.size());
+  for (int wave = first, spans = 0; wave < end; wave += spans) {
+    spans = std::min(kMostParts / (tasks * widest), end - wave);
+    // The heads of one span lie side by side in its pages, so they are neighbouring tasks.
+    pool_.run(spans * tasks, [&](int index, int thread) {
+      const Task task = task_at(index % tasks, runs);
+      const int span = wave + index / tasks;
+      attend_spans(site, task, start(site, task, parts_[index * widest], part_outputs_[index * widest]), span,
+                   span + 1, task_at((index + 1) % tasks, runs), wave + (index + 1) / tasks, thread);
+    });
+    pool_.run(tasks, [&](int index, int) {
+      if (wave == first) start(site, task_at(index, runs), queries_[index]);
+      for (int i = 0; i < task_at(index, runs).run.count * site.group(); ++i) {
+        Query& query = queries_[index][i];
+        for (int span = 0; span < spans; ++span)
+          site.kernels.merge(*parts_[(span * tasks + index) * widest + i], site.spec.head_size, query);
+        if (wave + spans == end) site.finish_query(query);
+      }
+    });
+  }
+}
+
+}  // namespace octavo::cpu
