@@ -23,6 +23,7 @@ int main(int argc, char** argv) try {
     const nlohmann::json result{{"tokens", answer.tokens},
                                 {"logprobs", answer.logprobs},
                                 {"info", nlohmann::json::parse(engine.info())},
+                                {"density", answer.density},
                                 {"prefill_ms", answer.prefill_ms},
                                 {"decode_ms", answer.decode_ms},
                                 {"proposed", answer.draft.proposed},

@@ -1,4 +1,4 @@
-"""Holds OpenVINO GenAI's NPU pipeline on the CPU, and answers lines as bench_decode does for token ids."""
+"""MODEL DEVICE PROPERTIES: holds an OpenVINO GenAI pipeline, and answers token ids as bench_decode does."""
 
 import json
 import sys
@@ -9,8 +9,7 @@ import openvino_genai
 
 
 def main() -> None:
-    properties = {"NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE", **json.loads(sys.argv[2])}
-    pipeline = openvino_genai.LLMPipeline(sys.argv[1], "NPU", **properties)
+    pipeline = openvino_genai.LLMPipeline(sys.argv[1], sys.argv[2], **json.loads(sys.argv[3]))
     for line in sys.stdin:
         request = json.loads(line)
         prompt = openvino.Tensor(np.array([request["prompt"]]))

@@ -4,17 +4,12 @@ All the pipelines of a part stay loaded and take turns, each with new prompts. A
 """
 
 import json
-import random
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from common import (
-    BUILD,
     CACHE,
     OCTAVO,
     ROOT,
@@ -25,25 +20,13 @@ from common import (
     print_table,
     prose,
 )
+from workers import Worker, new_tokens, print_times, start, start_octavo
 
 ANSWER = 33
+ON_THE_CPU = {"NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE"}
 TUNED = {"NPUW_LLM_PREFILL_CHUNK_SIZE": 128, "GENERATE_HINT": "BEST_PERF", "NPUW_LLM_GENERATE_PYRAMID": "YES"}
 LONG = {"MAX_PROMPT_LEN": 2176}  # its default refuses a prompt of 2,000 tokens
 PREFIX_CACHE = {"NPUW_LLM_ENABLE_PREFIX_CACHING": "YES", "NPUW_LLM_PREFIX_CACHING_BLOCK_SIZE": 128}
-
-
-class Worker:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        self.process = process
-
-    def ask(self, prompt: list[int], tokens: int) -> Any:
-        assert self.process.stdin and self.process.stdout
-        print(json.dumps({"prompt": prompt, "tokens": tokens}), file=self.process.stdin, flush=True)
-        return json.loads(next(line for line in self.process.stdout if line.startswith("{")))
-
-    def megabytes(self, field: str) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split(field + ":")[1].split()[0]) * 1024 / 1e6
 
 
 class Pipelines:
@@ -51,15 +34,8 @@ class Pipelines:
         self.folder, self.threads = model_folder(size), threads
         self.exported = CACHE / "openvino-models" / f"SmolLM2-{size}-int8"
 
-    @contextmanager
-    def start(self, *command: object) -> Iterator[Worker]:
-        words = [str(word) for word in command]
-        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-            yield Worker(process)
-
     def ours(self, **options: object) -> Any:
-        options = {"backend": "openvino", "threads": self.threads, **options}
-        return self.start(BUILD / "bench/bench_decode", self.folder, *sum(options.items(), ()))
+        return start_octavo(self.folder, backend="openvino", threads=self.threads, **options)
 
     def peer(self, **properties: object) -> Any:
         if not self.exported.exists():
@@ -68,22 +44,10 @@ class Pipelines:
             flags = ["--weight-format", "int8", "--sym", "-m", self.folder, partial]
             output(ROOT / "scripts/python.sh", "export", *export.split(), *flags)
             partial.rename(self.exported)
-        settings = json.dumps({"INFERENCE_NUM_THREADS": self.threads, **properties})
-        return self.start(sys.executable, Path(__file__).with_name("npuw_worker.py"), self.exported, settings)
-
-
-def new_tokens(count: int) -> list[int]:
-    return [random.randrange(100, 30_000) for _ in range(count)]
-
-
-def print_times(names: list[str], times: dict[str, list[list[float]]]) -> None:
-    """`times` has, for each kind of work, a row for each round and a column for each name."""
-    rows = []
-    for work, rounds in times.items():
-        medians = [f"{median(column):,.1f}" for column in zip(*rounds, strict=True)]
-        ratios = [f"{median(row[i] / row[0] for row in rounds):.2f}" for i in range(1, len(names))]
-        rows.append([work, *medians, *ratios])
-    print_table(["", *names, *(f"{name} ÷ {names[0]}" for name in names[1:])], rows)
+        settings = json.dumps({**ON_THE_CPU, "INFERENCE_NUM_THREADS": self.threads, **properties})
+        return start(
+            sys.executable, Path(__file__).with_name("genai_answers.py"), self.exported, "NPU", settings
+        )
 
 
 def speed(pipelines: Pipelines, rounds: int) -> None:
@@ -110,7 +74,7 @@ def second_turn(pipelines: Pipelines, rounds: int) -> None:
 
     starts = [pipelines.ours(), pipelines.peer(**LONG), pipelines.peer(**LONG, **TUNED, **PREFIX_CACHE)]
     with ExitStack() as stack:
-        workers = [stack.enter_context(start) for start in starts]
+        workers = [stack.enter_context(one) for one in starts]
         waits = [[wait(worker) for worker in workers] for _ in range(rounds)]
     print_times(["Octavo", "defaults", "prefix cache"], {"first token of a second turn, ms": waits})
 
@@ -156,7 +120,7 @@ def perplexity(pipelines: Pipelines, _rounds: int) -> None:
 
     exact = measure("--weights", "native", "--kv", "f32")
     rows = [["float32, CPU backend", f"{exact:.3f}", ""]]
-    for weights in ("f16", "q8", "q4"):
+    for weights in ("q8", "q4"):
         value = measure("--backend", "openvino", "--weights", weights, "--generate", "chunk=16")
         rows.append([weights, f"{value:.3f}", f"{value / exact - 1:+.2%}"])
     print_table(["weights", "perplexity", "change"], rows)

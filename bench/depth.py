@@ -1,0 +1,106 @@
+"""Dense attention deep in a sequence: against the peers at depth 4,096, and Octavo's own cost up to 32K.
+
+Each peer's settings are tried once, and the fastest kept for each stage. Then all take turns.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from common import ROOT, argument_parser, gguf, llama_programs, model_folder, output_json, print_table
+from workers import Worker, new_tokens, print_times, start, start_octavo
+
+DEPTH, PROMPT, ANSWER = 4096, 512, 64
+LLAMA_SETTINGS = ["-fa 1", "-fa 0", "-fa 1 -ctk q8_0 -ctv q8_0"]
+GENAI_SETTINGS = [{}, {"KV_CACHE_PRECISION": "bf16"}, {"INFERENCE_PRECISION_HINT": "f32"}]
+
+Run = Callable[[], tuple[float, float]]  # milliseconds for a token of prefill, and of decoding
+
+
+def at_depth(worker: Worker) -> Run:
+    depth = new_tokens(DEPTH)
+    worker.ask(depth + new_tokens(1), 1)
+
+    def run() -> tuple[float, float]:
+        prefill = worker.ask(depth + new_tokens(PROMPT), 1)["prefill_ms"]
+        return prefill / PROMPT, worker.ask(depth + new_tokens(1), ANSWER + 1)["decode_ms"] / ANSWER
+
+    return run
+
+
+def llama(model: Path, threads: int, settings: str) -> Run:
+    def run() -> tuple[float, float]:
+        command = [llama_programs() / "llama-bench", "-m", model, "-t", threads, "-r", 1, "-o", "json"]
+        prefill, decode = output_json(*command, "-d", DEPTH, "-p", PROMPT, "-n", ANSWER, *settings.split())
+        return 1000 / prefill["avg_ts"], 1000 / decode["avg_ts"]
+
+    return run
+
+
+def fastest(runs: dict[str, Run]) -> Run:
+    times = {name: run() for name, run in runs.items()}
+    print(times, file=sys.stderr)
+    prefills, decodes = (min(times, key=lambda name: times[name][stage]) for stage in (0, 1))
+    return runs[prefills] if prefills == decodes else lambda: (runs[prefills]()[0], runs[decodes]()[1])
+
+
+def peers(threads: int, rounds: int) -> None:
+    model = gguf("360M", "Q8_0")
+    with ExitStack() as stack:
+
+        def genai(settings: dict[str, str]) -> Run:
+            properties = json.dumps({"INFERENCE_NUM_THREADS": threads, **settings})
+            script = Path(__file__).with_name("genai_answers.py")
+            return at_depth(stack.enter_context(start(sys.executable, script, model, "CPU", properties)))
+
+        runs = [
+            at_depth(stack.enter_context(start_octavo(model, threads=threads, kv=kv))) for kv in ("f16", "q8")
+        ]
+        runs.append(fastest({settings: llama(model, threads, settings) for settings in LLAMA_SETTINGS}))
+        runs.append(fastest({str(settings): genai(settings) for settings in GENAI_SETTINGS}))
+        results = [[run() for run in runs] for _ in range(rounds)]
+    for own, kv in enumerate(("f16", "q8")):
+        times = {
+            f"1,000 tokens of {work}, ms": [[1000 * row[i][stage] for i in (own, 2, 3)] for row in results]
+            for stage, work in enumerate(("prefill", "decoding"))
+        }
+        print_times([f"kv {kv}", "llama.cpp", "GenAI"], times)
+
+
+def growth(threads: int, _rounds: int) -> None:
+    depths = list(range(0, 32_769, 4096))
+    text = new_tokens(depths[-1] + PROMPT)
+    prefills, decodes, rows = [], [], []
+    with start_octavo(model_folder("135M"), threads=threads, context=34_000) as worker:
+        for index, depth in enumerate(depths):
+            worker.ask(text[: max(depth, 1)], 1)
+            answer = worker.ask(text[: depth + PROMPT], ANSWER + 1)
+            prefills.append(answer["prefill_ms"] / PROMPT)
+            decodes.append(answer["decode_ms"] / ANSWER)
+            [group] = answer["info"]["cache"]["groups"]
+            cache = (depth + PROMPT + (index + 1) * ANSWER) / group["page_tokens"] * group["page_bytes"]
+            rest = worker.megabytes("VmRSS") - (cache + answer["info"]["backend"]["weight_bytes"]) / 1e6
+            rows.append([f"{depth:,}", f"{prefills[-1]:.2f}", f"{decodes[-1]:.1f}", f"{rest:.0f}"])
+    print_table(["depth", "prefill, ms", "decoding, ms", "beyond weights and cache, MB"], rows)
+
+    figure, plots = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
+    for plot, title, costs in zip(plots, ("prefill", "decoding"), (prefills, decodes), strict=True):
+        plot.plot(depths, costs, marker="o")
+        plot.set(title=title, xlabel="depth, tokens", ylabel="ms for a token", ylim=0)
+    figure.savefig(ROOT / "docs/depth.png", dpi=90)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (peers, growth)}
+    parser = argument_parser(__doc__)
+    parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        parts[name](arguments.threads, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
