@@ -1,12 +1,15 @@
 #include "cli/terminal.h"
 
+#include <fcntl.h>
 #include <histedit.h>
+#include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <clocale>
 #include <csignal>
+#include <cwchar>
 #include <iostream>
 
 #include "cli/console.h"
@@ -26,9 +29,50 @@ void mask_interrupt(int how) {
   pthread_sigmask(how, &set, nullptr);
 }
 
+// The terminal once more, but such that a read never waits: Ctrl-C throws away keys that were already
+// announced.
+int reopen_terminal() {
+  const char* name = ::ttyname(STDIN_FILENO);
+  const int own = name != nullptr ? ::open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+  return own >= 0 ? own : ::dup(STDIN_FILENO);
+}
+
+// Ctrl-C gets through only while this waits, so none is lost while the editor handles a key. It returns 1, 0
+// at the end of the input, or -1.
+int read_key(int terminal, wchar_t* key) {
+  sigset_t while_waiting;
+  pthread_sigmask(SIG_BLOCK, nullptr, &while_waiting);
+  sigdelset(&while_waiting, SIGINT);
+  for (std::mbstate_t state{};;) {
+    pollfd input{terminal, POLLIN, 0};
+    if (::ppoll(&input, 1, nullptr, &while_waiting) < 0) return -1;
+    char byte = 0;
+    const ssize_t count = ::read(terminal, &byte, 1);
+    if (count < 0 && errno == EAGAIN) continue;
+    if (count <= 0) return static_cast<int>(count);
+    auto status = static_cast<std::ptrdiff_t>(std::mbrtowc(key, &byte, 1, &state));
+    if (status == -1) {  // it continues no character, but may start one
+      state = {};
+      status = static_cast<std::ptrdiff_t>(std::mbrtowc(key, &byte, 1, &state));
+    }
+    if (status >= 0) return 1;
+    if (status == -1) state = {};
+  }
+}
+
 }  // namespace
 
 struct LineReader::Editor {
+  static Editor& of(EditLine* line) {
+    Editor* self = nullptr;
+    el_get(line, EL_CLIENTDATA, &self);
+    return *self;
+  }
+
+  Editor(const Editor&) = delete;
+  Editor& operator=(const Editor&) = delete;
+  ~Editor() { ::close(terminal); }
+
   Editor() {
     HistEvent event;
     history(lines.get(), &event, H_SETSIZE, 1000);
@@ -36,13 +80,13 @@ struct LineReader::Editor {
     el_set(editor.get(), EL_EDITOR, "emacs");
     el_set(editor.get(), EL_CLIENTDATA, this);
     el_set(
-        editor.get(), EL_PROMPT, +[](EditLine* asking) {
-          Editor* self = nullptr;
-          el_get(asking, EL_CLIENTDATA, &self);
-          return self->prompt.data();
-        });
+        editor.get(), EL_PROMPT, +[](EditLine* line) { return of(line).prompt.data(); });
+    el_set(
+        editor.get(), EL_GETCFN,
+        +[](EditLine* line, wchar_t* key) { return read_key(of(line).terminal, key); });
   }
 
+  int terminal = reopen_terminal();
   std::unique_ptr<History, void (*)(History*)> lines{history_init(), history_end};
   std::unique_ptr<EditLine, void (*)(EditLine*)> editor{el_init("octavo", stdin, stderr, stderr), el_end};
   std::string prompt;
@@ -66,6 +110,7 @@ std::optional<std::string> LineReader::read(const std::string& prompt) {
   mask_interrupt(SIG_UNBLOCK);
   bool got_line = false;
   if (editor_) {
+    mask_interrupt(SIG_BLOCK);  // that dropped any from before the prompt
     editor_->prompt = prompt;
     int count = 0;
     const char* text = el_gets(editor_->editor.get(), &count);

@@ -84,10 +84,12 @@ def say(child, keys, reply):
 
 def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
     child = terminal(small_model, "--ignore-eos", "--temperature=0")
-    child.send("dropped")
-    child.expect_exact("dropped")
-    child.send("\x03")  # after pexpect's pause: the editor notices Ctrl-C only while it waits for a key
-    child.expect_exact("> ")
+    child.delaybeforesend, pause = None, child.delaybeforesend
+    for _ in range(200):  # right behind other keys, while the editor is busy with those
+        child.send("dropped")
+        child.sendintr()
+        child.expect_exact("> ")
+    child.delaybeforesend = pause
     for keys in ["ount to tén\x01C", "\x1b[A!"]:  # Ctrl-A goes to the start; the up arrow recalls
         child.sendline(keys)
         child.expect(r"\n.{30}")
