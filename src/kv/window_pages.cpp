@@ -66,11 +66,17 @@ void WindowPages::discard(PageId page) {
 }
 
 bool WindowPages::evict(int count) {
-  const auto worth = [&](PageId page) {
-    const PagePool::State& state = pool_[page];
-    return std::tuple(state.holders > 0, state.at_boundary, state.window_used);
-  };
   for (; count > 0; --count) {
+    // Boundaries may take half the room. The rest is for the latest pages, where a cold prompt's last turn
+    // lies.
+    int boundaries = 0;
+    for (PageId page = 0; page < pool_.touched(); ++page)
+      boundaries += pool_[page].has_window && pool_[page].at_boundary && pool_[page].holders > 0 ? 1 : 0;
+    const auto worth = [&](PageId page) {
+      const PagePool::State& state = pool_[page];
+      return std::tuple(state.holders > 0, state.at_boundary && 2 * boundaries <= limits_.pages,
+                        state.window_used);
+    };
     PageId victim = -1;
     for (PageId page = 0; page < pool_.touched(); ++page) {
       if (!pool_[page].has_window || pool_[page].window_used == clock_) continue;

@@ -23,6 +23,7 @@ class WindowPages {
 
   bool evicts() const { return limits_.pages > 0; }
   bool has(PageId page) const { return !evicts() || pool_[page].has_window; }
+  int capacity() const { return limits_.pages; }
   int held() const { return held_; }
   int most_rows() const;  // of one track in one step
 

@@ -67,6 +67,15 @@ TEST(Window, EditingTheLastTurnOfALongChatRecomputesOnlyThatTurn) {
       Rig(tight({{"cache_memory", "8M"}}), with_window(1 << 14)).generate(chat, {.max_tokens = 5}).logprobs);
 }
 
+TEST(Window, OldBoundariesLeaveRoomForTheEndOfAColdChat) {
+  Rig rig(tight({{"chunk", "16"}}), with_window());
+  for (int i = 0; i < 10; ++i) rig.generate(rig.tokens(30), {.max_tokens = 1});
+  std::vector<Token> chat = rig.tokens(400);
+  rig.generate(chat, {.max_tokens = 1});
+  chat[340] = (chat[340] + 1) % kVocabulary;
+  EXPECT_EQ(rig.generate(chat, {.max_tokens = 1}).cached_tokens, 340);
+}
+
 TEST(Window, WhatWasRebuiltServesTheNextRequest) {
   Rig rig(tight(), with_window());
   const std::vector<Token> text = rig.tokens(400);
@@ -80,7 +89,8 @@ TEST(Window, WhatWasRebuiltServesTheNextRequest) {
 TEST(Window, AReorderThatNeedsMoreWindowPagesThanFitIsRefusedAndChangesNothing) {
   Rig rig(tight(), with_window());
   Sequence sequence = rig.sequence(rig.tokens(300));
-  EXPECT_TRUE(refuses("raise cache_memory", [&] { sequence.reorder(std::array{1}, std::array{2}); }));
+  EXPECT_TRUE(
+      refuses("256 in its sliding-window layers", [&] { sequence.reorder(std::array{1}, std::array{2}); }));
   EXPECT_TRUE(rig.is_fresh(sequence));
 }
 
