@@ -8,12 +8,13 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import matplotlib.pyplot as plt
 from common import ROOT, argument_parser, gguf, llama_programs, model_folder, output_json, print_table
 from workers import Worker, new_tokens, print_times, start, start_octavo
 
-DEPTH, PROMPT, ANSWER = 4096, 512, 64
+DEPTH, PROMPT, CHUNK, ANSWER = 4096, 512, 256, 64
 LLAMA_SETTINGS = ["-fa 1", "-fa 0", "-fa 1 -ctk q8_0 -ctv q8_0"]
 GENAI_SETTINGS = [{}, {"KV_CACHE_PRECISION": "bf16"}, {"INFERENCE_PRECISION_HINT": "f32"}]
 
@@ -70,26 +71,37 @@ def peers(threads: int, rounds: int) -> None:
         print_times([f"kv {kv}", "llama.cpp", "GenAI"], times)
 
 
-def growth(threads: int, _rounds: int) -> None:
+def growth(threads: int, rounds: int) -> None:
+    """One text is cached, and each round visits every depth of it: a slow minute then bends no curve."""
     depths = list(range(0, 32_769, 4096))
-    text = new_tokens(depths[-1] + PROMPT)
-    prefills, decodes, rows = [], [], []
+    text = new_tokens(depths[-1])
     with start_octavo(model_folder("135M"), threads=threads, context=34_000) as worker:
-        for index, depth in enumerate(depths):
-            worker.ask(text[: max(depth, 1)], 1)
-            answer = worker.ask(text[: depth + PROMPT], ANSWER + 1)
-            prefills.append(answer["prefill_ms"] / PROMPT)
-            decodes.append(answer["decode_ms"] / ANSWER)
-            [group] = answer["info"]["cache"]["groups"]
-            cache = (depth + PROMPT + (index + 1) * ANSWER) / group["page_tokens"] * group["page_bytes"]
-            rest = worker.megabytes("VmRSS") - (cache + answer["info"]["backend"]["weight_bytes"]) / 1e6
-            rows.append([f"{depth:,}", f"{prefills[-1]:.2f}", f"{decodes[-1]:.1f}", f"{rest:.0f}"])
+
+        def other_megabytes(depth: int) -> float:
+            info = worker.ask(text[: max(depth, CHUNK)], 1)["info"]
+            [group] = info["cache"]["groups"]
+            cache = max(depth, CHUNK) / group["page_tokens"] * group["page_bytes"]
+            return float(worker.megabytes("VmRSS") - (cache + info["backend"]["weight_bytes"]) / 1e6)
+
+        memory = [other_megabytes(depth) for depth in depths]
+        answers = [
+            [worker.ask(text[:depth] + new_tokens(CHUNK), ANSWER + 1) for depth in depths]
+            for _ in range(rounds)
+        ]
+    prefills, decodes = (
+        [median(answer[key] for answer in column) / tokens for column in zip(*answers, strict=True)]
+        for key, tokens in (("prefill_ms", CHUNK), ("decode_ms", ANSWER))
+    )
+    rows = [
+        [f"{depth:,}", f"{prefill:.2f}", f"{decode:.1f}", f"{rest:.0f}"]
+        for depth, prefill, decode, rest in zip(depths, prefills, decodes, memory, strict=True)
+    ]
     print_table(["depth", "prefill, ms", "decoding, ms", "beyond weights and cache, MB"], rows)
 
     figure, plots = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
     for plot, title, costs in zip(plots, ("prefill", "decoding"), (prefills, decodes), strict=True):
-        plot.plot(depths, costs, marker="o")
-        plot.set(title=title, xlabel="depth, tokens", ylabel="ms for a token", ylim=0)
+        plot.plot([depth / 1024 for depth in depths], costs, marker="o")
+        plot.set(title=title, xlabel="depth, K tokens", ylabel="ms for a token", ylim=0)
     figure.savefig(ROOT / "docs/depth.png", dpi=90)
 
 

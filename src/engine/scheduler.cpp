@@ -121,10 +121,16 @@ bool Scheduler::admit(std::size_t index, bool others_wait) {
 }
 
 void Scheduler::refuse_for_lack_of_pages(int slots) const {
+  const int in_window = cache_.windows().capacity() * cache_.page_tokens();
   fail(ErrorKind::out_of_memory,
-       "the cache holds {} tokens, and has no room for these {} beside the sequences that cannot be "
+       "the cache holds {} tokens{}, and has no room for these {} beside the sequences that cannot be "
        "recomputed (reordered, or with a tree pending); reset those, or raise cache_memory",
-       cache_.capacity_tokens(), slots);
+       cache_.capacity_tokens(),
+       in_window > 0
+           ? fmt::format(" ({} in its sliding-window layers, where a reordered sequence must fit whole)",
+                         in_window)
+           : "",
+       slots);
 }
 
 // Sparse attention takes only whole blocks, so a chunk that would cut one ends before it, or else after it.

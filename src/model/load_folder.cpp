@@ -46,8 +46,9 @@ Json text_settings(Json json, const std::string& source) {
             {"num_key_value_heads", 4},
             {"tie_word_embeddings", true},
             {"query_pre_attn_scalar", 256}};
-  if (!config.object("text_config").empty()) text.update(json["text_config"]);
   text.update(json);
+  if (!config.object("text_config").empty()) text.update(json["text_config"]);
+  if (config.has("eos_token_id")) text["eos_token_id"] = json["eos_token_id"];
   text["model_type"] = "gemma3";
   return text;
 }
