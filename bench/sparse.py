@@ -18,9 +18,9 @@ LENGTHS = [7700, 5120, 2560]
 SPARSE = {"sparse": "xattention"}
 SETTINGS = {
     "dense": {},
-    "local 0.95 (default)": SPARSE,
-    "local 0.9": {**SPARSE, "sparse_threshold": "0.9"},
-    "published 0.9": {**SPARSE, "sparse_threshold": "0.9", "sparse_selection": "published"},
+    "peak 0.9 (default)": SPARSE,
+    "peak 0.8": {**SPARSE, "sparse_threshold": "0.8"},
+    "published 0.9": {**SPARSE, "sparse_selection": "published"},
 }
 FACTS = [
     "The lighthouse at Port Velmora is guarded by a",

@@ -209,8 +209,8 @@ class Parser {
     add_option("--draft-tokens", "N", "Check this many guesses in each step [tuned as it runs]");
     add_option("--draft-depth", "N", "Guess at most this far ahead [16]");
     add_option("--sparse", "NAME", "none, or xattention for long prompts [none]");
-    add_option("--sparse-threshold", "N", "The share of attention to keep, from 0 to 1 [0.95]");
-    add_option("--sparse-selection", "NAME", "local or published [local]");
+    add_option("--sparse-threshold", "N", "The share of attention to keep, from 0 to 1 [0.9]");
+    add_option("--sparse-selection", "NAME", "peak or published [peak]");
     add_option("--sparse-stride", "N", "2, 4, 8 or 16 [8]");
     add_option("--sparse-block", "N", "A multiple of 16 [64]");
     add_option("--sparse-tail", "N", "The prompt's last tokens stay dense [128]");

@@ -80,7 +80,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   }
   if (const auto& sparse = settings.cpu.sparse) {
     info["sparse"] = {{"method", "xattention"},
-                      {"selection", sparse->as_published ? "published" : "local"},
+                      {"selection", sparse->as_published ? "published" : "peak"},
                       {"threshold", short_form(sparse->threshold)},
                       {"stride", sparse->stride},
                       {"block", sparse->block},

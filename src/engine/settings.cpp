@@ -49,7 +49,7 @@ void read_sparse_options(const OptionReader& reader, Settings& settings) {
   }
   if (settings.openvino) reader.refuse("sparse", "none on backend openvino, which has no sparse attention");
   cpu::SparseSettings& sparse = settings.cpu.sparse.emplace();
-  sparse.as_published = reader.choice("sparse_selection", {"local", "published"}) == 1;
+  sparse.as_published = reader.choice("sparse_selection", {"peak", "published"}) == 1;
   sparse.threshold = reader.share("sparse_threshold").value_or(sparse.threshold);
   if (const auto power = reader.choice("sparse_stride", {"2", "4", "8", "16"})) sparse.stride = 2 << *power;
   sparse.block = reader.number("sparse_block", 16, 4096)

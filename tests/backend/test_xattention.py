@@ -1,4 +1,4 @@
-"""XAttention against a plain NumPy version of the published algorithm."""
+"""XAttention against a plain NumPy version of the published algorithm, and of the peak selection."""
 
 import json
 import subprocess
@@ -14,12 +14,15 @@ def softmax(scores):
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def block_masses(q, k, block, stride):
-    groups = len(q) // stride
-    reversed_queries = q.reshape(groups, stride, SIZE)[:, ::-1].reshape(groups, -1)
-    scores = reversed_queries @ k.reshape(groups, -1).T / (stride * np.sqrt(SIZE))
-    weights = softmax(np.where(np.tri(groups, dtype=bool), scores, -np.inf))
-    each = block // stride
+def block_masses(q, k, block, stride, published):
+    groups, each = len(q) // stride, block // stride
+    reversed_queries = q.reshape(groups, stride, SIZE)[:, ::-1]
+    if published:
+        scores = reversed_queries.reshape(groups, -1) @ k.reshape(groups, -1).T / stride
+    else:
+        turned = [np.roll(queries, -(i % each), axis=0) for i, queries in enumerate(reversed_queries)]
+        scores = np.einsum("isd,jsd->ijs", turned, k.reshape(groups, stride, SIZE)).max(axis=-1)
+    weights = softmax(np.where(np.tri(groups, dtype=bool), scores / np.sqrt(SIZE), -np.inf))
     return weights.reshape(groups // each, each, groups // each, each).sum(axis=(1, 3))
 
 
@@ -42,7 +45,7 @@ def reference(q, k, v, block, stride, threshold, published):
     for head in range(HEADS):
         keys, values = k[:, head * KV_HEADS // HEADS], v[:, head * KV_HEADS // HEADS]
         seen = np.tri(len(q), dtype=bool)
-        for own, masses in enumerate(block_masses(q[:whole, head], keys[:whole], block, stride)):
+        for own, masses in enumerate(block_masses(q[:whole, head], keys[:whole], block, stride, published)):
             kept[own].append(select(masses, own, threshold, published))
             seen[own * block : (own + 1) * block] &= np.isin(np.arange(len(q)) // block, kept[own][-1])
         out[:, head] = softmax(np.where(seen, q[:, head] @ keys.T / np.sqrt(SIZE), -np.inf)) @ values
@@ -87,6 +90,15 @@ def test_masks_and_results_are_the_references_whole_or_in_chunks(probe, block, s
         kept, out = probe(q, k, v, **settings, chunk=chunk, instruction_set=instruction_set)
         assert kept == expected_kept
         assert np.abs(out - expected_out).max() < 1e-4
+
+
+@pytest.mark.parametrize("distance", range(256, 264))
+def test_the_default_finds_a_head_that_copies_from_any_distance(probe, distance):
+    k, v = np.random.RandomState(distance).normal(size=(2, 1024, KV_HEADS, SIZE)).round(3)
+    q = 3 * np.roll(k, distance, axis=0).repeat(HEADS // KV_HEADS, axis=1)
+    kept, _ = probe(q, k, v, block=64, stride=8, threshold=0.2, published=False, chunk=1024)
+    for own in range(12, 16):
+        assert kept[own] == [[0, own - 4, own - 2, own - 1, own]] * HEADS
 
 
 def test_an_8_bit_cache_chooses_nearly_the_same_blocks(probe):

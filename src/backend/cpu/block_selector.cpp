@@ -8,7 +8,7 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr int kLocalBlocks = 2;  // before the queries' own, that the local selection always keeps
+constexpr int kLocalBlocks = 2;  // before the queries' own, that the peak selection always keeps
 
 }  // namespace
 
@@ -30,13 +30,16 @@ void BlockSelector::reserve(int blocks) {
   order_.reserve(blocks);
 }
 
+// An antidiagonal pairs a query only with keys at odd distances, and so misses half of the heads that copy
+// from a fixed distance. The peak selection turns it by one place in each group.
 void BlockSelector::write_patterns(const AttentionSite& site, RowRun rows, int kv_head) {
   const int stride = settings_.stride;
   for (int group = 0; group < heads_ * groups_each_; ++group) {
     const int last_row = rows.first + (group % groups_each_ + 1) * stride - 1;
+    const int turn = settings_.as_published ? 0 : group % groups_each_;
     for (int lane = 0; lane < kTileTokens; ++lane) {
       const float* query =
-          site.float_query(last_row - lane % stride, kv_head * heads_ + group / groups_each_);
+          site.float_query(last_row - (lane + turn) % stride, kv_head * heads_ + group / groups_each_);
       float* pattern = patterns_[group] + lane;
       for (int d = 0; d < site.spec.head_size; ++d) pattern[d * kTileTokens] = query[d];
     }
@@ -55,20 +58,22 @@ void BlockSelector::estimate(const AttentionSite& site, RowRun rows, int kv_head
           site.tile(*row.segment, slot, kv_head), size, keys_[(slot - first) / kTileTokens]);
     }
     site.kernels.antidiagonals({patterns_[0], keys_[0], &scores_[first / settings_.stride], row_floats_,
-                                heads_ * groups_each_, size, settings_.stride},
+                                heads_ * groups_each_, size, settings_.stride, !settings_.as_published},
                                0);
   }
 }
 
-// Each group's causal softmax, summed by key block.
+// Each group's causal softmax, summed by key block. As published, a score is its antidiagonal's mean, in
+// which one strong match drowns. The peak selection takes the largest.
 void BlockSelector::sum_masses(const AttentionSite& site, int head_in_group) {
+  const float factor = settings_.as_published ? 1 / static_cast<float>(settings_.stride) : 1;
   masses_.assign(own_block_ + 1, 0);
   for (int group = 0; group < groups_each_; ++group) {
     float* row = &scores_[(head_in_group * groups_each_ + group) * row_floats_];
     const int seen = own_block_ * groups_each_ + group + 1;
     const int count = (seen + 15) / 16 * 16;
     std::fill(row + seen, row + count, -std::numeric_limits<float>::infinity());
-    const float share = 1 / site.kernels.exponentials(row, count, 1 / static_cast<float>(settings_.stride));
+    const float share = 1 / site.kernels.exponentials(row, count, factor);
     for (int block = 0; block <= own_block_; ++block) {
       masses_[block] += share * std::accumulate(row + block * groups_each_,
                                                 row + std::min((block + 1) * groups_each_, seen), 0.0F);
@@ -77,7 +82,7 @@ void BlockSelector::sum_masses(const AttentionSite& site, int head_in_group) {
 }
 
 // As published, the blocks that are always kept count towards the threshold. But the first and the nearest
-// hold most of the mass, so the local selection asks for that share of the other blocks' mass alone.
+// hold most of the mass, so the peak selection asks for that share of the other blocks' mass alone.
 std::span<const int> BlockSelector::select(const AttentionSite& site, int head_in_group) {
   sum_masses(site, head_in_group);
   order_.resize(own_block_ + 1);

@@ -22,7 +22,7 @@ enum class WeightMode {
 struct SparseSettings {
   int block = 64;  // a multiple of 16
   int stride = 8;  // divides 16
-  float threshold = 0.95F;
+  float threshold = 0.9F;
   bool as_published = false;
 };
 

@@ -314,17 +314,22 @@ TEST_P(KernelTest, AttendsToBytesAndUnpacksTheirKeys) {
   }
 }
 
-TEST_P(KernelTest, SumsAntidiagonalsAndTakesTheirExponentials) {
+TEST_P(KernelTest, JoinsAntidiagonalsAndTakesTheirExponentials) {
   const std::vector<float> patterns = random_floats(random, 7 * 32 * 16),
                            keys = random_floats(random, 64 * 32);
   for (const int stride : {2, 8, 16}) {
-    std::vector<float> out(7 * 32);
-    kernels.antidiagonals({patterns.data(), keys.data(), out.data(), 32, 7, 32, stride}, 0);
+    std::vector<float> sums(7 * 32), peaks(7 * 32);
+    kernels.antidiagonals({patterns.data(), keys.data(), sums.data(), 32, 7, 32, stride, false}, 0);
+    kernels.antidiagonals({patterns.data(), keys.data(), peaks.data(), 32, 7, 32, stride, true}, 0);
     for (int group = 0; group < 7; ++group) {
-      std::vector<double> expected(32);
+      std::vector<double> scores(64);
       for (int i = 0; i < 64 * 32; ++i)
-        expected[(i / 512 * 16 + i % 16) / stride] += double{keys[i]} * patterns[group * 512 + i % 512];
-      for (int i = 0; i < 32; ++i) ASSERT_NEAR(out[group * 32 + i], expected[i], 1e-4);
+        scores[i / 512 * 16 + i % 16] += double{keys[i]} * patterns[group * 512 + i % 512];
+      for (int i = 0; i < 64 / stride; ++i) {
+        const auto first = scores.begin() + i * stride;
+        ASSERT_NEAR(sums[group * 32 + i], std::accumulate(first, first + stride, 0.0), 1e-4);
+        ASSERT_NEAR(peaks[group * 32 + i], *std::max_element(first, first + stride), 1e-4);
+      }
     }
   }
   std::vector<float> values = keys;

@@ -36,20 +36,28 @@ void multiply_patterns(const Antidiagonals& task, int group, float (*products)[k
   }
 }
 
+// Folds each run of `stride` products into one. Halving their count each time vectorises.
+template <class Join>
+void join_neighbours(float* products, int stride, Join join) {
+  for (int width = 1; width < stride; width *= 2) {
+    float halved[kEstimateTokens / 2];
+    for (int i = 0; i < kEstimateTokens / 2; ++i) halved[i] = join(products[2 * i], products[2 * i + 1]);
+    std::memcpy(products, halved, sizeof(halved));
+  }
+}
+
 template <class S, int G = 6>
 void antidiagonals(const Antidiagonals& task, int group) {
   for (; group + G <= task.groups; group += G) {
     alignas(64) float products[G][kEstimateTokens];
     multiply_patterns<S, G>(task, group, products);
     for (int g = 0; g < G; ++g) {
-      // Halving the count each time, by sums of neighbours, vectorises.
-      float* sums = products[g];
-      for (int width = 1; width < task.stride; width *= 2) {
-        float halved[kEstimateTokens / 2];
-        for (int i = 0; i < kEstimateTokens / 2; ++i) halved[i] = sums[2 * i] + sums[2 * i + 1];
-        std::memcpy(sums, halved, sizeof(halved));
+      if (task.largest) {
+        join_neighbours(products[g], task.stride, Greater{});
+      } else {
+        join_neighbours(products[g], task.stride, [](float a, float b) { return a + b; });
       }
-      std::memcpy(task.out + (group + g) * task.out_stride, sums,
+      std::memcpy(task.out + (group + g) * task.out_stride, products[g],
                   kEstimateTokens / task.stride * sizeof(float));
     }
   }

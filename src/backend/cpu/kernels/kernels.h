@@ -94,14 +94,16 @@ struct Span {
 
 inline constexpr int kEstimateTokens = 64;
 
-// For each group of `stride` queries and each of `stride` keys, the sum of the scores on their antidiagonal.
+// For each group of `stride` queries and each of `stride` keys, the sum or the largest of the scores on their
+// antidiagonal.
 struct Antidiagonals {
-  const float* patterns;  // [groups, head_size, kTileTokens]: lane t has query stride - 1 - t % stride
+  const float* patterns;  // [groups, head_size, kTileTokens]: each lane has the query that meets its key
   const float* keys;      // [kEstimateTokens / kTileTokens, head_size, kTileTokens]
   float* out;             // [groups, out_stride], of which each row gets kEstimateTokens / stride
   std::size_t out_stride;
   int groups, head_size;
   int stride;  // divides kTileTokens
+  bool largest;
 };
 
 // Counts are multiples of kBlockColumns unless they say otherwise.
