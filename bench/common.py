@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build"))
@@ -49,7 +49,9 @@ def llama_programs() -> Path:
 
 def model_folder(size: str) -> Path:
     name = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"]))
+    for part in ("config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"):
+        hf_hub_download(name, f"{part}.json")
+    return Path(hf_hub_download(name, "model.safetensors")).parent
 
 
 def gguf(size: str, kind: str) -> Path:

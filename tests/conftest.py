@@ -9,13 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_models
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 ROOT = Path(__file__).resolve().parent.parent
 
 
 def download(name):
-    return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"]))
+    """File by file, because a mirror of the hub may not list a commit's tree."""
+    for part in ("config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"):
+        hf_hub_download(name, f"{part}.json")
+    return Path(hf_hub_download(name, "model.safetensors")).parent
 
 
 @pytest.fixture(scope="session")
