@@ -1,10 +1,11 @@
-"""XAttention on SmolLM2 360M: the first token, density, perplexity and needle retrieval, by length and threshold.
+"""XAttention on SmolLM2 360M: first token, density, perplexity and needles, by length and threshold.
 
-A haystack is prose with ten made-up facts between 10% and 90% of it. Each is then asked for by its first words,
-on the cached haystack. Dense attention and the default setting get three haystacks at full length, in turns.
+A haystack is prose with ten made-up facts between 10% and 90% of it. Each is then asked for by its first
+words, on the cached haystack. Dense attention and the default get three haystacks at full length, in turns.
 """
 
 import random
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import geometric_mean, mean, median
@@ -82,7 +83,7 @@ class Haystack:
 
 
 def plot(results: dict[tuple[int, str], Result]) -> None:
-    measures = {
+    measures: dict[str, Callable[[Result, Result], float]] = {
         "first token, s": lambda result, _: median(result.seconds),
         "density": lambda result, _: mean(result.densities),
         "perplexity over dense, %": lambda result, dense: 100 * perplexity_change(result, dense),

@@ -1,6 +1,6 @@
 """The OpenVINO backend against OpenVINO GenAI's NPUW pipeline: both on the CPU device, with int8 weights.
 
-All the pipelines of a part stay loaded and take turns, each with new prompts. A ratio is the median over rounds.
+The pipelines of a part stay loaded and take turns, each with new prompts. A ratio is the median over rounds.
 """
 
 import json

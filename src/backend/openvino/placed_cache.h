@@ -40,7 +40,7 @@ class PlacedCache {
   void arrange(std::span<const backend::Holding> running);
 
   // A page that has no place gets the lowest vacant one.
-  int place_of(backend::PageId page);
+  int place_of(backend::PageId id);
 
   // Stores a new row: source(layer, half) gives its vectors, which lie `head_stride` floats apart.
   template <class Source>
@@ -56,8 +56,8 @@ class PlacedCache {
   }
 
   void copy_slots(std::span<const kv::SlotCopy> copies);
-  void read_page(backend::PageId page, int slots, std::span<std::byte> out) const;
-  void write_page(backend::PageId page, int slots, std::span<const std::byte> bytes);
+  void read_page(backend::PageId id, int slots, std::span<std::byte> out) const;
+  void write_page(backend::PageId id, int slots, std::span<const std::byte> bytes);
 
  private:
   static constexpr int kNone = -1;

@@ -25,6 +25,7 @@ struct Port {
     shares,     // [2]: 1 and 0 to take the features, 0 and 1 to take the state
   };
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the generated comparison
   auto operator<=>(const Port&) const = default;
 
   Kind kind;

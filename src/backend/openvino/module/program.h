@@ -18,6 +18,7 @@ class Program {
  public:
   // Of a tier's attention.
   struct Size {
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the generated comparison
     auto operator<=>(const Size&) const = default;
 
     int places, rows;
