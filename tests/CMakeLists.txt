@@ -35,11 +35,11 @@ octavo_test(formats formats octavo_engine)
 # are left to `make test-device`. The others that it leaves out hold for the CPU backend alone.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
 if(OCTAVO_SANITIZE)
-  set(filter OpenVino.*:Sequence.*:Head.Accepted*)
+  set(filter OpenVino.*:Sequence.AFork*:Sequence.ASwap*:Head.Accepted*)
 else()
   set(filter -${too_slow}:*Allocat*:*Killed*:Sparse.*:Window.*)
 endif()
 add_test(NAME engine_on_openvino COMMAND test_engine --gtest_filter=${filter})
-# The sanitizers' dlopen does not search the program's own path.
+# The sanitizers' dlopen does not search the program's own path, and refuses the RTLD_DEEPBIND that TBB asks for.
 set_tests_properties(engine_on_openvino PROPERTIES
-  ENVIRONMENT "OCTAVO_TEST_DEVICE=CPU;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}")
+  ENVIRONMENT "OCTAVO_TEST_DEVICE=CPU;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR};TBB_ENABLE_SANITIZERS=1")
