@@ -12,6 +12,10 @@
 #include <string>
 #include <thread>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace octavo::base {
 namespace {
 
@@ -80,6 +84,16 @@ int usable_cpus() {
 int allowed_processors() {
   cpu_set_t allowed;
   return ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+}
+
+bool has_amx() {
+#ifdef __x86_64__
+  constexpr unsigned kAmxBf16 = 1U << 22U;
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kAmxBf16) != 0;
+#else
+  return false;
+#endif
 }
 
 std::size_t usable_memory() {

@@ -12,6 +12,9 @@ int usable_cpus();
 // The logical processors in the affinity mask; 0 if the system does not tell.
 int allowed_processors();
 
+// Whether the processor has Intel's matrix unit for bfloat16.
+bool has_amx();
+
 // The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.
 std::size_t usable_memory();
 

@@ -1,13 +1,22 @@
 #include "backend/openvino/settings.h"
 
-#include "base/system.h"
-
 namespace octavo::openvino {
 namespace {
 
 Properties overridden(Properties base, const Properties& overrides) {
   for (const auto& [name, value] : overrides) base[name] = value;
   return base;
+}
+
+Properties cpu_properties(const StageSettings& stage, WeightMode weights) {
+  const bool integers =
+      weights == WeightMode::automatic || weights == WeightMode::q8 || weights == WeightMode::q4;
+  if (stage.amx && integers && stage.kv == KvType::f16)
+    return {{"INFERENCE_PRECISION_HINT", "bf16"}, {"DYNAMIC_QUANTIZATION_GROUP_SIZE", "0"}};
+  // In float32 the CPU can multiply integer weights by 8-bit activations, which without AMX is no slower than
+  // bfloat16. Larger groups cost over 1% of perplexity, and a single row is faster without any.
+  return {{"INFERENCE_PRECISION_HINT", "f32"},
+          {"DYNAMIC_QUANTIZATION_GROUP_SIZE", stage.rows == 1 ? "0" : "32"}};
 }
 
 }  // namespace
@@ -21,12 +30,7 @@ std::string executing_device(const StageSettings& stage) {
 
 Properties default_properties(const StageSettings& stage, WeightMode weights) {
   const std::string device = executing_device(stage);
-  if (device == "CPU") {
-    // In float32 the CPU can multiply integer weights by 8-bit activations, which is no slower than bfloat16.
-    // Larger groups cost over 1% of perplexity, and a single row is faster without any.
-    return {{"INFERENCE_PRECISION_HINT", "f32"},
-            {"DYNAMIC_QUANTIZATION_GROUP_SIZE", stage.rows == 1 ? "0" : "32"}};
-  }
+  if (device == "CPU") return cpu_properties(stage, weights);
   if (device.starts_with("NPU")) {
     // The squares in a norm overflow float16.
     return {{"NPU_COMPILATION_MODE_PARAMS",

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/system.h"
 #include "octavo/token.h"
 
 namespace octavo::openvino {
@@ -28,6 +29,7 @@ struct StageSettings {
   bool one_graph = false;  // a tier is the whole model, and not attention alone
   KvType kv = KvType::f16;
   int threads = 1;
+  bool amx = base::has_amx();
   std::optional<Properties> replacement;  // for the default properties
   Properties overrides;                   // applied after either
 };
