@@ -7,6 +7,12 @@ source_dir=$("$(dirname "$0")/../scripts/fetch-llama-source.sh")
 processor=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo | sha256sum | cut -c1-12)
 build_dir=$source_dir-build-$processor
 
+# GCC 12 thinks that _tile_loadconfig reads 8 of its 64 bytes, and drops the rest. AMX then traps.
+amx=$source_dir/ggml/src/ggml-cpu/amx/mmq.cpp
+if grep -q '^ *_tile_loadconfig(&tc);' "$amx"; then
+  sed -i 's/^ *_tile_loadconfig(&tc);/__asm__ volatile("" : : "m"(tc)); &/' "$amx"
+fi
+
 if [ ! -f "$build_dir/build.ninja" ]; then
   cmake -S "$source_dir" -B "$build_dir" -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
     -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF >&2

@@ -22,7 +22,7 @@ CACHE = Path(os.environ.get("OCTAVO_DEV_CACHE", USER_CACHE / "octavo-dev"))
 def output(*command: object) -> str:
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
-        sys.exit(f"{command[0]} failed:\n{result.stderr[-2000:]}")
+        sys.exit(f"{command[0]} failed with status {result.returncode}:\n{result.stderr[-2000:]}")
     return result.stdout
 
 
