@@ -35,7 +35,7 @@ octavo_test(formats formats octavo_engine)
 # are left to `make test-device`. The others that it leaves out hold for the CPU backend alone.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
 if(OCTAVO_SANITIZE)
-  set(filter OpenVino.*:Sequence.AFork*:Sequence.ASwap*:Head.Accepted*)
+  set(filter OpenVino.*:Sequence.*:Head.Accepted*)
 else()
   set(filter -${too_slow}:*Allocat*:*Killed*:Sparse.*:Window.*)
 endif()

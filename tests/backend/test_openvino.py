@@ -134,7 +134,8 @@ def test_a_stages_config_replaces_its_defaults_then_the_top_level_applies_then_p
     assert read_back({name: {GROUP: 16}}) == ("16", usual[1])
     assert read_back({name: {GROUP: 16}, GROUP: 8}) == ("8", "8")
     assert read_back({name: {GROUP: 16}, GROUP: 8, f"++{name}": {GROUP: 128}}) == ("128", "8")
-    assert "INFERENCE_PRECISION_HINT" in configured({f"++{name}": {GROUP: 16}}).json[stage]["properties"]
+    added = {f"++{name}": {GROUP: 16}, "kv": "f32"}  # with that cache, the default is the same with AMX
+    assert configured(added).json[stage]["properties"]["INFERENCE_PRECISION_HINT"] == "f32"
     merged = {f"++{name}": {"PERF_COUNT": True}}
     assert (read_back(merged), read_back(merged, "PERF_COUNT")) == (usual, ("YES", "NO"))
 
