@@ -18,6 +18,7 @@ set(OCTAVO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/xgrammar.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(src)

@@ -14,7 +14,7 @@ OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(fi
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
 SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: build run test test-full test-device lint sanitize format bench clean build-all
+.PHONY: build run test test-full test-device fuzz lint sanitize format bench clean build-all
 .NOTPARALLEL:
 
 build:
@@ -34,9 +34,9 @@ test: build-all
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	scripts/python.sh test -m pytest -q -m "not full"
 
-test-full: test lint sanitize test-device
+test-full: test lint sanitize test-device fuzz
 	@scripts/install-packages.sh full
-	scripts/python.sh full -m pytest -q -m "full and not device"
+	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
 	cmake --build build-address --target damage_probe api_probe
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
 	  -k "random_damage or the_language or real_templates or special_names"
@@ -47,6 +47,13 @@ test-device: build-all
 	build/tests/test_engine --gtest_brief=1 \
 	  --gtest_filter='$(if $(filter NPU,$(DEVICE)),OpenVino.*:Sequence.*,*)-*Allocat*:*Killed*:Sparse.*:Window.*'
 	scripts/python.sh test -m pytest -q -m device
+
+fuzz:
+	@scripts/install-packages.sh build test full
+	$(CONFIGURE) -B build-fuzz -DOCTAVO_TESTS=ON -DOCTAVO_OPENVINO= -DCMAKE_CXX_COMPILER=clang++ \
+	  -DOCTAVO_SANITIZE=fuzzer-no-link,address,undefined
+	cmake --build build-fuzz --target fuzzers
+	scripts/python.sh test -m pytest -q -s -m fuzz $(ARGS)
 
 lint: build-all
 	@scripts/install-packages.sh lint
@@ -60,7 +67,7 @@ sanitize:
 	@scripts/install-packages.sh build test
 	$(CONFIGURE) -B build-address -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=address,undefined
 	cmake --build build-address --target test_base test_kv test_cpu test_openvino test_graphs \
-	  test_sampling test_draft test_engine
+	  test_reply test_sampling test_draft test_engine
 	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
 	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread -DOCTAVO_OPENVINO=
 	cmake --build build-thread --target test_base test_engine
@@ -77,4 +84,4 @@ bench: build-all
 	scripts/python.sh full bench/$(or $(BENCH),compare).py $(ARGS)
 
 clean:
-	rm -rf build build-address build-thread
+	rm -rf build build-address build-thread build-fuzz

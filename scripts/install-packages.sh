@@ -6,10 +6,10 @@ packages_of() {
   case $1 in
     build) echo g++ cmake ninja-build pkg-config ccache ca-certificates libfmt-dev nlohmann-json3-dev \
       libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
-      python3-venv ;;
-    test) echo libgtest-dev jargon-text time ;;
+      libboost-dev python3-venv ;;
+    test) echo libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
-    full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu ;;
+    full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;
   esac
 }

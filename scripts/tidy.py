@@ -41,7 +41,7 @@ def main() -> None:
                 "--quiet",
                 "-p",
                 str(build),
-                "--header-filter=/(src|include/octavo|tests)/",
+                "--header-filter=/(src|include/octavo|tests|bench|examples)/",
             ]
             command += ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error", str(source)]
             result = subprocess.run(command, capture_output=True, text=True)

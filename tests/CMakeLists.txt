@@ -20,6 +20,7 @@ function(octavo_test name folder)
 endfunction()
 
 octavo_test(base base octavo_base)
+octavo_test(reply text/reply octavo_reply)
 octavo_test(kv kv octavo_kv)
 octavo_test(cpu backend/cpu octavo_cpu)
 octavo_test(openvino backend/openvino octavo_openvino)
@@ -30,6 +31,22 @@ octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)
 octavo_test(engine engine octavo_engine)
 octavo_test(formats formats octavo_engine)
+
+# libFuzzer's targets. Other builds only compile them, so that they stay in step with the code.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cpp)
+add_custom_target(fuzzers)
+foreach(fuzzer ${fuzzers})
+  get_filename_component(program ${fuzzer} NAME_WE)
+  if(OCTAVO_SANITIZE MATCHES fuzzer)
+    add_executable(${program} ${fuzzer})
+    target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${program} OBJECT ${fuzzer})
+  endif()
+  target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${program} PRIVATE octavo_model octavo_chat octavo_kv octavo_reply)
+  add_dependencies(fuzzers ${program})
+endforeach()
 
 # The engine's tests again, on OpenVINO. Each of their runtimes compiles its graphs, so those that make dozens
 # are left to `make test-device`. The others that it leaves out hold for the CPU backend alone.

@@ -13,6 +13,7 @@ POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
 LONG_PROMPT = np.random.RandomState(1).randint(0, len(tiny_models.PIECES), 600).tolist()
 LONG_POSITIONS = [599, 540, 333, 100, 5]
+EMBEDDED = [40, 7, 200, 93, 15]
 STORY = (
     "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "
     "the log. On the night of the storm he wrote three, and the last of them, which nobody read for forty "
@@ -49,6 +50,16 @@ def run(folder, prompt):
     return whole.logits[0].numpy(), torch.stack(whole.hidden_states, dim=2)[0].numpy(), greedy
 
 
+def last_states(folder):
+    """Those of EMBEDDED, after the final norm."""
+    import torch
+    from transformers import AutoModel
+
+    with torch.no_grad():
+        model = AutoModel.from_pretrained(folder, dtype=torch.float32)
+        return model(torch.tensor([EMBEDDED])).last_hidden_state[0].numpy()
+
+
 def main():
     from conftest import download
 
@@ -61,6 +72,8 @@ def main():
             lines.append(f"{json.dumps(name)}: {json.dumps(record)}")
         logits = run(folders["gemma3"], LONG_PROMPT)[0][LONG_POSITIONS]
         lines.append(f'"gemma3, long": {json.dumps(sample(logits).astype(float).round(5).tolist())}')
+        states = last_states(folders["qwen3"]).astype(float).round(5)
+        lines.append(f'"qwen3, states": {json.dumps(states.tolist())}')
     RECORDING.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

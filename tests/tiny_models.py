@@ -213,6 +213,8 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **chan
     writer.add_key_length(head_size(config))
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     add_gguf_rope(writer, config)
+    if "pooling_type" in config:
+        writer.add_pooling_type(gguf.PoolingType(config["pooling_type"]))
     if family == "gemma3":
         writer.add_sliding_window(config["sliding_window"])
         writer.add_rope_freq_base_swa(config["rope_local_base_freq"])

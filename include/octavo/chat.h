@@ -23,9 +23,10 @@ struct Message {
 
 struct Chat {
   std::vector<Message> messages;
-  std::vector<std::string> tools;     // each a JSON object: {"type": "function", "function": {...}}
-  std::string template_variables;     // a JSON object such as {"enable_thinking": false}, or empty
-  bool add_generation_prompt = true;  // end with the opening of the assistant's turn
+  std::vector<std::string> tools;       // each a JSON object: {"type": "function", "function": {...}}
+  std::string template_variables;       // a JSON object such as {"enable_thinking": false}, or empty
+  bool add_generation_prompt = true;    // end with the opening of the assistant's turn
+  bool continue_final_message = false;  // end inside the last message instead, after its content
 };
 
 }  // namespace octavo

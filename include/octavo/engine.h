@@ -13,6 +13,13 @@
 
 namespace octavo {
 
+// In tokens, by whole pages.
+struct CacheUse {
+  int capacity = 0;
+  int filled = 0;  // for reuse, or in use
+  int in_use = 0;  // by requests and sequences
+};
+
 // A loaded model and its cache. Any number of threads may call it at once, and their work shares steps.
 class Engine {
  public:
@@ -23,8 +30,7 @@ class Engine {
   ~Engine();
 
   const Tokenizer& tokenizer() const;
-  int context()
-      const;  // the most tokens in one sequence: the context, or what the cache holds if that is less
+  int context() const;  // the most tokens in one sequence: the context, or the cache's size if that is less
   int vocabulary_size() const;
 
   // The model, the cache's layout and each stage's effective options, as a JSON object. On OpenVINO it also
@@ -39,6 +45,12 @@ class Engine {
 
   // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
+
+  // A vector for each text, pooled as the model's files or the option `pooling` say. The texts share steps.
+  std::vector<std::vector<float>> embed(std::span<const std::vector<Token>> texts,
+                                        const EmbedOptions& options = {});
+
+  CacheUse cache_use() const;
 
   Sequence sequence();  // an empty one
 

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -24,12 +26,19 @@ struct Sampling {
   std::optional<std::uint64_t> seed;        // unset: a fixed seed, so that a request is repeatable
 };
 
+struct Alternative {
+  Token token = 0;
+  float logprob = 0;
+};
+
 // One generated token.
 struct Piece {
   int sample = 0;  // which of generate_many's answers it belongs to
   Token token = 0;
   float logprob = 0;
   std::string_view text;  // valid UTF-8, and empty while text is held back; lives until the callback returns
+  std::span<const Alternative> alternatives;  // the likeliest `top_logprobs` tokens; lives as long
+  bool is_end = false;                        // an end token, which has no text of its own
 };
 
 struct GenerateOptions {
@@ -45,6 +54,21 @@ struct GenerateOptions {
       cancel;  // a stop request takes effect within one step; text held back then is only in the result
 
   bool dense = false;  // whatever the option `sparse` says
+
+  std::map<Token, float> logit_bias;  // added after the penalties; from -100 to 100
+  int top_logprobs = 0;               // up to 20
+
+  // At most one of these. The answer then fits it, unless it ends for its length or is cancelled.
+  std::string json_schema;
+  std::string structural_tag;  // XGrammar's JSON form for text with constrained parts
+
+  std::string cache_salt;  // only requests with the same salt share cached prefixes; not for a Sequence
+};
+
+struct EmbedOptions {
+  std::optional<int> dimensions;  // keeps the first so many, before the vector is normalised
+  std::string cache_salt;
+  std::stop_token cancel;  // the result is then empty
 };
 
 enum class FinishReason { stop, length, cancelled };
@@ -65,7 +89,9 @@ struct Generation {
   double prefill_ms = 0;  // until the first token
   double decode_ms = 0;   // from the first token to the last
   DraftCounts draft;
-  float density = 1;  // the share of attention that the prompt's new tokens computed
+  float density = 1;                      // the share of attention that the prompt's new tokens computed
+  std::vector<Alternative> alternatives;  // [tokens, top_logprobs], the likeliest first
+  std::string stop_string;                // the one that ended the answer, if any did
 };
 
 }  // namespace octavo

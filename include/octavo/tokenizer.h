@@ -33,6 +33,9 @@ class Tokenizer {
   // Always valid UTF-8: a broken character becomes U+FFFD.
   std::string decode(std::span<const Token> tokens) const;
 
+  // What a token adds to the middle of a text, perhaps part of a character. Empty for an unknown id.
+  std::string_view bytes(Token token) const;
+
   struct Impl;
 
  private:

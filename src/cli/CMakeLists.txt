@@ -9,4 +9,4 @@ set_target_properties(octavo_cli PROPERTIES OUTPUT_NAME octavo RUNTIME_OUTPUT_DI
 set_target_properties(octavo_cli PROPERTIES
   INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}" BUILD_WITH_INSTALL_RPATH ON)
 target_compile_definitions(octavo_cli PRIVATE OCTAVO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(octavo_cli PRIVATE octavo_engine octavo_training CLI11::CLI11 PkgConfig::libedit)
+target_link_libraries(octavo_cli PRIVATE octavo_engine octavo_server octavo_training CLI11::CLI11 PkgConfig::libedit)

@@ -13,13 +13,16 @@ namespace {
 
 // CLI11 would read 010 as octal, and wrap a negative seed around.
 template <class Number>
-Number parse_number(const std::string& flags, const std::string& text, std::optional<Number> least) {
+Number parse_number(const std::string& flags, const std::string& text, std::optional<Number> least,
+                    std::optional<Number> most = {}) {
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || (least && number < *least)) {
-    fail(ErrorKind::invalid_argument, "{} is '{}', but must be a {}number{}",
+  if (error != std::errc() || end != text.data() + text.size() || (least && !(number >= *least)) ||
+      (most && number > *most)) {
+    fail(ErrorKind::invalid_argument, "{} is '{}', but must be a {}number{}{}",
          flags.substr(flags.rfind(',') + 1), base::printable(text),
-         std::is_integral_v<Number> ? "whole " : "", least ? fmt::format(" from {}", *least) : "");
+         std::is_integral_v<Number> ? "whole " : "", least ? fmt::format(" from {}", *least) : "",
+         most ? fmt::format(" to {}", *most) : "");
   }
   return number;
 }
@@ -37,6 +40,8 @@ class Parser {
     add_text("--tools", "FILE", "A JSON list of tools for the chat template", arguments_.tools_file);
     command_->add_flag("--raw", arguments_.raw, "Continue the text, with no chat template")
         ->excludes("--system", "--tools");
+    add_text("--json-schema", "SCHEMA", "The answer fits this JSON schema, given as text or as a file",
+             arguments_.json_schema);
     add_json();
     add_sampling();
     add_model();
@@ -44,6 +49,10 @@ class Parser {
     begin("chat", "Hold a conversation");
     add_system();
     add_sampling();
+    add_model();
+
+    begin("serve", "Serve OpenAI's and Anthropic's APIs, and a chat page, over HTTP");
+    add_server();
     add_model();
 
     begin("tokenize", "Print a text's token ids");
@@ -133,9 +142,15 @@ class Parser {
 
   template <class Number, class Target>
   void add_number(const std::string& flags, const std::string& help, Target& target,
-                  std::optional<Number> least = {}) {
-    add(flags, "N", help,
-        [flags, least, &target](const std::string& value) { target = parse_number(flags, value, least); });
+                  std::optional<Number> least = {}, std::optional<Number> most = {}) {
+    add(flags, "N", help, [flags, least, most, &target](const std::string& value) {
+      target = parse_number(flags, value, least, most);
+    });
+  }
+
+  void add_list(const std::string& flags, const std::string& type, const std::string& help,
+                std::vector<std::string>& list) {
+    add(flags, type, help, [&list](const std::string& value) { list.push_back(value); })->take_all();
   }
 
   void add_json() { command_->add_flag("--json", arguments_.json, "Print the result as JSON"); }
@@ -159,10 +174,36 @@ class Parser {
     add_number<float>("--presence-penalty", "0 is none", generate.sampling.presence_penalty);
     add_number<float>("--frequency-penalty", "0 is none", generate.sampling.frequency_penalty);
     add_number<std::uint64_t>("--seed", "Another seed gives another answer [0]", generate.sampling.seed, 0);
-    add("--stop", "TEXT", "End the answer before this text; repeatable",
-        [&generate](const std::string& value) { generate.stop.push_back(value); })
-        ->take_all();
+    add_list("--stop", "TEXT", "End the answer before this text; repeatable", generate.stop);
     command_->add_flag("--ignore-eos", generate.ignore_end_tokens, "Go on past end tokens")->group(group_);
+  }
+
+  void add_server() {
+    server::Settings& server = arguments_.server;
+    add_text("--host", "ADDRESS", "0.0.0.0 lets other machines in [127.0.0.1]", server.host);
+    add_number<int>("--port", "0 takes any free one [8080]", server.port, 0, 65535);
+    add("--api-key", "KEY", "Clients must send it [the variable OCTAVO_API_KEY]",
+        [&server](const std::string& key) {
+          if (key.empty())
+            fail(ErrorKind::invalid_argument, "--api-key is empty; give a key, or leave the flag out");
+          server.api_key = key;
+        });
+    add_list("--allow-origin", "URL", "Pages of this origin may call the server; repeatable",
+             server.allowed_origins);
+    add_list("--allow-host", "NAME", "Clients may reach the server by this name; repeatable",
+             server.allowed_hosts);
+    add_text("--alias", "NAME", "The model's name in answers", server.model_name);
+    add_text("--tool-format", "NAME", "[as the chat template shows]", server.tool_format)
+        ->check(CLI::IsMember({"hermes", "qwen-xml", "llama3"}));
+    group_ = "Limits";
+    add_number<int>("--parallel", "Requests that run together [32]", server.parallel, 1, 1024);
+    add_number<int>("--max-queue", "Requests that may wait [128]", server.max_queue, 0, 65536);
+    add_number<int>("--max-connections", "[512]", server.max_connections, 1, 65536);
+    add_number<int>("--max-body-mb", "The largest request, in MiB [16]", server.max_body_mb, 1, 1024);
+    add_number<double>("--client-timeout", "Seconds to send a request, or to take what is sent [60]",
+                       server.client_timeout_seconds, 0.01, 86400);
+    add_number<double>("--keep-alive", "Seconds of silence in a stream before a comment is sent [5]",
+                       server.keep_alive_seconds, 0.01, 86400);
   }
 
   // The flag --some-name sets the option some_name.
@@ -201,6 +242,8 @@ class Parser {
     add_option("--disk-cache-size", "SIZE", "[10G]");
     add_option("--page-tokens", "N", "A multiple of 16 [32; OpenVINO 128]");
     add_option("--chat-template-file", "FILE", "Replaces the model's template");
+    add_option("--pooling", "NAME",
+               "For embeddings: last, mean, weighted_mean, max or first [the model's own]");
     add_option("--instruction-set", "NAME", "Such as avx2 or portable [auto]");
     add_option("--backend", "NAME", "cpu or openvino [cpu]");
     add_option("--device", "NAME", "OpenVINO's CPU, GPU or NPU [CPU]");

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "octavo/engine.h"
+#include "server/settings.h"
 
 namespace octavo::cli {
 
@@ -16,12 +17,14 @@ struct Arguments {
   std::string model = kDefaultModel;
   Options options;
   GenerateOptions generate;
+  server::Settings server;
 
   std::optional<std::string> text;  // given on the command line
   std::optional<std::string> file;  // "-" is standard input
   std::optional<std::string> system;
   std::optional<std::string> tools_file;
-  std::vector<std::string> names;  // of hub models
+  std::optional<std::string> json_schema;  // the schema itself, or its file
+  std::vector<std::string> names;          // of hub models
   bool raw = false;
   bool json = false;
 

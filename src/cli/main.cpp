@@ -11,12 +11,17 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    const std::map<std::string, void (*)(const cli::Arguments&)> commands{
-        {"run", cli::run},           {"chat", cli::chat},
-        {"tokenize", cli::tokenize}, {"perplexity", cli::perplexity},
-        {"bench", cli::bench},       {"info", cli::info},
-        {"pull", cli::pull},         {"list", cli::list},
-        {"rm", cli::remove},         {"train-head", cli::train_head}};
+    const std::map<std::string, void (*)(const cli::Arguments&)> commands{{"run", cli::run},
+                                                                          {"chat", cli::chat},
+                                                                          {"serve", cli::serve},
+                                                                          {"tokenize", cli::tokenize},
+                                                                          {"perplexity", cli::perplexity},
+                                                                          {"bench", cli::bench},
+                                                                          {"info", cli::info},
+                                                                          {"pull", cli::pull},
+                                                                          {"list", cli::list},
+                                                                          {"rm", cli::remove},
+                                                                          {"train-head", cli::train_head}};
     if (const auto arguments = cli::parse_arguments(argc, argv)) commands.at(arguments->command)(*arguments);
     return 0;
   } catch (const std::bad_alloc&) {

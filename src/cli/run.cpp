@@ -34,6 +34,13 @@ void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
        "the chat template has no place for tools; give one that has with --chat-template-file");
 }
 
+std::string read_schema(const std::string& given) {
+  const std::size_t first = given.find_first_not_of(" \t\r\n");
+  const bool is_text = first != given.npos && given[first] == '{';
+  const std::string text = is_text ? given : base::read_text_file(given);
+  return formats::parse_ordered_json(text, is_text ? "--json-schema" : given).dump();
+}
+
 std::string result_json(const std::vector<Token>& prompt, const Generation& answer, double load_ms) {
   const formats::OrderedJson json{
       {"text", answer.text},
@@ -63,6 +70,8 @@ void run(const Arguments& arguments) {
          "the prompt is empty; give a text in quotes, a file with -f, or pipe one in");
   }
   const Chat chat = make_chat(arguments, text);
+  GenerateOptions options = arguments.generate;
+  if (arguments.json_schema) options.json_schema = read_schema(*arguments.json_schema);
   const auto start = Clock::now();
   Engine engine = load_engine(arguments);
   const double load_ms = milliseconds_since(start);
@@ -72,7 +81,6 @@ void run(const Arguments& arguments) {
       arguments.raw ? tokenizer.encode_prompt(text) : tokenizer.encode_chat(chat);
 
   Progress progress;
-  GenerateOptions options = arguments.generate;
   options.on_prefill = [&](int done, int total) {
     progress.show("reading the prompt", done, total, "tokens");
   };

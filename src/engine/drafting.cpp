@@ -91,8 +91,10 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
     const model::Model head = model::load_head(path, model);
     return add_head(target, head, make_backend(head, settings));
   }
-  target.make_drafter = [runtime = load_drafter(target, settings, path), size = target.vocabulary.size](
-                            const draft::Site&) { return std::make_unique<ModelDrafter>(runtime, size); };
+  target.make_drafter = [runtime = load_drafter(target, settings, path),
+                         size = target.vocabulary.size](const draft::Site& site) {
+    return std::make_unique<ModelDrafter>(runtime, size, site.track.salt);
+  };
 }
 
 }  // namespace octavo::engine

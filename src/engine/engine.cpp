@@ -1,5 +1,6 @@
 #include "octavo/engine.h"
 
+#include "engine/embedding.h"
 #include "engine/info.h"
 #include "engine/loading.h"
 #include "engine/requests.h"
@@ -41,6 +42,18 @@ std::vector<Generation> Engine::generate_many(std::span<const Token> prompt, int
 
 std::vector<float> Engine::score(std::span<const Token> tokens, int first) {
   return engine::score(impl_->runtime, tokens, first);
+}
+
+std::vector<std::vector<float>> Engine::embed(std::span<const std::vector<Token>> texts,
+                                              const EmbedOptions& options) {
+  return engine::embed(impl_->runtime, texts, options);
+}
+
+CacheUse Engine::cache_use() const {
+  const auto locked = impl_->runtime->lock();
+  const kv::Cache& cache = locked.cache;
+  return {cache.capacity_tokens(), cache.filled_pages() * cache.page_tokens(),
+          cache.pages_in_tracks() * cache.page_tokens()};
 }
 
 Sequence Engine::sequence() { return impl_->runtime->sequence(); }

@@ -1,11 +1,14 @@
 #include "engine/generate_job.h"
 
 #include "base/fail.h"
+#include "sampling/likeliest.h"
+#include "sampling/log_softmax.h"
 
 namespace octavo::engine {
 namespace {
 
 constexpr int kReservedTokens = 1 << 16;  // a longer answer grows its buffers now and then
+constexpr int kMaxAlternatives = 20;
 constexpr std::size_t kReservedBytesPerToken = 16;
 
 int allowed_tokens(const GenerateOptions& options, int room) {
@@ -25,12 +28,20 @@ GenerateJob::GenerateJob(const Request& request)
       most_tokens_(request.most_tokens),
       max_tokens_(allowed_tokens(options_, most_tokens_ - track.size())),
       sampler_(sampling::resolve(options_.sampling, vocabulary_.default_sampling), sample_, vocabulary_.size,
-               track.tokens),
+               track.tokens, options_.logit_bias),
       text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
+  if (const int most = std::min(kMaxAlternatives, vocabulary_.size);
+      options_.top_logprobs < 0 || options_.top_logprobs > most) {
+    fail(ErrorKind::invalid_argument, "top_logprobs is {}, but must be from 0 to {}", options_.top_logprobs,
+         most);
+  }
+  if (request.grammar != nullptr) grammar_.emplace(*request.grammar);
   const int reserved = std::min(max_tokens_, kReservedTokens);
   result_.prompt_tokens = track.size();
   result_.tokens.reserve(reserved);
   result_.logprobs.reserve(reserved);
+  result_.alternatives.reserve(reserved * options_.top_logprobs);
+  new_alternatives_.reserve(64 * options_.top_logprobs);
   text_ends_.reserve(reserved);
   track.tokens.reserve(track.size() + reserved);
   new_pieces_.reserve(64);
@@ -65,7 +76,10 @@ void GenerateJob::count_pass(int proposed, int accepted) {
 
 void GenerateJob::emit(std::span<const float> logits) {
   const bool is_first = !has_begun();
-  const sampling::Choice choice = sampler_.next(logits, track.size());
+  const sampling::Choice choice =
+      sampler_.next(logits, track.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
+  if (grammar_) grammar_->advance(choice.token);
+  if (options_.top_logprobs > 0) note_alternatives(logits);
   track.tokens.push_back(choice.token);
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
@@ -73,14 +87,21 @@ void GenerateJob::emit(std::span<const float> logits) {
   if (is_first) result_.prefill_ms = elapsed;
   result_.decode_ms = elapsed - result_.prefill_ms;
 
-  const bool ends =
+  got_end_token_ =
       !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
-  if (ends || text_.add(vocabulary_.bytes(choice.token))) {
+  if (got_end_token_ || text_.add(vocabulary_.bytes(choice.token))) {
     finish(FinishReason::stop);
   } else if (std::ssize(result_.tokens) == max_tokens_) {
     finish(FinishReason::length);
   }
   text_ends_.push_back(text_.settled().size());
+}
+
+void GenerateJob::note_alternatives(std::span<const float> logits) {
+  const sampling::LogSoftmax softmax(logits);
+  const auto best = sampling::likeliest<kMaxAlternatives>(logits);
+  for (const Token token : std::span(best).first(options_.top_logprobs))
+    result_.alternatives.push_back({token, softmax.of(logits[token])});
 }
 
 // Text that is still held goes into the result, though no piece is left to carry it.
@@ -102,11 +123,16 @@ void GenerateJob::collect_news() {
   new_pieces_.clear();
   const std::size_t base = reported_tokens_ > 0 ? text_ends_[reported_tokens_ - 1] : 0;
   new_text_ = text_.settled().substr(base);
+  const std::ptrdiff_t top = options_.top_logprobs;
+  new_alternatives_.assign(result_.alternatives.begin() + top * static_cast<std::ptrdiff_t>(reported_tokens_),
+                           result_.alternatives.end());
   for (std::size_t begin = base; reported_tokens_ < text_ends_.size();
        begin = text_ends_[reported_tokens_++]) {
     new_pieces_.push_back(
         {sample_, result_.tokens[reported_tokens_], result_.logprobs[reported_tokens_],
-         std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin)});
+         std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin),
+         std::span(new_alternatives_).subspan(top * new_pieces_.size(), top),
+         got_end_token_ && reported_tokens_ + 1 == text_ends_.size()});
   }
 }
 
@@ -119,6 +145,7 @@ void GenerateJob::report_news() const {
 
 Generation GenerateJob::result() {
   result_.text = text_.settled();
+  result_.stop_string = text_.stop();
   result_.density = static_cast<float>(pairs.density());
   return std::move(result_);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "engine/job.h"
 #include "sampling/answer_text.h"
+#include "sampling/grammar.h"
 #include "sampling/sampler.h"
 
 namespace octavo::engine {
@@ -27,7 +28,8 @@ class GenerateJob : public Job {
     const GenerateOptions& options;
     const Vocabulary& vocabulary;
     int sample;
-    int most_tokens;  // that the track may grow to
+    int most_tokens;                   // that the track may grow to
+    const sampling::Grammar* grammar;  // may be null
   };
 
   explicit GenerateJob(const Request& request);
@@ -53,6 +55,7 @@ class GenerateJob : public Job {
   int most_tokens() const { return most_tokens_; }
 
  private:
+  void note_alternatives(std::span<const float> logits);
   void finish(FinishReason reason);
 
   const GenerateOptions& options_;
@@ -61,10 +64,12 @@ class GenerateJob : public Job {
   int most_tokens_;
   int max_tokens_;
   sampling::Sampler sampler_;
+  std::optional<sampling::GrammarState> grammar_;
   sampling::AnswerText text_;
   Generation result_;
   std::vector<std::size_t> text_ends_;  // by token: the text that was settled after it
-  int computed_ = 0;                    // rows of the prompt that this job wrote
+  bool got_end_token_ = false;
+  int computed_ = 0;  // rows of the prompt that this job wrote
   base::Clock::time_point started_ = base::Clock::now();
 
   std::size_t reported_tokens_ = 0;
@@ -72,6 +77,7 @@ class GenerateJob : public Job {
   bool prefill_is_news_ = false;
   std::vector<Piece> new_pieces_;
   std::string new_text_;
+  std::vector<Alternative> new_alternatives_;
 };
 
 }  // namespace octavo::engine

@@ -46,6 +46,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"rope", spec.rope.kind},
                    {"sliding_window", std::ranges::max(spec.windows)},
                    {"chat_template", has_chat_template},
+                   {"pooling", model::kPoolingNames[static_cast<int>(runtime.pooling().kind)]},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
   info["backend"] = {{"name", layout.backend},
                      {"device", layout.device},

@@ -46,6 +46,9 @@ Loaded load(const std::string& name, const Options& options) {
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
   Runtime::Parts parts{model.spec, identify(model), make_vocabulary(model, loaded.text),
                        make_backend(model, settings), options.on_warning};
+  parts.pooling = model.pooling;
+  if (settings.pooling) parts.pooling = {.kind = *settings.pooling, .lacks_head = model.pooling.lacks_head};
+  parts.final_norm = model.final_norm;
   add_drafter(parts, model, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());

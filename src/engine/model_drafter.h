@@ -10,8 +10,10 @@ namespace octavo::engine {
 class ModelDrafter final : public draft::Drafter {
  public:
   // It proposes only tokens below `target_vocabulary`: sizes may differ by their padding.
-  ModelDrafter(std::shared_ptr<Runtime> runtime, int target_vocabulary)
-      : lease_(std::move(runtime)), target_vocabulary_(target_vocabulary) {}
+  ModelDrafter(std::shared_ptr<Runtime> runtime, int target_vocabulary, const kv::Salt& salt = {})
+      : lease_(std::move(runtime)), target_vocabulary_(target_vocabulary) {
+    lease_.track().salt = salt;
+  }
 
   int propose(std::span<const Token> tokens, draft::TokenTree& tree) override;
 

@@ -55,7 +55,8 @@ bool read_disk_page(const Lease& lease, int page, std::vector<std::byte>& buffer
   const kv::Track& track = lease.track();
   for (const kv::PageKind kind : {kv::PageKind::sparse, kv::PageKind::after_sparse, kv::PageKind::exact}) {
     if (!kv::may_serve(kind, (page + 1) * runtime.layout().page_tokens, track.sparse_end)) continue;
-    const std::span<const std::byte> slots = runtime.disk()->read(track.tokens, page, kind, buffer);
+    const std::span<const std::byte> slots =
+        runtime.disk()->salted(track.salt).read(track.tokens, page, kind, buffer);
     if (slots.empty()) continue;
     if (!import_page(lease, page, slots, kind, kv::kNeverAltered, false)) return false;
     if (slots.size() == runtime.layout().page_bytes()) return true;
@@ -94,8 +95,10 @@ void write_disk_cache(const Lease& lease, int tokens) {
         kinds.push_back(locked.cache.kind(lease.track(), page));
     }
     std::vector<std::byte> buffer;
-    runtime.disk()->write(std::span(lease.track().tokens).first(tokens), kinds,
-                          [&](int page, int slots) { return export_page(lease, page, slots, buffer); });
+    runtime.disk()
+        ->salted(lease.track().salt)
+        .write(std::span(lease.track().tokens).first(tokens), kinds,
+               [&](int page, int slots) { return export_page(lease, page, slots, buffer); });
   } catch (const std::exception& error) {
     runtime.warn(fmt::format("the disk cache is not updated: {}", error.what()));
   }

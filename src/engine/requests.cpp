@@ -18,12 +18,17 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
   const std::size_t prompt_tokens = leases.front()->track().tokens.size();
   if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
   runtime.check_prompt(prompt_tokens);
+  if (runtime.pooling().lacks_head)
+    fail(ErrorKind::invalid_input,
+         "this model gives embeddings and cannot write; load a language model for that");
+  const std::optional<sampling::Grammar> grammar = runtime.compile_grammar(options);
 
   std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;
   for (const Lease* lease : leases) {
     runtime.plan_attention(lease->track(), options.dense);
-    jobs.push_back(runtime.make_generate_job(lease->track(), options, static_cast<int>(jobs.size())));
+    jobs.push_back(runtime.make_generate_job(lease->track(), options, static_cast<int>(jobs.size()),
+                                             grammar ? &*grammar : nullptr));
     pointers.push_back(jobs.back().get());
   }
   read_disk_cache(*leases.front());
@@ -49,6 +54,7 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
   for (int sample = 0; sample < samples; ++sample) {
     pointers.push_back(&leases.emplace_back(runtime));
     leases.back().track().tokens.assign(prompt.begin(), prompt.end());
+    leases.back().track().salt = kv::make_salt(options.cache_salt);
   }
   return generate_on(pointers, options);
 }

@@ -109,9 +109,24 @@ void Runtime::check_prompt(std::size_t tokens) const {
   check_length(tokens, "the prompt", min_response_);
 }
 
+std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions& options) {
+  const bool is_json = !options.json_schema.empty();
+  if (!is_json && options.structural_tag.empty()) return std::nullopt;
+  if (is_json && !options.structural_tag.empty())
+    fail(ErrorKind::invalid_argument, "json_schema and structural_tag are both given; leave one out");
+  if (options.ignore_end_tokens || (is_json && !options.stop.empty())) {
+    fail(ErrorKind::invalid_argument, "{} could break the structure that is asked for; leave it out",
+         options.ignore_end_tokens ? "going on past end tokens" : "a stop string");
+  }
+  std::call_once(indexed_vocabulary_, [this] {
+    grammars_.emplace(vocabulary().size, vocabulary().bytes, vocabulary().end_tokens);
+  });
+  return is_json ? grammars_->json(options.json_schema) : grammars_->structural_tag(options.structural_tag);
+}
+
 std::unique_ptr<GenerateJob> Runtime::make_generate_job(kv::Track& track, const GenerateOptions& options,
-                                                        int sample) {
-  const GenerateJob::Request request{track, options, vocabulary(), sample, most_tokens()};
+                                                        int sample, const sampling::Grammar* grammar) {
+  const GenerateJob::Request request{track, options, vocabulary(), sample, most_tokens(), grammar};
   if (speculation_.make_drafter) return std::make_unique<SpeculatingJob>(request, speculation_, cache_);
   return std::make_unique<GenerateJob>(request);
 }

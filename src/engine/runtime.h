@@ -9,6 +9,7 @@
 #include "engine/speculating_job.h"
 #include "engine/stepper.h"
 #include "kv/disk_store.h"
+#include "model/pooling.h"
 #include "model/spec.h"
 #include "octavo/sequence.h"
 
@@ -28,6 +29,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     std::function<void(const std::string&)> on_warning;
     MakeDrafter make_drafter;                // empty for none
     std::unique_ptr<draft::EagleHead> head;  // if that is the drafter
+    model::Pooling pooling;
+    std::vector<float> final_norm;  // for embeddings
   };
 
   Runtime(Parts parts, const Settings& settings);
@@ -36,6 +39,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
 
   const model::ModelSpec& spec() const { return parts_.spec; }
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }
+  const model::Pooling& pooling() const { return parts_.pooling; }
+  std::span<const float> final_norm() const { return parts_.final_norm; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
   const CacheSizes& sizes() const { return sizes_; }
   const draft::EagleHead* head() const { return parts_.head.get(); }
@@ -56,8 +61,11 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   void check_length(std::size_t tokens, std::string_view what, int spare = 0) const;
   void check_prompt(std::size_t tokens) const;
 
-  std::unique_ptr<GenerateJob> make_generate_job(kv::Track& track, const GenerateOptions& options,
-                                                 int sample);
+  // What the options constrain an answer to, if anything. It may take a while, and holds no step up.
+  std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);
+
+  std::unique_ptr<GenerateJob> make_generate_job(kv::Track& track, const GenerateOptions& options, int sample,
+                                                 const sampling::Grammar* grammar = nullptr);
 
   // The lock, and what it guards.
   struct Locked {
@@ -85,6 +93,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Scheduler scheduler_;
   Stepper stepper_;
   Speculation speculation_;
+  std::once_flag indexed_vocabulary_;
+  std::optional<sampling::GrammarCompiler> grammars_;
   std::once_flag identified_;
   kv::Identities identities_;
   std::optional<kv::DiskStore> disk_;

@@ -57,7 +57,7 @@ bool Scheduler::waits_for_shared_prefix(const Job& job, const Job::Demand& deman
   const std::span<const Token> needed = std::span(track.tokens).first(track.stored + 1);
   return std::ranges::any_of(shares_, [&](const Share& share) {
     const kv::Track& other = share.job->track;
-    return !other.is_altered() && other.stored <= track.stored &&
+    return !other.is_altered() && other.salt == track.salt && other.stored <= track.stored &&
            std::ranges::mismatch(needed, other.tokens).in1 == needed.end();
   });
 }

@@ -132,6 +132,8 @@ std::vector<float> Sequence::features(std::span<const int> layers, int first) {
 }
 
 Generation Sequence::generate(const GenerateOptions& options) {
+  if (!options.cache_salt.empty())
+    fail(ErrorKind::invalid_argument, "a Sequence takes no cache_salt; use Engine::generate");
   return impl_->growing([&] {
     impl_->logits.clear();
     return std::move(engine::generate_on(std::array<const engine::Lease*, 1>{impl_.get()}, options).front());

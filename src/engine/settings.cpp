@@ -109,6 +109,8 @@ Settings::Settings(const Options& options) {
     fail(ErrorKind::invalid_argument, "disk_cache_size has no effect without disk_cache; name a folder too");
   }
   chat_template_file = reader.text("chat_template_file").value_or("");
+  if (const auto kind = reader.choice("pooling", {"none", "last", "mean", "weighted_mean", "max", "first"}))
+    pooling = static_cast<model::Pooling::Kind>(*kind);
   if (is_openvino) draft = "none";  // a static graph pays for a drafter's rows in every step
   read_draft_options(reader, *this);
   is_openvino ? read_openvino_options(reader, *this) : read_cpu_options(reader, *this);

@@ -7,6 +7,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/openvino/settings.h"
 #include "draft/tuner.h"
+#include "model/pooling.h"
 #include "octavo/options.h"
 
 namespace octavo::engine {
@@ -36,6 +37,7 @@ struct Settings {
   std::filesystem::path disk_cache;
   std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
   std::filesystem::path chat_template_file;
+  std::optional<model::Pooling::Kind> pooling;
   SparsePrompts sparse_prompts;
   std::string draft = "ngram";  // or "none", or a model
   draft::TreeShape draft_shape;

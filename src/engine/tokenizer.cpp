@@ -26,6 +26,8 @@ std::string Tokenizer::render_chat(const Chat& chat) const { return impl_->chat_
 
 bool Tokenizer::has_chat_template() const { return impl_->chat_template.exists(); }
 
+std::string_view Tokenizer::bytes(Token token) const { return impl_->tokenizer.bytes(token); }
+
 std::string Tokenizer::decode(std::span<const Token> tokens) const { return impl_->tokenizer.decode(tokens); }
 
 }  // namespace octavo

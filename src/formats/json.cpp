@@ -1,7 +1,9 @@
 #include "formats/json.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
+#include <type_traits>
 
 #include "base/fail.h"
 #include "base/text_file.h"
@@ -10,8 +12,11 @@
 namespace octavo::formats {
 namespace {
 
-// The parser has no recursion, but copying, comparing and printing its result do.
-void check_json_depth(std::string_view text, std::string_view source) {
+// The parser has no recursion, but copying, comparing and printing its result do. And an ordered object
+// compares each new key with all before it.
+void check_json_shape(std::string_view text, std::string_view source, bool ordered) {
+  std::array<int, kMaxJsonDepth + 1> keys{};  // by depth
+  std::int64_t comparisons = 0;
   int depth = 0;
   bool in_string = false;
   const char* bytes = text.data();
@@ -21,7 +26,15 @@ void check_json_depth(std::string_view text, std::string_view source) {
       in_string = !in_string;
     } else if (in_string) {
       if (byte == '\\') ++at;
+    } else if (byte == ':' && ordered) {
+      comparisons += keys[depth]++;
+      if (comparisons > std::int64_t{kMaxOrderedKeys} * kMaxOrderedKeys / 2) {
+        fail(ErrorKind::bad_file,
+             "{} has too many keys; the limit is one object of {}, or several smaller ones", source,
+             kMaxOrderedKeys);
+      }
     } else if (byte == ']' || byte == '}') {
+      keys[depth] = 0;
       depth = std::max(depth - 1, 0);
     } else if ((byte == '[' || byte == '{') && ++depth > kMaxJsonDepth) {
       fail(ErrorKind::bad_file, "{} is nested more than {} levels deep", source, kMaxJsonDepth);
@@ -31,7 +44,7 @@ void check_json_depth(std::string_view text, std::string_view source) {
 
 template <class Document>
 Document parse_checked(std::string_view text, std::string_view source) {
-  check_json_depth(text, source);
+  check_json_shape(text, source, std::is_same_v<Document, OrderedJson>);
   Document document;
   try {
     document = Document::parse(text.data(), text.data() + text.size());

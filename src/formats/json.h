@@ -10,6 +10,7 @@ using Json = nlohmann::json;
 using OrderedJson = nlohmann::ordered_json;  // keeps the order of keys; slow for large objects
 
 inline constexpr int kMaxJsonDepth = 200;
+inline constexpr int kMaxOrderedKeys = 20000;
 
 // `source` names the text in errors, which are of kind bad_file.
 Json parse_json(std::string_view text, std::string_view source);

@@ -21,6 +21,13 @@ std::int64_t Cache::slot(const Track& track, int index) const {
   return std::int64_t{track.pages[index / page_tokens_]} * page_tokens_ + index % page_tokens_;
 }
 
+int Cache::pages_in_tracks() const {
+  int count = 0;
+  for (PageId page = 0; page < pool_.touched(); ++page)
+    count += pool_.holders(page) > (tree_.holds(page) ? 1 : 0) ? 1 : 0;
+  return count;
+}
+
 PageId Cache::take_page() {
   const PageId page = pool_.take();
   filled_.resize(pool_.touched());
@@ -56,7 +63,7 @@ void Cache::set_sparse_end(Track& track, int sparse_end) {
 
 void Cache::reuse_prefix(Track& track) {
   if (track.is_altered()) return;
-  const int matched = tree_.match(track.tokens, track.sparse_end, matched_);
+  const int matched = tree_.match(track, matched_);
   if (matched <= track.stored) return;
   track.pages.reserve(matched_.size());
   truncate(track, 0);
@@ -95,7 +102,7 @@ void Cache::commit(Track& track, int stored, std::optional<PageKind> given) {
                                               follows_exact ? PageKind::exact : PageKind::after_sparse);
   }
   track.stored = stored;
-  tree_.publish(std::span(track.tokens).first(track.faithful()), track.pages);
+  tree_.publish(std::span(track.tokens).first(track.faithful()), track.salt, track.pages);
 }
 
 void Cache::end_writing(Track& track) {
@@ -122,6 +129,7 @@ void Cache::fork(const Track& from, Track& to) {
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
   to.featured = from.featured;
+  to.salt = from.salt;
   to.sparse_end = from.sparse_end;
   to.altered_from = from.altered_from;
 }

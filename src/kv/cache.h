@@ -24,6 +24,8 @@ class Cache {
 
   int page_tokens() const { return page_tokens_; }
   int capacity_tokens() const { return pool_.capacity() * page_tokens_; }
+  int filled_pages() const { return pool_.capacity() - pool_.free(); }
+  int pages_in_tracks() const;
   int pages_for(int tokens) const { return (tokens + page_tokens_ - 1) / page_tokens_; }
   PageKind kind(const Track& track, int page_index) const { return pool_[track.pages[page_index]].kind; }
   WindowPages& windows() { return windows_; }

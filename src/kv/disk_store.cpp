@@ -43,6 +43,14 @@ DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const Identitie
   }
 }
 
+DiskStore DiskStore::salted(const Salt& salt) const {
+  DiskStore store = *this;
+  for (SlotFileHeader& header : store.identities_) {
+    if (salt != Salt{}) header.numerics = base::Hasher().add(header.numerics).add(salt).digest();
+  }
+  return store;
+}
+
 std::string DiskStore::stem(std::span<const Token> earlier, PageKind kind) const {
   return base::to_hex(
       base::Hasher().add(identity(kind).numerics).add(std::array{page_tokens_}).add(earlier).digest());

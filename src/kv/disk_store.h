@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kv/page_pool.h"
+#include "kv/salt.h"
 #include "kv/slot_file.h"
 
 namespace octavo::kv {
@@ -20,6 +21,9 @@ class DiskStore {
  public:
   DiskStore(std::filesystem::path folder, std::uint64_t limit_bytes, const Identities& identities,
             int page_tokens);
+
+  // The same folder, with files that no other salt finds.
+  DiskStore salted(const Salt& salt) const;
 
   // The most slots of page number `page` of `tokens` that any file has, as a view of `buffer`.
   // A damaged file is deleted, and counts as none.

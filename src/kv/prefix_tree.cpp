@@ -15,28 +15,29 @@ int PrefixTree::common_tokens(PageId page, std::span<const Token> tokens) const 
   return static_cast<int>(std::ranges::mismatch(stored, tokens).in1 - stored.begin());
 }
 
-PrefixTree::Child PrefixTree::closest_child(PageId parent, std::span<const Token> tokens,
+PrefixTree::Child PrefixTree::closest_child(PageId parent, std::span<const Token> tokens, const Salt& salt,
                                             PageKind kind) const {
   Child best;
   for (PageId page = node(parent).first_child; page != kRoot; page = node(page).next_sibling) {
-    const int common = pool_[page].kind == kind ? common_tokens(page, tokens) : 0;
+    const int common = pool_[page].kind == kind && node(page).salt == salt ? common_tokens(page, tokens) : 0;
     if (common > best.common) best = {page, common};
   }
   return best;
 }
 
 // Here `common` counts from the root. Pages of different kinds may hold the same tokens, and then it forks.
-PrefixTree::Child PrefixTree::longest_path(Child from, std::span<const Token> tokens, int sparse_end) const {
+PrefixTree::Child PrefixTree::longest_path(Child from, const Track& track) const {
   Child best = from;
   for (bool goes_on = true; goes_on;) {
     const Child parent = from;
     goes_on = false;
     for (const PageKind kind : {PageKind::exact, PageKind::after_sparse, PageKind::sparse}) {
-      if (!may_serve(kind, parent.common + page_tokens_, sparse_end)) continue;
-      Child child = closest_child(parent.page, tokens.subspan(parent.common), kind);
+      if (!may_serve(kind, parent.common + page_tokens_, track.sparse_end)) continue;
+      Child child =
+          closest_child(parent.page, std::span(track.tokens).subspan(parent.common), track.salt, kind);
       const bool is_whole = child.common == page_tokens_;
       child.common += parent.common;
-      if (is_whole && goes_on) child = longest_path(child, tokens, sparse_end);
+      if (is_whole && goes_on) child = longest_path(child, track);
       if (is_whole && !std::exchange(goes_on, true)) from = child;
       if (child.common > best.common) best = child;
     }
@@ -44,8 +45,8 @@ PrefixTree::Child PrefixTree::longest_path(Child from, std::span<const Token> to
   return best;
 }
 
-int PrefixTree::match(std::span<const Token> tokens, int sparse_end, std::vector<PageId>& pages) const {
-  const Child last = longest_path({}, tokens, sparse_end);
+int PrefixTree::match(const Track& track, std::vector<PageId>& pages) const {
+  const Child last = longest_path({}, track);
   pages.clear();
   for (PageId page = last.page; page != kRoot; page = node(page).parent) pages.push_back(page);
   std::reverse(pages.begin(), pages.end());
@@ -54,20 +55,20 @@ int PrefixTree::match(std::span<const Token> tokens, int sparse_end, std::vector
 
 void PrefixTree::replace(PageId old, PageId page, std::span<const Token> tokens) {
   if (holds(page)) remove(page);  // it was published before it was full
-  write(node(old).parent, page, tokens);
+  write(node(old).parent, page, tokens, node(old).salt);
   node(page).first_child = std::exchange(node(old).first_child, kRoot);
   for (PageId child = node(page).first_child; child != kRoot; child = node(child).next_sibling)
     node(child).parent = page;
   remove(old);
 }
 
-void PrefixTree::publish(std::span<const Token> tokens, std::span<PageId> pages) {
+void PrefixTree::publish(std::span<const Token> tokens, const Salt& salt, std::span<PageId> pages) {
   PageId last = kRoot;
   for (PageId& page : pages) {
     if (tokens.empty()) break;
     const std::span<const Token> own = tokens.first(std::min<std::size_t>(page_tokens_, tokens.size()));
     tokens = tokens.subspan(own.size());
-    Child child = closest_child(last, own, pool_[page].kind);
+    Child child = closest_child(last, own, salt, pool_[page].kind);
     if (child.common == std::ssize(own)) {
       if (child.common == page_tokens_ && pool_[page].has_window && !pool_[child.page].has_window)
         replace(std::exchange(child.page, page), page, own);
@@ -81,18 +82,22 @@ void PrefixTree::publish(std::span<const Token> tokens, std::span<PageId> pages)
     }
     const bool outgrows_child = child.common > 0 && child.common == node(child.page).tokens;
     if (outgrows_child && child.page != page) remove(child.page);
-    write(last, page, own);
+    write(last, page, own, salt);
     last = page;
   }
   for (; last != kRoot; last = node(last).parent) mark_used(last);
 }
 
-void PrefixTree::write(PageId parent, PageId page, std::span<const Token> tokens) {
+void PrefixTree::write(PageId parent, PageId page, std::span<const Token> tokens, Salt salt) {
   nodes_.resize(pool_.touched() + 1);
   tokens_.resize(static_cast<std::size_t>(pool_.touched()) * page_tokens_);
   if (!holds(page)) {
     pool_.share(page);
-    node(page) = {.parent = parent, .next_sibling = node(parent).first_child, .older = page, .newer = page};
+    node(page) = {.parent = parent,
+                  .next_sibling = node(parent).first_child,
+                  .older = page,
+                  .newer = page,
+                  .salt = salt};
     node(parent).first_child = page;
   }
   node(page).tokens = static_cast<int>(tokens.size());

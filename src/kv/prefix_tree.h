@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kv/page_pool.h"
-#include "octavo/token.h"
+#include "kv/track.h"
 
 namespace octavo::kv {
 
@@ -14,13 +14,13 @@ class PrefixTree {
  public:
   PrefixTree(PagePool& pool, int page_tokens);
 
-  // Returns how many of `tokens` are cached in pages that may serve such a request. `pages` gets those, and
+  // Returns how many of the track's tokens are cached in pages that may serve it. `pages` gets those, and
   // must have the capacity.
-  int match(std::span<const Token> tokens, int sparse_end, std::vector<PageId>& pages) const;
+  int match(const Track& track, std::vector<PageId>& pages) const;
 
   // Records that `pages` hold `tokens`, and marks them as just used. A full page that the tree has already is
   // given up for the tree's, unless that one has lost its window.
-  void publish(std::span<const Token> tokens, std::span<PageId> pages);
+  void publish(std::span<const Token> tokens, const Salt& salt, std::span<PageId> pages);
 
   // Drops the least recently used pages until the pool has `count` free. If it cannot, it drops none.
   bool make_free(int count);
@@ -37,6 +37,7 @@ class PrefixTree {
     PageId parent = kRoot, first_child = kRoot, next_sibling = kRoot;
     PageId older = kRoot,
            newer = kRoot;  // a ring through the root; a parent is always newer than its children
+    Salt salt{};
   };
 
   struct Child {
@@ -47,10 +48,10 @@ class PrefixTree {
   Node& node(PageId page) { return nodes_[page + 1]; }
   const Node& node(PageId page) const { return nodes_[page + 1]; }
   int common_tokens(PageId page, std::span<const Token> tokens) const;
-  Child closest_child(PageId parent, std::span<const Token> tokens, PageKind kind) const;
-  Child longest_path(Child from, std::span<const Token> tokens, int sparse_end) const;
+  Child closest_child(PageId parent, std::span<const Token> tokens, const Salt& salt, PageKind kind) const;
+  Child longest_path(Child from, const Track& track) const;
   void replace(PageId old, PageId page, std::span<const Token> tokens);
-  void write(PageId parent, PageId page, std::span<const Token> tokens);
+  void write(PageId parent, PageId page, std::span<const Token> tokens, Salt salt);
   void remove(PageId leaf);
   void unlink_age(PageId page);
   void mark_used(PageId page);

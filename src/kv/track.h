@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "kv/salt.h"
 #include "kv/slots.h"
 #include "octavo/token.h"
 
@@ -26,6 +27,7 @@ struct Track {
   int featured = 0;                  // 0 if there are none
   int sparse_end = 0;                // whole pages before this slot are computed with sparse attention
   bool needs_all_windows = false;    // while it is made ready for a reorder
+  Salt salt{};
 };
 
 }  // namespace octavo::kv

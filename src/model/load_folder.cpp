@@ -79,8 +79,15 @@ void read_weights(const formats::Safetensors& files, const std::string& source, 
                   Model& model) {
   const std::string prefix =
       files.tensor("language_model.model.embed_tokens.weight") ? "language_model." : "";
-  WeightReader reader([&](std::string_view name) { return files.tensor(prefix + std::string(name)); },
-                      names_for(family), source);
+  TensorNames known = names_for(family);
+  // An embedding model is often saved without its head, and then without the prefix of the rest.
+  if (files.tensor("embed_tokens.weight")) {
+    for (std::string_view* name : {&known.embedding, &known.final_norm, &known.layer_prefix})
+      name->remove_prefix(std::string_view("model.").size());
+    model.pooling.lacks_head = !std::exchange(model.tied, true);
+  }
+  WeightReader reader([&](std::string_view name) { return files.tensor(prefix + std::string(name)); }, known,
+                      source);
   reader.read(model, family, false);
   std::vector<std::string_view> names;
   for (const std::string_view name : files.tensor_names()) {
@@ -115,6 +122,7 @@ Model load_folder(const std::filesystem::path& folder) {
   add_end_tokens(config, model.defaults.end_tokens);
 
   const auto files = std::make_shared<const formats::Safetensors>(folder);
+  model.pooling = read_pooling(folder);
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
   model.tied = config.boolean("tie_word_embeddings").value_or(false);

@@ -108,6 +108,7 @@ Model load_gguf(const std::filesystem::path& path) {
   const auto file = std::make_shared<const GgufFile>(path);
   const Family& family = find_family(file->string("general.architecture").value_or(""), path.string());
   Model model{read_gguf_spec(*file, family), {read_gguf_sampling(*file)}};
+  model.pooling = gguf_pooling(file->integer(fmt::format("{}.pooling_type", family.name)).value_or(0));
   model.storage = file;
   model.evict = [file](std::span<const std::byte> range) { file->mapping().evict(range); };
   model.tied = true;  // unless the file has a head of its own

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "formats/tensor.h"
+#include "model/pooling.h"
 #include "model/spec.h"
 #include "octavo/generation.h"
 
@@ -78,6 +79,7 @@ struct Model {
   Matrix head;  // the embedding again if `tied`
   bool tied = false;
   std::optional<Fusion> fusion;
+  Pooling pooling;
 
   std::shared_ptr<const void> storage;  // keeps the matrices' data valid
   // Takes a part of a matrix that has been copied elsewhere out of resident memory. May be empty.

@@ -22,7 +22,12 @@ AnswerText::AnswerText(std::vector<std::string> stops, std::size_t expected_byte
 bool AnswerText::add(std::string_view bytes) {
   stream_.push(bytes, text_);
   std::size_t stop_at = text_.npos;
-  for (const std::string& stop : stops_) stop_at = std::min(stop_at, text_.find(stop, settled_));
+  for (const std::string& stop : stops_) {
+    if (const std::size_t at = text_.find(stop, settled_); at < stop_at) {
+      stop_at = at;
+      stop_ = stop;
+    }
+  }
   if (stop_at != text_.npos) {
     text_.resize(stop_at);
     stream_ = {};

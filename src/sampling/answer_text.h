@@ -22,8 +22,12 @@ class AnswerText {
   // Only ever grows, and is valid UTF-8.
   std::string_view settled() const { return std::string_view(text_).substr(0, settled_); }
 
+  // The stop string that has appeared, or nothing.
+  std::string_view stop() const { return stop_; }
+
  private:
   std::vector<std::string> stops_;
+  std::string_view stop_;  // one of those
   text::Utf8Stream stream_;
   std::string text_;
   std::size_t settled_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/fail.h"
 #include "sampling/log_softmax.h"
@@ -51,8 +52,17 @@ Parameters resolve(const Sampling& given, Parameters defaults) {
   return defaults;
 }
 
-Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt)
+Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
+                 const std::map<Token, float>& bias)
     : parameters_(parameters), sample_(sample) {
+  for (const auto& [token, value] : bias) {
+    if (token < 0 || token >= vocabulary_size) {
+      fail(ErrorKind::invalid_argument, "logit_bias names token {}, but the model's are 0 to {}", token,
+           vocabulary_size - 1);
+    }
+    take_checked<float>(value, bias_.emplace_back(Candidate{0, token}).value, "a logit_bias", -100, 100);
+  }
+  adjusted_.reserve(vocabulary_size);
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
   if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 &&
       parameters.frequency_penalty == 0) {
@@ -60,7 +70,6 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
   }
   counts_.assign(vocabulary_size, -1);
   seen_.reserve(vocabulary_size);
-  penalised_.resize(vocabulary_size);
   for (const Token token : prompt) remember(token, 0);
 }
 
@@ -70,17 +79,22 @@ void Sampler::remember(Token token, int times) {
   counts_[token] = std::max(counts_[token], 0) + times;
 }
 
-std::span<const float> Sampler::penalise(std::span<const float> logits) {
-  std::ranges::copy(logits, penalised_.begin());
+std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask allowed) {
+  adjusted_.assign(logits.begin(), logits.end());
   for (const Token token : seen_) {
-    float& logit = penalised_[token];
+    float& logit = adjusted_[token];
     logit = logit < 0 ? logit * parameters_.repetition_penalty : logit / parameters_.repetition_penalty;
     if (counts_[token] > 0) {
       logit -=
           parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
     }
   }
-  return penalised_;
+  for (const auto& [value, token] : bias_) adjusted_[token] += value;
+  for (std::size_t token = 0; !allowed.empty() && token < logits.size(); ++token) {
+    if ((allowed[token / 32] >> token % 32 & 1U) == 0)
+      adjusted_[token] = -std::numeric_limits<float>::infinity();
+  }
+  return adjusted_;
 }
 
 // One pass: whenever twice top_k have gathered, the worse half goes and the bar rises.
@@ -131,10 +145,11 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
   return candidates_[count - 1].token;
 }
 
-Choice Sampler::next(std::span<const float> logits, int position) {
+Choice Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
   const LogSoftmax softmax(logits);
-  const std::span<const float> adjusted = counts_.empty() ? logits : penalise(logits);
-  const float max = counts_.empty() ? softmax.max : std::ranges::max(adjusted);
+  const bool as_given = counts_.empty() && bias_.empty() && allowed.empty();
+  const std::span<const float> adjusted = as_given ? logits : adjust(logits, allowed);
+  const float max = as_given ? softmax.max : std::ranges::max(adjusted);
   const Token token = parameters_.temperature > 0
                           ? draw(adjusted, max, position)
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());

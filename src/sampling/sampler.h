@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -28,14 +29,18 @@ struct Choice {
   float logprob;
 };
 
-// Draws the tokens of one answer: penalties, temperature, top-k, top-p, min-p, in transformers' order.
-// The random number depends on the seed, the sample and the position alone.
+// A bit for each token that may come next. Empty allows all.
+using TokenMask = std::span<const std::uint32_t>;
+
+// Draws the tokens of one answer: penalties, bias, mask, temperature, top-k, top-p, min-p, in transformers'
+// order. The random number depends on the seed, the sample and the position alone.
 class Sampler {
  public:
-  Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt);
+  Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
+          const std::map<Token, float>& bias = {});
 
   // Also counts the token for the penalties. It does not allocate.
-  Choice next(std::span<const float> logits, int position);
+  Choice next(std::span<const float> logits, int position, TokenMask allowed = {});
 
  private:
   struct Candidate {
@@ -44,7 +49,7 @@ class Sampler {
   };
 
   void remember(Token token, int times);
-  std::span<const float> penalise(std::span<const float> logits);
+  std::span<const float> adjust(std::span<const float> logits, TokenMask allowed);
   void gather_candidates(std::span<const float> logits, float max);
   Token draw(std::span<const float> logits, float max, int position);
 
@@ -52,7 +57,8 @@ class Sampler {
   int sample_;
   std::vector<int> counts_;  // by token: its uses in the answer, or -1 if it is not in the prompt either
   std::vector<Token> seen_;
-  std::vector<float> penalised_;
+  std::vector<Candidate> bias_;
+  std::vector<float> adjusted_;
   std::vector<Candidate> candidates_;
 };
 

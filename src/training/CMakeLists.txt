@@ -1,13 +1,6 @@
 # The trainer and the default prompts go into the program, so that it needs no files beside it.
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/trainer/*.py prompts.json)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${shipped})
-set(entries "")
-foreach(path ${shipped})
-  get_filename_component(name ${path} NAME)
-  file(READ ${path} text)
-  string(APPEND entries "{\"${name}\", R\"octavo(${text})octavo\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT generated/training/shipped_files.inc CONTENT "@entries@" @ONLY)
+octavo_embed(generated/training/shipped_files.inc ${shipped})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 add_library(octavo_training STATIC ${sources})

@@ -21,6 +21,21 @@ TEST(Requests, AFullHitCostsOneRowAndAnEditOnlyWhatFollowsIt) {
   EXPECT_EQ(rig.backend->written_rows, 123);
 }
 
+TEST(Requests, OnlyEqualSaltsShareAPrefix) {
+  Rig rig(Options{{"cache_memory", "96K"}});  // too small for all, so pages change hands
+  const std::vector<Token> common = rig.tokens(70);
+  const Generation expected = Rig().generate(common, {.max_tokens = 2});
+  for (int round = 0; round < 40; ++round) {
+    const GenerateOptions options{.max_tokens = 2, .cache_salt = round == 3 ? "" : std::to_string(round)};
+    EXPECT_EQ(rig.generate(common, options).cached_tokens, 0);
+    const Generation again = rig.generate(common, options);
+    EXPECT_EQ(again.cached_tokens, 70);
+    EXPECT_TRUE(same_answer(again, expected));
+    rig.check_pages();
+  }
+  EXPECT_THROW(rig.sequence(common).generate({.cache_salt = "a"}), Error);
+}
+
 TEST(Requests, SamplesOfOneColdPromptComputeItOnce) {
   Rig rig(Options{{"chunk", "16"}, {"cache_memory", "44K"}});  // 11 pages: 6 shared, and one for each
   const std::vector<Token> prompt = rig.tokens(100);

@@ -148,7 +148,8 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   }
   for (const std::string& file : files) {
     if (std::find(kOptionalFiles.begin(), kOptionalFiles.end(), file) != kOptionalFiles.end() ||
-        (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja"))) {
+        (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja")) ||
+        file.ends_with("_Pooling/config.json")) {
       selection.files.push_back(file);
     }
   }

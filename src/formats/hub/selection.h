@@ -16,9 +16,9 @@ namespace octavo::hub {
 inline constexpr std::string_view kShardIndex = "model.safetensors.index.json";
 
 // A model may lack these, but behaves differently if it has them and they are left out.
-inline constexpr std::array<std::string_view, 5> kOptionalFiles = {
-    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
-    "chat_template.json"};
+inline constexpr std::array<std::string_view, 6> kOptionalFiles = {
+    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+    "chat_template.jinja",    "chat_template.json",    "modules.json"};
 
 struct Selection {
   std::vector<std::string> files;  // small ones first

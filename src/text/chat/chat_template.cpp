@@ -83,6 +83,22 @@ Entries chat_variables(const Chat& chat, Entries variables) {
 
 struct ChatTemplate::Parts {
   jinja::Text render(const Chat& chat) const {
+    return chat.continue_final_message && !chat.messages.empty() ? render_open(chat) : render_whole(chat);
+  }
+
+  jinja::Text render_open(Chat chat) const {
+    constexpr const char* kMark = "\uFDD0\uFDD1";  // Unicode keeps these for a program's own use
+    chat.messages.back().content += kMark;
+    chat.add_generation_prompt = false;
+    jinja::Text text = render_whole(chat);
+    const std::size_t end = text.rfind(jinja::to_text(kMark));
+    if (end == text.npos)
+      fail(ErrorKind::invalid_input, "the chat template drops the last message, so it cannot be continued");
+    text.resize(end);
+    return text;
+  }
+
+  jinja::Text render_whole(const Chat& chat) const {
     auto found = templates.find(chat.tools.empty() ? "default" : "tool_use");
     if (found == templates.end()) found = templates.find("default");
     if (found == templates.end()) {

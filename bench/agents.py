@@ -1,0 +1,125 @@
+"""Replays agent traffic against `octavo serve` and llama-server, with its prompt cache on.
+
+Four clients start together, with one system prompt of 2,000 tokens. Each takes four turns, retries one and
+edits one. Every run has a new server and new text. llama-server first tries its settings and keeps the best.
+"""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from statistics import median
+from typing import NamedTuple
+from urllib.error import URLError
+from urllib.request import Request, urlopen
+
+from common import OCTAVO, argument_parser, gguf, llama_programs, model_folder, prose
+from tokenizers import Tokenizer
+from workers import print_times
+
+CLIENTS = 4
+SYSTEM_TOKENS = 2000
+TURN_TOKENS = 100
+ANSWER_TOKENS = 48
+STEPS = ["turn", "turn", "retry", "turn", "edit", "turn"]
+LLAMA_SETTINGS = [f"-fa {flash} {cache}" for flash in ("on", "off") for cache in ("-kvu", "-no-kvu")]
+
+
+class Answer(NamedTuple):
+    text: str
+    first_token_ms: float
+    token_ms: float  # the mean after the first
+    computed: int
+
+
+@contextmanager
+def serving(*command: object) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = [str(word) for word in (*command, "--port", port)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                try:
+                    urlopen(f"http://127.0.0.1:{port}/health").close()
+                    break
+                except URLError:
+                    time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1/chat/completions"
+        finally:
+            server.terminate()
+
+
+def ask(url: str, messages: list[dict[str, str]], seed: int) -> Answer:
+    body = {"messages": messages, "seed": seed, "max_tokens": ANSWER_TOKENS, "ignore_eos": True, "stream": True}
+    body |= {"temperature": 0.7, "top_k": 40, "top_p": 0.95, "min_p": 0, "cache_prompt": True}
+    start = time.perf_counter()
+    text, times = "", []
+    with urlopen(Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})) as response:
+        for line in response:
+            if line.startswith(b"data: {"):
+                chunk = json.loads(line.removeprefix(b"data: "))
+                if piece := chunk["choices"][0]["delta"].get("content"):
+                    text += piece
+                    times.append(1000 * (time.perf_counter() - start))
+    assert chunk["timings"]["predicted_n"] == ANSWER_TOKENS
+    return Answer(text, times[0], (times[-1] - times[0]) / (ANSWER_TOKENS - 1), chunk["timings"]["prompt_n"])
+
+
+def converse(url: str, system: str, texts: list[str]) -> list[Answer]:
+    messages, answers = [{"role": "system", "content": system}], []
+    for seed, (step, text) in enumerate(zip(STEPS, texts, strict=True)):
+        if step == "turn":
+            messages.append({"role": "user", "content": text})
+        else:
+            messages.pop()
+        if step == "edit":
+            old = messages[-1]["content"]
+            messages[-1]["content"] = old[: len(old) // 2] + text[len(text) // 2 :]
+        answers.append(ask(url, messages, seed))
+        messages.append({"role": "assistant", "content": answers[-1].text})
+    return answers
+
+
+def replay(command: list[object], texts: list[str]) -> dict[str, float]:
+    with serving(*command) as url, ThreadPoolExecutor(CLIENTS) as pool:
+        start = time.perf_counter()
+        clients = list(pool.map(lambda n: converse(url, texts[0], texts[1 + n :: CLIENTS]), range(CLIENTS)))
+        seconds = time.perf_counter() - start
+    answers = sum(clients, [])
+    print(*command[1:], f"{seconds:.1f} s", file=sys.stderr)
+    return {
+        "total time, s": seconds,
+        "first token, median, ms": median(answer.first_token_ms for answer in answers),
+        "first token, worst, ms": max(answer.first_token_ms for answer in answers),
+        "each token, median, ms": median(answer.token_ms for answer in answers),
+        "each token, worst answer, ms": max(answer.token_ms for answer in answers),
+        "prompt tokens computed": sum(answer.computed for answer in answers),
+    }
+
+
+def main() -> None:
+    arguments = argument_parser(__doc__).parse_args()
+    tokenizer = Tokenizer.from_file(str(model_folder("360M") / "tokenizer.json"))
+    tokens = tokenizer.encode(prose()).ids
+
+    def texts(number: int) -> list[str]:
+        rest = iter(tokens[number * 4500 % (len(tokens) - 4500) :])
+        sizes = [SYSTEM_TOKENS] + [TURN_TOKENS] * CLIENTS * len(STEPS)
+        return [tokenizer.decode([next(rest) for _ in range(size)]) for size in sizes]
+
+    shared: list[object] = ["-m", gguf("360M", "Q8_0"), "-t", arguments.threads]
+    peer = [llama_programs() / "llama-server", *shared, "-np", CLIENTS, "-c", 4096 * CLIENTS]
+    best = min(LLAMA_SETTINGS, key=lambda flags: replay([*peer, *flags.split()], texts(0))["total time, s"])
+    rivals = [[OCTAVO, "serve", *shared, "--draft", "none"], [*peer, *best.split()]]
+    rounds = [[replay(rival, texts(1 + n)) for rival in rivals] for n in range(arguments.rounds)]
+    times = {name: [[result[name] for result in both] for both in rounds] for name in rounds[0][0]}
+    print_times(["Octavo", "llama-server"], times)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/runtime.h"
+
+namespace octavo::engine {
+
+// As in Engine.
+std::vector<std::vector<float>> embed(const std::shared_ptr<Runtime>& runtime,
+                                      std::span<const std::vector<Token>> texts, const EmbedOptions& options);
+
+}  // namespace octavo::engine

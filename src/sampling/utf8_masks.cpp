@@ -1,0 +1,48 @@
+#include "sampling/utf8_masks.h"
+
+namespace octavo::sampling {
+namespace {
+
+constexpr Utf8Masks::State kBroken = 0xff;
+
+// The Unicode Standard's table of well-formed byte sequences.
+Utf8Masks::State step(Utf8Masks::State state, unsigned char byte) {
+  struct Move {
+    Utf8Masks::State from, least, most, to;
+  };
+  static constexpr auto kMoves = std::to_array<Move>({{0, 0x00, 0x7f, 0},
+                                                      {0, 0xc2, 0xdf, 1},
+                                                      {0, 0xe0, 0xe0, 4},
+                                                      {0, 0xed, 0xed, 5},
+                                                      {0, 0xe1, 0xef, 2},
+                                                      {0, 0xf0, 0xf0, 6},
+                                                      {0, 0xf1, 0xf3, 3},
+                                                      {0, 0xf4, 0xf4, 7},
+                                                      {1, 0x80, 0xbf, 0},
+                                                      {2, 0x80, 0xbf, 1},
+                                                      {3, 0x80, 0xbf, 2},
+                                                      {4, 0xa0, 0xbf, 1},
+                                                      {5, 0x80, 0x9f, 1},
+                                                      {6, 0x90, 0xbf, 2},
+                                                      {7, 0x80, 0x8f, 2}});
+  for (const Move& move : kMoves) {
+    if (move.from == state && byte >= move.least && byte <= move.most) return move.to;
+  }
+  return kBroken;
+}
+
+}  // namespace
+
+Utf8Masks::Utf8Masks(const std::vector<std::string>& pieces) : next_(pieces.size()) {
+  for (State first = 0; first < kStates; ++first) {
+    masks_[first].resize((pieces.size() + 31) / 32);
+    for (std::size_t token = 0; token < pieces.size(); ++token) {
+      State& state = next_[token][first] = first;
+      for (std::size_t at = 0; at < pieces[token].size() && state != kBroken; ++at)
+        state = step(state, pieces[token][at]);
+      if (state != kBroken) masks_[first][token / 32] |= 1U << token % 32;
+    }
+  }
+}
+
+}  // namespace octavo::sampling

@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "server/api/task.h"
+
+namespace octavo::server::api {
+namespace {
+
+constexpr std::size_t kMaxStops = 256;
+constexpr std::size_t kMaxStopBytes = 1024;
+
+void read_sampling(Body& body, Sampling& sampling) {
+  for (const auto& [key, target] : {std::pair("temperature", &sampling.temperature),
+                                    {"top_p", &sampling.top_p},
+                                    {"min_p", &sampling.min_p},
+                                    {"repeat_penalty", &sampling.repetition_penalty},
+                                    {"repetition_penalty", &sampling.repetition_penalty},
+                                    {"presence_penalty", &sampling.presence_penalty},
+                                    {"frequency_penalty", &sampling.frequency_penalty}}) {
+    if (const Field field = body[key]) *target = field.number();
+  }
+  if (const Field top_k = body["top_k"]) sampling.top_k = std::max(top_k.integer(-1), 0);
+  if (const Field seed = body["seed"]) {
+    if (!seed.json().is_number_integer()) seed.refuse("must be a whole number of at most 64 bits");
+    sampling.seed = seed.json().get<std::uint64_t>();
+  }
+  body.forbid(
+      {"grammar", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"},
+      "give a JSON schema as response_format");
+  body.forbid({"mirostat", "dry_multiplier", "xtc_probability", "dynatemp_range", "min_tokens",
+               "stop_token_ids", "use_beam_search", "lora", "chat_template", "truncate_prompt_tokens"});
+}
+
+void read_bias(const Field& field, const Model& model, std::map<Token, float>& bias) {
+  if (!field) return;
+  for (const auto& item : field.object().items()) {
+    const std::string& key = item.key();
+    Token token = -1;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), token);
+    if (end != key.data() + key.size() || token < 0 || token >= model.engine.vocabulary_size())
+      field.refuse(
+          fmt::format("must have token ids from 0 to {} as its keys", model.engine.vocabulary_size() - 1));
+    bias[token] = Field(&item.value(), "logit_bias." + key).number();
+  }
+}
+
+}  // namespace
+
+Task read_task(Body& body, const Model& model) {
+  Task task;
+  body["model"].string_or("");  // any name means the one that is loaded
+  body.pass_over({"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key",
+                  "prompt_cache_retention", "prompt_cache_options", "cache_prompt", "cache_control"});
+  read_sampling(body, task.options.sampling);
+  read_bias(body["logit_bias"], model, task.options.logit_bias);
+  task.options.ignore_end_tokens = body["ignore_eos"].boolean_or(false);
+  task.options.cache_salt = body["cache_salt"].string_or("");
+  task.streams = body["stream"].boolean_or(false);
+  return task;
+}
+
+void read_max_tokens(const Field& field, Task& task) {
+  if (!field || field.json() == -1) return;  // llama.cpp's clients send that for no limit
+  const bool is_vast =
+      field.json().is_number_integer() && field.json().get<double>() > std::numeric_limits<int>::max();
+  if (!is_vast) task.options.max_tokens = field.integer(1);
+}
+
+void read_stops(const Field& field, Task& task) {
+  if (field && !field.is_string() && !field.is_list()) field.refuse("must be a string or a list of strings");
+  if (field.is_list() && field.json().size() > kMaxStops)
+    field.refuse(fmt::format("has more than {} strings", kMaxStops));
+  for (const Field& stop : field.is_string() ? std::vector{field} : field.items()) {
+    if (stop.string().size() > kMaxStopBytes)
+      stop.refuse(fmt::format("is longer than {} bytes", kMaxStopBytes));
+    if (!stop.string().empty()) task.options.stop.push_back(stop.string());
+  }
+}
+
+}  // namespace octavo::server::api

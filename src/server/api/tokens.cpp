@@ -1,0 +1,27 @@
+// /tokenize and /detokenize, with the fields of both llama-server and vLLM.
+
+#include "server/api/conversation.h"
+
+namespace octavo::server::api {
+
+Work tokenize(Body& body, const Model& model) {
+  body.pass_over({"model"});
+  body.forbid({"with_pieces", "return_token_strs"}, "send each token to /detokenize");
+  std::vector<Token> tokens;
+  if (body["messages"]) {
+    tokens = read_chat(body).encode(model);
+  } else {
+    const std::string& text = body[body["prompt"] ? "prompt" : body["text"] ? "text" : "content"].string();
+    const bool as_prompt = body["add_special"].boolean_or(body["add_special_tokens"].boolean_or(false));
+    tokens = as_prompt ? model.tokenizer.encode_prompt(text) : model.tokenizer.encode(text);
+  }
+  return answered({{"tokens", tokens}, {"count", tokens.size()}, {"max_model_len", model.engine.context()}});
+}
+
+Work detokenize(Body& body, const Model& model) {
+  body.pass_over({"model"});
+  const std::string text = model.tokenizer.decode(model.read_tokens(body["tokens"]));
+  return answered({{"content", text}, {"prompt", text}});
+}
+
+}  // namespace octavo::server::api

@@ -1,0 +1,159 @@
+#include "server/call.h"
+
+#include <fmt/chrono.h>
+
+#include <random>
+#include <utility>
+
+namespace octavo::server {
+namespace {
+
+constexpr int kHungUp = 499;  // as nginx logs it
+
+// A message may quote bytes that are not UTF-8.
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+const char* error_type(int status, Dialect dialect) {
+  const bool is_anthropic = dialect == Dialect::anthropic;
+  switch (status) {
+    case 401:
+      return "authentication_error";
+    case 403:
+      return "permission_error";
+    case 404:
+      return "not_found_error";
+    case 413:
+      return is_anthropic ? "request_too_large" : "invalid_request_error";
+    case 429:
+      return "rate_limit_error";
+    default:
+      return status < 500 ? "invalid_request_error" : is_anthropic ? "api_error" : "server_error";
+  }
+}
+
+Refusal refusal_for(const Error& error) {
+  switch (error.kind()) {
+    case Error::Kind::invalid_argument:
+    case Error::Kind::invalid_input:
+      return {400, error.what()};
+    case Error::Kind::context_exceeded:
+      return {400, error.what(), "", "context_length_exceeded"};
+    case Error::Kind::out_of_memory:
+      return {503, error.what()};
+    default:
+      return {500, error.what()};
+  }
+}
+
+std::string describe(const Usage& usage) {
+  if (usage.prompt_tokens == 0) return "";
+  std::string text = fmt::format(" prompt={} cached={} generated={} drafted={}", usage.prompt_tokens,
+                                 usage.cached_tokens, usage.output_tokens, usage.accepted);
+  if (usage.first_token_ms) text += fmt::format(" first_token_ms={:.0f}", *usage.first_token_ms);
+  return text;
+}
+
+}  // namespace
+
+std::string make_id(std::string_view prefix) {
+  std::random_device random;
+  return fmt::format("{}{:08x}{:08x}{:08x}", prefix, random(), random(), random());
+}
+
+Call::Call(std::shared_ptr<http::Responder> responder, std::string method, std::string route, Dialect dialect,
+           const Settings& settings, Metrics& metrics)
+    : responder_(std::move(responder)),
+      method_(std::move(method)),
+      route_(std::move(route)),
+      id_(make_id("req_")),
+      dialect_(dialect),
+      settings_(settings),
+      metrics_(metrics) {}
+
+Call::~Call() {
+  try {
+    conclude();
+  } catch (const std::exception&) {
+    settings_.log("out of memory: a request is left unanswered");
+  }
+}
+
+void Call::conclude() {
+  if (status_ == 0) {
+    refuse({503, "the server is stopping; send the request again"});
+    status_ = kHungUp;
+  }
+  metrics_.record(route_, status_, usage);
+  settings_.log(fmt::format("{:%FT%TZ} {} {} {} {} ms={:.0f}{}{}", fmt::gmtime(std::time(nullptr)), id_,
+                            method_, route_, status_, age_ms(), describe(usage),
+                            ignored.empty() ? "" : " ignored=" + ignored));
+  if (response_) return responder_->respond(std::move(*response_), std::move(events_));
+  send_events();
+  responder_->end_stream();
+}
+
+http::Headers Call::all_headers(const char* content_type) const {
+  http::Headers all = headers;
+  all.insert(all.end(), {{"Content-Type", content_type},
+                         {"Cache-Control", "no-store"},
+                         {"X-Content-Type-Options", "nosniff"},
+                         {"X-Request-Id", id_}});
+  if (!ignored.empty()) all.emplace_back("Octavo-Ignored", ignored);
+  return all;
+}
+
+void Call::respond(int status, const char* content_type, std::string body) {
+  status_ = status;
+  response_ = {status, all_headers(content_type), std::move(body)};
+}
+
+void Call::respond(const Json& json, int status) { respond(status, "application/json", dump(json)); }
+
+void Call::refuse(const Refusal& refusal) {
+  if (refusal.status == 429 || refusal.status == 503) headers.emplace_back("Retry-After", "1");
+  if (refusal.status == 401) headers.emplace_back("WWW-Authenticate", "Bearer");
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json json{{"error", {{"message", refusal.what()}, {"type", error_type(refusal.status, dialect_)}}}};
+  if (dialect_ == Dialect::anthropic) {
+    json["type"] = "error";
+    add_typed_event(json);
+  } else {
+    json["error"]["param"] = or_null(refusal.parameter);
+    json["error"]["code"] = or_null(refusal.code);
+    add_event(json);
+  }
+  respond(json, refusal.status);
+}
+
+void Call::refuse_for_current_exception() {
+  try {
+    throw;
+  } catch (const Refusal& refusal) {
+    refuse(refusal);
+  } catch (const Error& error) {
+    refuse(refusal_for(error));
+  } catch (const std::bad_alloc&) {
+    refuse({503, "the server is out of memory; try again, or start it with a lower --cache-memory"});
+  } catch (const std::exception& error) {
+    refuse({500, error.what()});
+  }
+}
+
+void Call::offer_stream() {
+  http::Headers all = all_headers("text/event-stream");
+  all.emplace_back("X-Accel-Buffering", "no");  // or nginx would hold the events back
+  responder_->offer_stream(std::move(all));
+}
+
+void Call::add_event(const Json& data) { events_ += fmt::format("data: {}\n\n", dump(data)); }
+
+void Call::add_typed_event(const Json& data) {
+  events_ += fmt::format("event: {}\n", data.at("type").get<std::string>());
+  add_event(data);
+}
+
+void Call::send_events() {
+  if (!events_.empty()) responder_->write(std::exchange(events_, {}));
+}
+
+}  // namespace octavo::server

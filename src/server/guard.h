@@ -1,0 +1,27 @@
+#pragma once
+
+#include "server/http/exchange.h"
+#include "server/refusal.h"
+#include "server/settings.h"
+
+namespace octavo::server {
+
+// Decides from its headers whether a request may be served.
+class Guard {
+ public:
+  explicit Guard(const Settings& settings);  // throws if an allowed name could never match
+
+  std::optional<Refusal> check(const http::Request& request, bool needs_key) const;
+
+  // What lets an allowed page of another origin read the answer.
+  http::Headers cross_origin_headers(const http::Request& request) const;
+
+ private:
+  bool knows_host(const http::Request& request) const;
+  bool has_key(const http::Request& request) const;
+
+  std::string api_key_;
+  std::vector<std::string> origins_, hosts_;
+};
+
+}  // namespace octavo::server

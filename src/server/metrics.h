@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "octavo/engine.h"
+#include "server/workers.h"
+
+namespace octavo::server {
+
+// What the model did for one request.
+struct Usage {
+  int prompt_tokens = 0, cached_tokens = 0, output_tokens = 0, reasoning_tokens = 0;
+  int proposed = 0, accepted = 0;  // drafted tokens
+  double prefill_ms = 0, decode_ms = 0;
+  int decoded = 0;                       // tokens of the longest answers that `decode_ms` paid for
+  std::optional<double> first_token_ms;  // from the request's arrival
+};
+
+// Counts requests, and writes Prometheus's text format. Any thread may call it.
+class Metrics {
+ public:
+  void record(const std::string& route, int status, const Usage& usage);
+  std::string text(Workers::Load load, const CacheUse& cache) const;
+
+ private:
+  struct Histogram {
+    static constexpr std::array kBounds{0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1,  0.2,
+                                        0.5,   1.0,  2.0,  5.0,   10.0, 30.0,  60.0, 300.0};
+
+    void add(double seconds);
+    std::string text(std::string_view name, std::string_view help) const;
+
+    std::array<std::int64_t, kBounds.size()> within{};
+    std::int64_t count = 0;
+    double sum = 0;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::pair<std::string, int>, std::int64_t> requests_;
+  std::int64_t prompt_tokens_ = 0, cached_tokens_ = 0, output_tokens_ = 0, proposed_ = 0, accepted_ = 0;
+  Histogram first_token_, per_token_;
+};
+
+}  // namespace octavo::server

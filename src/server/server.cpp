@@ -1,0 +1,164 @@
+#include "server/server.h"
+
+#include <fmt/core.h>
+
+#include "base/text_file.h"
+#include "server/api/endpoints.h"
+#include "server/guard.h"
+#include "server/http/listener.h"
+#include "server/page/page.h"
+
+namespace octavo::server {
+namespace {
+
+constexpr int kReaders = 4;
+
+struct Route {
+  std::string_view path;
+  std::string_view method = "POST";
+  api::Endpoint* endpoint = nullptr;  // for a POST
+  Dialect dialect = Dialect::openai;
+  bool needs_key = true;
+};
+
+constexpr auto kRoutes = std::to_array<Route>({
+    {"/v1/chat/completions", "POST", api::chat_completions},
+    {"/v1/completions", "POST", api::completions},
+    {"/v1/responses", "POST", api::responses},
+    {"/v1/embeddings", "POST", api::embeddings},
+    {"/v1/messages", "POST", api::messages, Dialect::anthropic},
+    {"/v1/messages/count_tokens", "POST", api::count_tokens, Dialect::anthropic},
+    {"/tokenize", "POST", api::tokenize},
+    {"/detokenize", "POST", api::detokenize},
+    {"/v1/models", "GET"},
+    {"/v1/models/NAME", "GET"},
+    {"/metrics", "GET"},
+    {.path = "/health", .method = "GET", .needs_key = false},
+    {.path = "/", .method = "GET", .needs_key = false},
+});
+
+// Clients differ in whether their base URL holds /v1, so a path may have it or not.
+const Route* find_route(std::string_view path) {
+  const auto bare = [](std::string_view whole) { return whole.substr(whole.starts_with("/v1/") ? 3 : 0); };
+  path = bare(path);
+  if (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  if (path.starts_with("/models/")) path = "/models/NAME";
+  if (find_page_file(path)) path = "/";
+  const auto* found =
+      std::ranges::find_if(kRoutes, [&](const Route& route) { return bare(route.path) == path; });
+  return found == kRoutes.end() ? nullptr : found;
+}
+
+// A request passes three kinds of thread. The network's checks its headers and answers what takes no time; a
+// reader parses and tokenises it; a runner stays with it in the engine.
+class Server {
+ public:
+  Server(const Settings& settings, const Guard& guard, Engine& engine)
+      : settings_(settings),
+        guard_(guard),
+        model_(engine, settings),
+        runners_(settings.parallel, settings.max_queue),
+        readers_(kReaders, settings.max_connections) {}
+
+  std::optional<Refusal> screen(const http::Request& request) const {
+    if (request.fault) return Refusal(request.fault->status, request.fault->message);
+    const Route* route = find_route(request.path);
+    const bool is_preflight = request.method == "OPTIONS";
+    if (auto refusal = guard_.check(request, !is_preflight && (route == nullptr || route->needs_key)))
+      return refusal;
+    if (route == nullptr)
+      return Refusal(404, fmt::format("there is no route {}; chats go to /v1/chat/completions",
+                                      base::printable(request.path)));
+    if (!is_preflight && (request.method == "HEAD" ? "GET" : request.method) != route->method)
+      return Refusal(405, fmt::format("{} takes {}", route->path, route->method));
+    return std::nullopt;
+  }
+
+  void handle(http::Request request, std::shared_ptr<http::Responder> responder) {
+    const Route* route = find_route(request.path);
+    const auto call = std::make_shared<Call>(
+        std::move(responder), request.method.empty() ? "-" : request.method.substr(0, 10),
+        std::string(route != nullptr ? route->path : "other"),
+        route != nullptr ? route->dialect : Dialect::openai, settings_, metrics_);
+    try {
+      call->headers = guard_.cross_origin_headers(request);
+      if (const auto refusal = screen(request)) {
+        if (refusal->status == 405) call->headers.emplace_back("Allow", route->method);
+        call->refuse(*refusal);
+      } else if (request.method == "OPTIONS") {
+        call->respond(204, "text/plain", "");
+      } else if (route->endpoint == nullptr) {
+        get(route->path, request.path, call);
+      } else {
+        submit(readers_, call,
+               [this, route, call, body = std::move(request.body)](Call&) { post(*route, body, call); });
+      }
+    } catch (...) {
+      call->refuse_for_current_exception();
+    }
+  }
+
+ private:
+  void get(std::string_view route, std::string_view path, const std::shared_ptr<Call>& call) {
+    if (route == "/health") return call->respond({{"status", "ok"}});
+    if (route == "/v1/models")
+      return call->respond({{"object", "list"}, {"data", Json::array({model_.card()})}});
+    if (route == "/v1/models/NAME") return call->respond(model_.card());
+    if (route == "/metrics") {
+      return submit(readers_, call, [this](Call& same) {  // the cache answers between steps
+        same.respond(200, "text/plain; version=0.0.4; charset=utf-8",
+                     metrics_.text(runners_.load(), model_.engine.cache_use()));
+      });
+    }
+    const PageFile file = find_page_file(path).value_or(*find_page_file("/"));
+    call->headers.emplace_back("Content-Security-Policy", kPagePolicy);
+    call->respond(200, file.content_type, std::string(file.text));
+  }
+
+  void post(const Route& route, const std::string& text, const std::shared_ptr<Call>& call) {
+    api::Body body(text);
+    api::Work work = route.endpoint(body, model_);
+    call->ignored = body.ignored();
+    if (!work.needs_model) return work.run(*call);
+    if (work.streams) call->offer_stream();
+    submit(runners_, call, std::move(work.run));
+  }
+
+  static void submit(Workers& workers, const std::shared_ptr<Call>& call, std::function<void(Call&)> work) {
+    const auto guarded = [call, work = std::move(work)] {
+      try {
+        work(*call);
+      } catch (...) {
+        call->refuse_for_current_exception();
+      }
+    };
+    if (!workers.submit(guarded, call->abandoned()))
+      call->refuse(
+          {429, "the server's queue is full (--parallel, --max-queue); try again shortly", "", "queue_full"});
+  }
+
+  const Settings& settings_;
+  const Guard& guard_;
+  api::Model model_;
+  Metrics metrics_;
+  Workers runners_, readers_;  // the readers feed the runners, so they end first
+};
+
+}  // namespace
+
+void serve(const Settings& settings, const std::function<Engine()>& load) {
+  const Guard guard(settings);
+  http::Listener listener(settings);
+  if (!listener.is_loopback() && settings.api_key.empty())
+    settings.log("octavo: warning: anyone who can reach this address may use the model; set --api-key");
+  Engine engine = load();
+  Server server(settings, guard, engine);
+  listener.run(
+      {[&](const http::Request& request) { return !server.screen(request); },
+       std::bind_front(&Server::handle, &server)},
+      [&] {
+        settings.log(fmt::format("serving {} at {}", base::printable(settings.model_name), listener.url()));
+      });
+}
+
+}  // namespace octavo::server

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "octavo/engine.h"
+#include "server/settings.h"
+
+namespace octavo::server {
+
+// Takes the address, calls `load`, and serves until a signal ends it.
+void serve(const Settings& settings, const std::function<Engine()>& load);
+
+}  // namespace octavo::server

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace octavo::server {
+
+// docs/server.md says what each does.
+struct Settings {
+  std::size_t max_body_bytes() const { return static_cast<std::size_t>(max_body_mb) << 20U; }
+
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::string api_key;
+  std::vector<std::string> allowed_origins, allowed_hosts;
+  std::string model_name;
+  std::string tool_format;  // empty: as the chat template shows
+  int parallel = 32;
+  int max_queue = 128;
+  int max_connections = 512;
+  int max_body_mb = 16;
+  double client_timeout_seconds = 60;
+  double keep_alive_seconds = 5;
+  std::function<void(std::string_view)> log;  // takes a line; any thread calls it
+};
+
+}  // namespace octavo::server

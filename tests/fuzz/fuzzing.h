@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+
+#include "octavo/error.h"
+
+// A target may refuse its input with an Error. Anything else that ends it is a finding.
+void fuzz(std::string_view input);
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  try {
+    fuzz({reinterpret_cast<const char*>(data), size});
+  } catch (const octavo::Error&) {
+    return 0;
+  }
+  return 0;
+}
+
+// In the working directory, which the test gives each target for itself.
+inline std::filesystem::path as_file(std::string_view input, const char* name) {
+  std::filesystem::remove(name);
+  std::ofstream(name, std::ios::binary) << input;
+  return name;
+}

@@ -1,0 +1,18 @@
+#include <cstdlib>
+
+#include "fuzz/fuzzing.h"
+#include "text/reply/outline.h"
+
+// The first byte chooses the syntax. The outcome must not depend on how the rest is cut.
+void fuzz(std::string_view input) {
+  using namespace octavo::reply;
+  if (input.empty()) return;
+  const unsigned choice = static_cast<unsigned char>(input[0]);
+  const Syntax syntax{static_cast<Thinking>(choice % 3),
+                      static_cast<CallFormat>(choice / 3 % 4),
+                      {{"f", {{"properties", {{"a", {{"type", "string"}}}}}}}}};
+  input.remove_prefix(1);
+  if (octavo::testing::outline(syntax, input, input.size(), 1) !=
+      octavo::testing::outline(syntax, input, 0, 1))
+    std::abort();
+}

@@ -1,0 +1,194 @@
+"""Answers under a JSON schema, judged by the jsonschema package."""
+
+import json
+
+import jsonschema
+import pydantic
+import pytest
+from serving import CHAT, HELLO
+
+
+def record(**properties):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+WORD = {"type": "string", "maxLength": 8}
+SMALL = {"type": "integer", "minimum": -5, "maximum": 120}
+SCHEMAS = {
+    "record": record(name=WORD, age=SMALL, alive={"type": "boolean"}),
+    "optional": {
+        "type": "object",
+        "properties": {"a": WORD, "b": SMALL, "c": {"type": "null"}},
+        "required": ["b"],
+    },
+    "enum": {"enum": ["red", "grün", 'say "hi"\n', 3, None, [1, {"a": 2}]]},
+    "typed enum": {"type": "string", "enum": ["a", 1, None, "b"]},
+    "const": record(version={"const": 2}, kind={"type": "string", "const": "é/\\"}),
+    "integer": {"type": "integer", "exclusiveMinimum": 990, "exclusiveMaximum": 1010},
+    "multiple": {"type": "integer", "minimum": 0, "maximum": 100, "multipleOf": 7},
+    "number": record(x={"type": "number", "minimum": -1.5, "maximum": 2.25}),
+    "lengths": {"type": "string", "minLength": 3, "maxLength": 5},
+    "pattern": record(code={"type": "string", "pattern": "^[A-Z]{2}-\\d{3}(x|yz)?$"}),
+    "wide pattern": {"type": "array", "items": {"type": "string", "pattern": "^[^é]{2,30}ü$"}, "maxItems": 2},
+    "plain": record(text={"type": "string"}, mail={"type": "string", "format": "ipv4"}),
+    "formats": record(day={"type": "string", "format": "date"}, id={"type": "string", "format": "uuid"}),
+    "list": {"type": "array", "items": SMALL, "minItems": 2, "maxItems": 4},
+    "tuple": {
+        "type": "array",
+        "prefixItems": [WORD, SMALL, {"type": "boolean"}],
+        "items": False,
+        "minItems": 3,
+    },
+    "nested": record(rows={"type": "array", "maxItems": 2, "items": record(cell=record(v=SMALL))}),
+    "nullable": record(
+        a={"type": ["string", "null"], "maxLength": 4}, b={"anyOf": [SMALL, {"type": "null"}]}
+    ),
+    "one of": {
+        "type": "object",
+        "oneOf": [record(pet={"const": "cat"}, lives=SMALL), record(pet={"const": "dog"})],
+    },
+    "references": {
+        "$defs": {"a b": record(x=SMALL), "unused": {"not": {}}},
+        **record(start={"$ref": "#/$defs/a%20b"}, end={"allOf": [{"$ref": "#/$defs/a%20b"}]}),
+    },
+    "recursive": record(value=SMALL, next={"anyOf": [{"type": "null"}, {"$ref": "#"}]}),
+    "map": {
+        "type": "object",
+        "patternProperties": {"^k[0-9]{3}$": {"type": "boolean"}},
+        "additionalProperties": False,
+        "maxProperties": 2,
+    },
+    "undescribed": {"required": ["id"], "additionalProperties": SMALL, "maxProperties": 1},
+    "keywords as names": record(
+        type=WORD, json_schema=SMALL, **{"not": SMALL, "ü 🦉": {"minLength": 1, "maxLength": 2}}
+    ),
+}
+
+
+def as_format(schema):
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema, "strict": True}}
+
+
+def test_schemas_hold_with_and_without_a_drafter(serve, small_model):
+    answers = {}
+    for draft in (["none"], ["ngram", "--draft-tokens", 3]):
+        server = serve(small_model, "--draft", *draft)
+        for name, schema in SCHEMAS.items():
+            messages = [
+                {
+                    "role": "user",
+                    "content": "Answer in JSON like " + json.dumps(list(schema.get("properties", name))),
+                }
+            ]
+            options = {"response_format": as_format(schema), "max_tokens": 300, "frequency_penalty": 0.5}
+            [choice] = server.chat(messages, **options).choices
+            assert choice.finish_reason == "stop", name
+            jsonschema.validate(json.loads(choice.message.content), schema)
+            assert answers.setdefault(name, choice.message.content) == choice.message.content
+    assert server.metrics()["draft_accepted_tokens_total"] > 0
+
+
+@pytest.mark.parametrize("name", SCHEMAS)
+def test_a_random_model_cannot_break_them(quick, name):
+    answer = quick.chat(
+        response_format=as_format(SCHEMAS[name]), n=24, temperature=5, extra_body={"top_k": 0}
+    )
+    for choice in answer.choices:
+        assert choice.finish_reason == "stop"
+        jsonschema.validate(json.loads(choice.message.content), SCHEMAS[name])
+    assert len({choice.message.content for choice in answer.choices}) > 1
+
+
+def test_a_model_as_drafter_changes_nothing(serve, quick, random_model):
+    server = serve(random_model, "-t", 1, "--draft", random_model, "--draft-tokens", 4)
+    for schema in SCHEMAS.values():
+        options = {"response_format": as_format(schema), "logprobs": True, "top_logprobs": 2}
+        assert server.chat(**options).choices == quick.chat(**options).choices
+    assert server.metrics()["draft_accepted_tokens_total"] > 0
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        (record(a={"type": "array", "uniqueItems": True}), "#/properties/a has uniqueItems"),
+        ({"not": {"type": "null"}}, "has not"),
+        ({"type": "number", "multipleOf": 0.3}, "multipleOf"),
+        ({"allOf": [{"type": "integer"}, {"minimum": 3}]}, "allOf"),
+        ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, "oneOf"),
+        ({"anyOf": [WORD], "minLength": 2}, "minLength beside anyOf"),
+        ({"$ref": "other.json"}, "same schema"),
+        ({"$ref": "#/$defs/missing"}, "same schema"),
+        ({"$ref": "#"}, "schema"),
+        (
+            {"$defs": {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(5000)}, "$ref": "#/$defs/0"},
+            "500 references",
+        ),
+        ({"type": "string", "pattern": "(a"}, "XGrammar"),
+        ({"type": "string", "pattern": "(" * 100000}, "not closed"),
+        ({"type": "string", "pattern": "(" * 100000 + "a" + ")" * 100000}, "pattern"),
+        ({"type": "string", "pattern": '^a"b$'}, "escape in JSON"),
+        ({"type": "string", "pattern": 1}, "XGrammar"),
+        ({"type": "array", "minItems": 10**9}, "minItems"),
+        ({"type": "wrong"}, "wrong"),
+        ({"enum": []}, "enum"),
+        (False, "false"),
+    ],
+)
+def test_what_cannot_be_enforced_is_refused_each_time(quick, schema, reason):
+    for stream in (False, True):
+        assert (
+            reason
+            in quick.post(CHAT, 400, messages=HELLO, response_format=as_format(schema), stream=stream)[
+                "error"
+            ]["message"]
+        )
+
+
+def test_options_that_would_break_the_json_are_refused(quick):
+    for extra in ({"stop": "}"}, {"ignore_eos": True}):
+        quick.post(CHAT, 400, messages=HELLO, response_format={"type": "json_object"}, **extra)
+        quick.post("/v1/completions", 400, prompt="a", response_format={"type": "json_object"}, **extra)
+
+
+def test_each_client_parses_its_own_class(real):
+    class City(pydantic.BaseModel):
+        capital: str
+        is_large: bool
+
+    messages = [{"role": "user", "content": "Give the capital of France as JSON."}]
+    options = {"model": "any", "extra_body": {"temperature": 0}}
+    cities = [
+        real.openai.chat.completions.parse(messages=messages, response_format=City, **options)
+        .choices[0]
+        .message.parsed,
+        real.openai.responses.parse(input=messages, text_format=City, **options).output_parsed,
+        real.anthropic.messages.parse(
+            messages=messages, output_format=City, max_tokens=99, **options
+        ).parsed_output,
+    ]
+    assert [city.capital for city in cities] == ["Paris"] * 3
+    [closing] = real.post("/tokenize", content="}")["tokens"]
+    anything = real.chat(
+        messages,
+        response_format={"type": "json_object"},
+        temperature=0,
+        max_tokens=99,
+        logit_bias={closing: 4},
+    )
+    assert "Paris" in str(json.loads(anything.choices[0].message.content).values())
+
+
+def test_the_command_takes_a_schema_as_text_or_as_a_file(octavo, quick, random_model, tmp_path):
+    schema = SCHEMAS["keywords as names"]
+    (tmp_path / "schema.json").write_text(
+        json.dumps(schema, indent=1, ensure_ascii=False), "utf-16", newline="\r\n"
+    )
+    expected = quick.chat(response_format=as_format(schema)).choices[0].message.content + "\n"
+    for given in (json.dumps(schema), tmp_path / "schema.json"):
+        assert octavo("run", "-m", random_model, "--json-schema", given, "Hello").out == expected
+    assert "not valid JSON" in octavo("run", "-m", random_model, "--json-schema", "{", "Hello", status=1).err
