@@ -12,6 +12,7 @@ OPENVINO = yes
 DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
+SERVER_TESTS = test_guards or test_agents and not real_model or several_samples or second_signal
 SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
 
 .PHONY: build run test test-full test-device fuzz lint sanitize format bench clean build-all
@@ -37,9 +38,12 @@ test: build-all
 test-full: test lint sanitize test-device fuzz
 	@scripts/install-packages.sh full
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
-	cmake --build build-address --target damage_probe api_probe
+	cmake --build build-address --target damage_probe api_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
-	  -k "random_damage or the_language or real_templates or special_names"
+	  -k "random_damage or the_language or real_templates or special_names or ($(SERVER_TESTS))"
+	cmake --build build-thread --target octavo_cli
+	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \
+	  -k "$(SERVER_TESTS)"
 
 # On an NPU the engine's sampled tokens may differ from the CPU's, so only the tests of logits run there.
 test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
@@ -71,8 +75,8 @@ sanitize:
 	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
 	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread -DOCTAVO_OPENVINO=
 	cmake --build build-thread --target test_base test_engine
-	scripts/run-under-tsan.sh build-thread/tests/test_base
-	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_filter='Concurrency.*:*Threads*'
+	scripts/run-under-tsan.sh build-thread/tests/test_base --gtest_brief=1
+	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_brief=1 --gtest_filter='Concurrency.*:*Threads*'
 
 format:
 	@scripts/install-packages.sh test lint

@@ -55,7 +55,13 @@ def serving(*command: object) -> Iterator[str]:
 
 
 def ask(url: str, messages: list[dict[str, str]], seed: int) -> Answer:
-    body = {"messages": messages, "seed": seed, "max_tokens": ANSWER_TOKENS, "ignore_eos": True, "stream": True}
+    body = {
+        "messages": messages,
+        "seed": seed,
+        "max_tokens": ANSWER_TOKENS,
+        "ignore_eos": True,
+        "stream": True,
+    }
     body |= {"temperature": 0.7, "top_k": 40, "top_p": 0.95, "min_p": 0, "cache_prompt": True}
     start = time.perf_counter()
     text, times = "", []

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # GCC 12's ThreadSanitizer cannot start under the wider address randomisation of recent kernels.
 if setarch --addr-no-randomize true 2> /dev/null; then
-  exec setarch --addr-no-randomize "$@" --gtest_brief=1
+  exec setarch --addr-no-randomize "$@"
 fi
-exec "$@" --gtest_brief=1
+exec "$@"

@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
-#include "base/unicode.h"
+#include "sampling/pattern.h"
 
 namespace octavo::sampling {
 namespace {
@@ -14,6 +14,10 @@ namespace {
 using Json = formats::OrderedJson;
 
 constexpr int kMaxReferences = 500;  // XGrammar follows a chain of them by recursion
+constexpr int kMaxParts = 5000;
+constexpr int kMaxChoices = 1000;
+constexpr int kMaxOptional = 256;
+constexpr int kMaxPattern = 2000;
 constexpr int kMaxCount = 1000000;
 
 constexpr std::array kUnsupported{
@@ -64,16 +68,26 @@ std::string_view type_of(const Json& value) {
   return value.is_number_integer() ? "integer" : value.type_name();
 }
 
-// XGrammar minds JSON's quoting only in a pattern that is printable ASCII.
-std::string in_ascii(std::string_view pattern) {
-  std::string ascii;
-  for (; !pattern.empty(); pattern.remove_prefix(base::first_character_bytes(pattern))) {
-    const auto letter = static_cast<std::uint32_t>(base::first_code_point(pattern));
-    ascii += letter >= ' ' && letter <= '~' ? std::string(1, pattern[0])
-             : letter <= 0xffff             ? fmt::format("\\u{:04x}", letter)
-                                            : fmt::format("\\u{{{:x}}}", letter);
+void check_pattern(const std::string& pattern, const std::string& place) {
+  if (pattern.size() > kMaxPattern || unrolled_size(pattern) > kMaxPattern)
+    refuse(place,
+           fmt::format("a pattern of more than {} characters, with its repeats written out", kMaxPattern),
+           "shorten it");
+}
+
+// XGrammar's time grows with the square of some sizes, and every other request would wait for it.
+void check_sizes(const Json& schema, const std::string& place) {
+  const auto count = [&](const char* key) { return schema.contains(key) ? std::ssize(schema[key]) : 0; };
+  for (const char* keyword : {"enum", "anyOf", "oneOf"}) {
+    if (count(keyword) > kMaxChoices)
+      refuse(place, fmt::format("{} with more than {} choices", keyword, kMaxChoices), "use fewer");
   }
-  return ascii;
+  const int most = count("minProperties") + count("maxProperties") > 0 ? kMaxOptional / 8 : kMaxOptional;
+  if (count("properties") - count("required") > most)
+    refuse(place, fmt::format("more than {} optional properties", most), "use fewer, or require them");
+  if (count("pattern") > 0 && schema["pattern"].is_string()) check_pattern(schema["pattern"], place);
+  if (count("patternProperties") == 0) return;
+  for (const auto& item : schema["patternProperties"].items()) check_pattern(item.key(), place);
 }
 
 class Rewriter {
@@ -112,6 +126,11 @@ class Rewriter {
 
   void rewrite(Json& schema, const std::string& place) {
     if (!schema.is_object()) return;  // XGrammar judges it
+    if (++parts_ > kMaxParts) refuse("#", fmt::format("more than {} parts", kMaxParts), "use fewer");
+    check_sizes(schema, place);
+    if (const Json types = schema.value("type", Json());
+        types.is_array() && std::set(types.begin(), types.end()).size() < types.size())
+      refuse(place, "the same type twice");
     for (const char* keyword : kUnsupported) {
       if (schema.contains(keyword)) refuse(place, keyword);
     }
@@ -198,7 +217,7 @@ class Rewriter {
   Json& root_;
   std::vector<std::string> pending_;
   std::set<std::string> seen_;
-  int references_ = 0;
+  int references_ = 0, parts_ = 0;
 };
 
 }  // namespace

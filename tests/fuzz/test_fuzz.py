@@ -23,7 +23,8 @@ def seeds(target, scratch, llama_source):
         tensors = {"a": np.ones((2, 3), np.float32), "b": np.ones(4, np.float16), "c": np.ones(1, np.int64)}
         yield save(tensors, metadata={"format": "pt"})
     elif target == "template":
-        yield from (path.read_bytes() for path in (llama_source / "models/templates").glob("*.jinja"))
+        templates = (path.read_bytes() for path in (llama_source / "models/templates").glob("*.jinja"))
+        yield from (text for text in templates if len(text) < 5000)  # longer ones leave time for few runs
         yield b"{{ range(3)|map('string')|join('-') * 2 }}{{ '%s' % 1.5 }}{{ 'ab'[::-1].split('a') }}{{ 2**3//1 }}"
     elif target == "cache_file":
         yield struct.pack("<12sI32xQ4i3i8x", b"octavo-slots", 1, 4, 3, 1, 3, 2**31 - 1, 5, 6, 7)
@@ -47,5 +48,5 @@ def test_no_input_crashes(tmp_path, llama_source, target):
         [*command, "-rss_limit_mb=4096"], cwd=tmp_path, capture_output=True, text=True, errors="replace"
     )
     assert result.returncode == 0, f"the input is in {tmp_path}\n{result.stderr[-6000:]}"
-    print(target, *result.stderr.splitlines()[-2:])
+    print(target, result.stderr.splitlines()[-1])
     assert len(list(corpus.iterdir())) > index + 3  # it has found paths of its own
