@@ -13,9 +13,9 @@ DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
 SERVER_TESTS = test_guards or test_agents and not real_model or several_samples or second_signal
-SOURCES = $$(find include src tests bench examples -name '*.h' -o -name '*.cpp')
+SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: build run test test-full test-device fuzz lint sanitize format bench clean build-all
+.PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all
 .NOTPARALLEL:
 
 build:
@@ -26,9 +26,13 @@ build:
 run: build
 	@build/octavo run --model "$$MODEL" -- "$$PROMPT"
 
+wheel:
+	@scripts/build-wheel.sh dist
+
 build-all:
 	@scripts/install-packages.sh build test
-	$(CONFIGURE) -B build -DOCTAVO_TESTS=ON $(CMAKE_FLAGS)
+	$(CONFIGURE) -B build -DOCTAVO_TESTS=ON $(CMAKE_FLAGS) \
+	  -DOCTAVO_PYTHON="$$(scripts/python.sh test -c 'import sys; print(sys.executable)')"
 	cmake --build build
 
 test: build-all
@@ -64,7 +68,7 @@ lint: build-all
 	@clang-format --dry-run --Werror $(SOURCES)
 	scripts/python.sh test -m ruff format --check .
 	scripts/python.sh test -m ruff check .
-	scripts/python.sh test -m mypy bench scripts python/trainer
+	scripts/python.sh test -m mypy bench scripts python/trainer python/octavo
 	scripts/python.sh test scripts/tidy.py build
 
 sanitize:
@@ -88,4 +92,4 @@ bench: build-all
 	scripts/python.sh full bench/$(or $(BENCH),compare).py $(ARGS)
 
 clean:
-	rm -rf build build-address build-thread build-fuzz
+	rm -rf build build-address build-thread build-fuzz build-wheel dist

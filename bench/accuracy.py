@@ -52,8 +52,9 @@ def main() -> None:
             return float(re.findall(r"Final estimate: PPL = ([\d.]+)", log)[0])
 
         results = {"Octavo, `--weights native --kv f32`": ours(folder, "--weights", "native", "--kv", "f32")}
-        for weights, kind in [("q8", "Q8_0"), ("q4", "Q4_0")]:
+        for weights in ("q8", "q4"):
             results[f"Octavo, `--weights {weights}`"] = ours(folder, "--weights", weights)
+        for kind in ("Q8_0", "Q4_0", "Q4_K_M"):
             results[f"Octavo, {kind} file"] = ours(gguf(arguments.model, kind))
             results[f"llama.cpp, {kind} file"] = llama(gguf(arguments.model, kind))
     exact = next(iter(results.values()))

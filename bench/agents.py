@@ -109,7 +109,9 @@ def replay(command: list[object], texts: list[str]) -> dict[str, float]:
 
 
 def main() -> None:
-    arguments = argument_parser(__doc__).parse_args()
+    parser = argument_parser(__doc__)
+    parser.add_argument("--llama", help="its settings, if they are known: trying them takes long")
+    arguments = parser.parse_args()
     tokenizer = Tokenizer.from_file(str(model_folder("360M") / "tokenizer.json"))
     tokens = tokenizer.encode(prose()).ids
 
@@ -120,7 +122,9 @@ def main() -> None:
 
     shared: list[object] = ["-m", gguf("360M", "Q8_0"), "-t", arguments.threads]
     peer = [llama_programs() / "llama-server", *shared, "-np", CLIENTS, "-c", 4096 * CLIENTS]
-    best = min(LLAMA_SETTINGS, key=lambda flags: replay([*peer, *flags.split()], texts(0))["total time, s"])
+    best = arguments.llama or min(
+        LLAMA_SETTINGS, key=lambda flags: replay([*peer, *flags.split()], texts(0))["total time, s"]
+    )
     rivals = [[OCTAVO, "serve", *shared, "--draft", "none"], [*peer, *best.split()]]
     rounds = [[replay(rival, texts(1 + n)) for rival in rivals] for n in range(arguments.rounds)]
     times = {name: [[result[name] for result in both] for both in rounds] for name in rounds[0][0]}

@@ -18,5 +18,5 @@ if [ ! -f "$build_dir/build.ninja" ]; then
     -DLLAMA_OPENSSL=OFF -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_BUILD_TESTS=OFF >&2
 fi
 cmake --build "$build_dir" --parallel "$(nproc)" \
-  --target llama-bench llama-batched-bench llama-quantize llama-perplexity llama-server >&2
+  --target llama-bench llama-batched-bench llama-quantize llama-perplexity llama-server llama-completion >&2
 echo "$build_dir/bin"

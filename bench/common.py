@@ -55,7 +55,7 @@ def model_folder(size: str) -> Path:
 
 
 def gguf(size: str, kind: str) -> Path:
-    """SmolLM2 as llama.cpp's own tools convert it; `kind` is BF16, Q8_0 or Q4_0."""
+    """SmolLM2 as llama.cpp's own tools convert it; `kind` is BF16, or one of llama-quantize's."""
     path = CACHE / "gguf" / f"SmolLM2-{size}-{kind}.gguf"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

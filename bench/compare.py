@@ -1,7 +1,7 @@
 """Octavo's speed against llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
 
-Each peer's settings are chosen first, for prefill and for decoding apart, on the first model. Then the three
-take turns, and each ratio is the median over the rounds.
+Each peer's settings are chosen first, for each type and stage, on the first model. Then the three take turns,
+and each ratio is the median over the rounds.
 """
 
 import json
@@ -16,9 +16,12 @@ from common import BUILD, OCTAVO, argument_parser, gguf, llama_programs, output,
 
 PROMPT_TOKENS = 512
 NEW_TOKENS = 64
-STAGES = ["prefill", "decode"]
+TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
+# Both benchmarks' flags for each stage.
+STAGES = {"prefill": f"-p {PROMPT_TOKENS} -n 0 -r 1", "decode": f"-p 0 -n {NEW_TOKENS} -r 1", "4 tokens": "-p 4 -n 0 -r 9"}
+GENAI_WORK = {"prefill": (PROMPT_TOKENS, 1), "decode": (1, NEW_TOKENS + 1)}
 
-LLAMA_SETTINGS = [f"-fa {flash} -ub {rows}" for flash in (0, 1) for rows in (128, 512)]
+LLAMA_SETTINGS = {stage: [f"-fa {flash} -ub {rows}" for flash in (0, 1) for rows in ((128, 512) if stage == "prefill" else (512,))] for stage in STAGES}
 GENAI_SETTINGS = [
     json.dumps(settings)
     for settings in [
@@ -32,64 +35,55 @@ GENAI_SETTINGS = [
 ]
 
 Runner = Callable[[str], float]  # from a stage to tokens per second
-
-
-def sizes(stage: str) -> list[object]:
-    return ["-p", PROMPT_TOKENS, "-n", 0] if stage == "prefill" else ["-p", 0, "-n", NEW_TOKENS]
+Choices = dict[tuple[str, str], str]  # settings, by peer and stage
 
 
 def run_octavo(model: Path, threads: int, stage: str) -> float:
-    result = output_json(
-        OCTAVO, "bench", "-m", model, "-t", threads, "-r", 1, "--draft", "none", "--json", *sizes(stage)
-    )
-    return float(result[f"{stage}_tokens_per_second"])
+    result = output_json(OCTAVO, "bench", "-m", model, "-t", threads, "--draft", "none", "--json", *STAGES[stage].split())
+    return float(result["decode_tokens_per_second" if stage == "decode" else "prefill_tokens_per_second"])
 
 
 def run_llama(model: Path, threads: int, settings: str, stage: str) -> float:
-    command = [llama_programs() / "llama-bench", "-m", model, "-t", threads, "-r", 1, "-o", "json"]
-    return float(output_json(*command, *settings.split(), *sizes(stage))[0]["avg_ts"])
+    command = [llama_programs() / "llama-bench", "-m", model, "-t", threads, "-o", "json"]
+    return float(median(output_json(*command, *settings.split(), *STAGES[stage].split())[0]["samples_ts"]))
 
 
 @contextmanager
-def genai(model: Path, threads: int, settings: str) -> Iterator[Runner]:
+def genai(model: Path, threads: int, settings: str) -> Iterator[Runner | None]:
+    """None if it cannot open the file."""
     properties = json.dumps({"INFERENCE_NUM_THREADS": threads, **json.loads(settings)})
     command = [sys.executable, str(Path(__file__).with_name("genai_worker.py")), str(model), properties]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
+        assert worker.stdin and worker.stdout
+        requests, lines = worker.stdin, worker.stdout
 
         def run(stage: str) -> float:
-            assert worker.stdin and worker.stdout
-            print(
-                *((PROMPT_TOKENS, 1) if stage == "prefill" else (1, NEW_TOKENS + 1)),
-                file=worker.stdin,
-                flush=True,
-            )
-            return float(next(line for line in worker.stdout if line.startswith("rate ")).split()[1])
+            print(*GENAI_WORK[stage], file=requests, flush=True)
+            return next((float(line.split()[1]) for line in lines if line.startswith("rate ")), 0)
 
-        run("prefill")  # compiles its kernels
-        yield run
+        yield run if run("prefill") else None  # which compiles its kernels
 
 
-def choose_settings(model: Path, threads: int) -> dict[tuple[str, str], str]:
-    """The fastest settings, by peer and stage."""
+def choose_settings(model: Path, threads: int) -> Choices:
     rates: dict[tuple[str, str], dict[str, float]] = {}
-    for settings in LLAMA_SETTINGS:
-        for stage in STAGES:
+    for stage, choices in LLAMA_SETTINGS.items():
+        for settings in choices:
             rate = max(run_llama(model, threads, settings, stage) for _ in range(2))
             rates.setdefault(("llama.cpp", stage), {})[settings] = rate
     for settings in GENAI_SETTINGS:
         with genai(model, threads, settings) as run:
-            for stage in STAGES:
-                rates.setdefault(("GenAI", stage), {})[settings] = max(run(stage) for _ in range(2))
+            for stage in GENAI_WORK:
+                rates.setdefault(("GenAI", stage), {})[settings] = max(run(stage), run(stage)) if run else 0
     for (peer, stage), by_settings in rates.items():
         tried = ", ".join(f"{settings}: {rate:.0f}" for settings, rate in by_settings.items())
         print(f"{model.stem}, {peer}, {stage}: {tried}", file=sys.stderr)
     return {key: max(by_settings, key=by_settings.__getitem__) for key, by_settings in rates.items()}
 
 
-def compare(model: Path, threads: int, rounds: int, best: dict[tuple[str, str], str]) -> list[list[str]]:
+def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[str]]:
     rows = []
     with ExitStack() as stack:
-        chosen = {best["GenAI", stage] for stage in STAGES}
+        chosen = {best["GenAI", stage] for stage in GENAI_WORK}
         workers = {settings: stack.enter_context(genai(model, threads, settings)) for settings in chosen}
         for stage in STAGES:
             ours, llama, openvino, shares = [], [], [], []
@@ -100,22 +94,38 @@ def compare(model: Path, threads: int, rounds: int, best: dict[tuple[str, str], 
                     peak, sustained = map(float, output(BUILD / "bench/bench_bandwidth", threads).split())
                     shares.append((read / sustained, sustained / 1e9, read / peak, peak / 1e9))
                 llama.append(run_llama(model, threads, best["llama.cpp", stage], stage))
-                openvino.append(workers[best["GenAI", stage]](stage))
-            row = [model.stem.removeprefix("SmolLM2-"), stage]
-            row += [f"{median(rates):.1f}" for rates in (ours, llama, openvino)]
-            row += [
-                f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" for peer in (llama, openvino)
-            ]
+                if stage in GENAI_WORK and (run := workers[best["GenAI", stage]]):
+                    openvino.append(run(stage))
+            row = [model.stem.removeprefix("SmolLM2-").replace("-", " "), stage]
+            row += [f"{median(rates):.1f}" if rates else "" for rates in (ours, llama, openvino)]
+            row += [f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" if peer else "" for peer in (llama, openvino)]
             medians = [median(column) for column in zip(*shares, strict=True)]
             rows.append([*row, "{:.0%} of {:.0f} GB/s; {:.0%} of {:.0f}".format(*medians) if shares else ""])
             print(*rows[-1], file=sys.stderr)
     return rows
 
 
+def draw(rows: list[list[str]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for axes, stage in zip(figure.subplots(1, len(STAGES), sharey=True), STAGES, strict=True):
+        own = sorted(row for row in rows if row[1] == stage)
+        for shift, column, peer, colour in [(-0.2, 5, "llama.cpp", "#b4532a"), (0.2, 6, "OpenVINO GenAI", "#3f8f6b")]:
+            bars = axes.barh([n + shift for n in range(len(own))], [float(row[column] or 0) for row in own], 0.4, label=peer, color=colour)
+            axes.bar_label(bars, [row[column] for row in own], padding=2, fontsize=8)
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set(title=stage, yticks=range(len(own)), yticklabels=[row[0] for row in own], xlabel="Octavo's speed over the peer's")
+        axes.margins(x=0.15)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B"])
-    parser.add_argument("--types", nargs="+", default=["Q8_0", "Q4_0"], choices=["Q8_0", "Q4_0"])
+    parser.add_argument("--types", nargs="+", default=TYPES, choices=TYPES)
+    parser.add_argument("--chart", type=Path, help="a PNG file to draw the ratios in")
     arguments = parser.parse_args()
     rows = []
     for kind in arguments.types:
@@ -123,17 +133,10 @@ def main() -> None:
         best = choose_settings(models[0], arguments.threads)
         for model in models:
             rows += compare(model, arguments.threads, arguments.rounds, best)
-    header = [
-        "model",
-        "stage",
-        "Octavo",
-        "llama.cpp",
-        "GenAI",
-        "÷ llama.cpp",
-        "÷ GenAI",
-        "bandwidth: sustained; peak",
-    ]
-    print_table(header, rows)
+    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI"]
+    print_table([*header, "bandwidth: sustained; peak"], rows)
+    if arguments.chart:
+        draw(rows, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ version=2026.4.1
 cache=${OCTAVO_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/octavo-dev}
 folder=$cache/openvino-$version
 
+unset PYTHONPATH # inside pip's own build, it would hide the new environment's packages
+
 fetch() {
   mkdir -p "$cache" && scratch=$(mktemp -d "$cache/download.XXXXXX") || return
   trap 'rm -rf "$scratch"' EXIT

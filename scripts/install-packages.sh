@@ -7,7 +7,7 @@ packages_of() {
     build) echo g++ cmake ninja-build pkg-config ccache ca-certificates libfmt-dev nlohmann-json3-dev \
       libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
       libboost-dev python3-venv ;;
-    test) echo libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
+    test) echo python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
     full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;
@@ -30,7 +30,7 @@ done
 
 as_root=()
 if [ "$(id -u)" != 0 ]; then
-  if ! command -v sudo > /dev/null; then
+  if [ -n "${OCTAVO_NO_SUDO:-}" ] || ! command -v sudo > /dev/null; then
     echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
     exit 1
   fi

@@ -41,7 +41,7 @@ def main() -> None:
                 "--quiet",
                 "-p",
                 str(build),
-                "--header-filter=/(src|include/octavo|tests|bench|examples)/",
+                "--header-filter=/(src|include/octavo|tests|bench|examples|python/bindings)/",
             ]
             command += ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error", str(source)]
             result = subprocess.run(command, capture_output=True, text=True)
@@ -52,6 +52,7 @@ def main() -> None:
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())
+    entries = [entry for entry in entries if "/nanobind-static" not in entry["command"].split(" -o ")[-1]]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = sum(pool.map(passes, entries))
     print(f"clang-tidy: {passed} of {len(entries)} files pass")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zlib
 
 import gguf
@@ -40,6 +41,23 @@ LLAMA3 = {
 YARN = {"factor": 4.0, "original_max_position_embeddings": 64}
 QWEN_WINDOW = {"use_sliding_window": True, "sliding_window": 8}
 GEMMA = {"model_type": "gemma3_text", "head_dim": 32, "sliding_window": 8, "tie_word_embeddings": True}
+PHI = {"model_type": "phi3", "pad_token_id": 0}
+MOE = {
+    "model_type": "qwen3_moe",
+    "head_dim": 16,
+    "num_experts": 6,
+    "num_experts_per_tok": 2,
+    "moe_intermediate_size": 40,
+}
+
+
+def long_rope(pairs):
+    return {
+        "type": "longrope",
+        "short_factor": [1 + n / 8 for n in range(pairs)],
+        "long_factor": [1.5 + n for n in range(pairs)],
+    }
+
 
 # Beside config.json's keys: the type of the weights, and whether they are sharded.
 MODELS = {
@@ -97,6 +115,26 @@ MODELS = {
             "sliding_attention": {"rope_type": "default", "rope_theta": 50.0},
         },
     },
+    "phi3": {**PHI, "sliding_window": 8},
+    "phi3-longrope": {**PHI, "original_max_position_embeddings": 32, "rope_scaling": long_rope(8)},
+    "phi4-mini": {
+        **PHI,
+        "partial_rotary_factor": 0.75,
+        "sliding_window": 999,
+        "tie_word_embeddings": True,
+        "original_max_position_embeddings": 32,
+        "rope_scaling": long_rope(6),
+    },
+    "phi4-mini-short": {
+        **PHI,
+        "partial_rotary_factor": 0.75,
+        "original_max_position_embeddings": 128,
+        "rope_scaling": long_rope(6),
+    },
+    "smollm3": {"model_type": "smollm3", "num_hidden_layers": 5, "rope_theta": 900.0, "pad_token_id": 0},
+    "smollm3-listed": {"model_type": "smollm3", "no_rope_layers": [0, 1], "pad_token_id": 0},
+    "qwen3-moe": {**MOE, "norm_topk_prob": True},
+    "qwen3-moe-mixed": {**MOE, "num_hidden_layers": 4, "decoder_sparse_step": 2, "mlp_only_layers": [3]},
 }
 
 
@@ -126,14 +164,34 @@ def make_weights(name, config):
         for part, rows in [("q", q), ("k", kv), ("v", kv)]:
             bias = config.get("attention_bias") or config["model_type"] == "qwen2"
             linear(f"{layer}.self_attn.{part}_proj", rows, hidden, bias)
-            if config["model_type"] in ("qwen3", "gemma3_text") and part != "v":
+            if config["model_type"] in ("qwen3", "qwen3_moe", "gemma3_text") and part != "v":
                 norm(f"{layer}.self_attn.{part}_norm", head)
         linear(f"{layer}.self_attn.o_proj", hidden, q, config.get("attention_bias"))
         norm(f"{layer}.post_attention_layernorm", hidden)
         for place in ("pre", "post") if is_gemma else ():
             norm(f"{layer}.{place}_feedforward_layernorm", hidden)
-        for part, shape in [("gate", (mlp, hidden)), ("up", (mlp, hidden)), ("down", (hidden, mlp))]:
-            linear(f"{layer}.mlp.{part}_proj", *shape, config.get("mlp_bias"))
+        sizes = {f"{layer}.mlp": mlp}
+        is_plain = (index + 1) % config.get("decoder_sparse_step", 1) or index in config.get(
+            "mlp_only_layers", []
+        )
+        if "num_experts" in config and not is_plain:
+            linear(f"{layer}.mlp.gate", config["num_experts"], hidden)
+            sizes = {
+                f"{layer}.mlp.experts.{n}": config["moe_intermediate_size"]
+                for n in range(config["num_experts"])
+            }
+        for prefix, size in sizes.items():
+            for part, shape in [("gate", (size, hidden)), ("up", (size, hidden)), ("down", (hidden, size))]:
+                linear(f"{prefix}.{part}_proj", *shape, config.get("mlp_bias"))
+        for place, parts in (
+            [("self_attn", ["q", "k", "v"]), ("mlp", ["gate", "up"])]
+            if config["model_type"] == "phi3"
+            else []
+        ):
+            joined = [weights.pop(f"{layer}.{place}.{part}_proj.weight") for part in parts]
+            weights[f"{layer}.{place}.{'gate_up' if place == 'mlp' else 'qkv'}_proj.weight"] = np.concatenate(
+                joined
+            )
     norm("model.norm", hidden)
     if not config["tie_word_embeddings"]:
         linear("lm_head", config["vocab_size"], hidden)
@@ -181,6 +239,13 @@ def add_gguf_rope(writer, config):
         writer.add_rope_scaling_factor(scaling["factor"])
     if kind == "yarn":
         writer.add_rope_scaling_orig_ctx_len(scaling["original_max_position_embeddings"])
+    writer.add_rope_dimension_count(int(head_size(config) * config.get("partial_rotary_factor", 1)))
+    if kind == "longrope":
+        original = config["original_max_position_embeddings"]
+        writer.add_rope_scaling_orig_ctx_len(original)
+        writer.add_rope_scaling_attn_factors(math.sqrt(math.log(config["max_position_embeddings"], original)))
+        for length in ("long", "short"):
+            writer.add_tensor(f"rope_factors_{length}.weight", np.float32(scaling[f"{length}_factor"]))
     if kind == "llama3":
         frequencies = theta ** -(np.arange(0, head_size(config), 2) / head_size(config))
         turns = frequencies * scaling["original_max_position_embeddings"] / (2 * math.pi)
@@ -190,20 +255,42 @@ def add_gguf_rope(writer, config):
         writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
 
 
+# The gguf package reads these but cannot write them. Any bits will do, under sane scales, which are at these bytes.
+SCALE_PLACES = {
+    "Q2_K": [80, 82],
+    "Q3_K": [108],
+    "Q4_K": [0, 2],
+    "Q5_K": [0, 2],
+    "Q6_K": [208],
+    "IQ4_NL": [0],
+    "IQ4_XS": [0],
+}
+
+
 def encode(values, kind):
-    if kind != gguf.GGMLQuantizationType.Q6_K:
+    if kind.name not in SCALE_PLACES:
         return gguf.quantize(values, kind)
-    # The gguf package reads Q6_K but cannot write it. Any bits will do, under a sane scale.
-    blocks = np.random.RandomState(0).randint(0, 256, (values.size // 256, 210)).astype(np.uint8)
-    blocks[:, 208:] = np.array([6e-5], np.float16).view(np.uint8)
+    elements, size = gguf.GGML_QUANT_SIZES[kind]
+    random = np.random.RandomState(zlib.crc32(values.tobytes()))
+    blocks = random.randint(0, 256, (values.size // elements, size)).astype(np.uint8)
+
+    def scaled(factors):
+        for place, factor in zip(SCALE_PLACES[kind.name], factors, strict=False):
+            scales = np.float16(factor * random.uniform(0.8, 1.2, (len(blocks), 1)))
+            blocks[:, place : place + 2] = scales.view(np.uint8)
+        return gguf.dequantize(blocks, kind)
+
+    centring = scaled([1, 0]).mean() / -scaled([0, 1]).mean() if len(SCALE_PLACES[kind.name]) == 2 else 0
+    scale = values.std() / scaled([1, centring]).std()
+    scaled([scale, scale * centring])
     return blocks.reshape(len(values), -1)
 
 
-def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **changes):
+def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, split=0, **changes):
     """Returns the weights as the file holds them, under their Hugging Face names."""
     config = {**COMMON, **MODELS[name], **changes}
-    family = config["model_type"].replace("mistral", "llama").removesuffix("_text")
-    writer = gguf.GGUFWriter(path, architecture or family)
+    family = config["model_type"].replace("mistral", "llama").removesuffix("_text").replace("_", "")
+    writer = gguf.GGUFWriter(path, architecture or family, split_max_tensors=split)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
@@ -215,6 +302,12 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **chan
     add_gguf_rope(writer, config)
     if "pooling_type" in config:
         writer.add_pooling_type(gguf.PoolingType(config["pooling_type"]))
+    if family == "qwen3moe":
+        writer.add_expert_count(config["num_experts"])
+        writer.add_expert_used_count(config["num_experts_per_tok"])
+        writer.add_expert_feed_forward_length(config["moe_intermediate_size"])
+    if family == "phi3":
+        writer.add_sliding_window(config.get("sliding_window", 0))
     if family == "gemma3":
         writer.add_sliding_window(config["sliding_window"])
         writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
@@ -226,19 +319,22 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, **chan
     writer.add_eos_token_id(2)
     writer.add_chat_template(TEMPLATE)
 
-    naming = gguf.MODEL_ARCH.GEMMA3 if family == "gemma3" else gguf.MODEL_ARCH.QWEN3
+    naming = next(number for number, known in gguf.MODEL_ARCH_NAMES.items() if known == family)
     names = gguf.get_tensor_name_map(naming, config["num_hidden_layers"])
-    held = {}
+    held, stacks = {}, {}
     for key, values in make_weights(name, config).items():
         chosen = "F32" if values.ndim == 1 else head_kind if key == "lm_head.weight" and head_kind else kind
         stored = gguf.GGMLQuantizationType[chosen]
         one = np.float32(family == "gemma3" and "norm" in key)
         data = encode(values + one, stored)
         held[key] = gguf.dequantize(data, stored) - one
-        if family == "llama" and ("q_proj" in key or "k_proj" in key):
+        if family in ("llama", "smollm3") and ("q_proj" in key or "k_proj" in key):
             data = data[
                 np.arange(len(data)).reshape(-1, 2, head_size(config) // 2).transpose(0, 2, 1).ravel()
             ]
+        stacks.setdefault((re.sub(r"experts\.\d+", "experts", key), stored), []).append(data)
+    for (key, stored), parts in stacks.items():
+        data = np.stack(parts) if "experts" in key else parts[0]
         writer.add_tensor(names.get_name(key, try_suffixes=(".weight", ".bias")), data, raw_dtype=stored)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

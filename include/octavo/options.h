@@ -31,6 +31,9 @@ struct Options {
   // Told of trouble that changes no result, such as a disk cache that cannot be written. Any thread may call
   // it.
   std::function<void(const std::string&)> on_warning;
+  // Called between the steps of every call, on the thread that made it. If it throws, that call ends with
+  // that.
+  std::function<void()> between_steps;
 };
 
 }  // namespace octavo

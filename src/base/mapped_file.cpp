@@ -18,6 +18,8 @@
 namespace octavo::base {
 namespace {
 
+constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, of Linux 5.14; older headers lack the name
+
 struct MappedDescriptor {
   int number = -1;
   ~MappedDescriptor() {
@@ -57,6 +59,11 @@ MappedFile& MappedFile::operator=(MappedFile&& other) noexcept {
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::populate() const {
+  for (const int advice : {MADV_HUGEPAGE, kPopulateRead})
+    ::madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), advice);
 }
 
 void MappedFile::evict(std::span<const std::byte> range) const {

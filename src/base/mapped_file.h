@@ -16,6 +16,9 @@ class MappedFile {
 
   std::span<const std::byte> bytes() const { return bytes_; }
 
+  // Maps all its pages now, which is much faster than one fault at a time.
+  void populate() const;
+
   // Takes the part of `range` that lies in this file out of resident memory. It stays readable.
   void evict(std::span<const std::byte> range) const;
 

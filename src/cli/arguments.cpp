@@ -88,7 +88,8 @@ class Parser {
     add_number<double>("--writing-minutes", "The part in which the model writes answers [45%]",
                        arguments_.writing_minutes, 0);
     add_text("--python", "FILE", "A Python that has torch, numpy and safetensors [python3]",
-             arguments_.python);
+             arguments_.python)
+        ->envname("OCTAVO_PYTHON");
     add_model();
 
     begin("pull", "Download models into the Hugging Face cache");
@@ -240,6 +241,8 @@ class Parser {
     add_option("--cache-memory", "SIZE", "Such as 512M [half the memory left after the weights]");
     add_option("--disk-cache", "DIR", "Keep computed prefixes in this folder");
     add_option("--disk-cache-size", "SIZE", "[10G]");
+    add_option("--weight-cache", "DIR", "For packed weights, or none [~/.cache/octavo/weights]");
+    add_option("--weight-cache-size", "SIZE", "[32G]");
     add_option("--page-tokens", "N", "A multiple of 16 [32; OpenVINO 128]");
     add_option("--chat-template-file", "FILE", "Replaces the model's template");
     add_option("--pooling", "NAME",

@@ -38,7 +38,8 @@ std::filesystem::path locate_drafter(const std::string& name, const DownloadCall
 
 std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,
                                       const std::filesystem::path& path) {
-  const model::Model model = model::load_model(path);
+  model::Model model = model::load_model(path);
+  model.spec.choose_rope_for(settings.context.value_or(target.spec.context));
   require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
 
   Settings own = settings;

@@ -48,6 +48,9 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"chat_template", has_chat_template},
                    {"pooling", model::kPoolingNames[static_cast<int>(runtime.pooling().kind)]},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
+  if (spec.experts.count > 0)
+    info["model"]["experts"] = {
+        {"count", spec.experts.count}, {"chosen", spec.experts.chosen}, {"mlp_size", spec.experts.mlp_size}};
   info["backend"] = {{"name", layout.backend},
                      {"device", layout.device},
                      {"weights", layout.weights},

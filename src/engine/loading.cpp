@@ -41,13 +41,16 @@ Loaded load(const std::string& name, const Options& options) {
   // A drafter's model runs between this one's steps, so they share their threads.
   const int threads = std::max(settings.prefill.threads, settings.generate.threads);
   if (!settings.openvino) settings.cpu.pool = std::make_shared<base::ThreadPool>(threads);
+  settings.cpu.on_warning = options.on_warning;
   Loaded loaded{hub::locate_model(name, hub::Need::weights, options.on_download)};
   const model::Model& model = loaded.model = model::load_model(loaded.path);
+  loaded.model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
   Runtime::Parts parts{model.spec, identify(model), make_vocabulary(model, loaded.text),
                        make_backend(model, settings), options.on_warning};
   parts.pooling = model.pooling;
   if (settings.pooling) parts.pooling = {.kind = *settings.pooling, .lacks_head = model.pooling.lacks_head};
+  parts.between_steps = options.between_steps;
   parts.final_norm = model.final_norm;
   add_drafter(parts, model, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);

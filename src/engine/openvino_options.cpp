@@ -1,9 +1,5 @@
 #include "engine/openvino_options.h"
 
-#include <unistd.h>
-
-#include <cstdlib>
-
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
@@ -71,34 +67,6 @@ void read_rows(const OptionReader& reader, Settings& settings, openvino::Setting
   own.generate.one_graph = reader.choice("generate.hint", {"fast_compile", "best_perf"}) == 1;
 }
 
-std::filesystem::path default_cache_dir() {
-  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", ".cache")}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && *folder == '/') return std::filesystem::path(folder) / below / "octavo/openvino";
-  }
-  return {};
-}
-
-bool can_write_in(const std::filesystem::path& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  return !error && ::access(folder.c_str(), W_OK | X_OK) == 0;
-}
-
-std::filesystem::path read_cache_dir(const OptionReader& reader) {
-  const auto given = reader.values().find("cache_dir");
-  if (given == reader.values().end()) {
-    const std::filesystem::path usual = default_cache_dir();
-    return can_write_in(usual) ? usual : std::filesystem::path();
-  }
-  if (given->second.empty() || base::ascii_lower(given->second) == "none") return {};
-  if (!can_write_in(given->second)) {
-    fail(ErrorKind::io, "cannot write compiled graphs to {}; set cache_dir to another folder, or to none",
-         base::printable(given->second));
-  }
-  return given->second;
-}
-
 }  // namespace
 
 void read_openvino_options(const OptionReader& reader, Settings& settings) {
@@ -113,7 +81,7 @@ void read_openvino_options(const OptionReader& reader, Settings& settings) {
       reader.choice("weights", {"auto", "q8", "q4", "native", "f16", "f32"}).value_or(0));
   own.page_tokens = reader.number("page_tokens", 16, 4096).value_or(own.page_tokens);
   own.pad_token = reader.number("pad_token_id", 0, kMaxTokens).value_or(0);
-  own.cache_dir = read_cache_dir(reader);
+  own.cache_dir = reader.cache_folder("cache_dir", "openvino");
 }
 
 }  // namespace octavo::engine

@@ -39,7 +39,8 @@ constexpr auto kCommonKeys = std::to_array<std::string_view>({"threads",
                                                               "sparse_block",
                                                               "sparse_tail",
                                                               "sparse_min_prompt"});
-constexpr auto kCpuKeys = std::to_array<std::string_view>({"instruction_set"});
+constexpr auto kCpuKeys =
+    std::to_array<std::string_view>({"instruction_set", "weight_cache", "weight_cache_size"});
 constexpr auto kOpenvinoKeys = std::to_array<std::string_view>(
     {"prefill.device", "prefill.hint", "prefill.kv", "generate.device", "generate.hint", "generate.kv",
      "max_prompt_len", "min_response_len", "pad_token_id", "cache_dir"});

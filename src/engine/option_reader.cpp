@@ -1,15 +1,34 @@
 #include "engine/option_reader.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 
 namespace octavo::engine {
+namespace {
+
+std::filesystem::path default_cache_dir(const char* name) {
+  for (const auto& [variable, below] : {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", ".cache")}) {
+    const char* folder = std::getenv(variable);
+    if (folder != nullptr && *folder == '/') return std::filesystem::path(folder) / below / "octavo" / name;
+  }
+  return {};
+}
+
+bool can_write_in(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  return !error && ::access(folder.c_str(), W_OK | X_OK) == 0;
+}
+
+}  // namespace
 
 std::optional<std::string> OptionReader::text(const std::string& key) const {
   const auto found = values_.find(key);
@@ -69,6 +88,19 @@ std::optional<int> OptionReader::choice(const std::string& key,
 void OptionReader::refuse(const std::string& key, std::string_view expected) const {
   fail(ErrorKind::invalid_argument, "{} is '{}', but must be {}", key, base::printable(values_.at(key)),
        expected);
+}
+
+std::filesystem::path OptionReader::cache_folder(const std::string& key, const char* name) const {
+  const auto given = values_.find(key);
+  if (given == values_.end()) {
+    const std::filesystem::path usual = default_cache_dir(name);
+    return can_write_in(usual) ? usual : std::filesystem::path();
+  }
+  if (given->second.empty() || base::ascii_lower(given->second) == "none") return {};
+  if (!can_write_in(given->second))
+    fail(ErrorKind::io, "cannot write to {}; set {} to another folder, or to none",
+         base::printable(given->second), key);
+  return given->second;
 }
 
 }  // namespace octavo::engine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <initializer_list>
 #include <map>
 #include <optional>
@@ -24,6 +25,9 @@ class OptionReader {
   std::optional<int> number(const std::string& key, int least, int most) const;
   std::optional<float> share(const std::string& key) const;  // from 0 to 1
   std::optional<std::uint64_t> bytes(const std::string& key) const;
+
+  // A folder that can be written, or nothing for "none". The default is ~/.cache/octavo/`name`, if that can.
+  std::filesystem::path cache_folder(const std::string& key, const char* name) const;
 
   // The index of the value among `names`, which are in lower case.
   std::optional<int> choice(const std::string& key, std::initializer_list<std::string_view> names) const;

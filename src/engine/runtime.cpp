@@ -148,6 +148,7 @@ void Runtime::run(std::span<Job* const> jobs, const std::function<void()>& colle
       guard.unlock();
       if (report) report();
       if (finished) return;
+      if (parts_.between_steps) parts_.between_steps();
       guard.lock();
     }
   } catch (...) {

@@ -30,7 +30,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     MakeDrafter make_drafter;                // empty for none
     std::unique_ptr<draft::EagleHead> head;  // if that is the drafter
     model::Pooling pooling;
-    std::vector<float> final_norm;  // for embeddings
+    std::vector<float> final_norm;        // for embeddings
+    std::function<void()> between_steps;  // may be empty
   };
 
   Runtime(Parts parts, const Settings& settings);

@@ -13,6 +13,7 @@ namespace engine {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+constexpr std::uint64_t kLeastCachedWeights = std::uint64_t{64} << 20U;
 constexpr int kDefaultPrefillChunk = 256;
 constexpr int kDefaultGenerateChunk = 64;
 
@@ -70,6 +71,9 @@ void read_cpu_options(const OptionReader& reader, Settings& settings) {
   cpu.kv = static_cast<cpu::KvType>(reader.choice("kv", {"f16", "f32", "q8"}).value_or(0));
   cpu.page_tokens = reader.number("page_tokens", 16, 4096).value_or(cpu.page_tokens);
   cpu.instruction_set = base::ascii_lower(reader.text("instruction_set").value_or("auto"));
+  cpu.weight_cache = reader.cache_folder("weight_cache", "weights");
+  cpu.least_cached_bytes = reader.values().contains("weight_cache") ? 0 : kLeastCachedWeights;
+  cpu.weight_cache_size = reader.bytes("weight_cache_size").value_or(cpu.weight_cache_size);
   cpu.prefill_threads = settings.prefill.threads;
   cpu.generate_threads = settings.generate.threads;
   if (base::ascii_lower(reader.text("device").value_or("cpu")) != "cpu")

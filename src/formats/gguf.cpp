@@ -52,6 +52,19 @@ std::optional<std::string_view> read_text(GgufReader& reader, GgufType type) {
   return reader.read_string();
 }
 
+std::filesystem::path part_name(const std::filesystem::path& any_part, std::int64_t index,
+                                std::int64_t count) {
+  constexpr std::size_t kDigits = 5;
+  std::string name = any_part.filename();
+  const std::size_t end = name.rfind(fmt::format("-of-{:05}", count));
+  if (end == name.npos || end < kDigits) {
+    fail(ErrorKind::bad_file,
+         "{} is one of {} parts, which are found by their names; name them like model-00001-of-{:05}.gguf",
+         any_part.string(), count, count);
+  }
+  return any_part.parent_path() / name.replace(end - kDigits, kDigits, fmt::format("{:05}", index + 1));
+}
+
 }  // namespace
 
 struct GgufFile::Contents {
@@ -101,11 +114,26 @@ struct GgufFile::Contents {
 };
 
 GgufFile::GgufFile(const std::filesystem::path& path) : contents_(std::make_unique<Contents>(path)) {
-  if (const std::int64_t parts = integer("split.count").value_or(1); parts > 1) {
-    fail(ErrorKind::bad_file,
-         "{} is one of the {} parts of a split GGUF model, which is not supported; join them with "
-         "`llama-gguf-split --merge`",
-         contents_->source, parts);
+  const std::int64_t count = integer("split.count").value_or(1);
+  if (count <= 1) return;
+  const auto open_part = [&](std::int64_t index) {
+    const std::filesystem::path name = part_name(path, index, count);
+    if (std::error_code error; !exists(name, error)) {
+      fail(ErrorKind::io, "{} is one of {} parts, and {} is missing; download them all into one folder",
+           path.string(), count, name.string());
+    }
+    auto part = std::make_unique<Contents>(name);
+    if (part->scalar("split.no", read_integer, "an integer") != index)
+      fail(ErrorKind::bad_file, "{} is not the part that its name says; download it again", name.string());
+    return part;
+  };
+  contents_ = open_part(0);  // only the first has the settings
+  for (std::int64_t index = 1; index < count; ++index) {
+    Contents& part = *later_parts_.emplace_back(open_part(index));
+    contents_->header.tensors.merge(part.header.tensors);
+    if (part.header.tensors.empty()) continue;
+    fail(ErrorKind::bad_file, "{} repeats tensor {} of an earlier part; download the parts again",
+         part.source, base::printable(part.header.tensors.begin()->first));
   }
 }
 
@@ -114,7 +142,16 @@ GgufFile::~GgufFile() = default;
 
 const std::filesystem::path& GgufFile::path() const { return contents_->path; }
 
-const base::MappedFile& GgufFile::mapping() const { return contents_->mapping; }
+std::vector<std::filesystem::path> GgufFile::parts() const {
+  std::vector paths{path()};
+  for (const auto& part : later_parts_) paths.push_back(part->path);
+  return paths;
+}
+
+void GgufFile::evict(std::span<const std::byte> range) const {
+  contents_->mapping.evict(range);
+  for (const auto& part : later_parts_) part->mapping.evict(range);
+}
 
 std::optional<std::int64_t> GgufFile::integer(std::string_view key) const {
   return contents_->scalar(key, read_integer, "an integer");
@@ -149,7 +186,7 @@ std::optional<Tensor> GgufFile::tensor(std::string_view name) const {
   if (found == contents_->header.tensors.end()) return std::nullopt;
   if (!found->second.unsupported_type.empty()) {
     fail(ErrorKind::bad_file,
-         "{}: tensor {} has type {}, which is not supported; use the model's Q8_0, Q4_0, F16 or BF16 file, "
+         "{}: tensor {} has type {}, which is not supported; use the model's Q4_K_M, Q8_0 or another K file, "
          "or its safetensors",
          contents_->source, base::printable(name), found->second.unsupported_type);
   }

@@ -12,7 +12,8 @@
 
 namespace octavo::formats {
 
-// A GGUF file's metadata and tensors. Views stay valid while the object lives.
+// A GGUF file's metadata and tensors; if it is a part of a split model, those of the whole. Views stay valid
+// while the object lives.
 class GgufFile {
  public:
   explicit GgufFile(const std::filesystem::path& path);
@@ -34,11 +35,13 @@ class GgufFile {
   std::optional<Tensor> tensor(std::string_view name) const;
   std::vector<std::string_view> tensor_names() const;
 
-  const base::MappedFile& mapping() const;
+  std::vector<std::filesystem::path> parts() const;
+  void evict(std::span<const std::byte> range) const;  // as MappedFile does
 
  private:
   struct Contents;
   std::unique_ptr<Contents> contents_;
+  std::vector<std::unique_ptr<Contents>> later_parts_;
 };
 
 }  // namespace octavo::formats

@@ -39,9 +39,8 @@ std::string tensor_type_name(std::uint32_t number) {
 }
 
 std::optional<ElementType> supported_tensor_type(std::string_view name) {
-  using Type = ElementType;
-  for (const Type type : {Type::f32, Type::f16, Type::bf16, Type::q8_0, Type::q4_0, Type::q6_k}) {
-    if (type_name(type) == name) return type;
+  for (int type = 0; type < kElementTypes; ++type) {
+    if (type_name(static_cast<ElementType>(type)) == name) return static_cast<ElementType>(type);
   }
   return std::nullopt;
 }

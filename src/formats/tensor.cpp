@@ -1,69 +1,20 @@
 #include "formats/tensor.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 
-#include "base/half.h"
+#include "formats/quantised.h"
 
 namespace octavo::formats {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "model files are read in place");
 
-// Each block is copied to the stack first. That settles alignment, and with its fixed length and no aliasing
-// the compiler vectorises the loop over it at -O2.
-struct BlockQ8 {
-  static constexpr int kElements = 32;
-  std::uint16_t scale;
-  std::int8_t values[32];
-
-  void decode(float* __restrict out) const {
-    const float factor = base::half_to_float(scale);
-    for (int i = 0; i < 32; ++i) out[i] = factor * static_cast<float>(values[i]);
-  }
-};
-
-struct BlockQ4 {
-  static constexpr int kElements = 32;
-  std::uint16_t scale;
-  std::uint8_t pairs[16];  // element i in the low half of byte i, element i + 16 in the high half
-
-  void decode(float* __restrict out) const {
-    const float factor = base::half_to_float(scale);
-    for (int i = 0; i < 16; ++i) {
-      out[i] = factor * static_cast<float>((pairs[i] & 15) - 8);
-      out[i + 16] = factor * static_cast<float>((pairs[i] >> 4) - 8);
-    }
-  }
-};
-
-// Two halves of four runs of 32 elements. A half's runs share 64 bytes of `low` and 32 of `high`.
-struct BlockQ6 {
-  static constexpr int kElements = 256;
-  std::uint8_t low[128];   // 4 bits each
-  std::uint8_t high[64];   // 2 bits each
-  std::int8_t scales[16];  // one for 16 elements
-  std::uint16_t scale;
-
-  void decode(float* __restrict out) const {
-    const float block_factor = base::half_to_float(scale);
-    for (int group = 0; group < 16; ++group) {
-      const int half = group / 8;
-      const int run = group / 2 % 4;
-      const std::uint8_t* lows = low + half * 64 + run % 2 * 32 + group % 2 * 16;
-      const std::uint8_t* highs = high + half * 32 + group % 2 * 16;
-      const float factor = block_factor * static_cast<float>(scales[group]);
-      for (int i = 0; i < 16; ++i) {
-        const int value = ((lows[i] >> (run / 2 * 4)) & 15) | (((highs[i] >> (run * 2)) & 3) << 4);
-        out[group * 16 + i] = factor * static_cast<float>(value - 32);
-      }
-    }
-  }
-};
-
+// Copied to the stack and of a fixed length, these are vectorised at -O2.
 template <int kCount>
-struct RunF16 {
+struct Halves {
   static constexpr int kElements = kCount;
   std::uint16_t values[kCount];
 
@@ -73,7 +24,7 @@ struct RunF16 {
 };
 
 template <int kCount>
-struct RunBf16 {
+struct Brains {
   static constexpr int kElements = kCount;
   std::uint16_t values[kCount];
 
@@ -91,11 +42,11 @@ void decode_blocks(const std::byte* data, std::span<float> out) {
   }
 }
 
-template <template <int> class Run>
-void decode_runs(const std::byte* data, std::span<float> out) {
+template <template <int> class Floats>
+void decode_floats(const std::byte* data, std::span<float> out) {
   const std::size_t body = out.size() / 32 * 32;
-  decode_blocks<Run<32>>(data, out.first(body));
-  decode_blocks<Run<1>>(data + body * sizeof(Run<1>), out.subspan(body));
+  decode_blocks<Floats<32>>(data, out.first(body));
+  decode_blocks<Floats<1>>(data + body * sizeof(Floats<1>), out.subspan(body));
 }
 
 struct TypeLayout {
@@ -104,17 +55,31 @@ struct TypeLayout {
   std::size_t bytes;
 };
 
-static_assert(sizeof(BlockQ8) == 34 && sizeof(BlockQ4) == 18 && sizeof(BlockQ6) == 210);
-
 // In the order of ElementType.
-constexpr std::array<TypeLayout, 6> kTypeLayouts{{
-    {"F32", 1, 4},
-    {"F16", 1, 2},
-    {"BF16", 1, 2},
-    {"Q8_0", BlockQ8::kElements, sizeof(BlockQ8)},
-    {"Q4_0", BlockQ4::kElements, sizeof(BlockQ4)},
-    {"Q6_K", BlockQ6::kElements, sizeof(BlockQ6)},
-}};
+constexpr std::array<TypeLayout, kElementTypes> kTypeLayouts{{{"F32", 1, 4},
+                                                              {"F16", 1, 2},
+                                                              {"BF16", 1, 2},
+                                                              {"Q8_0", 32, 34},
+                                                              {"Q4_0", 32, 18},
+                                                              {"Q6_K", 256, 210},
+                                                              {"Q4_1", 32, 20},
+                                                              {"Q5_0", 32, 22},
+                                                              {"Q5_1", 32, 24},
+                                                              {"Q2_K", 256, 84},
+                                                              {"Q3_K", 256, 110},
+                                                              {"Q4_K", 256, 144},
+                                                              {"Q5_K", 256, 176},
+                                                              {"IQ4_NL", 32, 18},
+                                                              {"IQ4_XS", 256, 136}}};
+
+void decode_quantised(ElementType type, const std::byte* data, std::span<float> out) {
+  std::array<Run, 8> runs;  // whole blocks of every type
+  for (std::size_t first = 0; first < out.size(); first += runs.size() * Run::kSize) {
+    const std::size_t count = std::min(runs.size(), (out.size() - first) / Run::kSize);
+    to_runs(type, data + byte_size(type, first), std::span(runs).first(count));
+    for (std::size_t i = 0; i < count; ++i) runs[i].decode(&out[first + i * Run::kSize]);
+  }
+}
 
 const TypeLayout& layout_of(ElementType type) { return kTypeLayouts[static_cast<std::size_t>(type)]; }
 
@@ -145,15 +110,11 @@ void to_floats(ElementType type, const std::byte* data, std::span<float> out) {
       std::memcpy(out.data(), data, out.size_bytes());
       return;
     case ElementType::f16:
-      return decode_runs<RunF16>(data, out);
+      return decode_floats<Halves>(data, out);
     case ElementType::bf16:
-      return decode_runs<RunBf16>(data, out);
-    case ElementType::q8_0:
-      return decode_blocks<BlockQ8>(data, out);
-    case ElementType::q4_0:
-      return decode_blocks<BlockQ4>(data, out);
-    case ElementType::q6_k:
-      return decode_blocks<BlockQ6>(data, out);
+      return decode_floats<Brains>(data, out);
+    default:
+      return decode_quantised(type, data, out);
   }
 }
 

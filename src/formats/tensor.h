@@ -10,7 +10,24 @@
 namespace octavo::formats {
 
 // The block types are laid out as GGUF stores them.
-enum class ElementType { f32, f16, bf16, q8_0, q4_0, q6_k };
+enum class ElementType {
+  f32,
+  f16,
+  bf16,
+  q8_0,
+  q4_0,
+  q6_k,
+  q4_1,
+  q5_0,
+  q5_1,
+  q2_k,
+  q3_k,
+  q4_k,
+  q5_k,
+  iq4_nl,
+  iq4_xs
+};
+inline constexpr int kElementTypes = 15;
 
 std::string_view type_name(ElementType type);
 int block_elements(ElementType type);  // 1 for the float types

@@ -11,7 +11,7 @@ namespace {
 
 using Windows = Family::Windows;
 
-constexpr std::array<Family, 5> kFamilies{{
+constexpr std::array<Family, 8> kFamilies{{
     {.name = "llama", .gguf_permutes_qk = true, .default_context = 2048},
     {.name = "mistral", .gguf_permutes_qk = true, .windows = Windows::all_layers, .default_context = 131072},
     {.name = "qwen2", .qkv_bias = true, .windows = Windows::upper_layers, .default_context = 32768},
@@ -30,6 +30,20 @@ constexpr std::array<Family, 5> kFamilies{{
      .norms_after = true,
      .scales_embedding = true,
      .norms_lack_one = true},
+    {.name = "phi3", .windows = Windows::if_given, .default_context = 4096, .joins_projections = true},
+    {.name = "smollm3",
+     .gguf_permutes_qk = true,
+     .windows = Windows::upper_layers,
+     .default_context = 32768,
+     .default_theta = 2e6,
+     .skips_rope = true,
+     .ties_by_default = true},
+    {.name = "qwen3_moe",
+     .qk_norm = true,
+     .windows = Windows::upper_layers,
+     .default_context = 32768,
+     .has_experts = true,
+     .gguf_name = "qwen3moe"},
 }};
 
 }  // namespace
@@ -37,7 +51,7 @@ constexpr std::array<Family, 5> kFamilies{{
 const Family& find_family(std::string_view name, std::string_view source) {
   std::string known;
   for (const Family& family : kFamilies) {
-    if (family.name == name) return family;
+    if (family.name == name || (family.gguf_name == name && !name.empty())) return family;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", family.name);
   }
   fail(ErrorKind::bad_file, "{}: the architecture '{}' is not supported; use a model of one of these: {}",

@@ -10,14 +10,13 @@ using formats::Fields;
 using formats::Json;
 
 RopeSettings read_rope_settings(const Fields& config, const Fields& rope, double theta, int context) {
-  for (const Fields* fields : {&config, &rope}) {
-    if (fields->number("partial_rotary_factor").value_or(1) != 1)
-      fields->refuse("partial_rotary_factor", "1");
-  }
   RopeSettings settings;
   settings.kind = rope.string("rope_type").value_or(rope.string("type").value_or("default"));
+  if (settings.kind == "su") settings.kind = "longrope";  // its first name
   settings.theta = rope.number("rope_theta").value_or(theta);
-  settings.original_context = rope.number("original_max_position_embeddings").value_or(context);
+  settings.original_context =
+      config.number("original_max_position_embeddings")
+          .value_or(rope.number("original_max_position_embeddings").value_or(context));
   if (!rope.has("factor") && (settings.kind == "linear" || settings.kind == "llama3")) {
     rope.refuse("factor", "a number");
   }
@@ -37,6 +36,52 @@ RopeSettings read_rope_settings(const Fields& config, const Fields& rope, double
   return settings;
 }
 
+std::vector<float> read_factors(const Fields& rope, std::string_view key) {
+  std::vector<float> factors;
+  for (const Json& factor : rope[key]) {
+    if (!factor.is_number()) rope.refuse(key, "a list of numbers");
+    factors.push_back(factor);
+  }
+  return factors;
+}
+
+// Of the families here, transformers heeds the factor only in Phi.
+int turning_size(const Fields& config, const Fields& rope, const Family& family, int head_size) {
+  const double share =
+      rope.number("partial_rotary_factor").value_or(config.number("partial_rotary_factor").value_or(1));
+  if (share != 1 && !family.joins_projections) config.refuse("partial_rotary_factor", "1");
+  if (!(share > 0 && share <= 1) || static_cast<int>(head_size * share) % 2 != 0)
+    config.refuse("partial_rotary_factor", "at most 1, and leave an even number of elements");
+  return static_cast<int>(head_size * share);
+}
+
+void read_layers_without_rope(const Fields& config, ModelSpec& spec) {
+  const Json& turns = config["no_rope_layers"];  // despite its name, 1 is for a layer that has RoPE
+  if (!turns.is_null() && (!turns.is_array() || std::ssize(turns) < spec.layers))
+    config.refuse("no_rope_layers", "a list with an entry for each layer");
+  const int period = checked_size(config.integer("no_rope_layer_interval").value_or(kNoRopePeriod),
+                                  config.source(), "no_rope_layer_interval");
+  leave_out_rope(spec,
+                 [&](int layer) { return turns.is_null() ? (layer + 1) % period != 0 : turns[layer] != 0; });
+}
+
+Experts read_experts(const Fields& config, int layers) {
+  const auto size = [&](const char* key, std::int64_t otherwise, int most) {
+    return checked_size(config.integer(key).value_or(otherwise), config.source(), key, most);
+  };
+  Experts experts{size("num_experts", config.integer("num_local_experts").value_or(128), kMaxExperts)};
+  experts.chosen = size("num_experts_per_tok", 8, experts.count);
+  experts.mlp_size = size("moe_intermediate_size", 768, 1 << 20);
+  experts.normalises = config.boolean("norm_topk_prob").value_or(false);
+  const Json& plain = config["mlp_only_layers"];
+  for (int layer = 0; layer < layers; ++layer) {
+    if ((layer + 1) % size("decoder_sparse_step", 1, kMaxLayers) != 0 ||
+        std::count(plain.begin(), plain.end(), layer) > 0)
+      experts.plain_layers.push_back(layer);
+  }
+  return experts;
+}
+
 void read_rope(const Fields& config, const Family& family, ModelSpec& spec) {
   const bool has_two = family.windows == Family::Windows::interleaved;
   const Fields legacy = config.object("rope_scaling");
@@ -44,13 +89,21 @@ void read_rope(const Fields& config, const Family& family, ModelSpec& spec) {
   const Fields own = has_two ? all.object("full_attention") : all;
   double theta = config.number("rope_theta").value_or(family.default_theta);
   if (has_two) theta = own.number("rope_theta").value_or(theta);
-  const RopeSettings rope = read_rope_settings(config, legacy.empty() ? own : legacy, theta, spec.context);
-  spec.rope = make_rope(rope, spec.head_size, config.source());
+  const Fields& given = legacy.empty() ? own : legacy;
+  RopeSettings rope = read_rope_settings(config, given, theta, spec.context);
+  const int turning = turning_size(config, given, family, spec.head_size);
+  if (rope.kind == "longrope" || (family.joins_projections && rope.kind == "yarn")) {
+    rope.divisors = read_factors(given, "long_factor");
+    set_long_rope(spec, rope, read_factors(given, "short_factor"), turning, config.source());
+  } else {
+    spec.rope = make_rope(rope, turning, config.source());
+  }
+  if (family.skips_rope) read_layers_without_rope(config, spec);
   if (has_two) {
     theta = config.number("rope_local_base_freq").value_or(kWindowTheta);
-    spec.window_rope =
-        make_rope(read_rope_settings(config, all.object("sliding_attention"), theta, spec.context),
-                  spec.head_size, config.source());
+    set_window_rope(
+        spec, make_rope(read_rope_settings(config, all.object("sliding_attention"), theta, spec.context),
+                        spec.head_size, config.source()));
   }
   // Qwen's instructions for long contexts add YaRN and leave max_position_embeddings alone.
   if (const double stretched = rope.original_context * rope.factor;
@@ -85,6 +138,7 @@ std::vector<int> read_windows(const Json& json, const Fields& config, const Fami
       upper ? config.boolean("use_sliding_window").value_or(false) : family.windows != Family::Windows::none;
   // An absent size has a default, while null turns the window off.
   if (!used || (json.contains("sliding_window") && !config.has("sliding_window"))) return windows;
+  if (family.windows == Family::Windows::if_given && !config.has("sliding_window")) return windows;
   const int size = checked_size(config.integer("sliding_window").value_or(4096), config.source(),
                                 "sliding_window", kMaxContext);
 
@@ -92,7 +146,8 @@ std::vector<int> read_windows(const Json& json, const Fields& config, const Fami
   if (!types.is_null() && (!types.is_array() || std::ssize(types) != layers)) {
     config.refuse("layer_types", "a list with an entry for each layer");
   }
-  const std::int64_t first = upper ? config.integer("max_window_layers").value_or(28) : 0;
+  const std::int64_t first =
+      upper && !family.has_experts ? config.integer("max_window_layers").value_or(28) : 0;
   const int period = family.windows != Family::Windows::interleaved
                          ? layers + 1
                          : checked_size(config.integer("sliding_window_pattern").value_or(kWindowPeriod),
@@ -127,10 +182,12 @@ ModelSpec read_folder_spec(const Json& json, const Fields& config, const Family&
       size("head_dim",
            family.default_head_size > 0 ? family.default_head_size : spec.hidden_size / spec.heads, 4096);
   spec.context = size("max_position_embeddings", family.default_context, kMaxContext);
-  spec.norm_epsilon = static_cast<float>(config.number("rms_norm_eps").value_or(1e-6));
-  read_rope(config, family, spec);
-  apply_family(family, spec);
+  spec.norm_epsilon =
+      static_cast<float>(config.number("rms_norm_eps").value_or(family.joins_projections ? 1e-5 : 1e-6));
   spec.windows = read_windows(json, config, family, spec.layers);
+  read_rope(config, family, spec);
+  if (family.has_experts) spec.experts = read_experts(config, spec.layers);
+  apply_family(family, spec);
   return spec;
 }
 

@@ -22,6 +22,9 @@ inline constexpr TensorNames kFolderNames{
     .gate = "mlp.gate_proj",
     .up = "mlp.up_proj",
     .down = "mlp.down_proj",
+    .qkv = "self_attn.qkv_proj",
+    .gate_up = "mlp.gate_up_proj",
+    .router = "mlp.gate",
 };
 
 ModelSpec read_folder_spec(const formats::Json& json, const formats::Fields& config, const Family& family);

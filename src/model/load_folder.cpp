@@ -123,9 +123,15 @@ Model load_folder(const std::filesystem::path& folder) {
 
   const auto files = std::make_shared<const formats::Safetensors>(folder);
   model.pooling = read_pooling(folder);
+  model.files = {source};
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().filename().string().find(".safetensors") != std::string::npos)
+      model.files.push_back(entry);
+  }
+  std::ranges::sort(model.files);
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
-  model.tied = config.boolean("tie_word_embeddings").value_or(false);
+  model.tied = config.boolean("tie_word_embeddings").value_or(family.ties_by_default);
   read_weights(*files, folder.string(), family, model);
   if (const auto size = config.number("query_pre_attn_scalar"); size && family.name == "gemma3") {
     if (!(*size > 0)) config.refuse("query_pre_attn_scalar", "above 0");

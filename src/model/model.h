@@ -16,6 +16,23 @@
 
 namespace octavo::model {
 
+// In a head of Q or K, Octavo has the two elements of each of RoPE's pairs half a head apart, with the pairs
+// that turn first. A file has those pairs at the start of the head: as neighbours, or in two halves.
+struct RowOrder {
+  int head_size = 0;  // 0 if the orders are the same
+  int pairs = 0;      // that turn
+  bool interleaved = false;
+
+  int stored_row(int index) const {
+    if (head_size == 0) return index;
+    const int within = index % head_size;
+    const int pair = within % (head_size / 2);
+    const int side = within / (head_size / 2);
+    const int place = pair >= pairs || interleaved ? 2 * pair + side : pair + side * pairs;
+    return index - within + place;
+  }
+};
+
 // [rows = outputs, columns = inputs], as stored.
 struct Matrix {
   std::string name;
@@ -23,18 +40,14 @@ struct Matrix {
   int rows = 0;
   int columns = 0;
   std::span<const std::byte> data;
-  int permuted_head_size = 0;  // not 0 for Llama's Q and K in GGUF, which interleaves each head's halves
+  RowOrder order;
 
-  // Where the file has row `index` of Hugging Face's order.
-  int stored_row(int index) const {
-    if (permuted_head_size == 0) return index;
-    const int within = index % permuted_head_size;
-    const int half = permuted_head_size / 2;
-    return index - within + within % half * 2 + within / half;
-  }
+  std::size_t row_bytes() const { return formats::byte_size(type, columns); }
+  const std::byte* row(int index) const { return &data[order.stored_row(index) * row_bytes()]; }
 
-  const std::byte* row(int index) const {
-    return &data[stored_row(index) * formats::byte_size(type, columns)];
+  Matrix slice(int first, int count) const {
+    return {name + "@" + std::to_string(first), type, count, columns,
+            data.subspan(first * row_bytes(), count * row_bytes())};
   }
 };
 
@@ -43,10 +56,16 @@ struct Linear {
   std::vector<float> bias;  // empty if there is none; in Hugging Face's order
 };
 
+struct Mlp {
+  Linear gate, up, down;
+};
+
 struct LayerWeights {
   std::vector<float> attention_norm, mlp_norm;
   std::vector<float> q_norm, k_norm;  // head_size each, or empty
-  Linear q, k, v, o, gate, up, down;
+  Linear q, k, v, o;
+  std::vector<Mlp> mlps;  // one, or the router's experts
+  std::optional<Linear> router;
   std::vector<float> after_attention_norm, after_mlp_norm;  // before the residual sum, or empty
 };
 
@@ -81,7 +100,8 @@ struct Model {
   std::optional<Fusion> fusion;
   Pooling pooling;
 
-  std::shared_ptr<const void> storage;  // keeps the matrices' data valid
+  std::vector<std::filesystem::path> files;  // that the matrices and their shapes come from
+  std::shared_ptr<const void> storage;       // keeps the matrices' data valid
   // Takes a part of a matrix that has been copied elsewhere out of resident memory. May be empty.
   std::function<void(std::span<const std::byte>)> evict;
 };

@@ -18,6 +18,7 @@ COMMON = [
     ROOT / "src/backend/cpu/instruction_set.cpp",
     ROOT / "src/backend/cpu/packed_matrix.cpp",
     ROOT / "src/formats/tensor.cpp",
+    ROOT / "src/formats/quantised.cpp",
     KERNELS / "portable.cpp",
     GTEST / "src/gtest-all.cc",
     GTEST / "src/gtest_main.cc",

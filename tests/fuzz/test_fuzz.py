@@ -11,12 +11,24 @@ import tiny_models
 from safetensors.numpy import save
 
 BUILD = Path(__file__).resolve().parents[2] / "build-fuzz/tests"
-SMALLEST = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "tie_word_embeddings": True}
+SMALLEST = {
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "moe_intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "tie_word_embeddings": True,
+}
 
 
 def seeds(target, scratch, llama_source):
     if target == "gguf":
-        for name, kind in [("llama-llama3", "Q8_0"), ("qwen2-yarn", "Q4_0"), ("gemma3", "Q4_0")]:
+        for name, kind in [
+            ("llama-llama3", "Q8_0"),
+            ("qwen2-yarn", "Q5_0"),
+            ("gemma3", "Q4_0"),
+            ("phi3", "IQ4_NL"),
+            ("qwen3-moe", "Q4_1"),
+        ]:
             tiny_models.write_gguf(name, scratch / "seed", kind, **SMALLEST)
             yield (scratch / "seed").read_bytes()
     elif target == "safetensors":

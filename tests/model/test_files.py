@@ -34,6 +34,18 @@ def test_the_index_rules_and_a_missing_shard_is_named(octavo, tmp_path):
     assert "model-00002-of-00002.safetensors, which is missing" in refusal(octavo, folder)
 
 
+def test_a_split_gguf_opens_from_any_part_and_a_wrong_part_is_named(octavo, tmp_path):
+    tiny_models.write_gguf("llama", tmp_path / "whole.gguf", "Q8_0")
+    tiny_models.write_gguf("llama", tmp_path / "model.gguf", "Q8_0", split=8)
+    first, second, third = sorted(tmp_path.glob("model-*-of-00003.gguf"))
+    assert answer(octavo, first) == answer(octavo, third) == answer(octavo, tmp_path / "whole.gguf")
+    second.write_bytes(third.read_bytes())
+    assert f"{second} is not the part" in refusal(octavo, first)
+    second.unlink()
+    assert f"{second} is missing" in refusal(octavo, first)
+    assert "name them like" in refusal(octavo, first.rename(tmp_path / "renamed.gguf"))
+
+
 def test_a_missing_head_needs_tying_and_a_repeated_one_is_held_once(octavo, tiny):
     embedding = load_file(tiny / "model.safetensors")["model.embed_tokens.weight"]
     change_tensors(tiny, {"lm_head.weight": None})
@@ -48,7 +60,7 @@ def test_a_missing_head_needs_tying_and_a_repeated_one_is_held_once(octavo, tiny
     ("changes", "message"),
     [
         ({"model_type": "mamba"}, "architecture 'mamba' is not supported"),
-        ({"rope_scaling": {"rope_type": "longrope"}}, "'longrope' is not supported"),
+        ({"rope_scaling": {"rope_type": "longrope"}}, "longrope needs a short_factor"),
         ({"rope_parameters": {"rope_type": "dynamic", "factor": 2}}, "'dynamic' is not supported"),
         ({"rope_theta": -1}, "RoPE settings"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
@@ -82,8 +94,8 @@ def test_weights_that_are_not_numbers_give_an_error_and_no_text(octavo, tiny, te
 def test_unknown_types_and_architectures_are_named(octavo, tiny, tmp_path):
     change_tensors(tiny, {"model.norm.weight": np.zeros(64, np.int8)})
     assert "model.norm.weight has type 'I8'" in refusal(octavo, tiny)
-    tiny_models.write_gguf("llama", tmp_path / "a.gguf", "Q5_1")
-    assert "has type Q5_1" in refusal(octavo, tmp_path / "a.gguf")
+    tiny_models.write_gguf("llama", tmp_path / "a.gguf", "MXFP4")
+    assert "has type MXFP4" in refusal(octavo, tmp_path / "a.gguf")
     tiny_models.write_gguf("llama", tmp_path / "b.gguf", architecture="rwkv6")
     assert "'rwkv6' is not supported" in refusal(octavo, tmp_path / "b.gguf")
 

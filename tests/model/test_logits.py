@@ -7,6 +7,7 @@ import tiny_models
 
 EXACT = {"weights": "native", "kv": "f32"}
 ALL_MODELS = [*tiny_models.MODELS, oracle.DEFAULT_MODEL]
+CONTEXTS = {"phi4-mini-short": {"context": "128"}}  # which chooses LongRoPE's short factors
 PROMPT = oracle.prompt_for("tiny", None)
 
 
@@ -29,7 +30,7 @@ def test_logits_and_greedy_tokens_are_those_recorded_from_transformers(api, name
         "positions": oracle.POSITIONS,
         "greedy": oracle.GREEDY_TOKENS,
     }
-    [ours] = api(folder, [call], **EXACT)
+    [ours] = api(folder, [call], **EXACT, **CONTEXTS.get(name, {}))
     assert np.abs(oracle.sample(ours["logits"]) - recorded["logits"]).max() < 1e-3
     assert ours["greedy"] == recorded["greedy"]
 
@@ -40,7 +41,7 @@ def test_all_logits_and_features_are_those_of_transformers(api, name, folder):
     prompt = oracle.prompt_for(name, folder)
     logits, hidden, greedy = oracle.run(folder, prompt)
     call = {"run": prompt, "positions": list(range(len(prompt))), "layers": [1, 0], "greedy": len(greedy)}
-    [ours] = api(folder, [call], **EXACT)
+    [ours] = api(folder, [call], **EXACT, **CONTEXTS.get(name, {}))
     print("largest difference", np.abs(ours["logits"] - logits).max())
     assert np.abs(ours["logits"] - logits).max() < 1e-3
     assert np.abs(ours["features"] - hidden[:, [1, 0]].ravel()).max() < 1e-3
@@ -81,6 +82,7 @@ def test_the_text_model_of_a_gemma_that_also_sees_pictures_is_read(api, tmp_path
         (name, "F32")
         for name in ["llama-biases", "llama-linear", "llama-llama3", "mistral", "qwen2", "qwen2-yarn"]
     ]
+    + [(name, "F32") for name in ["phi3", "phi3-longrope", "phi4-mini", "smollm3", "qwen3-moe"]]
     + [("gemma3", "F32"), ("qwen3", "F16"), ("llama-odd-sizes", "BF16")],
 )
 def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
@@ -89,7 +91,14 @@ def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
     assert np.abs(logits_of(api, tmp_path / "model.gguf", **EXACT) - expected).max() < 1e-4
 
 
-@pytest.mark.parametrize(("kind", "head_kind"), [("Q8_0", None), ("Q4_0", "Q6_K"), ("Q6_K", "F16")])
+@pytest.mark.parametrize(
+    ("kind", "head_kind"),
+    [("Q4_0", "Q6_K"), ("Q6_K", "F16")]
+    + [
+        (kind, None)
+        for kind in ["Q8_0", "Q4_1", "Q5_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "IQ4_NL", "IQ4_XS"]
+    ],
+)
 def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, kind, head_kind):
     sizes = {"hidden_size": 256, "intermediate_size": 256}
     weights = tiny_models.write_gguf("llama", tmp_path / "model.gguf", kind, head_kind, **sizes)
@@ -99,6 +108,38 @@ def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, ki
     assert np.array_equal(ours["features"], weights["model.embed_tokens.weight"][PROMPT].ravel())
     expected = logits_of(api, folder, **EXACT)
     assert np.linalg.norm(ours["logits"] - expected) < 0.06 * np.linalg.norm(expected)
+
+
+def test_stacked_experts_are_those_stored_one_by_one(api, tmp_path):
+    apart = tiny_models.write_folder("qwen3-moe", tmp_path / "apart")
+    weights = tiny_models.make_weights("qwen3-moe", json.loads((apart / "config.json").read_text()))
+    for layer in range(2):
+        prefix = f"model.layers.{layer}.mlp.experts"
+        gate, up, down = (
+            np.stack([weights.pop(f"{prefix}.{n}.{part}_proj.weight") for n in range(6)])
+            for part in ("gate", "up", "down")
+        )
+        weights |= {f"{prefix}.gate_up_proj": np.concatenate([gate, up], 1), f"{prefix}.down_proj": down}
+    assert np.array_equal(
+        logits_of(api, tiny_models.write_folder("qwen3-moe", tmp_path / "stacked", weights)),
+        logits_of(api, apart),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("qwen3-moe", "Q4_K"), ("phi4-mini", "Q5_K"), ("smollm3", "Q5_0")]
+)
+def test_the_newer_families_and_types_give_the_same_bits_however_they_are_run(api, tmp_path, name, kind):
+    sizes = {
+        "hidden_size": 256,
+        "intermediate_size": 256,
+        "moe_intermediate_size": 256,
+        "num_attention_heads": 16,
+    }
+    tiny_models.write_gguf(name, tmp_path / "model.gguf", kind, "Q6_K", **sizes)
+    expected = logits_of(api, tmp_path / "model.gguf", chunk="0", threads="1")
+    for options in ({"chunk": "1"}, {"chunk": "19", "threads": "3"}, {"instruction_set": "avx2"}):
+        assert np.array_equal(logits_of(api, tmp_path / "model.gguf", **options), expected)
 
 
 @pytest.mark.parametrize("weights", ["q8", "q4", "native"])

@@ -177,15 +177,15 @@ def test_each_client_parses_its_own_class(real):
         ).parsed_output,
     ]
     assert [city.capital for city in cities] == ["Paris"] * 3
-    [closing] = real.post("/tokenize", content="}")["tokens"]
-    anything = real.chat(
-        messages,
-        response_format={"type": "json_object"},
-        temperature=0,
-        max_tokens=99,
-        logit_bias={closing: 4},
-    )
-    assert "Paris" in str(json.loads(anything.choices[0].message.content).values())
+
+
+def test_json_object_is_any_object(quick):
+    [closing] = quick.post("/tokenize", content="}")["tokens"]
+    [quote] = quick.post("/tokenize", content='"')["tokens"]
+    options = {"n": 24, "temperature": 5, "logit_bias": {closing: 5, quote: 15}, "extra_body": {"top_k": 0}}
+    choices = quick.chat(response_format={"type": "json_object"}, **options).choices
+    objects = [json.loads(choice.message.content) for choice in choices]
+    assert all(isinstance(one, dict) for one in objects) and any(objects)
 
 
 def test_the_command_takes_a_schema_as_text_or_as_a_file(octavo, quick, random_model, tmp_path):

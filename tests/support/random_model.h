@@ -26,22 +26,42 @@ inline std::vector<Token> random_tokens(std::mt19937& random, int count, int voc
 // Weights of about 0.1, as a file would store them. Blocks have every bit pattern, under a sane scale.
 inline std::vector<std::byte> random_weights(std::mt19937& random, formats::ElementType type, int count) {
   using formats::ElementType;
+  struct Scales {
+    int place, count;
+    float reach;  // of what they multiply
+  };
+  // By type.
+  static constexpr std::array<Scales, formats::kElementTypes> kScales{{{},
+                                                                       {0, 1, 1},
+                                                                       {0, 1, 1},
+                                                                       {0, 1, 70},
+                                                                       {0, 1, 4},
+                                                                       {208, 1, 1400},
+                                                                       {0, 2, 10},
+                                                                       {0, 1, 8},
+                                                                       {0, 2, 20},
+                                                                       {80, 2, 20},
+                                                                       {108, 1, 50},
+                                                                       {0, 2, 300},
+                                                                       {0, 2, 600},
+                                                                       {0, 1, 70},
+                                                                       {0, 1, 1400}}};
   std::vector<std::byte> bytes(formats::byte_size(type, count));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const std::size_t block = formats::byte_size(type, formats::block_elements(type));
   std::normal_distribution<float> normal(0, 0.1F);
   for (std::size_t at = 0; at < bytes.size(); at += block) {
     const float value = normal(random);
-    const float levels = type == ElementType::q8_0   ? 70
-                         : type == ElementType::q4_0 ? 4
-                         : type == ElementType::q6_k ? 1400
-                                                     : 1;
-    const std::uint16_t half = type == ElementType::bf16 ? std::bit_cast<std::uint32_t>(value) >> 16U
-                                                         : base::float_to_half(value / levels);
     if (type == ElementType::f32) {
       std::memcpy(&bytes[at], &value, 4);
-    } else {
-      std::memcpy(&bytes[at + (type == ElementType::q6_k ? 208 : 0)], &half, 2);
+      continue;
+    }
+    const Scales scales = kScales[static_cast<int>(type)];
+    for (int i = 0; i < scales.count; ++i) {
+      const std::uint16_t half = type == ElementType::bf16
+                                     ? std::bit_cast<std::uint32_t>(value) >> 16U
+                                     : base::float_to_half(value / scales.reach * (i == 0 ? 1 : 1.7F));
+      std::memcpy(&bytes[at + scales.place + 2 * i], &half, 2);
     }
   }
   return bytes;
@@ -66,8 +86,15 @@ inline model::Model random_model(int window = 0, unsigned seed = 1) {
   model.spec.windows = {window, 0};
   model.embedding = matrix(67, 40);
   for (int i = 0; i < 2; ++i) {
-    model.layers.push_back({norm(40), norm(40), norm(16), norm(16), linear(64, 40), linear(32, 40),
-                            linear(32, 40), linear(40, 64), linear(72, 40), linear(72, 40), linear(40, 72)});
+    model.layers.push_back({norm(40),
+                            norm(40),
+                            norm(16),
+                            norm(16),
+                            linear(64, 40),
+                            linear(32, 40),
+                            linear(32, 40),
+                            linear(40, 64),
+                            {{linear(72, 40), linear(72, 40), linear(40, 72)}}});
   }
   model.final_norm = norm(40);
   model.head = matrix(67, 40);

@@ -11,7 +11,7 @@ namespace octavo::cpu {
 namespace {
 
 // Raise it with any change to the bits of a result, so that stored keys and values are not mistaken for ours.
-constexpr int kNumericsVersion = 1;
+constexpr int kNumericsVersion = 2;
 
 int page_tokens(const Settings& settings) {
   return settings.sparse ? settings.sparse->block : settings.page_tokens;
@@ -25,7 +25,7 @@ class CpuBackend final : public backend::Backend {
         pool_(settings.pool ? settings.pool
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
-        weights_(model, settings.weights, *set.kernels, *pool_),
+        weights_(model, settings, *set.kernels, *pool_),
         store_(spec_, settings.kv, page_tokens(settings), !model.fusion, *set.kernels),
         transformer_(spec_, weights_, *set.kernels, *pool_, store_, settings.sparse) {
     layout_ = {.page_tokens = store_.page_tokens(),
@@ -33,7 +33,7 @@ class CpuBackend final : public backend::Backend {
                .backend = "cpu",
                .device = std::string(set.name),
                .weights = weights_.description,
-               .weight_bytes = weights_.memory.size()};
+               .weight_bytes = weights_.bytes.size()};
     if (const auto& sparse = settings.sparse) {
       layout_.sparse = fmt::format("xattention {} {} {} {}", sparse->block, sparse->stride, sparse->threshold,
                                    sparse->as_published);
@@ -48,15 +48,18 @@ class CpuBackend final : public backend::Backend {
                            layout_.groups[0].element_type, spec_.norm_epsilon, spec_.rope.magnitude));
     hasher.add(std::array{spec_.hidden_size, spec_.mlp_size, spec_.heads, spec_.kv_heads, spec_.head_size});
     hasher.add(spec_.rope.frequencies);
-    if (spec_.window_rope) hasher.add(spec_.window_rope->frequencies);
+    if (spec_.second_rope) hasher.add(spec_.second_rope->frequencies).add(spec_.second_rope_layers);
+    hasher.add(std::array{spec_.experts.chosen, spec_.experts.normalises ? 1 : 0});
     hasher.add(spec_.windows);
     weights_.add_to(hasher);
     return hasher.digest();
   }
 
   std::string report() const override {
-    if (!settings_.sparse) return "{}";
-    return fmt::format(R"({{"sparse": {{"density": {}}}}})", transformer_.pairs().density());
+    const std::string sparse =
+        fmt::format(R"(, "sparse": {{"density": {}}})", transformer_.pairs().density());
+    return fmt::format(R"({{"backend": {{"weights_mapped": {}}}{}}})", weights_.mapping.has_value(),
+                       settings_.sparse ? sparse : "");
   }
 
   void reserve_pages(int count) override { store_.reserve_pages(count); }

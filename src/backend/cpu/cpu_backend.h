@@ -35,6 +35,10 @@ struct Settings {
   int generate_threads = 1;
   std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
   std::optional<SparseSettings> sparse;    // its block takes the place of page_tokens
+  std::filesystem::path weight_cache;      // a folder, or empty
+  std::uint64_t least_cached_bytes = 0;    // smaller weights are not worth a file
+  std::uint64_t weight_cache_size = std::uint64_t{32} << 30U;
+  std::function<void(const std::string&)> on_warning;
 };
 
 // Copies the weights into the layout of its kernels, so `model` need not outlive it. It may be a head.

@@ -34,7 +34,7 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       projections_((spec.heads + 2 * spec.kv_heads) * spec.head_size + kStagger),
       outputs_(padded(spec.heads * spec.head_size) + kStagger),
       byte_queries_(store.type() == KvType::q8 ? spec.heads * byte_head_stride(spec.head_size) : 0),
-      rotations_(spec.window_rope ? 2 * spec.head_size : spec.head_size),
+      rotations_(spec.second_rope ? 2 * spec.head_size : spec.head_size),
       dense_(spec, pool, store) {
   if (store.type() == KvType::q8) query_factor_ /= static_cast<float>(spec.head_size & -spec.head_size);
   if (sparse) sparse_.emplace(spec, *sparse, pool);
@@ -54,14 +54,14 @@ void PagedAttention::prepare(const RowPlan& plan) {
         std::tie(out[i], out[half + i]) = rope.turn(plan.rows[row].row->position, i);
     };
     write(spec_.rope, rotations_[row]);
-    if (spec_.window_rope) write(*spec_.window_rope, rotations_[row] + spec_.head_size);
+    if (spec_.second_rope) write(*spec_.second_rope, rotations_[row] + spec_.head_size);
   });
 }
 
 void PagedAttention::place_head(int layer, float* head, const std::vector<float>& norm, int row,
                                 float factor) const {
   const int size = spec_.head_size;
-  const float* cosines = rotations_[row] + (spec_.has_window_rope(layer) ? size : 0);
+  const float* cosines = rotations_[row] + (spec_.has_second_rope(layer) ? size : 0);
   if (!norm.empty()) kernels_.rms_norm(head, norm.data(), size, size, spec_.norm_epsilon, head);
   rotate(head, head + size / 2, cosines, cosines + size / 2, size / 2, factor);
 }

@@ -79,14 +79,14 @@ void Projector::accumulate(const Activations& in, int rows, const Linear& linear
   });
 }
 
-void Projector::gated(const Activations& in, int rows, const Layer& layer, model::Activation activation,
+void Projector::gated(const Activations& in, int rows, const Mlp& mlp, model::Activation activation,
                       Activations& out) {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
-  for_each_task(layer.gate.weight.panels(), rows, [&](const Task& task) {
+  for_each_task(mlp.gate.weight.panels(), rows, [&](const Task& task) {
     float* gates = task.scratch;
     float* ups = task.scratch + kResultFloats;
-    multiply(in, layer.gate, task, gates);
-    multiply(in, layer.up, task, ups);
+    multiply(in, mlp.gate, task, gates);
+    multiply(in, mlp.up, task, ups);
     kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
     out.set_blocks(task.panel, task.first_row, task.rows, gates);
   });

@@ -33,6 +33,11 @@ class Activations {
     if (stride > 0) kernels_.quantize(values, rows * kBlockColumns, blocks_[first_row] + block, stride);
   }
 
+  void copy_row(int row, const Activations& from, int from_row) {
+    std::copy_n(from.floats_[from_row], floats_.stride(), floats_[row]);
+    std::copy_n(from.blocks_[from_row], blocks_.stride(), blocks_[row]);
+  }
+
   const float* floats(int row) const { return floats_[row]; }
   const ActivationBlock* blocks(int row) const { return blocks_[row]; }
 
@@ -61,8 +66,7 @@ class Projector {
   void accumulate(const Activations& in, int rows, const Linear& linear, const base::RowBuffer<float>& out);
 
   // out = activation(gate(in)) * up(in)
-  void gated(const Activations& in, int rows, const Layer& layer, model::Activation activation,
-             Activations& out);
+  void gated(const Activations& in, int rows, const Mlp& mlp, model::Activation activation, Activations& out);
 
  private:
   // One panel's outputs for a slab of rows.

@@ -18,7 +18,8 @@ Transformer::Transformer(const model::ModelSpec& spec, const Weights& weights, c
       scratch_(padded(spec.hidden_size)),
       normed_(spec.hidden_size, weights, kernels),
       attended_(spec.heads * spec.head_size, weights, kernels),
-      gated_(spec.mlp_size, weights, kernels) {
+      gated_(spec.mlp_size, weights, kernels),
+      experts_(spec, weights, kernels, projector_) {
   scratch_.reserve(pool.size());
   if (weights.fusion) {
     head_input_ = std::make_unique<HeadInput>(spec, weights, *weights.fusion, kernels, pool, projector_);
@@ -64,8 +65,10 @@ void Transformer::run_layer(int index) {
   for_each_row([&](int row, int) { attended_.set_row(row, attention_.output(live_[row])); });
   add_to_residual(attended_, layer.o, layer.after_attention_norm);
 
-  projector_.gated(normalise(layer.mlp_norm), rows(), layer, spec_.activation, gated_);
-  add_to_residual(gated_, layer.down, layer.after_mlp_norm);
+  const Activations& normed = normalise(layer.mlp_norm);
+  if (layer.router) return experts_.accumulate(normed, rows(), *layer.router, layer.mlps, residual_);
+  projector_.gated(normed, rows(), layer.mlps.front(), spec_.activation, gated_);
+  add_to_residual(gated_, layer.mlps.front().down, layer.after_mlp_norm);
 }
 
 void Transformer::add_to_residual(const Activations& in, const Linear& linear,

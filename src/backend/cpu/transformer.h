@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backend/cpu/expert_mixer.h"
 #include "backend/cpu/head_input.h"
 #include "backend/cpu/paged_attention.h"
 #include "backend/cpu/projector.h"
@@ -45,6 +46,7 @@ class Transformer {
   base::RowBuffer<float> branch_;   // what is normed before it joins the residual
   base::RowBuffer<float> scratch_;  // by thread
   Activations normed_, attended_, gated_;
+  ExpertMixer experts_;
   std::unique_ptr<HeadInput> head_input_;  // only in an EAGLE-3 head
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "backend/cpu/weight_cache.h"
 #include "base/fail.h"
 #include "base/system.h"
 
@@ -21,7 +22,7 @@ Format choose_format(const model::Matrix& matrix, WeightMode mode, bool is_vocab
   const Format stored = stored_format(matrix.type);
   if (mode == WeightMode::native) return stored;
   if (mode == WeightMode::q8) return Format::q8;
-  if (mode == WeightMode::q4 && !is_vocabulary) return Format::q4;
+  if (mode == WeightMode::q4 && !is_vocabulary) return stored == Format::q4k ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
 }
 
@@ -56,7 +57,8 @@ void pack(const Packing& packing, const model::Model& model, const Kernels& kern
 }
 
 std::string describe(const std::array<std::size_t, kFormats>& bytes) {
-  constexpr std::array<const char*, kFormats> kNames{"f32", "f16", "bf16", "q8", "q4", "q6"};
+  constexpr std::array<const char*, kFormats> kNames{"f32", "f16", "bf16", "q8", "q4",
+                                                     "q5",  "q4k", "q5k",  "q6", "wide"};
   std::array<int, kFormats> order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return bytes[a] > bytes[b]; });
@@ -69,8 +71,10 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 
 }  // namespace
 
-Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kernels, base::ThreadPool& pool)
+Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
+                 base::ThreadPool& pool)
     : layers(model.layers.size()), final_norm(padded_copy(model.final_norm)) {
+  const WeightMode mode = settings.weights;
   std::vector<Packing> packings;
   const auto plan = [&](const model::Linear& source, Linear& target) {
     packings.push_back({&source.weight, &target.weight, choose_format(source.weight, mode, false)});
@@ -89,9 +93,16 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
     plan(from.k, to.k);
     plan(from.v, to.v);
     plan(from.o, to.o);
-    plan(from.gate, to.gate);
-    plan(from.up, to.up);
-    plan(from.down, to.down);
+    to.mlps.resize(from.mlps.size());
+    for (std::size_t m = 0; m < to.mlps.size(); ++m) {
+      plan(from.mlps[m].gate, to.mlps[m].gate);
+      plan(from.mlps[m].up, to.mlps[m].up);
+      plan(from.mlps[m].down, to.mlps[m].down);
+    }
+    if (!from.router) continue;
+    plan(*from.router, to.router.emplace());
+    packings.back().format =
+        stored_format(from.router->weight.type);  // a small error would change its choice
   }
   packings.push_back({&model.head, &head.weight, choose_format(model.head, mode, true)});
   if (model.fusion) {
@@ -101,41 +112,46 @@ Weights::Weights(const model::Model& model, WeightMode mode, const Kernels& kern
     packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
   }
 
-  std::array<std::size_t, kFormats> bytes{};
+  std::array<std::size_t, kFormats> sizes{};
   for (const Packing& packing : packings) {
-    bytes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
+    sizes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
     (is_quantised(packing.format) ? any_quantised : any_float) = true;
   }
-  description = describe(bytes);
-  const std::size_t total = std::accumulate(bytes.begin(), bytes.end(), std::size_t{0});
+  description = describe(sizes);
+  const std::size_t total = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
   if (total > base::usable_memory()) {
     fail(ErrorKind::out_of_memory,
          "the weights take {} as {}, and this machine has {}; use weights q4 or a smaller model",
          base::format_bytes(total), description, base::format_bytes(base::usable_memory()));
   }
 
-  memory = base::LazyMemory(total);
-  std::byte* next = memory.data();
+  const WeightCache cache(settings, model.files, total, &kernels == &kPortableKernels);
+  mapping = cache.open();
+  if (!mapping) memory = base::LazyMemory(total);
+  bytes = mapping ? mapping->bytes().first(total) : std::span(memory.data(), total);
+  auto* next = const_cast<std::byte*>(bytes.data());  // only packing writes
   for (const Packing& packing : packings) {
     *packing.target = PackedMatrix(*packing.source, packing.format, next);
     next += PackedMatrix::bytes_for(*packing.source, packing.format);
   }
   // They are read together, and one stream from memory is faster than two.
-  for (Layer& layer : layers) PackedMatrix::interleave(layer.gate.weight, layer.up.weight);
-  for (const Packing& packing : packings) pack(packing, model, kernels, pool);
+  for (Layer& layer : layers) {
+    for (Mlp& mlp : layer.mlps) PackedMatrix::interleave(mlp.gate.weight, mlp.up.weight);
+  }
   if (model.tied) embedding = head.weight;
+  if (mapping) return;
+  for (const Packing& packing : packings) pack(packing, model, kernels, pool);
+  cache.save(bytes);
 }
 
 void Weights::add_to(base::Hasher& hasher) const {
-  hasher.add(std::span(memory.data(), memory.size()));
+  hasher.add(bytes);
   for (const Layer& layer : layers) {
     for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm,
                              &layer.after_attention_norm, &layer.after_mlp_norm})
       hasher.add(*norm);
-    for (const Linear* linear :
-         {&layer.q, &layer.k, &layer.v, &layer.o, &layer.gate, &layer.up, &layer.down}) {
-      hasher.add(linear->bias);
-    }
+    for (const Linear* linear : {&layer.q, &layer.k, &layer.v, &layer.o}) hasher.add(linear->bias);
+    for (const Mlp& mlp : layer.mlps) hasher.add(mlp.gate.bias).add(mlp.up.bias).add(mlp.down.bias);
   }
   if (!fusion) return;
   for (const std::vector<float>& norm : fusion->feature_norms) hasher.add(norm);

@@ -11,13 +11,17 @@ std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const 
     fail(ErrorKind::invalid_argument, "pad_token_id is {}, but the model's tokens are 0 to {}",
          settings.pad_token, model.embedding.rows - 1);
   }
+  if (model.spec.experts.count > 0)
+    fail(ErrorKind::invalid_argument,
+         "the openvino backend cannot run a mixture of experts; use backend cpu");
   // It is never closed: OpenVINO's threads may outlive a backend.
   void* module = ::dlopen("liboctavo_openvino.so", RTLD_NOW | RTLD_LOCAL);
   void* entry = module != nullptr ? ::dlsym(module, "octavo_make_openvino_backend") : nullptr;
   if (entry == nullptr) {
     fail(ErrorKind::io,
-         "the openvino backend is not installed ({}); in Octavo's source folder run `make build`, which gets "
-         "OpenVINO Runtime from its Python package, or else use backend cpu",
+         "the openvino backend is not installed ({}); in Octavo's source folder run `make build`, or install "
+         "the "
+         "Python package with its extra [openvino], or else use backend cpu",
          ::dlerror());
   }
   std::unique_ptr<backend::Backend> made;

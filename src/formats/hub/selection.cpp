@@ -87,7 +87,7 @@ std::string choose_gguf(const Name& name, const std::map<std::string, std::strin
       fail(ErrorKind::io, "{} has no {} file; it has {}", name.repo, name.quant, fmt::join(all, ", "));
     }
   } else {
-    for (const char* quant : {"Q8_0", "Q4_0", "F16", "BF16", "F32"}) {
+    for (const char* quant : {"Q8_0", "Q4_K_M", "Q4_0", "F16", "BF16", "F32"}) {
       if (matches.empty()) matches = best_matches(models, quant);
     }
     if (matches.empty()) matches = all;

@@ -22,6 +22,10 @@ constexpr std::string_view kTekkenWords =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|)"
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|)"
     R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kGpt4oWords =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
+    R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 // GGUF only names a byte-level tokenizer's rules, in tokenizer.ggml.pre.
 struct WordRules {
@@ -33,11 +37,13 @@ struct WordRules {
   bool adds_bos = false;  // where the file does not say
 };
 
-constexpr std::array<WordRules, 5> kWordRules{{
+constexpr std::array<WordRules, 7> kWordRules{{
     {.names = " llama3 llama-v3 llama-bpe ",
      .words = kLlama3Words,
      .whole_words_first = true,
      .adds_bos = true},
+    {.names = " dbrx smaug-bpe ", .words = kLlama3Words},
+    {.names = " gpt-4o ", .words = kGpt4oWords},
     {.names = " qwen2 deepseek-r1-qwen ", .words = kQwen2Words, .nfc = true},
     {.names = " tekken ", .words = kTekkenWords, .whole_words_first = true, .adds_bos = true},
     {.names = " smollm starcoder refact command-r ", .words = kGpt2Words, .lone_digits = true},
@@ -134,6 +140,11 @@ Description describe_gguf(const std::filesystem::path& path) {
   read_vocabulary(file, description);
   const bool bos_by_default =
       kind == "gpt2" ? describe_byte_level(file, description) : describe_sentencepiece(file, description);
+  // Phi-3's markers swallow the blanks after them, and GGUF has no place to say so.
+  if (kind == "llama" && file.string("general.architecture") == "phi3") {
+    for (AddedToken& added : description.added)
+      added.strips_right = added.name != "<unk>" && added.name != "<s>" && added.name != "<|endoftext|>";
+  }
 
   const auto token = [&](std::string_view role) -> std::optional<Token> {
     const std::int64_t id = file.integer(fmt::format("tokenizer.ggml.{}_token_id", role)).value_or(-1);

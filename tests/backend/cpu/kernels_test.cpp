@@ -66,32 +66,32 @@ std::vector<float> rounded_to_8_bits(std::vector<float> values) {
 }
 
 TEST_P(KernelTest, MultipliesEveryStoredTypeInEveryTileShape) {
-  constexpr int kColumns = 512;
-  constexpr int kTokens = 14;
-  for (const ElementType type : {ElementType::f32, ElementType::f16, ElementType::bf16, ElementType::q8_0,
-                                 ElementType::q4_0, ElementType::q6_k}) {
+  constexpr int kTokens = 35;
+  for (int number = 0; number < formats::kElementTypes; ++number) {
+    const auto type = static_cast<ElementType>(number);
+    const int columns = formats::block_elements(type) == 256 ? 768 : 32 * (17 + number % 4);
     SCOPED_TRACE(formats::type_name(type));
-    const std::vector<std::byte> bytes = testing::random_weights(random, type, kPanelRows * kColumns);
-    std::vector<float> weights(kPanelRows * kColumns), row(kColumns);
+    const std::vector<std::byte> bytes = testing::random_weights(random, type, kPanelRows * columns);
+    std::vector<float> weights(kPanelRows * columns), row(columns);
     formats::to_floats(type, bytes.data(), weights);
-    const PackedMatrix matrix = pack({"", type, kPanelRows, kColumns, bytes}, stored_format(type));
-    std::vector<float> inputs = random_floats(random, kTokens * kColumns);
+    const PackedMatrix matrix = pack({"", type, kPanelRows, columns, bytes}, stored_format(type));
+    std::vector<float> inputs = random_floats(random, kTokens * columns);
     inputs[5] = 300;
-    std::fill_n(&inputs[kColumns], 32, 0.0F);
+    std::fill_n(&inputs[columns], 32, 0.0F);
     const std::vector<float> seen = is_quantised(matrix.format()) ? rounded_to_8_bits(inputs) : inputs;
 
     const std::vector<float> all = multiply(kernels, matrix, inputs.data(), kTokens);
     for (int r = 0; r < kPanelRows; ++r) {
       matrix.read_row(r, row.data());
-      ASSERT_TRUE(std::equal(row.begin(), row.end(), &weights[r * kColumns]));
+      ASSERT_TRUE(std::equal(row.begin(), row.end(), &weights[r * columns]));
       for (int t = 0; t < kTokens; ++t) {
         double sum = 0;
-        for (int c = 0; c < kColumns; ++c) sum += double{row[c]} * seen[t * kColumns + c];
+        for (int c = 0; c < columns; ++c) sum += double{row[c]} * seen[t * columns + c];
         ASSERT_NEAR(all[t * kPanelRows + r], sum, 2e-5 * (3 + std::abs(sum)));
       }
     }
     EXPECT_EQ(all, multiply(twin, matrix, inputs.data(), kTokens));
-    for (int tokens = 1; tokens < kTokens; ++tokens) {
+    for (int tokens = 1; tokens < kTokens; tokens += tokens < 17 ? 1 : 15) {
       EXPECT_EQ(multiply(kernels, matrix, inputs.data(), tokens),
                 std::vector(all.begin(), all.begin() + tokens * kPanelRows));
     }
@@ -104,7 +104,8 @@ TEST_P(KernelTest, TheLargestProductsDoNotSaturate) {
     int byte, weight;
   };
   for (const Case& each : {Case{ElementType::q8_0, 0x80, -128}, Case{ElementType::q8_0, 0x7f, 127},
-                           Case{ElementType::q4_0, 0xff, 7}, Case{ElementType::q4_0, 0, -8}}) {
+                           Case{ElementType::q4_0, 0xff, 7}, Case{ElementType::q4_0, 0, -8},
+                           Case{ElementType::q5_0, 0xff, 15}, Case{ElementType::q5_0, 0, -16}}) {
     std::vector bytes(formats::byte_size(each.type, 32), static_cast<std::byte>(each.byte));
     bytes[0] = std::byte{0};
     bytes[1] = std::byte{0x3c};  // a scale of 1

@@ -60,6 +60,7 @@ void quantize(const float* in, int count, ActivationBlock* out, int out_stride) 
       out->byte_offset = -128 * sum;
       out->half_offset = -128 * first_half;
       out->nibble_offset = -8 * sum;
+      out->total = scales[b] * static_cast<float>(sum);
     }
   }
 }

@@ -16,8 +16,8 @@ inline constexpr int kSpanTiles = 16;     // tiles that share a softmax maximum
 inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
 
-enum class Format { f32, f16, bf16, q8, q4, q6 };
-inline constexpr int kFormats = 6;
+enum class Format { f32, f16, bf16, q8, q4, q5, q4k, q5k, q6, wide };
+inline constexpr int kFormats = 10;
 
 enum class KvType { f16, f32, q8 };
 inline constexpr int kKvTypes = 3;
@@ -29,38 +29,68 @@ struct ActivationBlock {
   std::int32_t byte_offset;    // -128 * the sum of the values
   std::int32_t half_offset;    // -128 * the sum of the first 16
   std::int32_t nibble_offset;  // -8 * the sum
+  float total;                 // the scale times the sum
 };
 
-// A panel is a row of these blocks. A "step" holds four neighbouring columns of each row, so that one vector
-// of it, times four broadcast inputs, adds to as many outputs as it has lanes. Scales are f16.
+// A panel is a row of blocks, and a block has kRuns runs of 32 columns. A "step" holds four neighbouring
+// columns of each row, so that one vector of it, times four broadcast inputs, adds to as many outputs as it
+// has lanes.
 using Step = std::uint8_t[kPanelRows][4];
 
-struct Q8Block {
-  std::uint16_t scales[kPanelRows];
-  Step steps[8];  // weight + 128
+// A run's levels, unsigned. With fewer than 8 bits they lie in two planes, for the lower 4 bits and the rest.
+// A plane of N bits is N steps, and has the run's step s in its step s % N, from bit s / N * N of each byte.
+template <int kBits>
+struct Levels {
+  static constexpr int kLowBits = kBits == 8 ? 8 : 4;
+  static constexpr int kHighBits = kBits - kLowBits;
+  Step steps[kBits];
 };
 
-struct Q4Block {
+// Each kind of block is a case of formats::Run, with kBias added to its levels. A run has kScales scales and
+// kMinimums minimums. What is called a scale here is f16.
+template <int kLevelBits>
+struct PlainBlock {
+  static constexpr int kBits = kLevelBits, kBias = 1 << (kBits - 1), kRuns = 1, kScales = 1, kMinimums = 0;
   std::uint16_t scales[kPanelRows];
-  Step steps[4];  // weight + 8: step s in the low nibbles, step s + 4 in the high ones
+  Levels<kBits> levels[kRuns];
+};
+
+// Q4_K and Q5_K. Each run has a nibble of each word of factors.
+template <int kLevelBits>
+struct MinimumBlock {
+  static constexpr int kBits = kLevelBits, kBias = 0, kRuns = 8, kScales = 1, kMinimums = 1;
+  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
+  std::uint32_t low_factors[kPanelRows], low_min_factors[kPanelRows];
+  std::uint32_t high_factors[kPanelRows];  // two bits of the factor, and then two of the minimum's
+  Levels<kBits> levels[kRuns];
 };
 
 struct Q6Block {
+  static constexpr int kBits = 6, kBias = 32, kRuns = 8, kScales = 2, kMinimums = 0;
   std::uint16_t scales[kPanelRows];
-  std::int8_t half_scales[kPanelRows][2];  // a further factor for each 16 columns
-  Step high[4];                            // the upper 4 bits of weight + 32, laid out as in Q4Block
-  Step low[2];                             // the lower 2: step s in low[s / 4], from bit 2 * (s % 4)
+  std::int8_t factors[kRuns][kPanelRows][2];
+  Levels<kBits> levels[kRuns];
+};
+
+// Holds the rarer types without loss.
+struct WideBlock {
+  static constexpr int kBits = 8, kBias = 128, kRuns = 1, kScales = 1, kMinimums = 2;
+  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
+  std::int8_t factors[kPanelRows][2];  // the second is unused
+  std::int8_t min_factors[kPanelRows][2];
+  Levels<kBits> levels[kRuns];
 };
 
 template <class Element>
 struct FloatBlock {
+  static constexpr int kRuns = 1;
   Element columns[kBlockColumns][kPanelRows];
 };
 
 // One panel times some tokens. Quantised formats read `blocks`, and float formats `floats`.
 struct PanelProduct {
   const std::byte* panel;
-  int block_count;
+  int block_count;  // of 32 columns
   int tokens;
   const ActivationBlock* blocks;  // [tokens, block_count]
   const float* floats;            // [tokens, block_count * kBlockColumns]

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "backend/cpu/kernels/kernels.h"
-#include "base/vector.h"
+#include "backend/cpu/kernels/run_reader.h"
 
 namespace octavo::cpu {
 namespace {
@@ -24,7 +23,6 @@ struct MatmulTile {
 
   OCTAVO_INLINE const ActivationBlock& input(int token) const { return blocks[token * stride]; }
   OCTAVO_INLINE int row(int vector) const { return first_row + vector * S::kLanes; }
-  OCTAVO_INLINE U weights(const Step& step, int vector) const { return load<U>(step[row(vector)]); }
 
   OCTAVO_INLINE I inputs(int token, int step) const {
     return splat<I>(load<std::int32_t>(input(token).values + 4 * step));
@@ -35,76 +33,77 @@ struct MatmulTile {
     OCTAVO_UNROLL for (int t = 0; t < T; ++t) { OCTAVO_UNROLL for (int v = 0; v < V; ++v) each(t, v); }
   }
 
-  // `bytes(v)` gives one step's weights + 128.
-  template <class Bytes>
-  OCTAVO_INLINE void add_step(Sums& sums, int step, Bytes bytes) const {
-    decltype(S::prepare(U{})) prepared[V];
-    OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(bytes(v));
-    for_outputs([&](int t, int v) { sums[t][v] = S::dot(sums[t][v], prepared[v], inputs(t, step)); });
+  // What takes a block's bias out of the sum over a part of its run.
+  template <class Block>
+  OCTAVO_INLINE std::int32_t offset(int token, int part) const {
+    const ActivationBlock& in = input(token);
+    if constexpr (Block::kScales == 2)
+      return (part == 0 ? in.half_offset : in.byte_offset - in.half_offset) >> 2;
+    if constexpr (Block::kBits == 8) return S::kDotIsBiased ? in.byte_offset : 0;
+    return in.nibble_offset * (Block::kBias / 8);
   }
 
-  template <class Sum>
-  OCTAVO_INLINE void add_scaled(const std::uint16_t* scales, Sum sum) {
-    F scale[V];
-    OCTAVO_UNROLL for (int v = 0; v < V; ++v) scale[v] = S::load_half(scales + row(v));
-    for_outputs([&](int t, int v) { out[t][v] = S::fma(sum(t, v), scale[v] * input(t).scale, out[t][v]); });
-  }
-
-  OCTAVO_INLINE static F to_float(I sum) { return __builtin_convertvector(sum, F); }
-  OCTAVO_INLINE static I start_at(std::int32_t offset) { return S::kDotIsBiased ? splat<I>(offset) : I{}; }
-
-  OCTAVO_INLINE void add(const Q8Block& block) {
-    Sums sums;
-    for_outputs([&](int t, int v) { sums[t][v] = start_at(input(t).byte_offset); });
-    OCTAVO_UNROLL for (int step = 0; step < 8; ++step) {
-      add_step(sums, step, [&](int v) { return weights(block.steps[step], v); });
+  template <class Block>
+  OCTAVO_INLINE void add_step(Sums& sums, const RunReader<S, Block>& run, int step) const {
+    if constexpr (Block::kBits == 8) {
+      decltype(S::prepare(U{})) prepared[V];
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(step, row(v)));
+      for_outputs([&](int t, int v) { sums[t][v] = S::dot(sums[t][v], prepared[v], inputs(t, step)); });
+    } else {
+      U levels[V];
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) levels[v] = run.levels(step, row(v));
+      for_outputs([&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], levels[v], inputs(t, step)); });
     }
-    add_scaled(block.scales, [&](int t, int v) { return to_float(sums[t][v]); });
   }
 
-  OCTAVO_INLINE void add(const Q4Block& block) {
-    Sums sums;
-    for_outputs([&](int t, int v) { sums[t][v] = start_at(input(t).nibble_offset); });
-    OCTAVO_UNROLL for (int i = 0; i < 8; ++i) {
-      U nibbles[V];
-      OCTAVO_UNROLL for (int v = 0; v < V; ++v) {
-        nibbles[v] = (weights(block.steps[i / 2], v) >> (i % 2 * 4)) & 0x0f0f0f0fU;
+  // The exact sums over the columns that share a scale.
+  template <class Block>
+  OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) const {
+    constexpr int kSteps = 8 / Block::kScales;
+    // Steps that share their bytes come together.
+    const auto step = [&](int i) {
+      return Block::kScales == 2 ? 4 * part + i : Block::kBits == 8 ? i : i / 2 + i % 2 * 4;
+    };
+    for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
+    if constexpr (S::kDotIsBiased || Block::kBits == 8) {
+      OCTAVO_UNROLL for (int i = 0; i < kSteps; ++i) add_step(sums, run, step(i));
+    } else {
+      constexpr int kPile = 128 >> Block::kBits;  // steps whose sums fit 16 bits
+      OCTAVO_UNROLL for (int first = 0; first < kSteps; first += kPile) {
+        Sums narrow = {};
+        OCTAVO_UNROLL for (int i = first; i < first + kPile; ++i) add_step(narrow, run, step(i));
+        for_outputs([&](int t, int v) { sums[t][v] += S::widen(narrow[t][v]); });
       }
-      const int step = i / 2 + i % 2 * 4;
-      for_outputs(
-          [&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], nibbles[v], inputs(t, step)); });
     }
-    add_scaled(block.scales, [&](int t, int v) {
-      return to_float(S::kDotIsBiased ? sums[t][v] : S::widen(sums[t][v]) + input(t).nibble_offset);
-    });
   }
 
-  // Six bits at the top of a byte are 4 * weight + 128, so the 8-bit product serves.
-  OCTAVO_INLINE void add(const Q6Block& block) {
-    F halves[T][V] = {};
-    OCTAVO_UNROLL for (int half = 0; half < 2; ++half) {
+  template <class Block>
+  OCTAVO_INLINE void add(const Block& block, int index) {
+    const RunReader<S, Block> run{block, index};
+    F factors[V];
+    OCTAVO_UNROLL for (int part = 0; part < Block::kScales; ++part) {
       Sums sums;
+      sum_part(sums, run, part);
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) factors[v] = run.scale(part, row(v));
       for_outputs([&](int t, int v) {
-        sums[t][v] = start_at(half == 0 ? input(t).half_offset : input(t).byte_offset - input(t).half_offset);
+        out[t][v] = S::fma(__builtin_convertvector(sums[t][v], F), factors[v] * input(t).scale, out[t][v]);
       });
-      OCTAVO_UNROLL for (int i = 0; i < 4; ++i) {
-        add_step(sums, half * 4 + i, [&](int v) {
-          const U high = weights(block.high[i], v) << (4 - 4 * half);
-          const U low =
-              i == 0 ? weights(block.low[half], v) << 2 : weights(block.low[half], v) >> (2 * i - 2);
-          return (high & 0xf0f0f0f0U) | (low & 0x0c0c0c0cU);
+    }
+    if constexpr (Block::kMinimums > 0) {
+      OCTAVO_UNROLL for (int part = 0; part < Block::kMinimums; ++part) {
+        OCTAVO_UNROLL for (int v = 0; v < V; ++v) factors[v] = run.minimum(part, row(v));
+        for_outputs([&](int t, int v) {
+          const ActivationBlock& in = input(t);
+          const std::int32_t half = part == 0 ? in.half_offset : in.byte_offset - in.half_offset;
+          const float total = Block::kMinimums == 1 ? in.total : in.scale * static_cast<float>(half / -128);
+          out[t][v] = S::fma(factors[v], splat<F>(total), out[t][v]);
         });
       }
-      for_outputs([&](int t, int v) {
-        const I factor = (I)(S::load_words(block.half_scales[row(v)]) << (24 - 8 * half)) >> 24;
-        halves[t][v] = S::fma(to_float(sums[t][v]), to_float(factor) * 0.25F, halves[t][v]);
-      });
     }
-    add_scaled(block.scales, [&](int t, int v) { return halves[t][v]; });
   }
 
   template <class Element>
-  OCTAVO_INLINE void add(const FloatBlock<Element>& block) {
+  OCTAVO_INLINE void add(const FloatBlock<Element>& block, int /*index*/) {
     _Pragma("GCC unroll 1") for (int column = 0; column < kBlockColumns; ++column) {
       F loaded[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) loaded[v] = load_floats<S>(block.columns[column] + row(v));
@@ -124,17 +123,18 @@ inline constexpr int kIntoL2 = 2;  // on Zen 4, fetching into L1 is slower than 
 template <class S, class Block, int V, int T>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product, int first_token,
                                                    int first_row, int pass) {
-  constexpr int kLines = sizeof(Block) / kCacheLine;
+  constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
+  constexpr int kLines = (kRunBytes + kCacheLine - 1) / kCacheLine;
   constexpr bool kQuantised = requires(Block block) { block.scales; };
   const std::ptrdiff_t count = product.block_count;
   const auto* panel = reinterpret_cast<const Block*>(product.panel);
-  const char* next_panel = reinterpret_cast<const char*>(panel + count);
+  const char* next_panel = reinterpret_cast<const char*>(panel) + count * kRunBytes;
   next_panel += lesser(pass - 1, kLines - 1) * count * kCacheLine;
 
   MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
   for (std::ptrdiff_t b = 0; b < count; ++b) {
     if (pass == 0) {
-      const char* ahead = reinterpret_cast<const char*>(panel + b) + kStreamAhead;
+      const char* ahead = reinterpret_cast<const char*>(panel) + b * kRunBytes + kStreamAhead;
       _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
         __builtin_prefetch(ahead + line * kCacheLine, 0, kIntoL2);
       }
@@ -146,7 +146,8 @@ template <class S, class Block, int V, int T>
     } else {
       tile.floats = product.floats + (first_token * count + b) * kBlockColumns;
     }
-    tile.add(panel[b]);
+    const auto place = static_cast<std::size_t>(b);
+    tile.add(panel[place / Block::kRuns], static_cast<int>(place % Block::kRuns));
   }
   float* out = product.out + first_token * kPanelRows;
   tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });

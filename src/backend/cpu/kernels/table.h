@@ -12,7 +12,8 @@
 //   fma, load_half, store_half      floats
 //   load_words, store_bytes         16 bits to a lane, unsigned; a lane to 8 bits
 //   prepare, dot, kDotIsBiased      four 8-bit weights times four inputs, added to each lane
-//   dot_nibbles, widen              the same for weights 0 to 15; 8 of them may pile up before widen
+//   dot_nibbles, widen              the same for unsigned weights of 4, 5 or 6 bits, of which 8, 4 or 2
+//                                   steps may pile up before widen
 //   load_byte_pairs, store_words    two signed bytes to a lane, as 16 bits each; a lane to 16 bits
 //   dot_pairs                       two 16-bit numbers times two, added to each lane
 //   kTileVectors, kTileTokens       the matmul tile that suits its registers
@@ -36,8 +37,9 @@ template <class S>
 constexpr Kernels kernel_table() {
   return {
       .multiply = {multiply<S, FloatBlock<float>>, multiply<S, FloatBlock<Half>>,
-                   multiply<S, FloatBlock<Brain>>, multiply<S, Q8Block>, multiply<S, Q4Block>,
-                   multiply<S, Q6Block>},
+                   multiply<S, FloatBlock<Brain>>, multiply<S, PlainBlock<8>>, multiply<S, PlainBlock<4>>,
+                   multiply<S, PlainBlock<5>>, multiply<S, MinimumBlock<4>>, multiply<S, MinimumBlock<5>>,
+                   multiply<S, Q6Block>, multiply<S, WideBlock>},
       .attend = {attend<TilesOf<S>::template Halves>, attend<TilesOf<S>::template Floats>,
                  attend<TilesOf<S>::template Bytes>},
       .merge = merge<S>,

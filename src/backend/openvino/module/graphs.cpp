@@ -60,7 +60,7 @@ GraphBuilder::Projections GraphBuilder::project(int layer, const Value& normed) 
     const Value split = reshape(linear(normed, projection), {1, rows_, -1, spec_.head_size});
     return transpose(norm(split, head_norm), {0, 2, 1, 3});
   };
-  const int rope = spec_.has_window_rope(layer) ? 1 : 0;
+  const int rope = spec_.has_second_rope(layer) ? 1 : 0;
   const Value cosines = heads_input({Port::cosines, rope}, 1);
   const Value sines = heads_input({Port::sines, rope}, 1);
   Projections fresh{rotate(heads(weights.q, weights.q_norm), cosines, sines),
@@ -87,8 +87,9 @@ Value GraphBuilder::finish_layer(int layer, Value x, const Value& attended) {
   x = x + norm(linear(joined, weights.o), weights.after_attention_norm);
   const Value normed = norm(x, weights.mlp_norm);
   const auto activate = spec_.activation == model::Activation::gelu ? gelu : silu;
-  const Value gated = activate(linear(normed, weights.gate)) * linear(normed, weights.up);
-  x = x + norm(linear(gated, weights.down), weights.after_mlp_norm);
+  const model::Mlp& mlp = weights.mlps.front();
+  const Value gated = activate(linear(normed, mlp.gate)) * linear(normed, mlp.up);
+  x = x + norm(linear(gated, mlp.down), weights.after_mlp_norm);
   output({Port::hidden, layer + 1}, x);
   return x;
 }

@@ -12,7 +12,7 @@ void PassRunner::run(const KvPool& pool) {
   if (model.fusion) write_head_inputs(*model.fusion);
   for (int layer = 0; layer < spec.layers; ++layer) {
     if (mask_layer(spec, layer) != layer) continue;
-    write_rotations(spec.has_window_rope(layer));
+    write_rotations(spec.has_second_rope(layer));
     pass.write_mask(spec.windows[layer], tier.places, tier.rows, program.data({Port::mask, layer}));
   }
 
@@ -49,11 +49,11 @@ void PassRunner::write_head_inputs(const model::Fusion& fusion) {
   }
 }
 
-void PassRunner::write_rotations(bool of_window) {
-  const model::Rope& rope = of_window ? model.spec.window_rope.value() : model.spec.rope;
-  const std::size_t half = rope.frequencies.size();
-  float* cosines = program.data({Port::cosines, of_window ? 1 : 0});
-  float* sines = program.data({Port::sines, of_window ? 1 : 0});
+void PassRunner::write_rotations(bool is_second) {
+  const model::Rope& rope = is_second ? model.spec.second_rope.value() : model.spec.rope;
+  const std::size_t half = model.spec.head_size / 2;
+  float* cosines = program.data({Port::cosines, is_second ? 1 : 0});
+  float* sines = program.data({Port::sines, is_second ? 1 : 0});
   for (int column = 0; column < program.rows(); ++column, cosines += 2 * half, sines += 2 * half) {
     const int position = column < pass.size() ? pass[column].row->position : 0;
     for (std::size_t i = 0; i < half; ++i) {

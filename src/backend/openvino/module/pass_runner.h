@@ -12,7 +12,7 @@ struct PassRunner {
 
   void write_tokens();
   void write_head_inputs(const model::Fusion& fusion);
-  void write_rotations(bool of_window);
+  void write_rotations(bool is_second);
   void store_new_rows();
   void hand_out(int column);
 

@@ -51,8 +51,9 @@ TEST(Graphs, WeightsHaveThePatternsOfTheNpuCompilerAndAreHeldOnce) {
   model::Model model = testing::random_model();
   std::mt19937 random(1);
   const std::vector<std::byte> wide = testing::random_weights(random, formats::ElementType::bf16, 192 * 40);
-  model.layers[1].gate = model.layers[1].up = {{"", formats::ElementType::bf16, 192, 40, wide}};
-  model.layers[1].down = {{"", formats::ElementType::bf16, 40, 192, wide}};
+  model::Mlp& mlp = model.layers[1].mlps.front();
+  mlp.gate = mlp.up = {{"", formats::ElementType::bf16, 192, 40, wide}};
+  mlp.down = {{"", formats::ElementType::bf16, 40, 192, wide}};
   using Patterns = std::set<std::string>;
   for (const auto& [mode, expected] :
        {std::pair(WeightMode::f32, Patterns{"Constant f32"}),

@@ -1,0 +1,170 @@
+import os
+from collections import abc
+from typing import Any, Literal, Self, TypeAlias, TypedDict, Unpack, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = ["Engine", "Error", "Generation", "Piece", "Sequence", "Stream", "Tokenizer", "__version__"]
+__version__: str
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Floats: TypeAlias = NDArray[np.float32]
+_Numbers: TypeAlias = abc.Sequence[int] | NDArray[np.integer[Any]]
+_Objects: TypeAlias = list[dict[str, Any]]
+# Plain text, messages for the chat template, or token ids.
+_Prompt: TypeAlias = str | _Objects | _Numbers
+
+class _GenerateOptions(TypedDict, total=False):
+    """What is left out, or None, takes the model's default."""
+
+    max_tokens: int | None
+    temperature: float | None
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    repetition_penalty: float | None
+    presence_penalty: float | None
+    frequency_penalty: float | None
+    seed: int | None
+    stop: str | abc.Sequence[str] | None
+    ignore_end_tokens: bool | None
+    logit_bias: dict[int, float] | None
+    top_logprobs: int | None
+    json_schema: dict[str, Any] | str | None
+    cache_salt: str | None
+    dense: bool | None
+
+class Error(RuntimeError):
+    kind: Literal[
+        "invalid_argument",
+        "invalid_input",
+        "context_exceeded",
+        "bad_file",
+        "io",
+        "network",
+        "out_of_memory",
+        "internal",
+    ]
+
+class Piece:
+    @property
+    def token(self) -> int: ...
+    @property
+    def logprob(self) -> float: ...
+    @property
+    def text(self) -> str:
+        """Empty while a part of a character, or the start of a stop string, is held back."""
+    @property
+    def alternatives(self) -> list[tuple[int, float]]: ...
+
+class Generation:
+    @property
+    def text(self) -> str: ...
+    @property
+    def tokens(self) -> list[int]:
+        """With the end token, if one came."""
+    @property
+    def logprobs(self) -> list[float]: ...
+    @property
+    def alternatives(self) -> list[list[tuple[int, float]]]:
+        """For each token, the likeliest `top_logprobs` with their log-probabilities."""
+    @property
+    def finish_reason(self) -> Literal["stop", "length", "cancelled"]: ...
+    @property
+    def prompt_tokens(self) -> int: ...
+    @property
+    def cached_tokens(self) -> int: ...
+    @property
+    def drafted_tokens(self) -> int: ...
+    @property
+    def prefill_ms(self) -> float: ...
+    @property
+    def decode_ms(self) -> float: ...
+    @property
+    def density(self) -> float: ...
+
+class Stream:
+    """An answer, token by token. Closing or dropping it cancels the rest."""
+
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Piece: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def close(self) -> None: ...
+    def result(self) -> Generation:
+        """Waits for the end."""
+
+class Tokenizer:
+    def __init__(self, model: _Path, **options: object) -> None: ...
+    def encode(self, text: str) -> list[int]:
+        """Adds nothing. A special token's name becomes that token."""
+    def encode_prompt(self, text: str) -> list[int]:
+        """With the tokens that the model expects around plain text, such as BOS."""
+    def decode(self, tokens: _Numbers) -> str: ...
+    def encode_chat(
+        self,
+        messages: _Objects,
+        tools: _Objects | None = None,
+        add_generation_prompt: bool = True,
+        **variables: object,
+    ) -> list[int]:
+        """Messages and tools are in OpenAI's form. Special tokens' names in them stay text."""
+    def render_chat(
+        self,
+        messages: _Objects,
+        tools: _Objects | None = None,
+        add_generation_prompt: bool = True,
+        **variables: object,
+    ) -> str: ...
+
+class Sequence:
+    """Tokens and their place in an engine's cache. One thread or stream uses it at a time."""
+
+    def __len__(self) -> int: ...
+    @property
+    def tokens(self) -> list[int]: ...
+    @overload
+    def append(self, tokens: str | _Numbers) -> None:
+        """A text gets no BOS."""
+    @overload
+    def append(self, tokens: str | _Numbers, layers: _Numbers) -> _Floats:
+        """Also returns the new tokens' features."""
+    def logits(self) -> _Floats:
+        """For the token after the last."""
+    def features(self, layers: _Numbers, first: int = 0) -> _Floats:
+        """[tokens from `first`, layers, hidden size]. Layer l stands for that layer's input."""
+    def generate(self, **options: Unpack[_GenerateOptions]) -> Generation: ...
+    def stream(self, **options: Unpack[_GenerateOptions]) -> Stream:
+        """The sequence keeps the tokens that were taken from the stream."""
+    def fork(self) -> Sequence: ...
+    def rewind(self, size: int) -> None: ...
+    def reset(self) -> None: ...
+    def append_tree(self, tokens: _Numbers, parents: _Numbers) -> _Floats:
+        """[tokens, vocabulary]. A parent is an earlier candidate, or -1 for the sequence's end."""
+    def accept(self, path: _Numbers) -> None: ...
+    def reorder(self, sources: _Numbers, destinations: _Numbers) -> None: ...
+    def save(self, path: _Path) -> None: ...
+    def load(self, path: _Path) -> None: ...
+
+class Engine:
+    """A loaded model and its cache. Any number of threads may call it at once."""
+
+    def __init__(self, model: _Path, **options: object) -> None:
+        """`model` is a folder, a GGUF file or a hub name. The options are those of docs/options.md."""
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+    @property
+    def context(self) -> int: ...
+    @property
+    def vocabulary_size(self) -> int: ...
+    def info(self) -> dict[str, Any]: ...
+    def generate(self, prompt: _Prompt, **options: Unpack[_GenerateOptions]) -> Generation: ...
+    def generate_many(
+        self, prompt: _Prompt, samples: int, **options: Unpack[_GenerateOptions]
+    ) -> list[Generation]: ...
+    def stream(self, prompt: _Prompt, **options: Unpack[_GenerateOptions]) -> Stream: ...
+    def score(self, text: _Prompt, first: int = 1) -> _Floats:
+        """The log-probability of each token from `first` on."""
+    def embed(self, texts: abc.Iterable[_Prompt], dimensions: int | None = None) -> _Floats: ...
+    def sequence(self) -> Sequence: ...

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# build-wheel.sh FOLDER puts a wheel there that carries the libraries it needs. OpenVINO stays a package of its own.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+python=$("$root/scripts/python.sh" test -c 'import sys; print(sys.executable)')
+"$root/scripts/install-packages.sh" build test
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+"$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$scratch" \
+  --config-settings build-dir="$root/build-wheel" "$root"
+PATH=$(dirname "$python"):$PATH auditwheel repair --exclude 'libopenvino*' --exclude 'libtbb*' --wheel-dir "$1" "$scratch"/*.whl

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "backend/cpu/kernels/kernels.h"
+#include "base/vector.h"
+
+namespace octavo::cpu {
+namespace {
+
+using namespace simd;
+
+// Unpacks one run of a block, for the vector of rows that starts at `row`. Every scale is exact in a float.
+template <class S, class Block>
+struct RunReader {
+  using F = typename S::F;
+  using I = typename S::I;
+  using U = typename S::U;
+
+  const Block& block;
+  int run;
+
+  OCTAVO_INLINE U plane(int index, int row) const { return load<U>(block.levels[run].steps[index][row]); }
+
+  // Four columns of each row, as stored: with the block's bias added.
+  OCTAVO_INLINE U levels(int step, int row) const {
+    if constexpr (Block::kBits == 8) return plane(step, row);
+    const U low = plane(step % 4, row) >> (step / 4 * 4) & 0x0f0f0f0fU;
+    constexpr int kHigh = Block::kBits - 4;
+    if constexpr (kHigh == 1 || kHigh == 2) {
+      const U high = plane(4 + step % kHigh, row);
+      const int from = step / kHigh * kHigh;
+      return low | ((from < 4 ? high << (4 - from) : high >> (from - 4)) &
+                    (kHigh == 1 ? 0x10101010U : 0x30303030U));
+    }
+    return low;
+  }
+
+  // One of two signed bytes of each row.
+  OCTAVO_INLINE static F signed_factor(const void* pairs, int which) {
+    return __builtin_convertvector((I)(S::load_words(pairs) << (24 - 8 * which)) >> 24, F);
+  }
+
+  OCTAVO_INLINE F six_bit_factor(const std::uint32_t* low, int high_shift, int row) const {
+    const U high = load<U>(block.high_factors + row) >> (4 * run) << high_shift;
+    return __builtin_convertvector((I)((load<U>(low + row) >> (4 * run) & 15U) | (high & 48U)), F);
+  }
+
+  OCTAVO_INLINE F scale(int part, int row) const {
+    const F common = S::load_half(block.scales + row);
+    if constexpr (requires { block.low_factors; }) {
+      return common * six_bit_factor(block.low_factors, 4, row);
+    } else if constexpr (Block::kScales == 2) {
+      return common * signed_factor(block.factors[run][row], part);
+    } else if constexpr (Block::kMinimums == 2) {
+      return common * signed_factor(block.factors[row], 0);
+    } else {
+      return common;
+    }
+  }
+
+  // Negated.
+  OCTAVO_INLINE F minimum(int part, int row) const {
+    const F common = -S::load_half(block.min_scales + row);
+    if constexpr (Block::kMinimums == 2) {
+      return common * signed_factor(block.min_factors[row], part);
+    } else {
+      return common * six_bit_factor(block.low_min_factors, 2, row);
+    }
+  }
+};
+
+}  // namespace
+}  // namespace octavo::cpu

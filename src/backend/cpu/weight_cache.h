@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "backend/cpu/cpu_backend.h"
+#include "base/mapped_file.h"
+
+namespace octavo::cpu {
+
+// One model's packed weights as a file, so that a later start maps them and packs nothing. Processes may
+// share the folder. Trouble with it is a miss or a warning, and never an error.
+//
+// A file is the weights, the path of their model, and a Trailer. Its time of change is set to a fixed one, so
+// that an edit shows without a checksum. Its time of access says when it was last used.
+class WeightCache {
+ public:
+  // The portable kernels may round otherwise than the rest when they pack.
+  WeightCache(const Settings& settings, std::span<const std::filesystem::path> sources, std::size_t bytes,
+              bool is_portable);
+
+  std::optional<base::MappedFile> open() const;  // the weights are at its start
+  void save(std::span<const std::byte> weights) const;
+
+ private:
+  // Deletes files whose model has gone, and then the least recently used until this model's fits the limit.
+  void trim() const;
+
+  const Settings& settings_;
+  std::size_t bytes_;
+  std::string source_;
+  std::filesystem::path path_;  // empty if nothing is to be cached
+  base::Digest key_{};
+};
+
+}  // namespace octavo::cpu

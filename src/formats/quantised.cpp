@@ -1,0 +1,217 @@
+// GGUF's block types. A block is copied to the stack first. That settles its alignment, and with no aliasing
+// the compiler vectorises the loops over it.
+
+#include "formats/quantised.h"
+
+#include <cstring>
+
+namespace octavo::formats {
+namespace {
+
+constexpr std::array<std::int8_t, 16> kUnevenLevels{-127, -104, -83, -65, -49, -35, -22, -10,
+                                                    1,    13,   25,  38,  53,  69,  89,  113};
+
+template <class Level>
+void fill(Run& run, const Level& level) {
+  for (int i = 0; i < Run::kSize; ++i) run.levels[i] = static_cast<std::int8_t>(level(i));
+}
+
+std::array<std::int8_t, 2> pair_of(int first, int second) {
+  return {static_cast<std::int8_t>(first), static_cast<std::int8_t>(second)};
+}
+
+// Weight i is in the low half of byte i, and weight i + 16 in the high half.
+void add_nibbles(Run& run, const std::uint8_t (&pairs)[16], int bias) {
+  for (int i = 0; i < 16; ++i) {
+    run.levels[i] = static_cast<std::int8_t>(run.levels[i] + (pairs[i] & 15) - bias);
+    run.levels[i + 16] = static_cast<std::int8_t>(run.levels[i + 16] + (pairs[i] >> 4) - bias);
+  }
+}
+
+// Weight i has bit i.
+void set_fifth_bits(Run& run, const std::uint8_t (&bits)[4]) {
+  for (int step = 0; step < 8; ++step) {
+    const std::uint32_t spread = ((bits[step / 2] >> (step % 2 * 4) & 15U) * 0x00204081U & 0x01010101U) << 4U;
+    std::memcpy(&run.levels[4 * step], &spread, 4);
+  }
+}
+
+void set_uneven(Run& run, const std::uint8_t (&pairs)[16]) {
+  add_nibbles(run, pairs, 0);
+  for (std::int8_t& level : run.levels) level = kUnevenLevels[level];
+}
+
+struct StoredQ8 {
+  std::uint16_t scale;
+  std::int8_t values[32];
+
+  void read(int /*index*/, Run& run) const { std::memcpy(run.levels.data(), values, 32); }
+};
+
+struct StoredQ4 {
+  std::uint16_t scale;
+  std::uint8_t pairs[16];
+
+  void read(int /*index*/, Run& run) const { add_nibbles(run, pairs, 8); }
+};
+
+struct StoredUnevenQ4 : StoredQ4 {
+  void read(int /*index*/, Run& run) const { set_uneven(run, pairs); }
+};
+
+struct StoredQ5 {
+  std::uint16_t scale;
+  std::uint8_t high[4], pairs[16];
+
+  void read(int /*index*/, Run& run) const {
+    set_fifth_bits(run, high);
+    add_nibbles(run, pairs, 16);
+  }
+};
+
+// This and the next add an offset to each weight.
+struct StoredOffsetQ4 {
+  std::uint16_t scale, min_scale;
+  std::uint8_t pairs[16];
+
+  void read(int /*index*/, Run& run) const {
+    run.min_factors = {-1, -1};
+    add_nibbles(run, pairs, 0);
+  }
+};
+
+struct StoredOffsetQ5 {
+  std::uint16_t scale, min_scale;
+  std::uint8_t high[4], pairs[16];
+
+  void read(int /*index*/, Run& run) const {
+    run.min_factors = {-1, -1};
+    set_fifth_bits(run, high);
+    add_nibbles(run, pairs, 0);
+  }
+};
+
+// The rest have eight runs. Weight i of a run is in byte i of a group of 32 that several runs share.
+using Bytes = std::uint8_t[32];
+
+struct StoredQ2K {
+  std::uint8_t factors[8][2];  // the minimum's in the high half
+  Bytes low[2];
+  std::uint16_t scale, min_scale;
+
+  void read(int index, Run& run) const {
+    run.factors = pair_of(factors[index][0] & 15, factors[index][1] & 15);
+    run.min_factors = pair_of(factors[index][0] >> 4, factors[index][1] >> 4);
+    fill(run, [&](int i) { return low[index / 4][i] >> (index % 4 * 2) & 3; });
+  }
+};
+
+struct StoredQ3K {
+  Bytes high, low[2];
+  std::uint8_t low_factors[8], high_factors[4];
+  std::uint16_t scale;
+
+  void read(int index, Run& run) const {
+    const auto factor = [&](int n) {
+      return ((low_factors[n % 8] >> (n / 8 * 4) & 15) | (high_factors[n % 4] >> (n / 4 * 2) & 3) << 4) - 32;
+    };
+    run.factors = pair_of(factor(2 * index), factor(2 * index + 1));
+    fill(run, [&](int i) {
+      return ((low[index / 4][i] >> (index % 4 * 2) & 3) | (high[i] >> index & 1) << 2) - 4;
+    });
+  }
+};
+
+// Six bits each. The last four runs keep their upper two above those of the first four.
+struct StoredFactors {
+  std::uint8_t first[2][4], last[4];
+
+  void read(int index, Run& run) const {
+    const auto factor = [&](int kind) {
+      return index < 4 ? first[kind][index] & 63
+                       : (last[index - 4] >> (4 * kind) & 15) | first[kind][index - 4] >> 6 << 4;
+    };
+    run.factors = pair_of(factor(0), factor(0));
+    run.min_factors = pair_of(factor(1), factor(1));
+  }
+};
+
+struct StoredQ4K {
+  std::uint16_t scale, min_scale;
+  StoredFactors factors;
+  Bytes low[4];
+
+  void read(int index, Run& run) const {
+    factors.read(index, run);
+    fill(run, [&](int i) { return low[index / 2][i] >> (index % 2 * 4) & 15; });
+  }
+};
+
+struct StoredQ5K {
+  std::uint16_t scale, min_scale;
+  StoredFactors factors;
+  Bytes high, low[4];
+
+  void read(int index, Run& run) const {
+    factors.read(index, run);
+    fill(run,
+         [&](int i) { return (low[index / 2][i] >> (index % 2 * 4) & 15) | (high[i] >> index & 1) << 4; });
+  }
+};
+
+struct StoredQ6K {
+  Bytes low[2][2], high[2];
+  std::int8_t factors[8][2];
+  std::uint16_t scale;
+
+  void read(int index, Run& run) const {
+    const int within = index % 4;
+    run.factors = {factors[index][0], factors[index][1]};
+    fill(run, [&](int i) {
+      return ((low[index / 4][within % 2][i] >> (within / 2 * 4) & 15) |
+              (high[index / 4][i] >> (within * 2) & 3) << 4) -
+             32;
+    });
+  }
+};
+
+struct StoredUnevenQ4K {
+  std::uint16_t scale, high_factors;
+  std::uint8_t low_factors[4], pairs[8][16];
+
+  void read(int index, Run& run) const {
+    const int factor =
+        ((low_factors[index / 2] >> (index % 2 * 4) & 15) | (high_factors >> (2 * index) & 3) << 4) - 32;
+    run.factors = pair_of(factor, factor);
+    set_uneven(run, pairs[index]);
+  }
+};
+
+template <class Stored>
+void read_blocks(const std::byte* data, std::span<Run> out) {
+  constexpr int kRuns = sizeof(Stored) > sizeof(StoredQ8) ? 8 : 1;
+  for (std::size_t first = 0; first < out.size(); first += kRuns, data += sizeof(Stored)) {
+    Stored block;
+    std::memcpy(&block, data, sizeof(Stored));
+    for (int index = 0; index < kRuns; ++index) {
+      Run run{.scale = block.scale};
+      if constexpr (requires { block.min_scale; }) run.min_scale = block.min_scale;
+      block.read(index, run);
+      out[first + index] = run;
+    }
+  }
+}
+
+}  // namespace
+
+void to_runs(ElementType type, const std::byte* data, std::span<Run> out) {
+  // In the order of ElementType.
+  constexpr std::array kReaders{
+      read_blocks<StoredQ8>,       read_blocks<StoredQ4>,       read_blocks<StoredQ6K>,
+      read_blocks<StoredOffsetQ4>, read_blocks<StoredQ5>,       read_blocks<StoredOffsetQ5>,
+      read_blocks<StoredQ2K>,      read_blocks<StoredQ3K>,      read_blocks<StoredQ4K>,
+      read_blocks<StoredQ5K>,      read_blocks<StoredUnevenQ4>, read_blocks<StoredUnevenQ4K>};
+  kReaders.at(static_cast<int>(type) - static_cast<int>(ElementType::q8_0))(data, out);
+}
+
+}  // namespace octavo::formats

@@ -1,0 +1,82 @@
+"""Packed weights on disk: used when they are right, and only then."""
+
+import os
+import resource
+import shutil
+
+import pytest
+import tiny_models
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def start(octavo, cache):
+    """Whether a start found its weights packed. The next one must then answer as one with no cache does."""
+
+    def run(model, *flags):
+        cached = ["-m", model, "--json", "--weight-cache", cache, *flags]
+        was_mapped = octavo("info", *cached).json["backend"]["weights_mapped"]
+        plain = [word if word != cache else "none" for word in cached]
+        assert (
+            octavo("run", "hello", "-n", 4, *cached).json["logprobs"]
+            == octavo("run", "hello", "-n", 4, *plain).json["logprobs"]
+        )
+        return was_mapped
+
+    return run
+
+
+def test_each_precision_is_packed_once(start, cache, tiny):
+    modes = ["q8", "q4", "native"]
+    assert [start(tiny, "--weights", mode) for mode in modes * 2] == [False] * 3 + [True] * 3
+    assert [path.stat().st_mode & 0o777 for path in cache.iterdir()] == [0o600] * 3
+
+
+def test_a_changed_model_is_packed_again_even_with_its_old_size_and_time(start, cache, tiny):
+    start(tiny)
+    file = tiny / "model.safetensors"
+    before = file.stat()
+    with file.open("r+b") as opened:
+        opened.seek(-2000, os.SEEK_END)
+        opened.write(bytes(1000))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert [start(tiny), start(tiny), len(list(cache.iterdir()))] == [False, True, 1]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-1], lambda data: b"", lambda data: bytes(999) + data[999:]]
+)
+def test_a_damaged_file_is_replaced(start, cache, tiny, damage):
+    start(tiny)
+    [file] = cache.iterdir()
+    file.write_bytes(damage(file.read_bytes()))
+    assert [start(tiny), start(tiny)] == [False, True]
+
+
+def test_the_least_recently_used_go_and_those_of_deleted_models(start, cache, tmp_path):
+    a, b, c = (tiny_models.write_folder("llama", tmp_path / name) for name in "abc")
+    start(a)
+    limit = ["--weight-cache-size", int(next(cache.iterdir()).stat().st_size * 2.5)]
+    (cache / "notes.txt").write_text("not ours")
+    assert [start(model, *limit) for model in (b, a, c, a, b)] == [False, True, False, True, False]
+    shutil.rmtree(b)
+    start(a)
+    assert sorted(path.suffix for path in cache.iterdir()) == [".octavo-weights", ".txt"]
+
+
+def test_a_full_disk_is_a_warning(octavo, cache, tiny):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    result = octavo("run", "-m", tiny, "hello", "-n", 2, "--weight-cache", cache, preexec_fn=limit)
+    assert "not cached" in result.err and not list(cache.iterdir())
+
+
+def test_by_default_only_a_large_model_is_cached(octavo, tiny, small_model, tmp_path):
+    for model, files in [(tiny, 0), (small_model, 1)]:
+        octavo("info", "-m", model, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
+        assert len(list((tmp_path / "octavo/weights").iterdir())) == files
