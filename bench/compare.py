@@ -18,10 +18,21 @@ PROMPT_TOKENS = 512
 NEW_TOKENS = 64
 TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
 # Both benchmarks' flags for each stage.
-STAGES = {"prefill": f"-p {PROMPT_TOKENS} -n 0 -r 1", "decode": f"-p 0 -n {NEW_TOKENS} -r 1", "4 tokens": "-p 4 -n 0 -r 9"}
+STAGES = {
+    "prefill": f"-p {PROMPT_TOKENS} -n 0 -r 1",
+    "decode": f"-p 0 -n {NEW_TOKENS} -r 1",
+    "4 tokens": "-p 4 -n 0 -r 9",
+}
 GENAI_WORK = {"prefill": (PROMPT_TOKENS, 1), "decode": (1, NEW_TOKENS + 1)}
 
-LLAMA_SETTINGS = {stage: [f"-fa {flash} -ub {rows}" for flash in (0, 1) for rows in ((128, 512) if stage == "prefill" else (512,))] for stage in STAGES}
+LLAMA_SETTINGS = {
+    stage: [
+        f"-fa {flash} -ub {rows}"
+        for flash in (0, 1)
+        for rows in ((128, 512) if stage == "prefill" else (512,))
+    ]
+    for stage in STAGES
+}
 GENAI_SETTINGS = [
     json.dumps(settings)
     for settings in [
@@ -39,7 +50,9 @@ Choices = dict[tuple[str, str], str]  # settings, by peer and stage
 
 
 def run_octavo(model: Path, threads: int, stage: str) -> float:
-    result = output_json(OCTAVO, "bench", "-m", model, "-t", threads, "--draft", "none", "--json", *STAGES[stage].split())
+    result = output_json(
+        OCTAVO, "bench", "-m", model, "-t", threads, "--draft", "none", "--json", *STAGES[stage].split()
+    )
     return float(result["decode_tokens_per_second" if stage == "decode" else "prefill_tokens_per_second"])
 
 
@@ -98,7 +111,10 @@ def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[
                     openvino.append(run(stage))
             row = [model.stem.removeprefix("SmolLM2-").replace("-", " "), stage]
             row += [f"{median(rates):.1f}" if rates else "" for rates in (ours, llama, openvino)]
-            row += [f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" if peer else "" for peer in (llama, openvino)]
+            row += [
+                f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" if peer else ""
+                for peer in (llama, openvino)
+            ]
             medians = [median(column) for column in zip(*shares, strict=True)]
             rows.append([*row, "{:.0%} of {:.0f} GB/s; {:.0%} of {:.0f}".format(*medians) if shares else ""])
             print(*rows[-1], file=sys.stderr)
@@ -111,11 +127,25 @@ def draw(rows: list[list[str]], path: Path) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for axes, stage in zip(figure.subplots(1, len(STAGES), sharey=True), STAGES, strict=True):
         own = sorted(row for row in rows if row[1] == stage)
-        for shift, column, peer, colour in [(-0.2, 5, "llama.cpp", "#b4532a"), (0.2, 6, "OpenVINO GenAI", "#3f8f6b")]:
-            bars = axes.barh([n + shift for n in range(len(own))], [float(row[column] or 0) for row in own], 0.4, label=peer, color=colour)
+        for shift, column, peer, colour in [
+            (-0.2, 5, "llama.cpp", "#b4532a"),
+            (0.2, 6, "OpenVINO GenAI", "#3f8f6b"),
+        ]:
+            bars = axes.barh(
+                [n + shift for n in range(len(own))],
+                [float(row[column] or 0) for row in own],
+                0.4,
+                label=peer,
+                color=colour,
+            )
             axes.bar_label(bars, [row[column] for row in own], padding=2, fontsize=8)
         axes.axvline(1, color="black", linewidth=0.8)
-        axes.set(title=stage, yticks=range(len(own)), yticklabels=[row[0] for row in own], xlabel="Octavo's speed over the peer's")
+        axes.set(
+            title=stage,
+            yticks=range(len(own)),
+            yticklabels=[row[0] for row in own],
+            xlabel="Octavo's speed over the peer's",
+        )
         axes.margins(x=0.15)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=100)

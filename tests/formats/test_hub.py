@@ -193,7 +193,9 @@ def test_a_gguf_is_chosen_by_its_type(client, hub, tmp_path):
 
 
 def test_a_split_k_quant_is_fetched_whole(client, hub, tmp_path):
-    tiny_models.write_gguf("llama", tmp_path / "tiny-Q4_K_M.gguf", "Q4_K", split=8, hidden_size=256, intermediate_size=256)
+    tiny_models.write_gguf(
+        "llama", tmp_path / "tiny-Q4_K_M.gguf", "Q4_K", split=8, hidden_size=256, intermediate_size=256
+    )
     hub.files.clear()
     hub.files.update({f"Q4_K_M/{path.name}": path.read_bytes() for path in tmp_path.glob("tiny-*.gguf")})
     hub.files["tiny-Q4_K_S.gguf"] = b"another"

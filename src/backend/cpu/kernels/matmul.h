@@ -118,6 +118,18 @@ inline constexpr int kCacheLine = 64;
 inline constexpr int kStreamAhead = 8192;
 inline constexpr int kIntoL2 = 2;  // on Zen 4, fetching into L1 is slower than not prefetching at all
 
+inline constexpr int kSecondAhead = 1024;
+inline constexpr int kIntoL1 = 3;
+
+// Intel's processors gain about 5% if each line is fetched again, from L2, just before its turn.
+OCTAVO_INLINE bool fetches_twice() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel") != 0;
+#else
+  return false;
+#endif
+}
+
 // The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
 // fetch a share of the next panel.
 template <class S, class Block, int V, int T>
@@ -131,12 +143,18 @@ template <class S, class Block, int V, int T>
   const char* next_panel = reinterpret_cast<const char*>(panel) + count * kRunBytes;
   next_panel += lesser(pass - 1, kLines - 1) * count * kCacheLine;
 
+  const bool twice = fetches_twice();
   MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
   for (std::ptrdiff_t b = 0; b < count; ++b) {
     if (pass == 0) {
-      const char* ahead = reinterpret_cast<const char*>(panel) + b * kRunBytes + kStreamAhead;
+      const char* ahead = reinterpret_cast<const char*>(panel) + b * kRunBytes;
       _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
-        __builtin_prefetch(ahead + line * kCacheLine, 0, kIntoL2);
+        __builtin_prefetch(ahead + kStreamAhead + line * kCacheLine, 0, kIntoL2);
+      }
+      if (twice) {
+        _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
+          __builtin_prefetch(ahead + kSecondAhead + line * kCacheLine, 0, kIntoL1);
+        }
       }
     } else {
       __builtin_prefetch(next_panel + b * kCacheLine, 0, kIntoL2);
@@ -164,12 +182,57 @@ void multiply_tokens(const PanelProduct& product, int first_token, int tokens, i
   }
 }
 
+inline constexpr int kChunkRuns = 16;      // unpacked, they fit the first-level cache
+inline constexpr int kLeastToUnpack = 32;  // tokens
+
+// Adds a chunk's runs to a whole tile of tokens' outputs, and meanwhile fetches a line for each from `ahead`.
+template <class S, class Block>
+[[gnu::noinline, gnu::flatten]] void add_chunk(const Unpacked<Block>* runs, int count,
+                                               const ActivationBlock* blocks, int stride, float* out,
+                                               int first_row, const std::byte* ahead) {
+  MatmulTile<S, S::kTileVectors, S::kTileTokens> tile{blocks, nullptr, stride, first_row};
+  tile.for_outputs(
+      [&](int t, int v) { tile.out[t][v] = load<typename S::F>(out + t * kPanelRows + tile.row(v)); });
+  for (int i = 0; i < count; ++i, ++tile.blocks) {
+    __builtin_prefetch(ahead + i * kCacheLine, 0, kIntoL2);
+    tile.add(runs[i], 0);
+  }
+  tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });
+}
+
+// Unpacks each weight once for all the whole tiles of tokens, and returns how many tokens those are.
+template <class S, class Block>
+int multiply_unpacked(const PanelProduct& product) {
+  constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
+  const auto* panel = reinterpret_cast<const Block*>(product.panel);
+  const int tokens = product.tokens / S::kTileTokens * S::kTileTokens;
+  std::memset(product.out, 0, sizeof(float) * tokens * kPanelRows);
+  Unpacked<Block> runs[kChunkRuns];
+  for (int first = 0; first < product.block_count; first += kChunkRuns) {
+    const int count = lesser(kChunkRuns, product.block_count - first);
+    for (int i = 0; i < count; ++i)
+      runs[i].assign(RunReader<S, Block>{panel[(first + i) / Block::kRuns], i % Block::kRuns});
+    const std::byte* next_chunk = product.panel + (first + count) * kRunBytes;
+    for (int token = 0, fetched = 0; token < tokens; token += S::kTileTokens) {
+      for (int row = 0; row < kPanelRows; row += S::kTileVectors * S::kLanes) {
+        add_chunk<S>(runs, count, product.blocks + token * product.block_count + first, product.block_count,
+                     product.out + token * kPanelRows, row, next_chunk + fetched);
+        fetched = lesser(fetched + count * kCacheLine, kChunkRuns * kRunBytes);
+      }
+    }
+  }
+  return tokens;
+}
+
 // Tokens are spread evenly over the tiles: 7 go as 4 + 3, which is faster than 6 + 1.
 template <class S, class Block>
 void multiply(const PanelProduct& product) {
   int pass = 0;
   int done = 0;
-  for (int tiles = (product.tokens + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
+  if constexpr (requires { requires Block::kBits < 8; }) {
+    if (product.tokens >= kLeastToUnpack) done = multiply_unpacked<S, Block>(product);
+  }
+  for (int tiles = (product.tokens - done + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
     const int tokens = (product.tokens - done + tiles - 1) / tiles;
     multiply_tokens<S, Block>(product, done, tokens, pass);
     done += tokens;

@@ -68,5 +68,37 @@ struct RunReader {
   }
 };
 
+// One run of a block with a byte for each level and floats for its scales, for when many tokens will read it.
+template <class Block>
+struct alignas(64) Unpacked {
+  static constexpr int kBits = Block::kBits, kBias = Block::kBias, kRuns = 1, kScales = Block::kScales,
+                       kMinimums = Block::kMinimums;
+
+  template <class S>
+  OCTAVO_INLINE void assign(const RunReader<S, Block>& run) {
+    OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
+      OCTAVO_UNROLL for (int step = 0; step < 8; ++step) store(run.levels(step, row), steps[step][row]);
+      OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
+          store(run.scale(part, row), scales[part] + row);
+      if constexpr (kMinimums == 1) store(run.minimum(0, row), scales[kScales] + row);
+    }
+  }
+
+  Step steps[8];
+  float scales[kScales + kMinimums][kPanelRows];  // and then the minimum
+};
+
+template <class S, class Block>
+struct RunReader<S, Unpacked<Block>> {
+  using F = typename S::F;
+
+  const Unpacked<Block>& block;
+  int run;
+
+  OCTAVO_INLINE auto levels(int step, int row) const { return load<typename S::U>(block.steps[step][row]); }
+  OCTAVO_INLINE F scale(int part, int row) const { return load<F>(block.scales[part] + row); }
+  OCTAVO_INLINE F minimum(int /*part*/, int row) const { return scale(Block::kScales, row); }
+};
+
 }  // namespace
 }  // namespace octavo::cpu
