@@ -255,7 +255,7 @@ def add_gguf_rope(writer, config):
         writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
 
 
-# The gguf package reads these but cannot write them. Any bits will do, under sane scales, which are at these bytes.
+# The gguf package reads these but cannot write them. Any bits will do, with sane scales at these bytes.
 SCALE_PLACES = {
     "Q2_K": [80, 82],
     "Q3_K": [108],

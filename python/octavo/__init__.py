@@ -1,4 +1,4 @@
-"""Octavo runs large language models on the machine that you already have. __init__.pyi describes each call."""
+"""Octavo runs large language models on the machine that you already have. The stubs describe each call."""
 
 import os
 

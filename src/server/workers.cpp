@@ -30,10 +30,10 @@ Workers::Load Workers::load() {
 }
 
 void Workers::drop_abandoned(std::vector<Entry>& dropped) {
-  const auto gone = std::ranges::stable_partition(
-      queue_, [](const Entry& entry) { return !entry.abandoned.stop_requested(); });
-  std::ranges::move(gone, std::back_inserter(dropped));
-  queue_.erase(gone.begin(), gone.end());
+  const auto gone = std::stable_partition(
+      queue_.begin(), queue_.end(), [](const Entry& entry) { return !entry.abandoned.stop_requested(); });
+  std::move(gone, queue_.end(), std::back_inserter(dropped));
+  queue_.erase(gone, queue_.end());
 }
 
 void Workers::serve() {

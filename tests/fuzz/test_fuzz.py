@@ -37,7 +37,8 @@ def seeds(target, scratch, llama_source):
     elif target == "template":
         templates = (path.read_bytes() for path in (llama_source / "models/templates").glob("*.jinja"))
         yield from (text for text in templates if len(text) < 5000)  # longer ones leave time for few runs
-        yield b"{{ range(3)|map('string')|join('-') * 2 }}{{ '%s' % 1.5 }}{{ 'ab'[::-1].split('a') }}{{ 2**3//1 }}"
+        yield b"{{ range(3)|map('string')|join('-') * 2 }}{{ '%s' % 1.5 }}"
+        yield b"{{ 'ab'[::-1].split('a') }}{{ 2**3//1 }}"
     elif target == "cache_file":
         yield struct.pack("<12sI32xQ4i3i8x", b"octavo-slots", 1, 4, 3, 1, 3, 2**31 - 1, 5, 6, 7)
     else:

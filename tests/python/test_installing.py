@@ -30,7 +30,10 @@ def check_main_job(run, small_model):
     answer = json.loads(
         run("octavo", "run", "-m", small_model, "--json", "-n", 12, "--temperature", 0, QUESTION)
     )
-    script = "import octavo, sys; print(octavo.Engine(sys.argv[1]).generate([{'role': 'user', 'content': sys.argv[2]}], max_tokens=12, temperature=0))"
+    script = (
+        "import octavo, sys; messages = [{'role': 'user', 'content': sys.argv[2]}]\n"
+        "print(octavo.Engine(sys.argv[1]).generate(messages, max_tokens=12, temperature=0))"
+    )
     assert (
         "Paris" in answer["text"]
         and run("python", "-c", script, small_model, QUESTION) == answer["text"] + "\n"
@@ -65,7 +68,7 @@ def test_the_wheel_needs_no_system_packages(tmp_path, small_model):
     run(
         "python",
         "-c",
-        "import octavo; octavo.Engine('tiny', backend='openvino', cache_dir='none').generate('a', max_tokens=2)",
+        "import octavo; octavo.Engine('tiny', backend='openvino', cache_dir='none').score('ab')",
     )
     trainer = subprocess.run(
         [tmp_path / "venv/bin/octavo", "train-head", "-o", tmp_path / "head"], capture_output=True, text=True

@@ -74,22 +74,52 @@ def test_no_value_in_any_place_brings_a_server_error(serve, random_model, templa
     }
     requests = {
         CHAT: {
-            "messages": [{"role": "user", "content": text}, {"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "a"}],
-            "tools": [{"type": "function", "function": WEATHER}], "tool_choice": {"type": "function", "function": {"name": "weather"}},
-            "chat_template_kwargs": {"enable_thinking": True}, "stream_options": {"include_usage": True}, "n": 1, "max_tokens": 2, **sampling,
+            "messages": [
+                {"role": "user", "content": text},
+                {"role": "assistant", "tool_calls": [call]},
+                {"role": "tool", "content": "a"},
+            ],
+            "tools": [{"type": "function", "function": WEATHER}],
+            "tool_choice": {"type": "function", "function": {"name": "weather"}},
+            "chat_template_kwargs": {"enable_thinking": True},
+            "stream_options": {"include_usage": True},
+            "n": 1,
+            "max_tokens": 2,
+            **sampling,
         },
-        "/v1/completions": {"prompt": [[5], "a"], "stop": [], "logprobs": 1, "max_tokens": 2, "response_format": {"type": "json_schema", "json_schema": {"schema": schema}}},
+        "/v1/completions": {
+            "prompt": [[5], "a"],
+            "stop": [],
+            "logprobs": 1,
+            "max_tokens": 2,
+            "response_format": {"type": "json_schema", "json_schema": {"schema": schema}},
+        },
         "/v1/messages": {
-            "system": text, "max_tokens": 2, "stop_sequences": ["a"], "thinking": {"type": "enabled"}, "tools": [{"name": "f", "input_schema": {}}], "tool_choice": {"type": "auto"},
-            "messages": [{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]}, {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": text}]}],
+            "system": text,
+            "max_tokens": 2,
+            "stop_sequences": ["a"],
+            "thinking": {"type": "enabled"},
+            "tools": [{"name": "f", "input_schema": {}}],
+            "tool_choice": {"type": "auto"},
+            "messages": [
+                {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "f", "input": {}}]},
+                {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": text}]},
+            ],
         },
         "/v1/responses": {
-            "input": [*HELLO, {"type": "reasoning", "summary": []}, {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{}"}],
-            "tools": [{"type": "function", "name": "f"}], "text": {"format": {"type": "json_object"}}, "reasoning": {"effort": "low"}, "max_output_tokens": 2,
+            "input": [
+                *HELLO,
+                {"type": "reasoning", "summary": []},
+                {"type": "function_call", "call_id": "1", "name": "f", "arguments": "{}"},
+            ],
+            "tools": [{"type": "function", "name": "f"}],
+            "text": {"format": {"type": "json_object"}},
+            "reasoning": {"effort": "low"},
+            "max_output_tokens": 2,
         },
         "/v1/embeddings": {"input": ["a", [5]], "dimensions": 3, "encoding_format": "base64"},
         "/detokenize": {"tokens": [5]},
-    }  # fmt: skip
+    }
     for route, good in requests.items():
         expected = server.post(route, **good)
         refused = 0

@@ -10,9 +10,10 @@ from serving import wait_until
 expect.set_options(timeout=120_000)
 
 MARKDOWN = [
-    "<think>They want a *sorted* list.</think>\n\n## Sorting in Python\n\nUse **`sorted`** for a _new_ list, as ",
-    "[the manual](https://docs.example/sort) says. Keep snake_case_names and 2 * 3 * 4.\n\n1. Pick a key\n   - by length\n",
-    "   - by ~~size~~ date\n2. Call it\n\n```python\nwords = sorted(words, key=len)  # <b>stable</b>\n```\n\n",
+    "<think>They want a *sorted* list.</think>\n\n## Sorting in Python\n\n",
+    "Use **`sorted`** for a _new_ list, as [the manual](https://docs.example/sort) says. ",
+    "Keep snake_case_names and 2 * 3 * 4.\n\n1. Pick a key\n   - by length\n   - by ~~size~~ date\n",
+    "2. Call it\n\n```python\nwords = sorted(words, key=len)  # <b>stable</b>\n```\n\n",
     "| call | in place |\n|---|---|\n| `sorted` | no |\n| `list.sort` | yes |\n\n> Both are stable.",
 ]
 HOSTILE = [

@@ -76,6 +76,7 @@ class ChoicesWriter : public Writer {
 
   void end(Call& call, std::span<const Choice> choices) final {
     std::vector<Json> chunks;
+    chunks.reserve(choices.size() + 1);
     for (int index = 0; index < std::ssize(choices); ++index)
       chunks.push_back(chunk(entry(index, new_content(index, {}), {}, &choices[index])));
     if (streams_usage_) chunks.emplace_back(chunk(nullptr))["usage"] = usage_json(call.usage);

@@ -95,7 +95,7 @@ struct MatmulTile {
         for_outputs([&](int t, int v) {
           const ActivationBlock& in = input(t);
           const std::int32_t half = part == 0 ? in.half_offset : in.byte_offset - in.half_offset;
-          const float total = Block::kMinimums == 1 ? in.total : in.scale * static_cast<float>(half / -128);
+          const float total = Block::kMinimums == 1 ? in.total : in.scale * (static_cast<float>(half) / -128);
           out[t][v] = S::fma(factors[v], splat<F>(total), out[t][v]);
         });
       }
