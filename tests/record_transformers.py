@@ -13,6 +13,7 @@ POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
 LONG_PROMPT = np.random.RandomState(1).randint(0, len(tiny_models.PIECES), 600).tolist()
 LONG_POSITIONS = [599, 540, 333, 100, 5]
+OPTIONS = {"phi4-mini-short": {"context": "128"}}  # which chooses LongRoPE's short factors
 EMBEDDED = [40, 7, 200, 93, 15]
 STORY = (
     "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "

@@ -40,12 +40,18 @@ def logits_of(api, model, tokens=PROMPT, positions=oracle.POSITIONS, **options):
 
 
 @on_device
-@pytest.mark.parametrize("name", tiny_models.MODELS)
+@pytest.mark.parametrize("name", [name for name in tiny_models.MODELS if "moe" not in name])
 def test_every_family_gives_the_logits_recorded_from_transformers(api, tmp_path, name):
     folder = tiny_models.write_folder(name, tmp_path)
-    ours = logits_of(api, folder, oracle.prompt_for(name, folder), **FLOAT32, chunk="40", page_tokens="16")
+    options = {**FLOAT32, **oracle.OPTIONS.get(name, {}), "chunk": "40", "page_tokens": "16"}
+    ours = logits_of(api, folder, oracle.prompt_for(name, folder), **options)
     recorded = json.loads(oracle.RECORDING.read_text())[name]["logits"]
     assert np.abs(oracle.sample(ours) - recorded).max() < TOLERANCE
+
+
+def test_experts_are_refused(configured, tmp_path):
+    model = tiny_models.write_folder("qwen3-moe", tmp_path / "experts")
+    assert "use backend cpu" in configured({}, model=model, status=2).err
 
 
 @on_device

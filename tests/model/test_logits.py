@@ -7,7 +7,6 @@ import tiny_models
 
 EXACT = {"weights": "native", "kv": "f32"}
 ALL_MODELS = [*tiny_models.MODELS, oracle.DEFAULT_MODEL]
-CONTEXTS = {"phi4-mini-short": {"context": "128"}}  # which chooses LongRoPE's short factors
 PROMPT = oracle.prompt_for("tiny", None)
 
 
@@ -30,7 +29,7 @@ def test_logits_and_greedy_tokens_are_those_recorded_from_transformers(api, name
         "positions": oracle.POSITIONS,
         "greedy": oracle.GREEDY_TOKENS,
     }
-    [ours] = api(folder, [call], **EXACT, **CONTEXTS.get(name, {}))
+    [ours] = api(folder, [call], **EXACT, **oracle.OPTIONS.get(name, {}))
     assert np.abs(oracle.sample(ours["logits"]) - recorded["logits"]).max() < 1e-3
     assert ours["greedy"] == recorded["greedy"]
 
@@ -41,7 +40,7 @@ def test_all_logits_and_features_are_those_of_transformers(api, name, folder):
     prompt = oracle.prompt_for(name, folder)
     logits, hidden, greedy = oracle.run(folder, prompt)
     call = {"run": prompt, "positions": list(range(len(prompt))), "layers": [1, 0], "greedy": len(greedy)}
-    [ours] = api(folder, [call], **EXACT, **CONTEXTS.get(name, {}))
+    [ours] = api(folder, [call], **EXACT, **oracle.OPTIONS.get(name, {}))
     print("largest difference", np.abs(ours["logits"] - logits).max())
     assert np.abs(ours["logits"] - logits).max() < 1e-3
     assert np.abs(ours["features"] - hidden[:, [1, 0]].ravel()).max() < 1e-3

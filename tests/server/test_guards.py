@@ -46,6 +46,10 @@ def test_a_malformed_body(unharmed, body, reason):
         assert response.status == 400 and reason in response.json["error"]["message"]
 
 
+def test_a_vast_list_is_refused(quick):
+    assert "65536 items" in quick.post(CHAT, 400, messages=HELLO * 65537)["error"]["message"]
+
+
 def places(value, path=()):
     yield path
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():

@@ -11,6 +11,7 @@
 namespace octavo::server::api {
 namespace {
 
+constexpr std::size_t kMaxItems = 65536;
 constexpr std::size_t kMaxIgnored = 16;
 constexpr std::size_t kLongestName = 40;
 
@@ -38,6 +39,7 @@ std::vector<Field> Field::items() const {
   std::vector<Field> fields;
   if (!*this) return fields;
   if (!is_list()) refuse("must be a list");
+  if (value_->size() > kMaxItems) refuse(fmt::format("has more than {} items; send fewer", kMaxItems));
   for (const Json& item : *value_) fields.emplace_back(&item, fmt::format("{}[{}]", path_, fields.size()));
   return fields;
 }

@@ -10,9 +10,10 @@ void PassRunner::run(const KvPool& pool) {
   const Program::Size tier = program.select({pass.places_read(), pass.size()}, pool, cache.capacity());
   write_tokens();
   if (model.fusion) write_head_inputs(*model.fusion);
+  if (std::ssize(spec.second_rope_layers) < spec.layers) write_rotations(false);
+  if (!spec.second_rope_layers.empty()) write_rotations(true);
   for (int layer = 0; layer < spec.layers; ++layer) {
     if (mask_layer(spec, layer) != layer) continue;
-    write_rotations(spec.has_second_rope(layer));
     pass.write_mask(spec.windows[layer], tier.places, tier.rows, program.data({Port::mask, layer}));
   }
 

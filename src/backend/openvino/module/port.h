@@ -8,7 +8,7 @@ namespace octavo::openvino {
 struct Port {
   enum Kind {
     hidden,       // [1, R, hidden]: a layer's input, or after the last layer its output
-    cosines,      // [1, 1, R, head_size]; "layer" 1 has those of the window's own RoPE
+    cosines,      // [1, 1, R, head_size]; "layer" 1 has those of the second RoPE
     sines,        //
     queries,      // [1, heads, R, head_size]
     attended,     //
