@@ -5,6 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=$("$root/scripts/python.sh" test -c 'import sys; print(sys.executable)')
 "$root/scripts/install-packages.sh" build test
+export CXX=${CXX:-c++} # as in the other builds, whose objects ccache may have
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$scratch" \
