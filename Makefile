@@ -12,7 +12,7 @@ OPENVINO = yes
 DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
-SERVER_TESTS = test_guards or test_agents and not real_model or several_samples or second_signal
+THREADED_SERVER_TESTS = dropped_at or full_queue or forms_of_http or several_samples or second_signal
 SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
 
 .PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all
@@ -44,10 +44,10 @@ test-full: test lint sanitize test-device fuzz
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
 	cmake --build build-address --target damage_probe api_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
-	  -k "random_damage or the_language or real_templates or special_names or ($(SERVER_TESTS))"
+	  -k "random_damage or the_language or real_templates or special_names or test_guards or test_agents and not real_model"
 	cmake --build build-thread --target octavo_cli
 	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \
-	  -k "$(SERVER_TESTS)"
+	  -k "$(THREADED_SERVER_TESTS)"
 
 # On an NPU the engine's sampled tokens may differ from the CPU's, so only the tests of logits run there.
 test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
