@@ -15,6 +15,9 @@ int allowed_processors();
 // Whether the processor has Intel's matrix unit for bfloat16.
 bool has_amx();
 
+// Asks the system to keep that unit's registers for all of this process's threads, which it may refuse.
+bool may_use_tile_registers();
+
 // The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.
 std::size_t usable_memory();
 

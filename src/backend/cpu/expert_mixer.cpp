@@ -31,27 +31,28 @@ void ExpertMixer::choose(float* scores) {
   for (float& score : std::span(scores, experts.count)) score /= total;
 }
 
-void ExpertMixer::accumulate(const Activations& in, int rows, const Linear& router,
-                             std::span<const Mlp> experts, const base::RowBuffer<float>& out) {
+void ExpertMixer::accumulate(const Activations& in, const Linear& router, std::span<const Mlp> experts,
+                             const base::RowBuffer<float>& out) {
+  const int rows = in.rows();
   for (base::RowBuffer<float>* buffer : {&shares_, &outputs_}) buffer->reserve(rows);
-  for (Activations* activations : {&gathered_, &gated_}) activations->reserve(rows);
+  for (Activations* activations : {&gathered_, &gated_}) activations->resize(rows);  // the most that they get
   members_.reserve(rows);
   const Projector::Target scores{&router, shares_[0], shares_.stride(), spec_.experts.count};
-  projector_.assign(in, rows, {&scores, 1});
+  projector_.assign(in, {&scores, 1});
   for (int row = 0; row < rows; ++row) choose(shares_[row]);
 
   for (int expert = 0; expert < spec_.experts.count; ++expert) {
     members_.clear();
     for (int row = 0; row < rows; ++row) {
-      if (shares_[row][expert] == 0) continue;
-      gathered_.copy_row(static_cast<int>(members_.size()), in, row);
-      members_.push_back(row);
+      if (shares_[row][expert] != 0) members_.push_back(row);
     }
     const int count = static_cast<int>(members_.size());
     if (count == 0) continue;
-    projector_.gated(gathered_, count, experts[expert], spec_.activation, gated_);
+    gathered_.resize(count);
+    for (int i = 0; i < count; ++i) gathered_.copy_row(i, in, members_[i]);
+    projector_.gated(gathered_, experts[expert], spec_.activation, gated_);
     const Projector::Target target{&experts[expert].down, outputs_[0], outputs_.stride(), spec_.hidden_size};
-    projector_.assign(gated_, count, {&target, 1});
+    projector_.assign(gated_, {&target, 1});
     for (int i = 0; i < count; ++i) {
       float* __restrict sum = out[members_[i]];
       const float* __restrict addition = outputs_[i];

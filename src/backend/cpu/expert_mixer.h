@@ -12,7 +12,7 @@ class ExpertMixer {
               Projector& projector);
 
   // out += the chosen experts' outputs, each times its share
-  void accumulate(const Activations& in, int rows, const Linear& router, std::span<const Mlp> experts,
+  void accumulate(const Activations& in, const Linear& router, std::span<const Mlp> experts,
                   const base::RowBuffer<float>& out);
 
  private:

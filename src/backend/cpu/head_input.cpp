@@ -26,7 +26,7 @@ void HeadInput::normalise(const float* in, const std::vector<float>& norm, int s
 
 void HeadInput::read(backend::Input input, const RowPlan& plan, const base::RowBuffer<float>& residual) {
   const int rows = static_cast<int>(plan.rows.size());
-  joined_.reserve(rows);
+  joined_.resize(rows);
   if (input == backend::Input::features) fuse(plan, residual);
   pool_.run(rows, [&](int row, int thread) {
     float* state = residual[row];
@@ -40,10 +40,10 @@ void HeadInput::read(backend::Input input, const RowPlan& plan, const base::RowB
 
 void HeadInput::fuse(const RowPlan& plan, const base::RowBuffer<float>& states) {
   const int rows = static_cast<int>(plan.rows.size());
-  fused_.reserve(rows);
+  fused_.resize(rows);
   pool_.run(rows, [&](int row, int thread) { read_features(plan.rows[row].row->input, row, thread); });
   const Projector::Target target{&fusion_.fc, states[0], states.stride(), spec_.hidden_size};
-  projector_.assign(fused_, rows, {&target, 1});
+  projector_.assign(fused_, {&target, 1});
 }
 
 void HeadInput::read_features(const float* in, int row, int thread) {

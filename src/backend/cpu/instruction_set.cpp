@@ -6,8 +6,10 @@
 #include <limits>
 #include <string>
 
+#include "backend/cpu/activation_tile.h"
 #include "backend/cpu/packed_matrix.h"
 #include "base/fail.h"
+#include "base/system.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -29,6 +31,8 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   kernels.to_half(inputs.data(), static_cast<int>(inputs.size()), halves.data());
   std::array<ActivationBlock, kSampleTokens * 2> blocks{};
   kernels.quantize(inputs.data(), kSampleTokens * kSampleColumns, blocks.data(), 1);
+  std::array<ActivationTile, 2> tiles{};
+  for (int i = 0; i < kSampleTokens * 2; ++i) put_in_tile(blocks[i], i / 2, tiles[i % 2]);
 
   std::vector<float> outputs;
   const auto extend = [&](int count) { return &*outputs.insert(outputs.end(), count, 0.0F); };
@@ -39,6 +43,14 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
     PackedMatrix(matrix, format, panel.data()).pack_panel(matrix, 0, kPortableKernels);
     kernels.multiply[static_cast<int>(format)](
         {panel.data(), 2, kSampleTokens, blocks.data(), inputs.data(), extend(kSampleTokens * kPanelRows)});
+    if (!is_quantised(format)) continue;
+    float* out = extend(kMatrixTokens * kPanelRows);
+    if (kernels.matrix != nullptr) {
+      kernels.matrix->multiply[static_cast<int>(format)]({panel.data(), 2, 1, tiles.data(), 2, out});
+    } else {
+      kernels.multiply[static_cast<int>(format)](
+          {panel.data(), 2, kSampleTokens, blocks.data(), nullptr, out});
+    }
   }
   float* normed = extend(kSampleColumns);
   kernels.rms_norm(inputs.data(), &inputs[100], kSampleColumns, kSampleColumns, 1e-5F, normed);
@@ -58,6 +70,11 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   return outputs;
 }
 
+[[maybe_unused]] Kernels with_matrix_unit(Kernels kernels, const MatrixKernels& matrix) {
+  kernels.matrix = &matrix;
+  return kernels;
+}
+
 }  // namespace
 
 std::vector<InstructionSet> available_instruction_sets() {
@@ -74,7 +91,13 @@ std::vector<InstructionSet> available_instruction_sets() {
   const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   const bool avx_vnni = avx2 && (cpuid(7, 1)[0] & (1U << 4U)) != 0;
-  if (avx512 && __builtin_cpu_supports("avx512vnni")) sets.push_back({"avx512-vnni", &kAvx512VnniKernels});
+  const bool avx512_vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  const bool amx_int8 = (cpuid(7, 0)[3] & (1U << 25U)) != 0;
+  if (avx512_vnni && amx_int8 && base::may_use_tile_registers()) {
+    static const Kernels kWithAmx = with_matrix_unit(kAvx512VnniKernels, kAmxKernels);
+    sets.push_back({"amx", &kWithAmx});
+  }
+  if (avx512_vnni) sets.push_back({"avx512-vnni", &kAvx512VnniKernels});
   if (avx512) sets.push_back({"avx512", &kAvx512Kernels});
   if (avx_vnni) sets.push_back({"avx2-vnni", &kAvx2VnniKernels});
   if (avx2) sets.push_back({"avx2", &kAvx2Kernels});

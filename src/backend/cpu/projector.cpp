@@ -29,31 +29,32 @@ Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
 }
 
 template <class Body>
-void Projector::for_each_task(int panels, int rows, const Body& body) {
+void Projector::for_each_task(const Activations& in, int panels, const Body& body) {
+  const int rows = in.rows();
+  const std::int64_t steps = (rows + in.row_step() - 1) / in.row_step();
   // With rows enough, each thread gets a slab of its own, and its activations never cross to another core.
   const int slabs =
       std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
+  const auto first_row = [&](int slab) {
+    return std::min(static_cast<int>(steps * slab / slabs) * in.row_step(), rows);
+  };
   pool_.run(slabs * panels, [&](int task, int thread) {
-    const std::int64_t slab = task / panels;
-    const int first = static_cast<int>(rows * slab / slabs);
-    body(Task{task % panels, first, static_cast<int>(rows * (slab + 1) / slabs) - first, scratch_[thread]});
+    const int first = first_row(task / panels);
+    body(Task{task % panels, first, first_row(task / panels + 1) - first, scratch_[thread]});
   });
 }
 
-void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const {
-  const PackedMatrix& weight = linear.weight;
-  kernels_.multiply[static_cast<int>(weight.format())]({weight.panel(task.panel), weight.block_count(),
-                                                        task.rows, in.blocks(task.first_row),
-                                                        in.floats(task.first_row), out});
+void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) {
+  in.multiply(linear.weight, task.panel, task.first_row, task.rows, out);
   if (linear.bias.empty()) return;
   for (int r = 0; r < task.rows; ++r)
     add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
 }
 
-void Projector::assign(const Activations& in, int rows, std::span<const Target> targets) {
+void Projector::assign(const Activations& in, std::span<const Target> targets) {
   int panels = 0;
   for (const Target& target : targets) panels += target.linear->weight.panels();
-  for_each_task(panels, rows, [&](Task task) {
+  for_each_task(in, panels, [&](Task task) {
     const Target* target = targets.data();
     for (; task.panel >= target->linear->weight.panels(); ++target)
       task.panel -= target->linear->weight.panels();
@@ -62,15 +63,17 @@ void Projector::assign(const Activations& in, int rows, std::span<const Target> 
     multiply(in, *target->linear, task, task.scratch);
     const int count = std::min(kPanelRows, target->columns - column);
     for (int r = 0; r < task.rows; ++r) {
-      std::memcpy(target->out + (task.first_row + r) * target->stride + column, task.scratch + r * kPanelRows,
-                  count * sizeof(float));
+      float* to = target->out + (task.first_row + r) * target->stride + column;
+      const float* from = task.scratch + r * kPanelRows;
+      // A copy of a fixed length needs no call.
+      count == kPanelRows ? std::memcpy(to, from, kPanelRows * sizeof(float))
+                          : std::memcpy(to, from, count * sizeof(float));
     }
   });
 }
 
-void Projector::accumulate(const Activations& in, int rows, const Linear& linear,
-                           const base::RowBuffer<float>& out) {
-  for_each_task(linear.weight.panels(), rows, [&](const Task& task) {
+void Projector::accumulate(const Activations& in, const Linear& linear, const base::RowBuffer<float>& out) {
+  for_each_task(in, linear.weight.panels(), [&](const Task& task) {
     prefetch_panel_rows(out[task.first_row] + task.panel * kPanelRows, out.stride(), task.rows);
     multiply(in, linear, task, task.scratch);
     for (int r = 0; r < task.rows; ++r) {
@@ -79,10 +82,10 @@ void Projector::accumulate(const Activations& in, int rows, const Linear& linear
   });
 }
 
-void Projector::gated(const Activations& in, int rows, const Mlp& mlp, model::Activation activation,
-                      Activations& out) {
+void Projector::gated(const Activations& in, const Mlp& mlp, model::Activation activation, Activations& out) {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
-  for_each_task(mlp.gate.weight.panels(), rows, [&](const Task& task) {
+  out.resize(in.rows());
+  for_each_task(in, mlp.gate.weight.panels(), [&](const Task& task) {
     float* gates = task.scratch;
     float* ups = task.scratch + kResultFloats;
     multiply(in, mlp.gate, task, gates);

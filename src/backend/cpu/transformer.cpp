@@ -40,7 +40,6 @@ void Transformer::forward(const backend::Batch& batch) {
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   residual_.reserve(rows());
-  for (Activations* activations : {&normed_, &attended_, &gated_}) activations->reserve(rows());
   attention_.prepare(plan_);
 
   embed(batch);
@@ -62,22 +61,23 @@ void Transformer::run_layer(int index) {
   attention_.store(index, layer, attends);
   attention_.attend(index, is_last ? plan_.output_work : plan_.work);
   if (is_last) keep_only_outputs();
+  attended_.resize(rows());
   for_each_row([&](int row, int) { attended_.set_row(row, attention_.output(live_[row])); });
   add_to_residual(attended_, layer.o, layer.after_attention_norm);
 
   const Activations& normed = normalise(layer.mlp_norm);
-  if (layer.router) return experts_.accumulate(normed, rows(), *layer.router, layer.mlps, residual_);
-  projector_.gated(normed, rows(), layer.mlps.front(), spec_.activation, gated_);
+  if (layer.router) return experts_.accumulate(normed, *layer.router, layer.mlps, residual_);
+  projector_.gated(normed, layer.mlps.front(), spec_.activation, gated_);
   add_to_residual(gated_, layer.mlps.front().down, layer.after_mlp_norm);
 }
 
 void Transformer::add_to_residual(const Activations& in, const Linear& linear,
                                   const std::vector<float>& norm) {
-  if (norm.empty()) return projector_.accumulate(in, rows(), linear, residual_);
+  if (norm.empty()) return projector_.accumulate(in, linear, residual_);
   const int size = spec_.hidden_size;
   branch_.reserve(rows());
   const Projector::Target target{&linear, branch_[0], branch_.stride(), size};
-  projector_.assign(in, rows(), {&target, 1});
+  projector_.assign(in, {&target, 1});
   for_each_row([&](int row, int) {
     kernels_.rms_norm(branch_[row], norm.data(), padded(size), size, spec_.norm_epsilon, branch_[row]);
     std::transform(branch_[row], branch_[row] + size, residual_[row], residual_[row], std::plus());
@@ -94,6 +94,7 @@ void Transformer::embed(const backend::Batch& batch) {
 
 const Activations& Transformer::normalise(const std::vector<float>& norm) {
   const int count = padded(spec_.hidden_size);
+  normed_.resize(rows());
   for_each_row([&](int row, int thread) {
     if (norm.empty()) return normed_.set_row(row, residual_[row]);
     kernels_.rms_norm(residual_[row], norm.data(), count, spec_.hidden_size, spec_.norm_epsilon,
@@ -111,7 +112,7 @@ void Transformer::project_qkv(const Activations& in, const Layer& layer, bool wi
   const std::array<Projector::Target, 3> targets{{{&layer.q, out, stride, q_size},
                                                   {&layer.k, out + q_size, stride, kv_size},
                                                   {&layer.v, out + q_size + kv_size, stride, kv_size}}};
-  projector_.assign(in, rows(), std::span(targets).subspan(with_queries ? 0 : 1));
+  projector_.assign(in, std::span(targets).subspan(with_queries ? 0 : 1));
 }
 
 void Transformer::keep_only_outputs() {
@@ -154,7 +155,7 @@ void Transformer::write_logits(std::span<float> logits) {
   live_.resize(kept);
   const Projector::Target target{&weights_.head, logits.data(),
                                  static_cast<std::size_t>(spec_.vocabulary_size), spec_.vocabulary_size};
-  projector_.assign(normalise(weights_.final_norm), rows(), {&target, 1});
+  projector_.assign(normalise(weights_.final_norm), {&target, 1});
 }
 
 }  // namespace octavo::cpu

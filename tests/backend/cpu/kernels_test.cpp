@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "backend/cpu/activation_tile.h"
 #include "backend/cpu/instruction_set.h"
 #include "backend/cpu/packed_matrix.h"
 #include "support/random_model.h"
@@ -34,9 +35,28 @@ class KernelTest : public ::testing::TestWithParam<InstructionSet> {
                                      int tokens) {
     std::vector<ActivationBlock> blocks(tokens * matrix.block_count());
     with.quantize(inputs, tokens * matrix.block_count() * kBlockColumns, blocks.data(), 1);
+    if (with.matrix != nullptr && is_quantised(matrix.format()))
+      return multiply_tiles(*with.matrix, matrix, blocks, tokens);
     std::vector<float> out(tokens * kPanelRows);
     with.multiply[static_cast<int>(matrix.format())](
         {matrix.panel(0), matrix.block_count(), tokens, blocks.data(), inputs, out.data()});
+    return out;
+  }
+
+  static std::vector<float> multiply_tiles(const MatrixKernels& with, const PackedMatrix& matrix,
+                                           const std::vector<ActivationBlock>& blocks, int tokens) {
+    const int count = matrix.block_count();
+    const int tiles = (tokens + kMatrixTokens - 1) / kMatrixTokens;
+    const std::size_t stride = count + count % 2;
+    std::vector<ActivationTile> inputs(tiles * stride);
+    for (int t = 0; t < tokens; ++t) {
+      for (int b = 0; b < count; ++b)
+        put_in_tile(blocks[t * count + b], t % kMatrixTokens, inputs[t / kMatrixTokens * stride + b]);
+    }
+    std::vector<float> out(tiles * kMatrixTokens * kPanelRows, NAN);
+    with.multiply[static_cast<int>(matrix.format())](
+        {matrix.panel(0), count, tiles, inputs.data(), stride, out.data()});
+    out.resize(tokens * kPanelRows);
     return out;
   }
 

@@ -1,22 +1,8 @@
-#include "backend/cpu/kernels/avx512.h"
+#include "backend/cpu/kernels/avx512_vnni.h"
+
 #include "backend/cpu/kernels/table.h"
 
 namespace octavo::cpu {
-namespace {
-
-struct Avx512Vnni : Avx512 {
-  static constexpr bool kDotIsBiased = true;
-
-  static U prepare(U biased) { return biased; }
-  static I dot(I sum, U weights, I inputs) {
-    return (I)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)weights, (__m512i)inputs);
-  }
-  static I dot_nibbles(I sum, U nibbles, I inputs) { return dot(sum, nibbles, inputs); }
-  static I dot_pairs(I sum, I a, I b) { return (I)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b); }
-  static I widen(I sum) { return sum; }
-};
-
-}  // namespace
 
 const Kernels kAvx512VnniKernels = kernel_table<Avx512Vnni>();
 

@@ -97,6 +97,29 @@ struct PanelProduct {
   float* out;                     // [tokens, kPanelRows]
 };
 
+inline constexpr int kMatrixTokens = 16;
+
+// One block of 16 tokens, as a matrix unit reads it.
+struct alignas(64) ActivationTile {
+  std::int8_t values[kMatrixTokens][kBlockColumns];
+  float scales[kMatrixTokens];
+  float totals[kMatrixTokens], half_totals[2][kMatrixTokens];
+};
+
+// One panel times whole tiles of tokens. After an odd number of blocks, each row of tiles has one of zeros.
+struct TileProduct {
+  const std::byte* panel;
+  int block_count;
+  int tiles;
+  const ActivationTile* inputs;  // [tiles, stride]
+  std::size_t stride;
+  float* out;  // [tiles * kMatrixTokens, kPanelRows]
+};
+
+struct MatrixKernels {
+  void (*multiply[kFormats])(const TileProduct& product);  // by Format, for the quantised ones
+};
+
 // One head's vector in 8 bits: this, and then its levels.
 struct ByteHead {
   float scale;
@@ -156,6 +179,7 @@ struct Kernels {
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
   void (*gate[2])(float* gate, const float* up, int count);  // gate = f(gate) * up, by model::Activation
   void (*to_half)(const float* in, int count, std::uint16_t* out);  // saturates; a multiple of 16
+  const MatrixKernels* matrix = nullptr;                            // where the processor has a matrix unit
 };
 
 // Each is defined only for its architecture, and runs only on a processor that has it.
@@ -165,5 +189,6 @@ extern const Kernels kAvx2VnniKernels;
 extern const Kernels kAvx512Kernels;
 extern const Kernels kAvx512VnniKernels;
 extern const Kernels kNeonKernels;
+extern const MatrixKernels kAmxKernels;
 
 }  // namespace octavo::cpu

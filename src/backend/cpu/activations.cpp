@@ -1,0 +1,75 @@
+#include "backend/cpu/activations.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cpu/activation_tile.h"
+
+namespace octavo::cpu {
+namespace {
+
+constexpr int kLeastTiledRows = 13;  // fewer go faster without the matrix unit
+
+int tiles_for(int rows) { return (rows + kMatrixTokens - 1) / kMatrixTokens; }
+
+}  // namespace
+
+// A row's spare tile stays zero, and also staggers the rows over the cache's sets.
+Activations::Activations(int columns, const Weights& weights, const Kernels& kernels)
+    : kernels_(kernels),
+      floats_(weights.any_float ? padded(columns) : 0),
+      blocks_(weights.any_quantised ? padded(columns) / kBlockColumns : 0),
+      tiles_(weights.any_quantised && kernels.matrix != nullptr ? blocks_.stride() + 1 : 0) {}
+
+void Activations::resize(int rows) {
+  rows_ = rows;
+  is_tiled_ = tiles_.stride() > 0 && rows >= kLeastTiledRows;
+  floats_.reserve(rows);
+  blocks_.reserve(rows);
+  tiles_.reserve(tiles_for(rows));
+}
+
+void Activations::copy_to_tiles(int row) {
+  for (std::size_t block = 0; is_tiled_ && block < blocks_.stride(); ++block)
+    put_in_tile(blocks_[row][block], row % kMatrixTokens, tiles_[row / kMatrixTokens][block]);
+}
+
+void Activations::set_row(int row, const float* values) {
+  std::copy_n(values, floats_.stride(), floats_[row]);
+  kernels_.quantize(values, static_cast<int>(blocks_.stride()) * kBlockColumns, blocks_[row], 1);
+  copy_to_tiles(row);
+}
+
+void Activations::set_blocks(int block, int first_row, int rows, const float* values) {
+  for (int r = 0; r < rows && floats_.stride() > 0; ++r)
+    std::copy_n(values + r * kBlockColumns, kBlockColumns, floats_[first_row + r] + block * kBlockColumns);
+  const int stride = static_cast<int>(blocks_.stride());
+  if (stride == 0) return;
+  if (!is_tiled_) return kernels_.quantize(values, rows * kBlockColumns, blocks_[first_row] + block, stride);
+  for (int first = 0; first < rows; first += kMatrixTokens) {
+    std::array<ActivationBlock, kMatrixTokens> made;
+    const int count = std::min(kMatrixTokens, rows - first);
+    kernels_.quantize(values + first * kBlockColumns, count * kBlockColumns, made.data(), 1);
+    for (int r = 0; r < count; ++r)
+      put_in_tile(made[r], r, tiles_[(first_row + first) / kMatrixTokens][block]);
+  }
+}
+
+void Activations::copy_row(int row, const Activations& from, int from_row) {
+  std::copy_n(from.floats_[from_row], floats_.stride(), floats_[row]);
+  std::copy_n(from.blocks_[from_row], blocks_.stride(), blocks_[row]);
+  copy_to_tiles(row);
+}
+
+void Activations::multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const {
+  const int format = static_cast<int>(weight.format());
+  if (is_tiled_ && is_quantised(weight.format())) {
+    kernels_.matrix->multiply[format]({weight.panel(panel), weight.block_count(), tiles_for(rows),
+                                       tiles_[first_row / kMatrixTokens], tiles_.stride(), out});
+  } else {
+    kernels_.multiply[format](
+        {weight.panel(panel), weight.block_count(), rows, blocks_[first_row], floats_[first_row], out});
+  }
+}
+
+}  // namespace octavo::cpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "backend/cpu/weights.h"
+
+namespace octavo::cpu {
+
+// The inputs of a matrix product, in whichever forms the model's weights and the processor need.
+class Activations {
+ public:
+  Activations(int columns, const Weights& weights, const Kernels& kernels);
+
+  // Forgets the contents. It allocates only for more rows than ever before.
+  void resize(int rows);
+
+  int rows() const { return rows_; }
+
+  // Products start at multiples of this many rows.
+  int row_step() const { return is_tiled_ ? kMatrixTokens : 1; }
+
+  // Threads may set different rows, or different blocks, at once.
+  void set_row(int row, const float* values);
+  void set_blocks(int block, int first_row, int rows, const float* values);  // from [rows, kBlockColumns]
+  void copy_row(int row, const Activations& from, int from_row);             // one that set_row has set
+
+  // Writes [rows, kPanelRows], and may write up to the next row_step.
+  void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const;
+
+ private:
+  void copy_to_tiles(int row);
+
+  const Kernels& kernels_;
+  int rows_ = 0;
+  bool is_tiled_ = false;
+  base::RowBuffer<float> floats_;
+  base::RowBuffer<ActivationBlock> blocks_;
+  base::RowBuffer<ActivationTile> tiles_;
+};
+
+}  // namespace octavo::cpu
