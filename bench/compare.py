@@ -1,7 +1,7 @@
 """Octavo's speed against llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
 
-Each peer's settings are chosen first, for each type and stage, on the first model. Then the three take turns,
-and each ratio is the median over the rounds.
+Each peer's settings are chosen first, for each type and stage, on the first model; GenAI also runs with its
+defaults, and counts with the faster. The three take turns, and each ratio is the median over the rounds.
 """
 
 import json
@@ -44,6 +44,7 @@ GENAI_SETTINGS = [
         {"KV_CACHE_PRECISION": "f16"},
     ]
 ]
+GENAI_DEFAULTS = GENAI_SETTINGS[0]
 
 Runner = Callable[[str], float]  # from a stage to tokens per second
 Choices = dict[tuple[str, str], str]  # settings, by peer and stage
@@ -96,10 +97,12 @@ def choose_settings(model: Path, threads: int) -> Choices:
 def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[str]]:
     rows = []
     with ExitStack() as stack:
-        chosen = {best["GenAI", stage] for stage in GENAI_WORK}
+        chosen = {GENAI_DEFAULTS, *(best["GenAI", stage] for stage in GENAI_WORK)}
         workers = {settings: stack.enter_context(genai(model, threads, settings)) for settings in chosen}
         for stage in STAGES:
-            ours, llama, openvino, shares = [], [], [], []
+            ours, llama, shares = [], [], []
+            tried = {GENAI_DEFAULTS, best["GenAI", stage]} if stage in GENAI_WORK else set()
+            genai_rates: dict[Runner, list[float]] = {run: [] for each in tried if (run := workers[each])}
             for _ in range(rounds):
                 ours.append(run_octavo(model, threads, stage))
                 if stage == "decode":
@@ -107,8 +110,9 @@ def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[
                     peak, sustained = map(float, output(BUILD / "bench/bench_bandwidth", threads).split())
                     shares.append((read / sustained, sustained / 1e9, read / peak, peak / 1e9))
                 llama.append(run_llama(model, threads, best["llama.cpp", stage], stage))
-                if stage in GENAI_WORK and (run := workers[best["GenAI", stage]]):
-                    openvino.append(run(stage))
+                for runner, rates in genai_rates.items():
+                    rates.append(runner(stage))
+            openvino = max(genai_rates.values(), key=median, default=[])
             row = [model.stem.removeprefix("SmolLM2-").replace("-", " "), stage]
             row += [f"{median(rates):.1f}" if rates else "" for rates in (ours, llama, openvino)]
             row += [

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernels/run_reader.h"
+#include "backend/cpu/kernels/weight_stream.h"
 
 namespace octavo::cpu {
 namespace {
@@ -19,6 +20,7 @@ struct MatmulTile {
   const float* floats;
   std::ptrdiff_t stride;  // blocks from one token to the next
   int first_row;
+  WeightStream stream = {};
   F out[T][V] = {};
 
   OCTAVO_INLINE const ActivationBlock& input(int token) const { return blocks[token * stride]; }
@@ -44,7 +46,10 @@ struct MatmulTile {
   }
 
   template <class Block>
-  OCTAVO_INLINE void add_step(Sums& sums, const RunReader<S, Block>& run, int step) const {
+  OCTAVO_INLINE void add_step(Sums& sums, const RunReader<S, Block>& run, int turn) const {
+    // Steps that share their bytes come together.
+    const int step = Block::kScales == 2 || Block::kBits == 8 ? turn : turn / 2 + turn % 2 * 4;
+    stream.fetch<sizeof(Block) / Block::kRuns, 8>(turn);
     if constexpr (Block::kBits == 8) {
       decltype(S::prepare(U{})) prepared[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(step, row(v)));
@@ -60,18 +65,14 @@ struct MatmulTile {
   template <class Block>
   OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) const {
     constexpr int kSteps = 8 / Block::kScales;
-    // Steps that share their bytes come together.
-    const auto step = [&](int i) {
-      return Block::kScales == 2 ? 4 * part + i : Block::kBits == 8 ? i : i / 2 + i % 2 * 4;
-    };
     for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
     if constexpr (S::kDotIsBiased || Block::kBits == 8) {
-      OCTAVO_UNROLL for (int i = 0; i < kSteps; ++i) add_step(sums, run, step(i));
+      OCTAVO_UNROLL for (int i = 0; i < kSteps; ++i) add_step(sums, run, part * kSteps + i);
     } else {
       constexpr int kPile = 128 >> Block::kBits;  // steps whose sums fit 16 bits
       OCTAVO_UNROLL for (int first = 0; first < kSteps; first += kPile) {
         Sums narrow = {};
-        OCTAVO_UNROLL for (int i = first; i < first + kPile; ++i) add_step(narrow, run, step(i));
+        OCTAVO_UNROLL for (int i = first; i < first + kPile; ++i) add_step(narrow, run, part * kSteps + i);
         for_outputs([&](int t, int v) { sums[t][v] += S::widen(narrow[t][v]); });
       }
     }
@@ -105,6 +106,7 @@ struct MatmulTile {
   template <class Element>
   OCTAVO_INLINE void add(const FloatBlock<Element>& block, int /*index*/) {
     _Pragma("GCC unroll 1") for (int column = 0; column < kBlockColumns; ++column) {
+      stream.fetch<sizeof(block), kBlockColumns>(column);
       F loaded[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) loaded[v] = load_floats<S>(block.columns[column] + row(v));
       for_outputs([&](int t, int v) {
@@ -113,22 +115,6 @@ struct MatmulTile {
     }
   }
 };
-
-inline constexpr int kCacheLine = 64;
-inline constexpr int kStreamAhead = 8192;
-inline constexpr int kIntoL2 = 2;  // on Zen 4, fetching into L1 is slower than not prefetching at all
-
-inline constexpr int kSecondAhead = 1024;
-inline constexpr int kIntoL1 = 3;
-
-// Intel's processors gain about 5% if each line is fetched again, from L2, just before its turn.
-OCTAVO_INLINE bool fetches_twice() {
-#ifdef __x86_64__
-  return __builtin_cpu_is("intel") != 0;
-#else
-  return false;
-#endif
-}
 
 // The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
 // fetch a share of the next panel.
@@ -143,19 +129,10 @@ template <class S, class Block, int V, int T>
   const char* next_panel = reinterpret_cast<const char*>(panel) + count * kRunBytes;
   next_panel += lesser(pass - 1, kLines - 1) * count * kCacheLine;
 
-  const bool twice = fetches_twice();
   MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
   for (std::ptrdiff_t b = 0; b < count; ++b) {
     if (pass == 0) {
-      const char* ahead = reinterpret_cast<const char*>(panel) + b * kRunBytes;
-      _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
-        __builtin_prefetch(ahead + kStreamAhead + line * kCacheLine, 0, kIntoL2);
-      }
-      if (twice) {
-        _Pragma("GCC unroll 64") for (int line = 0; line < kLines; ++line) {
-          __builtin_prefetch(ahead + kSecondAhead + line * kCacheLine, 0, kIntoL1);
-        }
-      }
+      tile.stream.reading = product.panel + b * kRunBytes;
     } else {
       __builtin_prefetch(next_panel + b * kCacheLine, 0, kIntoL2);
     }
