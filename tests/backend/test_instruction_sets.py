@@ -58,8 +58,9 @@ def sets_that_pass(*command):
 def test_every_x86_set_through_simde(tmp_path):
     flags = ["-mavx2", "-mfma", "-mf16c", "-Wno-psabi"]
     flags.append('-DOCTAVO_EMULATED_INTRINSICS="backend/cpu/emulated_intrinsics.h"')
-    program = build_kernel_tests(tmp_path, "g++", flags, sorted(KERNELS.glob("avx*.cpp")))
-    assert sets_that_pass(program) == {"avx2", "avx2_vnni", "avx512", "avx512_vnni"}
+    flags.append('-DOCTAVO_EMULATED_TILES="backend/cpu/emulated_tiles.h"')
+    program = build_kernel_tests(tmp_path, "g++", flags, [KERNELS / "amx.cpp", *KERNELS.glob("avx*.cpp")])
+    assert sets_that_pass(program) == {"amx", "avx2", "avx2_vnni", "avx512", "avx512_vnni"}
 
 
 def test_neon_under_qemu(tmp_path):

@@ -19,7 +19,10 @@ using testing::random_floats;
 
 std::vector<InstructionSet> sets_to_test() {
 #ifdef OCTAVO_EMULATED_INTRINSICS
+  static Kernels with_amx = kAvx512VnniKernels;
+  with_amx.matrix = &kAmxKernels;
   return {{"avx512-vnni", &kAvx512VnniKernels},
+          {"amx", &with_amx},
           {"avx512", &kAvx512Kernels},
           {"avx2-vnni", &kAvx2VnniKernels},
           {"avx2", &kAvx2Kernels}};

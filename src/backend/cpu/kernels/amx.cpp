@@ -3,6 +3,7 @@
 
 #include "backend/cpu/kernels/avx512_vnni.h"
 #include "backend/cpu/kernels/matmul.h"
+#include "backend/cpu/kernels/tile_unit.h"
 
 namespace octavo::cpu {
 namespace {
@@ -16,24 +17,6 @@ constexpr int kSums = 0;     // two, in turns
 constexpr int kInputs = 2;   // by part
 constexpr int kWeights = 4;  // by vector of rows, then by part
 
-// GCC 12's intrinsics take no template argument, and do not say what memory they read.
-template <int kRegister>
-OCTAVO_INLINE void load_tile(const void* from, std::ptrdiff_t stride) {
-  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kRegister) : "memory");
-}
-
-template <int kRegister>
-OCTAVO_INLINE void store_tile(I* to) {
-  asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(to), "r"(sizeof(I)), "i"(kRegister) : "memory");
-}
-
-template <int kOut, int kLeft, int kRight>
-OCTAVO_INLINE void multiply_tile() {
-  asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0"
-               :
-               : "i"(kOut), "i"(kLeft), "i"(kRight));
-}
-
 // A "part" is the columns of a run that share a scale. The loop takes a pair of parts and a tile of tokens at
 // a time: while the matrix unit makes their four tiles of sums, the vector unit takes those made before.
 template <class Block>
@@ -45,7 +28,7 @@ class MatrixProduct {
   [[gnu::flatten]] void run() {
     const int lines_each = kPairBytes / kCacheLine / product_.tiles + 1;
     std::memset(product_.out, 0, sizeof(float) * product_.tiles * kTileOutputs);
-    asm volatile("ldtilecfg %0" : : "m"(kShapes));
+    shape_tiles(kShapes);
     unpack(0);
     Turn taken{};
     Turn made = first_turn(0);
@@ -70,7 +53,7 @@ class MatrixProduct {
       }
     }
     overlap<false, true>(taken, made, next, next);
-    asm volatile("tilerelease");
+    release_tiles();
   }
 
  private:
@@ -80,12 +63,8 @@ class MatrixProduct {
   static constexpr int kTileOutputs = kMatrixTokens * kPanelRows;
   static constexpr int kKeptPairs = 4;  // three are in use: one is taken, one made and one unpacked
 
-  struct alignas(64) Shapes {
-    std::uint8_t palette = 1, reserved[15] = {};
-    std::uint16_t row_bytes[16] = {64, 64, 4 * kSteps, 4 * kSteps, 64, 64, 64, 64};
-    std::uint8_t rows[16] = {16, 16, 16, 16, kSteps, kSteps, kSteps, kSteps};
-  };
-  static constexpr Shapes kShapes{};
+  static constexpr TileShapes kShapes{.row_bytes = {64, 64, 4 * kSteps, 4 * kSteps, 64, 64, 64, 64},
+                                      .rows = {16, 16, 16, 16, kSteps, kSteps, kSteps, kSteps}};
 
   // By vector of rows, then by part.
   struct Pair {
@@ -178,7 +157,7 @@ class MatrixProduct {
     const auto quarter = [&]<int kIndex>() {
       constexpr int kPart = kIndex % 2;
       constexpr int kBefore = (kIndex + 3) % 4;
-      if (kMakes) multiply_tile<kSums + kPart, kInputs + kPart, kWeights + kIndex>();
+      if (kMakes) multiply_bytes<kSums + kPart, kInputs + kPart, kWeights + kIndex>();
       if (kMakes && kIndex == 0) load_tile<kInputs + 1>(values(made.inputs, 1), kBlockColumns);
       if (kMakes && kIndex == 3) load_tile<kInputs>(values(next.inputs, 0), kBlockColumns);
       fetch(later.inputs, kIndex);

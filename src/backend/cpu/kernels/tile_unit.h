@@ -1,0 +1,50 @@
+#pragma once
+
+// AMX's instructions. GCC 12's intrinsics take no template argument, and do not say what memory they read.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/vector.h"
+
+namespace octavo::cpu {
+
+struct alignas(64) TileShapes {
+  std::uint8_t palette = 1, reserved[15] = {};
+  std::uint16_t row_bytes[16];
+  std::uint8_t rows[16];
+};
+
+}  // namespace octavo::cpu
+
+// Tests name a header here, to run the kernel on a machine without the unit.
+#ifdef OCTAVO_EMULATED_TILES
+#include OCTAVO_EMULATED_TILES
+#else
+namespace octavo::cpu {
+namespace {
+
+OCTAVO_INLINE void shape_tiles(const TileShapes& shapes) { asm volatile("ldtilecfg %0" : : "m"(shapes)); }
+OCTAVO_INLINE void release_tiles() { asm volatile("tilerelease"); }
+
+template <int kRegister>
+OCTAVO_INLINE void load_tile(const void* from, std::ptrdiff_t stride) {
+  asm volatile("tileloadd (%0,%1,1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(kRegister) : "memory");
+}
+
+template <int kRegister, class Row>
+OCTAVO_INLINE void store_tile(Row* to) {
+  asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(to), "r"(sizeof(Row)), "i"(kRegister) : "memory");
+}
+
+// Of signed bytes, to 32-bit sums.
+template <int kOut, int kLeft, int kRight>
+OCTAVO_INLINE void multiply_bytes() {
+  asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0"
+               :
+               : "i"(kOut), "i"(kLeft), "i"(kRight));
+}
+
+}  // namespace
+}  // namespace octavo::cpu
+#endif
