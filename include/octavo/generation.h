@@ -42,6 +42,8 @@ struct Piece {
 };
 
 struct GenerateOptions {
+  static constexpr int kMaxTopLogprobs = 20;
+
   Sampling sampling;
   std::optional<int> max_tokens;  // unset: until an end token or the end of the context
   std::vector<std::string> stop;  // the answer ends before the first of these
@@ -56,7 +58,7 @@ struct GenerateOptions {
   bool dense = false;  // whatever the option `sparse` says
 
   std::map<Token, float> logit_bias;  // added after the penalties; from -100 to 100
-  int top_logprobs = 0;               // up to 20
+  int top_logprobs = 0;
 
   // At most one of these. The answer then fits it, unless it ends for its length or is cancelled.
   std::string json_schema;

@@ -151,6 +151,13 @@ void bind_results(nb::module_& module) {
       .def("result", &Stream::result, nb::rv_policy::copy);
 }
 
+template <class Loaded>
+void construct(Loaded* self, nb::handle model, const nb::kwargs& given) {
+  const std::string name = to_path(model);
+  const Options options = to_options(given);
+  without_gil([&] { new (self) Loaded(name, options); });
+}
+
 void bind_tokenizer(nb::module_& module) {
   const auto of_chat = [](auto method) {
     return [method](const Tokenizer& tokenizer, const nb::iterable& messages, nb::handle tools, bool opens,
@@ -160,14 +167,7 @@ void bind_tokenizer(nb::module_& module) {
     };
   };
   nb::class_<Tokenizer>(module, "Tokenizer")
-      .def(
-          "__init__",
-          [](Tokenizer* self, nb::handle model, const nb::kwargs& given) {
-            const std::string name = to_path(model);
-            const Options options = to_options(given);
-            without_gil([&] { new (self) Tokenizer(name, options); });
-          },
-          "model"_a, "options"_a)
+      .def("__init__", &construct<Tokenizer>, "model"_a, "options"_a)
       .def(
           "encode", [](const Tokenizer& self, const std::string& text) { return self.encode(text); },
           "text"_a, Released())
@@ -283,14 +283,7 @@ void bind_engine(nb::module_& module) {
     return without_gil([&] { return self.engine->generate_many(tokens, samples, options); });
   };
   nb::class_<LoadedEngine>(module, "Engine")
-      .def(
-          "__init__",
-          [](LoadedEngine* self, nb::handle model, const nb::kwargs& given) {
-            const std::string name = to_path(model);
-            const Options options = to_options(given);
-            without_gil([&] { new (self) LoadedEngine(name, options); });
-          },
-          "model"_a, "options"_a)
+      .def("__init__", &construct<LoadedEngine>, "model"_a, "options"_a)
       .def_prop_ro("tokenizer", [](Self self) { return self.engine->tokenizer(); })
       .def_prop_ro("context", [](Self self) { return self.engine->context(); })
       .def_prop_ro("vocabulary_size", [](Self self) { return self.engine->vocabulary_size(); })

@@ -21,6 +21,10 @@ char32_t first_code_point(std::string_view text) {
   return code_point;
 }
 
+std::size_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return byte >> 6U != 2; });
+}
+
 void append_utf8(std::string& text, char32_t code_point) {
   std::array<utf8proc_uint8_t, 4> bytes{};
   const auto count = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());

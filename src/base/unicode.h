@@ -9,6 +9,8 @@ namespace octavo::base {
 std::size_t first_character_bytes(std::string_view text);
 char32_t first_code_point(std::string_view text);
 
+std::size_t count_characters(std::string_view text);
+
 void append_utf8(std::string& text, char32_t code_point);
 
 bool is_white_space(char32_t code_point);

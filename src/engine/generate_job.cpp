@@ -2,13 +2,11 @@
 
 #include "base/fail.h"
 #include "sampling/likeliest.h"
-#include "sampling/log_softmax.h"
 
 namespace octavo::engine {
 namespace {
 
 constexpr int kReservedTokens = 1 << 16;  // a longer answer grows its buffers now and then
-constexpr int kMaxAlternatives = 20;
 constexpr std::size_t kReservedBytesPerToken = 16;
 
 int allowed_tokens(const GenerateOptions& options, int room) {
@@ -30,7 +28,7 @@ GenerateJob::GenerateJob(const Request& request)
       sampler_(sampling::resolve(options_.sampling, vocabulary_.default_sampling), sample_, vocabulary_.size,
                track.tokens, options_.logit_bias),
       text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
-  if (const int most = std::min(kMaxAlternatives, vocabulary_.size);
+  if (const int most = std::min(GenerateOptions::kMaxTopLogprobs, vocabulary_.size);
       options_.top_logprobs < 0 || options_.top_logprobs > most) {
     fail(ErrorKind::invalid_argument, "top_logprobs is {}, but must be from 0 to {}", options_.top_logprobs,
          most);
@@ -79,7 +77,7 @@ void GenerateJob::emit(std::span<const float> logits) {
   const sampling::Choice choice =
       sampler_.next(logits, track.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
   if (grammar_) grammar_->advance(choice.token);
-  if (options_.top_logprobs > 0) note_alternatives(logits);
+  if (options_.top_logprobs > 0) note_alternatives(logits, choice.softmax);
   track.tokens.push_back(choice.token);
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
@@ -97,9 +95,8 @@ void GenerateJob::emit(std::span<const float> logits) {
   text_ends_.push_back(text_.settled().size());
 }
 
-void GenerateJob::note_alternatives(std::span<const float> logits) {
-  const sampling::LogSoftmax softmax(logits);
-  const auto best = sampling::likeliest<kMaxAlternatives>(logits);
+void GenerateJob::note_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax) {
+  const auto best = sampling::likeliest<GenerateOptions::kMaxTopLogprobs>(logits);
   for (const Token token : std::span(best).first(options_.top_logprobs))
     result_.alternatives.push_back({token, softmax.of(logits[token])});
 }

@@ -55,7 +55,7 @@ class GenerateJob : public Job {
   int most_tokens() const { return most_tokens_; }
 
  private:
-  void note_alternatives(std::span<const float> logits);
+  void note_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax);
   void finish(FinishReason reason);
 
   const GenerateOptions& options_;

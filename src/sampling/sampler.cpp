@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "base/fail.h"
-#include "sampling/log_softmax.h"
 
 namespace octavo::sampling {
 namespace {
@@ -154,7 +153,7 @@ Choice Sampler::next(std::span<const float> logits, int position, TokenMask allo
                           ? draw(adjusted, max, position)
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
   remember(token, 1);
-  return {token, softmax.of(logits[token])};
+  return {token, softmax.of(logits[token]), softmax};
 }
 
 }  // namespace octavo::sampling

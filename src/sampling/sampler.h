@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "octavo/generation.h"
+#include "sampling/log_softmax.h"
 
 namespace octavo::sampling {
 
@@ -27,6 +28,7 @@ Parameters resolve(const Sampling& given, Parameters defaults = {});
 struct Choice {
   Token token;
   float logprob;
+  LogSoftmax softmax;  // of the logits as they were given
 };
 
 // A bit for each token that may come next. Empty allows all.

@@ -131,8 +131,8 @@ class ChoicesWriter : public Writer {
 
 class ChatWriter final : public ChoicesWriter {
  public:
-  ChatWriter(Body& body, const Model& model, bool has_logprobs, int samples)
-      : ChoicesWriter(body, model, true, has_logprobs), streamed_calls_(samples) {}
+  ChatWriter(Body& body, const Model& model, const Task& task)
+      : ChoicesWriter(body, model, true, task.has_logprobs), streamed_calls_(task.samples) {}
 
   void begin(Call& call) override {
     for (int index = 0; index < std::ssize(streamed_calls_); ++index)
@@ -190,8 +190,10 @@ class ChatWriter final : public ChoicesWriter {
 
 class TextWriter final : public ChoicesWriter {
  public:
-  TextWriter(Body& body, const Model& model, bool has_logprobs, std::vector<std::string> echoes, int samples)
-      : ChoicesWriter(body, model, false, has_logprobs), echoes_(std::move(echoes)), samples_(samples) {}
+  TextWriter(Body& body, const Model& model, const Task& task, std::vector<std::string> echoes)
+      : ChoicesWriter(body, model, false, task.has_logprobs),
+        echoes_(std::move(echoes)),
+        samples_(task.samples) {}
 
   void begin(Call& call) override {
     for (int index = 0; index < std::ssize(echoes_) * samples_; ++index)
@@ -227,13 +229,13 @@ class TextWriter final : public ChoicesWriter {
 
 }  // namespace
 
-std::shared_ptr<Writer> make_chat_writer(Body& body, const Model& model, bool has_logprobs, int samples) {
-  return std::make_shared<ChatWriter>(body, model, has_logprobs, samples);
+std::shared_ptr<Writer> make_chat_writer(Body& body, const Model& model, const Task& task) {
+  return std::make_shared<ChatWriter>(body, model, task);
 }
 
-std::shared_ptr<Writer> make_text_writer(Body& body, const Model& model, bool has_logprobs,
-                                         std::vector<std::string> echoes, int samples) {
-  return std::make_shared<TextWriter>(body, model, has_logprobs, std::move(echoes), samples);
+std::shared_ptr<Writer> make_text_writer(Body& body, const Model& model, const Task& task,
+                                         std::vector<std::string> echoes) {
+  return std::make_shared<TextWriter>(body, model, task, std::move(echoes));
 }
 
 }  // namespace octavo::server::api

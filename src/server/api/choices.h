@@ -5,10 +5,10 @@
 // The answers of /v1/chat/completions and /v1/completions.
 namespace octavo::server::api {
 
-std::shared_ptr<Writer> make_chat_writer(Body& body, const Model& model, bool has_logprobs, int samples);
+std::shared_ptr<Writer> make_chat_writer(Body& body, const Model& model, const Task& task);
 
 // `echoes` is empty, or has for each prompt the text that its answers start with.
-std::shared_ptr<Writer> make_text_writer(Body& body, const Model& model, bool has_logprobs,
-                                         std::vector<std::string> echoes, int samples);
+std::shared_ptr<Writer> make_text_writer(Body& body, const Model& model, const Task& task,
+                                         std::vector<std::string> echoes);
 
 }  // namespace octavo::server::api

@@ -7,7 +7,7 @@ namespace octavo::server::api {
 namespace {
 
 constexpr int kMaxSamples = 128;
-constexpr int kMaxAlternatives = 20;
+constexpr int kMaxAlternatives = GenerateOptions::kMaxTopLogprobs;
 
 Message read_message(const Field& field) {
   const std::string& role =
@@ -73,13 +73,13 @@ Work chat_completions(Body& body, const Model& model) {
   body.forbid({"audio", "web_search_options", "moderation"});
   body.pass_over({"prediction"});  // a hint for speed
   for (const Field& modality : body["modalities"].items()) modality.one_of({"text"});
-  const bool has_logprobs = body["logprobs"].boolean_or(false);
+  task.has_logprobs = body["logprobs"].boolean_or(false);
   if (const Field top = body["top_logprobs"]) task.options.top_logprobs = top.integer(0, kMaxAlternatives);
-  if (task.options.top_logprobs > 0 && !has_logprobs)
+  if (task.options.top_logprobs > 0 && !task.has_logprobs)
     body["top_logprobs"].refuse("needs logprobs to be true");
   Conversation conversation = read_chat(body);
   read_response_format(body, conversation);
-  auto writer = make_chat_writer(body, model, has_logprobs, task.samples);
+  auto writer = make_chat_writer(body, model, task);
   conversation.apply(task, model);
   return make_work(std::move(task), std::move(writer), model);
 }
@@ -90,6 +90,7 @@ Work completions(Body& body, const Model& model) {
   if (const Field best_of = body["best_of"]; best_of && best_of.integer(1) > task.samples)
     best_of.refuse("above n is not supported; ask for n answers with logprobs, and choose");
   const Field logprobs = body["logprobs"];
+  task.has_logprobs = static_cast<bool>(logprobs);
   if (logprobs) task.options.top_logprobs = logprobs.integer(0, kMaxAlternatives);
   Conversation demands;
   read_response_format(body, demands);
@@ -104,7 +105,7 @@ Work completions(Body& body, const Model& model) {
       echoes.push_back(own.is_string() ? own.get<std::string>() : model.tokenizer.decode(prompt));
     }
   }
-  auto writer = make_text_writer(body, model, static_cast<bool>(logprobs), std::move(echoes), task.samples);
+  auto writer = make_text_writer(body, model, task, std::move(echoes));
   return make_work(std::move(task), std::move(writer), model);
 }
 

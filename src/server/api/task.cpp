@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
+
 namespace octavo::server::api {
 namespace {
 
@@ -51,15 +53,15 @@ class Run {
     if (!call_.usage.first_token_ms) call_.usage.first_token_ms = call_.age_ms();
     Sample& sample = samples_[piece.sample];
     std::vector<ScoredToken>& tokens = choices_[first_choice_ + piece.sample].tokens;
-    if (!piece.is_end)
+    const bool is_scored = task_.has_logprobs && !piece.is_end;
+    if (is_scored)
       tokens.push_back({piece.token,
                         piece.logprob,
                         {piece.alternatives.begin(), piece.alternatives.end()},
                         sample.characters});
-    sample.characters +=
-        std::ranges::count_if(piece.text, [](unsigned char byte) { return byte >> 6U != 2; });
+    sample.characters += base::count_characters(piece.text);
     const bool was_thinking = sample.parser.is_thinking();
-    add(piece.sample, sample.parser.push(piece.text), std::span(tokens).last(piece.is_end ? 0 : 1));
+    add(piece.sample, sample.parser.push(piece.text), std::span(tokens).last(is_scored ? 1 : 0));
     if (was_thinking || sample.parser.is_thinking()) ++call_.usage.reasoning_tokens;
   }
 

@@ -11,6 +11,7 @@ struct Task {
   GenerateOptions options;
   int samples = 1;  // for each prompt
   bool streams = false;
+  bool has_logprobs = false;
   reply::Syntax syntax;
   bool one_call = false;  // later ones are dropped
 };
@@ -33,7 +34,7 @@ struct Choice {
   bool has_calls() const;
 
   std::vector<reply::Part> parts;   // neighbours of one kind are joined, but for calls
-  std::vector<ScoredToken> tokens;  // without the end token
+  std::vector<ScoredToken> tokens;  // if it has logprobs; without the end token
   bool is_cut_off = false;
   std::string stop_string;
 };

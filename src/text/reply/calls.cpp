@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "base/unicode.h"
 #include "octavo/error.h"
 
 namespace octavo::reply {
@@ -123,8 +124,7 @@ std::string_view unpadded(std::string_view text, const Json& schema) {
   };
   const bool is_bare = std::ranges::any_of(std::array{"enum", "const", "pattern", "format"},
                                            [&](const char* key) { return schema.contains(key); });
-  auto length =
-      static_cast<double>(std::ranges::count_if(text, [](unsigned char byte) { return byte >> 6U != 2; }));
+  auto length = static_cast<double>(base::count_characters(text));
   const auto drops = [&](char byte, bool is_outermost) {
     return kBlank.find(byte) != kBlank.npos &&
            (is_bare || length > bound("maxLength", length) ||
