@@ -90,7 +90,7 @@ void bench(const Arguments& arguments) {
                            {.sampling = {.temperature = 0}, .max_tokens = count, .ignore_end_tokens = true});
   };
   const std::vector<Token> depth = with_random({}, arguments.depth);
-  generate(with_random(depth, 1), 1);
+  generate(with_random(depth, std::max(arguments.prompt_tokens, 1)), 1);  // a warm-up, as in llama-bench
 
   std::vector<double> prefill_rates, decode_rates;
   for (int run = 0; run < arguments.repetitions; ++run) {
