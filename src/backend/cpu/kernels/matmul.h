@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "backend/cpu/kernels/run_reader.h"
 #include "backend/cpu/kernels/weight_stream.h"
 
@@ -130,6 +132,8 @@ template <class S, class Block, int V, int T>
   next_panel += lesser(pass - 1, kLines - 1) * count * kCacheLine;
 
   MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
+  if constexpr (T == 1 && S::kDotIsBiased && std::is_same_v<Block, PlainBlock<8>>)
+    tile.stream.expect_little_arithmetic();
   for (std::ptrdiff_t b = 0; b < count; ++b) {
     if (pass == 0) {
       tile.stream.reading = product.panel + b * kRunBytes;

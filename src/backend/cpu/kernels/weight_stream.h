@@ -18,12 +18,22 @@ struct WeightStream {
   static constexpr int kIntoL1 = 3;
 
   const std::byte* reading = nullptr;  // null if the weights are cached
+  int ahead = kStreamAhead;
 #ifdef __x86_64__
   // Intel's processors gain if each line is fetched again, from L2, just before its turn.
   bool twice = __builtin_cpu_is("intel") != 0;
 #else
   bool twice = false;
 #endif
+
+  // With very little arithmetic for each line, Zen 4 reads a sixth faster from a short way ahead. With any
+  // more, that is slower.
+  OCTAVO_INLINE void expect_little_arithmetic() {
+#ifdef __x86_64__
+    constexpr int kShortWay = 2048;
+    if (__builtin_cpu_is("amd") != 0) ahead = kShortWay;
+#endif
+  }
 
   // One of kShares shares of what follows a run of kBytes.
   template <int kBytes, int kShares>
@@ -33,7 +43,7 @@ struct WeightStream {
     const int first = kLines % kShares == 0 ? share * (kLines / kShares) : share * kLines / kShares;
     const int end = kLines % kShares == 0 ? first + kLines / kShares : (share + 1) * kLines / kShares;
     OCTAVO_UNROLL for (int line = first; line < end; ++line)
-        __builtin_prefetch(reading + kStreamAhead + line * kCacheLine, 0, kIntoL2);
+        __builtin_prefetch(reading + ahead + line * kCacheLine, 0, kIntoL2);
     if (!twice) return;
     OCTAVO_UNROLL for (int line = first; line < end; ++line)
         __builtin_prefetch(reading + kSecondAhead + line * kCacheLine, 0, kIntoL1);
