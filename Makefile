@@ -74,7 +74,7 @@ lint: build-all
 sanitize:
 	@scripts/install-packages.sh build test
 	$(CONFIGURE) -B build-address -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=address,undefined
-	cmake --build build-address --target test_base test_kv test_cpu test_openvino test_graphs \
+	cmake --build build-address --target test_base test_cache test_cpu test_openvino test_graphs \
 	  test_reply test_sampling test_draft test_engine
 	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
 	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread -DOCTAVO_OPENVINO=

@@ -8,7 +8,7 @@
 #include <string>
 #include <tuple>
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "base/thread_pool.h"
 
 namespace {

@@ -1,11 +1,17 @@
-# octavo_layer(NAME FOLDER [DEPENDENCY...]) makes the static library octavo_NAME from one folder's files.
+# octavo_layer(NAME FOLDER [RECURSIVE] [DEPENDENCY...]) makes the static library octavo_NAME from one folder's
+# files. With RECURSIVE it also takes those of the subfolders.
 function(octavo_layer name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  cmake_parse_arguments(layer RECURSIVE "" "" ${ARGN})
+  if(layer_RECURSIVE)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  endif()
   add_library(octavo_${name} STATIC ${sources})
   set_target_properties(octavo_${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(octavo_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-  target_link_libraries(octavo_${name} PUBLIC ${ARGN})
+  target_link_libraries(octavo_${name} PUBLIC ${layer_UNPARSED_ARGUMENTS})
   set_property(GLOBAL APPEND PROPERTY OCTAVO_LAYERS octavo_${name})
 endfunction()
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-LAYERS = ["base", "formats", "text", "model", "kv", "backend", "sampling", "draft", "engine", "training"]
+LAYERS = ["base", "formats", "text", "model", "cache", "backend", "sampling", "draft", "engine", "training"]
 # Front ends reach models through the public API. The rest is for their own files, messages and protocols.
 SHARED = ["octavo/", "base/", "formats/"]
 FRONT_ENDS = {

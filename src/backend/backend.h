@@ -36,7 +36,7 @@ struct Layout {
   std::string sparse;            // all that its sparse attention depends on; empty if it has none
 };
 
-using kv::SlotCopy;
+using cache::SlotCopy;
 
 // The pages of a request that is running, whether or not it has rows in the next batch.
 struct Holding {

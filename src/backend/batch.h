@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <span>
 
-#include "kv/slots.h"
+#include "cache/slots.h"
 #include "octavo/token.h"
 
 namespace octavo::backend {
 
 enum class Stage { prefill, generate };
 
-using kv::PageId;
+using cache::PageId;
 
 // A sequence's slot s is row s % page_tokens of page table[s / page_tokens].
 using PageTable = std::span<const PageId>;

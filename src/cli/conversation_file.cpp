@@ -1,7 +1,7 @@
 #include "cli/conversation_file.h"
 
-#include "base/atomic_file.h"
 #include "base/fail.h"
+#include "base/os/atomic_file.h"
 #include "formats/fields.h"
 
 namespace octavo::cli {

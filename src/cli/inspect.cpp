@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "formats/json.h"

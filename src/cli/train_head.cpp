@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/process.h"
+#include "base/os/process.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "training/writing.h"

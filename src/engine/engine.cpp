@@ -1,9 +1,9 @@
 #include "octavo/engine.h"
 
-#include "engine/embedding.h"
-#include "engine/info.h"
-#include "engine/loading.h"
-#include "engine/requests.h"
+#include "engine/jobs/embedding.h"
+#include "engine/jobs/requests.h"
+#include "engine/load/info.h"
+#include "engine/load/loading.h"
 
 namespace octavo {
 
@@ -51,7 +51,7 @@ std::vector<std::vector<float>> Engine::embed(std::span<const std::vector<Token>
 
 CacheUse Engine::cache_use() const {
   const auto locked = impl_->runtime->lock();
-  const kv::Cache& cache = locked.cache;
+  const cache::Cache& cache = locked.cache;
   return {cache.capacity_tokens(), cache.filled_pages() * cache.page_tokens(),
           cache.pages_in_tracks() * cache.page_tokens()};
 }

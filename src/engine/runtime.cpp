@@ -1,14 +1,14 @@
 #include "engine/runtime.h"
 
 #include "base/fail.h"
-#include "base/memory.h"
+#include "base/os/memory.h"
 
 namespace octavo::engine {
 namespace {
 
-kv::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backend& backend) {
+cache::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backend& backend) {
   if (sizes.window_pages >= sizes.pages) return {};
-  return {sizes.window, sizes.window_pages, [&backend](kv::PageId page) { backend.discard_window(page); }};
+  return {sizes.window, sizes.window_pages, [&backend](cache::PageId page) { backend.discard_window(page); }};
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ Runtime::Runtime(Parts parts, const Settings& settings)
       sizes_(layout(), settings, context_),
       cache_(
           sizes_.pages, layout().page_tokens,
-          [this](std::span<const kv::SlotCopy> copies) { parts_.backend->copy_slots(copies); },
+          [this](std::span<const cache::SlotCopy> copies) { parts_.backend->copy_slots(copies); },
           window_limits(sizes_, *parts_.backend)),
       scheduler_(cache_, settings.prefill.chunk, settings.generate.chunk),
       stepper_(scheduler_, cache_, *parts_.backend, head(), spec()),
@@ -49,13 +49,13 @@ void Runtime::warn(const std::string& message) const {
   if (parts_.on_warning) parts_.on_warning(message);
 }
 
-const kv::SlotFileHeader& Runtime::identity(kv::PageKind kind) {
+const cache::SlotFileHeader& Runtime::identity(cache::PageKind kind) {
   std::call_once(identified_, [this] {
     identities_.fill({.model = parts_.model_identity,
                       .numerics = parts_.backend->fingerprint(),
                       .slot_bytes = layout().slot_bytes(),
-                      .altered_from = kv::kNeverAltered});
-    for (const kv::PageKind inexact : {kv::PageKind::after_sparse, kv::PageKind::sparse}) {
+                      .altered_from = cache::kNeverAltered});
+    for (const cache::PageKind inexact : {cache::PageKind::after_sparse, cache::PageKind::sparse}) {
       base::Digest& numerics = identities_[static_cast<int>(inexact)].numerics;
       numerics = base::Hasher().add(numerics).add(layout().sparse).add(std::array{inexact}).digest();
     }
@@ -63,7 +63,7 @@ const kv::SlotFileHeader& Runtime::identity(kv::PageKind kind) {
   return identities_[static_cast<int>(kind)];
 }
 
-void Runtime::plan_attention(kv::Track& track, bool dense) {
+void Runtime::plan_attention(cache::Track& track, bool dense) {
   if (layout().sparse.empty()) return;
   const int block = layout().page_tokens;
   const bool gains = !dense && track.size() >= sparse_.least_tokens;
@@ -124,7 +124,7 @@ std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions&
   return is_json ? grammars_->json(options.json_schema) : grammars_->structural_tag(options.structural_tag);
 }
 
-std::unique_ptr<GenerateJob> Runtime::make_generate_job(kv::Track& track, const GenerateOptions& options,
+std::unique_ptr<GenerateJob> Runtime::make_generate_job(cache::Track& track, const GenerateOptions& options,
                                                         int sample, const sampling::Grammar* grammar) {
   const GenerateJob::Request request{track, options, vocabulary(), sample, most_tokens(), grammar};
   if (speculation_.make_drafter) return std::make_unique<SpeculatingJob>(request, speculation_, cache_);

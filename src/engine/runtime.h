@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "base/fair_mutex.h"
-#include "engine/cache_sizes.h"
-#include "engine/speculating_job.h"
-#include "engine/stepper.h"
-#include "kv/disk_store.h"
+#include "cache/disk_store.h"
+#include "engine/load/cache_sizes.h"
+#include "engine/schedule/stepper.h"
+#include "engine/speculation/speculating_job.h"
 #include "model/pooling.h"
 #include "model/spec.h"
 #include "octavo/sequence.h"
@@ -27,8 +27,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
-    MakeDrafter make_drafter;                // empty for none
-    std::unique_ptr<draft::EagleHead> head;  // if that is the drafter
+    MakeDrafter make_drafter;         // empty for none
+    std::unique_ptr<EagleHead> head;  // if that is the drafter
     model::Pooling pooling;
     std::vector<float> final_norm;        // for embeddings
     std::function<void()> between_steps;  // may be empty
@@ -44,18 +44,18 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   std::span<const float> final_norm() const { return parts_.final_norm; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
   const CacheSizes& sizes() const { return sizes_; }
-  const draft::EagleHead* head() const { return parts_.head.get(); }
+  const EagleHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }
   int capacity_tokens() const { return cache_.capacity_tokens(); }
   int most_tokens() const { return std::min(context_, capacity_tokens()); }
-  const kv::DiskStore* disk() const { return disk_ ? &*disk_ : nullptr; }
+  const cache::DiskStore* disk() const { return disk_ ? &*disk_ : nullptr; }
   void warn(const std::string& message) const;
 
   // What marks a file's slots as made by this model and these numerics. The first call reads all the weights.
-  const kv::SlotFileHeader& identity(kv::PageKind kind = kv::PageKind::exact);
+  const cache::SlotFileHeader& identity(cache::PageKind kind = cache::PageKind::exact);
 
   // Before a call runs a track: decides which of its rows attend sparsely.
-  void plan_attention(kv::Track& track, bool dense = false);
+  void plan_attention(cache::Track& track, bool dense = false);
 
   // Each throws if its argument does not suit the model. `what` names the tokens in the message.
   void check_tokens(std::span<const Token> tokens) const;
@@ -65,14 +65,14 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   // What the options constrain an answer to, if anything. It may take a while, and holds no step up.
   std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);
 
-  std::unique_ptr<GenerateJob> make_generate_job(kv::Track& track, const GenerateOptions& options, int sample,
-                                                 const sampling::Grammar* grammar = nullptr);
+  std::unique_ptr<GenerateJob> make_generate_job(cache::Track& track, const GenerateOptions& options,
+                                                 int sample, const sampling::Grammar* grammar = nullptr);
 
   // The lock, and what it guards.
   struct Locked {
     std::lock_guard<base::FairMutex> guard;
     Scheduler& scheduler;
-    kv::Cache& cache;
+    cache::Cache& cache;
     backend::Backend& backend;
   };
   Locked lock() { return {std::lock_guard(mutex_), scheduler_, cache_, *parts_.backend}; }
@@ -90,15 +90,15 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   SparsePrompts sparse_;
   CacheSizes sizes_;
   base::FairMutex mutex_;
-  kv::Cache cache_;
+  cache::Cache cache_;
   Scheduler scheduler_;
   Stepper stepper_;
   Speculation speculation_;
   std::once_flag indexed_vocabulary_;
   std::optional<sampling::GrammarCompiler> grammars_;
   std::once_flag identified_;
-  kv::Identities identities_;
-  std::optional<kv::DiskStore> disk_;
+  cache::Identities identities_;
+  std::optional<cache::DiskStore> disk_;
 };
 
 }  // namespace octavo::engine

@@ -1,9 +1,9 @@
 #include "octavo/sequence.h"
 
 #include "base/fail.h"
-#include "engine/forward_jobs.h"
-#include "engine/persistence.h"
-#include "engine/requests.h"
+#include "engine/jobs/forward_jobs.h"
+#include "engine/jobs/requests.h"
+#include "engine/storage/persistence.h"
 
 namespace octavo {
 namespace {
@@ -194,7 +194,7 @@ void Sequence::accept(std::span<const int> path) {
     from.push_back(size() + node);
     to.push_back(size() + depth);
   }
-  kv::Track& track = impl_->track();
+  cache::Track& track = impl_->track();
   track.tokens.reserve(size() + path.size());
   const auto locked = impl_->runtime()->lock();
   locked.cache.move_slots(track, from, to);  // reserved slots need no page
@@ -207,7 +207,7 @@ void Sequence::accept(std::span<const int> path) {
 
 void Sequence::reorder(std::span<const int> sources, std::span<const int> destinations) {
   check_reorder(sources, destinations, size());
-  kv::Track& track = impl_->track();
+  cache::Track& track = impl_->track();
   std::vector<int> from, to;
   std::vector<Token> moved;
   for (std::size_t i = 0; i < sources.size(); ++i) {

@@ -1,5 +1,5 @@
-#include "engine/loaded_tokenizer.h"
-#include "engine/settings.h"
+#include "engine/load/loaded_tokenizer.h"
+#include "engine/load/settings.h"
 #include "formats/hub/locate.h"
 
 namespace octavo {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "formats/tensor.h"
 
 namespace octavo::formats {

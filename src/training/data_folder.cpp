@@ -1,7 +1,7 @@
 #include "training/data_folder.h"
 
 #include "base/fail.h"
-#include "engine/loading.h"
+#include "engine/load/loading.h"
 #include "formats/fields.h"
 #include "training/shipped_files.h"
 #include "training/tensor_writer.h"

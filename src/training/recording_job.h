@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/generate_job.h"
+#include "engine/jobs/generate_job.h"
 
 namespace octavo::training {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/atomic_file.h"
+#include "base/os/atomic_file.h"
 
 namespace octavo::training {
 

@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
-#include "engine/lease.h"
-#include "engine/loading.h"
+#include "engine/load/loading.h"
+#include "engine/schedule/lease.h"
 #include "training/data_folder.h"
 #include "training/prompts.h"
 
@@ -43,7 +43,7 @@ class Writer {
     for (int index = data_.answers(); index < data_.answers() + kAnswersAtOnce; ++index) {
       const Prompts::Prompt prompt = prompts_.at(index, passages_);
       held_out.push_back(prompt.held_out);
-      kv::Track& track = leases.emplace_back(runtime_).track();
+      cache::Track& track = leases.emplace_back(runtime_).track();
       track.tokens = encode(prompt.text);
       options.push_back({kSampling, kAnswerTokens});
       const RecordingJob::Request request{track, options.back(), runtime_->vocabulary(), index,

@@ -1,9 +1,9 @@
 #include <thread>
 
-#include "base/atomic_file.h"
 #include "base/fair_mutex.h"
 #include "base/half.h"
-#include "base/system.h"
+#include "base/os/atomic_file.h"
+#include "base/os/system.h"
 #include "base/text_file.h"
 #include "base/thread_pool.h"
 #include "support/helpers.h"

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "engine/backends.h"
-#include "engine/drafting.h"
-#include "engine/requests.h"
+#include "engine/jobs/requests.h"
+#include "engine/load/backends.h"
+#include "engine/load/drafting.h"
 #include "octavo/sequence.h"
 #include "support/helpers.h"
 #include "support/plain_cache.h"

@@ -25,7 +25,7 @@ class ScriptedDrafter final : public draft::Drafter {
 
 inline MakeDrafter scripted(std::vector<Token> prompt, const std::vector<Token>& answer, int shift = 0) {
   prompt.insert(prompt.end(), answer.begin(), answer.end());
-  return [prompt, shift](const draft::Site&) { return std::make_unique<ScriptedDrafter>(prompt, shift); };
+  return [prompt, shift](const Site&) { return std::make_unique<ScriptedDrafter>(prompt, shift); };
 }
 
 inline Options tree_of(const std::string& tokens, Options options = {}) {

@@ -1,13 +1,13 @@
 #include "draft/ngram.h"
 #include "engine/allocations.h"
-#include "engine/model_drafter.h"
 #include "engine/scripted_drafter.h"
+#include "engine/speculation/model_drafter.h"
 
 namespace octavo::testing {
 namespace {
 
 MakeDrafter drafting_with(const Rig& small) {
-  return [runtime = small.runtime](const draft::Site&) {
+  return [runtime = small.runtime](const Site&) {
     return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary);
   };
 }
@@ -20,7 +20,7 @@ TEST(Speculation, NoDrafterChangesABit) {
     const GenerateOptions options{.sampling = sampling, .max_tokens = 60};
     const Generation plain = Rig({}, model).generate(prompt, options);
     const Rig small(Options{{"weights", "q4"}}, model);
-    const MakeDrafter ngram = [](const draft::Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    const MakeDrafter ngram = [](const Site&) { return std::make_unique<draft::NgramDrafter>(); };
     for (const char* chunk : {"1", "3", "7", "0"}) {
       const auto accepted = [&](const MakeDrafter& drafter, bool tuned = false) {
         Rig rig(tuned ? Options{{"chunk", chunk}} : tree_of("8", {{"chunk", chunk}}), model, {}, drafter);

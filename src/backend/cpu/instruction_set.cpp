@@ -9,7 +9,7 @@
 #include "backend/cpu/activation_tile.h"
 #include "backend/cpu/packed_matrix.h"
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

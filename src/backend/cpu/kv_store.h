@@ -8,7 +8,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/kernels/kernels.h"
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "model/spec.h"
 
 namespace octavo::cpu {

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/memory.h"
+#include "base/os/atomic_file.h"
+#include "base/os/memory.h"
 
 namespace octavo::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 
 namespace octavo::cpu {
 

@@ -6,7 +6,7 @@
 
 #include "backend/cpu/weight_cache.h"
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/os/system.h"
 
 namespace octavo::cpu {
 namespace {

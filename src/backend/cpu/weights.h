@@ -6,8 +6,8 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/packed_matrix.h"
-#include "base/mapped_file.h"
-#include "base/memory.h"
+#include "base/os/mapped_file.h"
+#include "base/os/memory.h"
 #include "base/thread_pool.h"
 
 namespace octavo::cpu {

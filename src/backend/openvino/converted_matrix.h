@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/openvino/settings.h"
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "base/thread_pool.h"
 #include "model/model.h"
 

@@ -51,7 +51,7 @@ void KvPool::write(int layer, Half half, std::int64_t slot, const float* from, s
   }
 }
 
-void KvPool::copy_slots(std::span<const kv::SlotCopy> copies) {
+void KvPool::copy_slots(std::span<const cache::SlotCopy> copies) {
   const std::size_t size = layout_.vector_bytes();
   in_transit_.resize(std::max(in_transit_.size(), copies.size() * size));
   for_each_plane([&](const auto& locate) {

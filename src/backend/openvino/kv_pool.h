@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backend/openvino/settings.h"
-#include "base/memory.h"
-#include "kv/slots.h"
+#include "base/os/memory.h"
+#include "cache/slots.h"
 
 namespace octavo::openvino {
 
@@ -41,7 +41,7 @@ class KvPool {
   // Head h's vector starts at from[h * head_stride].
   void write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride);
 
-  void copy_slots(std::span<const kv::SlotCopy> copies);  // reads all, then writes all
+  void copy_slots(std::span<const cache::SlotCopy> copies);  // reads all, then writes all
 
   // The first `rows` rows of two places.
   void copy_place(int from, int to, int rows);

@@ -108,7 +108,7 @@ void PlacedCache::bring_down(PageId id, int place) {
   occupy(id, place);
 }
 
-void PlacedCache::copy_slots(std::span<const kv::SlotCopy> copies) {
+void PlacedCache::copy_slots(std::span<const cache::SlotCopy> copies) {
   const int size = page_tokens();
   copies_.clear();
   for (const auto& [from, to] : copies) {

@@ -55,7 +55,7 @@ class PlacedCache {
     }
   }
 
-  void copy_slots(std::span<const kv::SlotCopy> copies);
+  void copy_slots(std::span<const cache::SlotCopy> copies);
   void read_page(backend::PageId id, int slots, std::span<std::byte> out) const;
   void write_page(backend::PageId id, int slots, std::span<const std::byte> bytes);
 
@@ -81,7 +81,7 @@ class PlacedCache {
   std::vector<Page> pages_;
   std::vector<backend::PageId> occupants_;  // by place
   std::vector<backend::PageId> movable_;
-  std::vector<kv::SlotCopy> copies_;
+  std::vector<cache::SlotCopy> copies_;
   std::uint64_t round_ = 1;
   Traffic traffic_;
 };

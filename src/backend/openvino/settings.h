@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/system.h"
+#include "base/os/system.h"
 #include "octavo/token.h"
 
 namespace octavo::openvino {

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "base/fail.h"
-#include "base/mapped_file.h"
+#include "base/os/mapped_file.h"
 #include "base/text_file.h"
 
 namespace octavo::openvino {

@@ -5,7 +5,7 @@
 #include <openvino/op/constant.hpp>
 
 #include "base/fail.h"
-#include "base/system.h"
+#include "base/os/system.h"
 #include "model/visit.h"
 
 namespace octavo::openvino {

@@ -1,0 +1,118 @@
+#include "base/os/system.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <fstream>
+#include <set>
+#include <string>
+#include <thread>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace octavo::base {
+namespace {
+
+// The `index`th word of a file, if it is a positive number: "max" and -1 both mean no limit.
+std::optional<std::int64_t> read_limit(const std::filesystem::path& path, int index = 0) {
+  std::ifstream file(path);
+  std::int64_t value = 0;
+  for (int i = 0; i <= index; ++i) file >> value;
+  return file && value > 0 ? std::optional(value) : std::nullopt;
+}
+
+template <class T>
+void tighten(std::optional<T>& limit, std::int64_t value) {
+  limit = std::min(limit.value_or(static_cast<T>(value)), static_cast<T>(value));
+}
+
+void apply_cgroup_folder(const std::filesystem::path& folder, CgroupLimits& limits) {
+  const auto apply_quota = [&](std::optional<std::int64_t> quota, std::optional<std::int64_t> period) {
+    // Rounded down: a throttled thread would stall all the others at the next barrier.
+    if (quota && period) tighten(limits.cpus, std::max<std::int64_t>(1, *quota / *period));
+  };
+  apply_quota(read_limit(folder / "cpu.max"), read_limit(folder / "cpu.max", 1));
+  apply_quota(read_limit(folder / "cpu.cfs_quota_us"), read_limit(folder / "cpu.cfs_period_us"));
+  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+    if (const auto bytes = read_limit(folder / name)) tighten(limits.memory, *bytes);
+  }
+}
+
+// Two threads of one core share its vector units, so a second one only adds waiting.
+int allowed_physical_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
+    return static_cast<int>(std::thread::hardware_concurrency());
+  }
+  std::set<int> cores;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    std::ifstream siblings(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
+    int first_sibling = 0;
+    cores.insert(siblings >> first_sibling ? first_sibling : cpu);
+  }
+  return static_cast<int>(cores.size());
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const std::filesystem::path& membership, const std::filesystem::path& root) {
+  CgroupLimits limits;
+  std::ifstream file(membership);
+  for (std::string id, controllers, group;
+       std::getline(file, id, ':') && std::getline(file, controllers, ':') && std::getline(file, group);) {
+    std::filesystem::path folder = root / controllers;
+    apply_cgroup_folder(folder, limits);
+    for (const auto& part : std::filesystem::path(group).relative_path()) {
+      apply_cgroup_folder(folder /= part, limits);
+    }
+  }
+  return limits;
+}
+
+int usable_cpus() {
+  const int cores = std::max(1, allowed_physical_cores());
+  return std::min(cores, read_cgroup_limits().cpus.value_or(cores));
+}
+
+int allowed_processors() {
+  cpu_set_t allowed;
+  return ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+}
+
+bool may_use_tile_registers() {
+#if defined(__x86_64__) && defined(__linux__)
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, since Linux 5.16
+  constexpr int kTileData = 18;
+  return ::syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
+bool has_amx() {
+#ifdef __x86_64__
+  constexpr unsigned kAmxBf16 = 1U << 22U;
+  unsigned a = 0, b = 0, c = 0, d = 0;
+  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kAmxBf16) != 0;
+#else
+  return false;
+#endif
+}
+
+std::size_t usable_memory() {
+  const auto installed = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &address_space);
+  return std::min<std::size_t>(
+      {installed, read_cgroup_limits().memory.value_or(installed), address_space.rlim_cur});
+}
+
+}  // namespace octavo::base

@@ -1,0 +1,101 @@
+#include "engine/load/drafting.h"
+
+#include "backend/paired_backend.h"
+#include "base/fail.h"
+#include "base/text_file.h"
+#include "draft/ngram.h"
+#include "engine/load/backends.h"
+#include "engine/speculation/model_drafter.h"
+#include "formats/hub/locate.h"
+#include "model/head.h"
+#include "text/tokenizer/tokenizer.h"
+
+namespace octavo::engine {
+namespace {
+
+// Added and padding tokens differ between the sizes of one family, and a few wrong guesses do no harm.
+void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& drafter, int drafter_size) {
+  const int common = std::min(target.size, drafter_size);
+  int differing = 0;
+  for (Token token = 0; token < common; ++token)
+    differing += target.bytes(token) != drafter.bytes(token) ? 1 : 0;
+  if (differing > common / 100 || common < std::max(target.size, drafter_size) * 0.9) {
+    fail(ErrorKind::bad_file,
+         "the drafter has {} tokens and the model {}, and {} of the first {} differ; use a smaller model of "
+         "the same family",
+         drafter_size, target.size, differing, common);
+  }
+}
+
+std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
+  if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
+    fail(ErrorKind::invalid_argument,
+         "draft is '{}', but must be none, ngram, or the folder, file or hub name of a head or a model",
+         base::printable(name));
+  }
+  return hub::locate_model(name, hub::Need::weights_or_head, on_download);
+}
+
+std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,
+                                      const std::filesystem::path& path) {
+  model::Model model = model::load_model(path);
+  model.spec.choose_rope_for(settings.context.value_or(target.spec.context));
+  require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
+
+  Settings own = settings;
+  own.cpu.weights = cpu::WeightMode::automatic;  // the option is the main model's
+  own.cpu.kv = cpu::KvType::f16;
+  if (own.openvino) {
+    own.openvino->weights = openvino::WeightMode::automatic;
+    own.openvino->prefill.kv = own.openvino->generate.kv = openvino::KvType::f16;
+    own.openvino->pad_token = 0;  // its vocabulary may be a little smaller
+  }
+  own.context = settings.context.value_or(target.spec.context);
+  own.disk_cache.clear();
+  Runtime::Parts parts{.spec = model.spec, .backend = make_backend(model, own)};
+
+  const backend::Layout& large = target.backend->layout();
+  const backend::Layout& small = parts.backend->layout();
+  const std::uint64_t budget = cache_budget(settings, large.weight_bytes + small.weight_bytes);
+  const std::uint64_t both = large.page_bytes() + small.page_bytes();
+  if (budget < both) {
+    fail(ErrorKind::invalid_argument,
+         "cache_memory is {}, but one page with the drafter's takes {}; raise it", base::format_bytes(budget),
+         base::format_bytes(both));
+  }
+  settings.cache_memory = budget / both * large.page_bytes();
+  own.cache_memory = budget / both * small.page_bytes();
+  return std::make_shared<Runtime>(std::move(parts), own);
+}
+
+}  // namespace
+
+void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
+  if (!head.fusion) fail(ErrorKind::internal, "a whole model was given as a head");
+  target.backend =
+      std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
+  target.head = std::make_unique<EagleHead>(head, *head.fusion, std::move(backend));
+  target.make_drafter = [eagle = target.head.get()](const Site& site) {
+    return std::make_unique<EagleDrafter>(*eagle, site);
+  };
+}
+
+void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
+                 const DownloadCallback& on_download) {
+  if (settings.draft == "none") return;
+  if (settings.draft == "ngram") {
+    target.make_drafter = [](const Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    return;
+  }
+  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
+  if (model::is_head(path)) {
+    const model::Model head = model::load_head(path, model);
+    return add_head(target, head, make_backend(head, settings));
+  }
+  target.make_drafter = [runtime = load_drafter(target, settings, path),
+                         size = target.vocabulary.size](const Site& site) {
+    return std::make_unique<ModelDrafter>(runtime, size, site.track.salt);
+  };
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,114 @@
+#include "engine/load/info.h"
+
+#include <fmt/core.h>
+
+#include "formats/json.h"
+
+namespace octavo::engine {
+namespace {
+
+using formats::OrderedJson;
+
+// 0.7, where the float as a double would print as 0.699999988079071.
+OrderedJson short_form(float value) { return OrderedJson::parse(fmt::format("{}", value)); }
+
+OrderedJson describe_stage(const StageSettings& stage) {
+  return {{"threads", stage.threads}, {"chunk", stage.chunk}};
+}
+
+OrderedJson describe_sampling(const sampling::Parameters& sampling) {
+  return {{"temperature", short_form(sampling.temperature)},
+          {"top_k", sampling.top_k},
+          {"top_p", short_form(sampling.top_p)},
+          {"min_p", short_form(sampling.min_p)},
+          {"repetition_penalty", short_form(sampling.repetition_penalty)},
+          {"presence_penalty", short_form(sampling.presence_penalty)},
+          {"frequency_penalty", short_form(sampling.frequency_penalty)}};
+}
+
+}  // namespace
+
+std::string describe(const Runtime& runtime, const Settings& settings, const std::filesystem::path& path,
+                     bool has_chat_template) {
+  const model::ModelSpec& spec = runtime.spec();
+  const backend::Layout& layout = runtime.layout();
+  OrderedJson info;
+  info["model"] = {{"path", path.string()},
+                   {"family", spec.family},
+                   {"layers", spec.layers},
+                   {"hidden_size", spec.hidden_size},
+                   {"mlp_size", spec.mlp_size},
+                   {"heads", spec.heads},
+                   {"kv_heads", spec.kv_heads},
+                   {"head_size", spec.head_size},
+                   {"vocabulary_size", spec.vocabulary_size},
+                   {"context", spec.context},
+                   {"rope", spec.rope.kind},
+                   {"sliding_window", std::ranges::max(spec.windows)},
+                   {"chat_template", has_chat_template},
+                   {"pooling", model::kPoolingNames[static_cast<int>(runtime.pooling().kind)]},
+                   {"end_tokens", runtime.vocabulary().end_tokens}};
+  if (spec.experts.count > 0)
+    info["model"]["experts"] = {
+        {"count", spec.experts.count}, {"chosen", spec.experts.chosen}, {"mlp_size", spec.experts.mlp_size}};
+  info["backend"] = {{"name", layout.backend},
+                     {"device", layout.device},
+                     {"weights", layout.weights},
+                     {"weight_bytes", layout.weight_bytes}};
+  info["cache"] = {{"context", runtime.context()},
+                   {"capacity_tokens", runtime.capacity_tokens()},
+                   {"memory_bytes", runtime.sizes().bytes}};
+  if (runtime.disk() != nullptr) {
+    info["cache"]["disk"] = {{"folder", settings.disk_cache.string()},
+                             {"limit_bytes", settings.disk_cache_size}};
+  }
+  for (const backend::LayerGroup& group : layout.groups) {
+    info["cache"]["groups"].push_back({{"name", group.name},
+                                       {"layers", group.layers},
+                                       {"page_tokens", layout.page_tokens},
+                                       {"element_type", group.element_type},
+                                       {"page_bytes", group.page_bytes}});
+    if (group.window == 0) continue;
+    info["cache"]["groups"].back()["window"] = group.window;
+    info["cache"]["groups"].back()["capacity_tokens"] = runtime.sizes().window_pages * layout.page_tokens;
+  }
+  info["prefill"] = describe_stage(settings.prefill);
+  info["generate"] = describe_stage(settings.generate);
+  if (settings.openvino) {
+    const bool is_whole = settings.prefill.chunk == 0 || settings.prefill.chunk == settings.max_prompt;
+    info["prefill"]["hint"] = is_whole ? "STATIC" : "DYNAMIC";
+    info["generate"]["hint"] = settings.openvino->generate.one_graph ? "BEST_PERF" : "FAST_COMPILE";
+    info["cache"]["max_prompt_len"] =
+        settings.max_prompt.value_or(runtime.most_tokens() - settings.min_response);
+    info["cache"]["min_response_len"] = settings.min_response;
+  }
+  if (const auto& sparse = settings.cpu.sparse) {
+    info["sparse"] = {{"method", "xattention"},
+                      {"selection", sparse->as_published ? "published" : "peak"},
+                      {"threshold", short_form(sparse->threshold)},
+                      {"stride", sparse->stride},
+                      {"block", sparse->block},
+                      {"tail", settings.sparse_prompts.dense_tail},
+                      {"min_prompt", settings.sparse_prompts.least_tokens}};
+  }
+  info["draft"] = {{"drafter", settings.draft}};
+  if (settings.draft != "none") {
+    info["draft"]["tokens"] =
+        settings.draft_shape.tokens ? OrderedJson(*settings.draft_shape.tokens) : "tuned";
+    info["draft"]["depth"] = settings.draft_shape.depth;
+  }
+  if (const EagleHead* head = runtime.head()) {
+    info["draft"]["feature_layers"] = head->feature_layers();
+    info["draft"]["weight_bytes"] = head->backend().layout().weight_bytes;
+  }
+  info["sampling"] = describe_sampling(runtime.vocabulary().default_sampling);
+  return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
+}
+
+std::string with_backend_report(const std::string& description, Runtime& runtime) {
+  OrderedJson info = OrderedJson::parse(description);
+  info.update(OrderedJson::parse(runtime.lock().backend.report()), true);
+  return info.dump(2);
+}
+
+}  // namespace octavo::engine

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/load/loaded_tokenizer.h"
+#include "engine/runtime.h"
+
+namespace octavo::engine {
+
+struct Loaded {
+  std::filesystem::path path;
+  model::Model model;  // its files, mapped; the runtime does not need them
+  std::shared_ptr<const Tokenizer::Impl> text;
+  std::shared_ptr<Runtime> runtime;
+  std::string info;
+};
+
+// `name` is a folder, a GGUF file or a hub name.
+Loaded load(const std::string& name, const Options& options);
+
+// The same in every precision.
+base::Digest identify(const model::Model& model);
+
+}  // namespace octavo::engine
