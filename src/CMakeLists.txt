@@ -1,7 +1,8 @@
 # The layers, lowest first. Each may use only those above it in this list.
-octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc PkgConfig::xxhash)
-octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json)
-octavo_layer(hub formats/hub octavo_formats CURL::libcurl OpenSSL::Crypto)
+octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc PkgConfig::xxhash OpenSSL::Crypto
+  ${CMAKE_DL_LIBS})
+octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip)
+octavo_layer(hub formats/hub octavo_formats CURL::libcurl)
 octavo_layer(tokenizer text/tokenizer octavo_formats PkgConfig::pcre2)
 octavo_layer(jinja text/jinja octavo_formats)
 octavo_layer(chat text/chat octavo_jinja octavo_tokenizer)
@@ -11,7 +12,7 @@ octavo_layer(cache cache octavo_base)
 octavo_layer(backend backend octavo_model octavo_cache)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
-octavo_layer(openvino backend/openvino octavo_backend ${CMAKE_DL_LIBS})
+octavo_layer(openvino backend/openvino octavo_backend)
 if(NOT OCTAVO_SANITIZE)
   set_source_files_properties(backend/openvino/converted_matrix.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math")

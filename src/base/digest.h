@@ -11,7 +11,7 @@ struct XXH3_state_s;
 
 namespace octavo::base {
 
-// 128 bits of XXH3: a guard against accidents, not against forgery.
+// A 128-bit XXH3 hash. It detects accidental changes; against forgery, use Sha256.
 using Digest = std::array<std::uint64_t, 2>;
 
 std::string to_hex(const Digest& digest);
@@ -20,7 +20,7 @@ class Hasher {
  public:
   Hasher();
 
-  // Any contiguous range of trivial elements.
+  // Takes any contiguous range of trivially copyable elements.
   template <class Range>
   Hasher& add(const Range& range) {
     return add_bytes(std::as_bytes(std::span(range)));

@@ -5,11 +5,11 @@
 
 namespace octavo::base {
 
-// The letters to add, drop or replace, whatever their case.
+// The Levenshtein distance, ignoring ASCII letter case.
 std::size_t edit_distance(std::string_view from, std::string_view to);
 
-// The one of `known` that takes the fewest edits to reach from `name`, whatever its letter case; the first
-// of several. Empty only if `known` is.
+// The entry of `known` with the smallest edit distance from `name`, for "did you mean" messages. A tie goes
+// to the first. The result is empty only if `known` is.
 std::string_view nearest_name(std::string_view name, std::span<const std::string_view> known);
 
 }  // namespace octavo::base

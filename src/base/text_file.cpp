@@ -42,7 +42,7 @@ std::size_t character_length(std::string_view text) {
   return length < 0 ? 0 : static_cast<std::size_t>(length);
 }
 
-std::string convert_wide(std::string& bytes, const WideEncoding& encoding, std::string_view source) {
+std::string convert_wide(std::string_view bytes, const WideEncoding& encoding, std::string_view source) {
   iconv_t opened = iconv_open("UTF-8", encoding.name);
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
     fail(ErrorKind::invalid_input, "{} is {}, which this system cannot convert; save it as UTF-8", source,
@@ -52,7 +52,7 @@ std::string convert_wide(std::string& bytes, const WideEncoding& encoding, std::
   const std::unique_ptr<std::remove_pointer_t<iconv_t>, decltype(close)> converter(opened, close);
 
   std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = bytes.data() + encoding.mark.size();
+  char* in = const_cast<char*>(bytes.data()) + encoding.mark.size();
   char* out = text.data();
   std::size_t in_left = bytes.size() - encoding.mark.size();
   std::size_t out_left = text.size();
@@ -112,7 +112,7 @@ std::string printable(std::string_view bytes, std::size_t limit) {
   return bytes.empty() ? text : text + "...";
 }
 
-std::string decode_text(std::string bytes, std::string_view source) {
+std::string decode_text(std::string_view bytes, std::string_view source) {
   for (const WideEncoding& encoding : kWideEncodings) {
     if (bytes.starts_with(encoding.mark)) return convert_wide(bytes, encoding, source);
   }
@@ -125,8 +125,8 @@ std::string decode_text(std::string bytes, std::string_view source) {
     fail(ErrorKind::invalid_input, "{} is not UTF-8: byte {} (line {}) is 0x{:02x}; save it as UTF-8", source,
          *bad, line, static_cast<unsigned char>(bytes[*bad]));
   }
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  return bytes;
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  return std::string(bytes);
 }
 
 std::string read_text(std::FILE* stream, std::string_view source) {
@@ -137,7 +137,7 @@ std::string read_text(std::FILE* stream, std::string_view source) {
     bytes.append(block, 0, count);
   }
   if (std::ferror(stream) != 0) fail_to_read(source);
-  return decode_text(std::move(bytes), source);
+  return decode_text(bytes, source);
 }
 
 std::string read_text_file(const std::filesystem::path& path) {

@@ -1,22 +1,20 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
-#include <csignal>
 #include <system_error>
 
 #include "base/fail.h"
+#include "base/os/signals.h"
 
 namespace octavo::base {
 namespace {
 
-// A lane's state. The caller offers a loop; the worker takes it, or the caller withdraws it.
+// A share's state. The caller offers a loop; the worker takes it, or the caller withdraws it.
 enum : std::uint32_t { kIdle, kOffered, kWorking, kStopping };
 
 constexpr int kSpinsPerYield = 1024;
-constexpr auto kSpinTime = std::chrono::milliseconds(2);  // longer than the gap between two steps
+constexpr auto kSpinTime = std::chrono::milliseconds(2);  // Longer than the gap between scheduler steps.
 
 void relax() {
 #if defined(__x86_64__)
@@ -26,7 +24,8 @@ void relax() {
 #endif
 }
 
-// Yielding keeps it usable with more threads than cores.
+// Spins briefly, and returns whether `flag` still equals `value`. It then yields, for when there are more
+// threads than cores.
 bool spin_while(const std::atomic<std::uint32_t>& flag, std::uint32_t value) {
   for (int i = 0; i < kSpinsPerYield; ++i) {
     if (flag.load(std::memory_order_acquire) != value) return false;
@@ -38,10 +37,11 @@ bool spin_while(const std::atomic<std::uint32_t>& flag, std::uint32_t value) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : lanes_(threads), active_(threads) {
+ThreadPool::ThreadPool(int threads) : shares_(threads), active_(threads) {
   workers_.reserve(threads);
   try {
-    for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
+    for (int thread = 1; thread < threads; ++thread)
+      workers_.emplace_back([this, thread] { worker_main(thread); });
   } catch (const std::system_error& error) {
     stop();
     fail(ErrorKind::out_of_memory, "cannot start {} threads ({}); ask for fewer", threads, error.what());
@@ -51,9 +51,9 @@ ThreadPool::ThreadPool(int threads) : lanes_(threads), active_(threads) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  for (Lane& lane : lanes_) {
-    lane.state.store(kStopping);
-    lane.state.notify_one();
+  for (Share& share : shares_) {
+    share.state.store(kStopping);
+    share.state.notify_one();
   }
   for (std::thread& worker : workers_) worker.join();
 }
@@ -64,48 +64,45 @@ void ThreadPool::dispatch(int tasks, const void* body, Call call) {
     for (int task = 0; task < tasks; ++task) call(body, task, 0);
     return;
   }
-  taking_part_ = threads;
+  loop_threads_ = threads;
   body_ = body;
   call_ = call;
   for (int thread = 0; thread < threads; ++thread) {
-    lanes_[thread].next_task.store(static_cast<int>(std::int64_t{tasks} * thread / threads),
-                                   std::memory_order_relaxed);
-    lanes_[thread].end_task = static_cast<int>(std::int64_t{tasks} * (thread + 1) / threads);
+    shares_[thread].next_task.store(static_cast<int>(std::int64_t{tasks} * thread / threads),
+                                    std::memory_order_relaxed);
+    shares_[thread].end_task = static_cast<int>(std::int64_t{tasks} * (thread + 1) / threads);
   }
   for (int thread = 1; thread < threads; ++thread) {
-    lanes_[thread].state.store(kOffered);
-    lanes_[thread].state.notify_one();
+    shares_[thread].state.store(kOffered);
+    shares_[thread].state.notify_one();
   }
-  work(0);
+  run_tasks(0);
   for (int thread = 1; thread < threads; ++thread) {
     // A worker that has lost its core to another program is not waited for.
     std::uint32_t offered = kOffered;
-    lanes_[thread].state.compare_exchange_strong(offered, kIdle);
-    while (spin_while(lanes_[thread].state, kWorking)) {
+    shares_[thread].state.compare_exchange_strong(offered, kIdle);
+    while (spin_while(shares_[thread].state, kWorking)) {
     }
   }
 }
 
-// A claim stalls the stream from memory, so claims start large, and shrink to keep the end even.
-void ThreadPool::work(int thread) {
-  for (int i = 0; i < taking_part_; ++i) {
-    Lane& lane = lanes_[(thread + i) % taking_part_];
-    const int end = lane.end_task;
-    for (int left = 0; (left = end - lane.next_task.load(std::memory_order_relaxed)) > 0;) {
-      const int claim = std::max(left / (i == 0 ? 2 : taking_part_), 1);
-      const int first = lane.next_task.fetch_add(claim, std::memory_order_relaxed);
+// Each atomic claim of tasks stalls the reads from memory. So claims start large, and shrink so that the
+// threads finish together.
+void ThreadPool::run_tasks(int thread) {
+  for (int i = 0; i < loop_threads_; ++i) {
+    Share& share = shares_[(thread + i) % loop_threads_];
+    const int end = share.end_task;
+    for (int left = 0; (left = end - share.next_task.load(std::memory_order_relaxed)) > 0;) {
+      const int claim = std::max(left / (i == 0 ? 2 : loop_threads_), 1);
+      const int first = share.next_task.fetch_add(claim, std::memory_order_relaxed);
       for (int task = first; task < std::min(first + claim, end); ++task) call_(body_, task, thread);
     }
   }
 }
 
-void ThreadPool::serve(int thread) {
-  // Signals are for the program's own threads.
-  sigset_t signals;
-  sigfillset(&signals);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-
-  std::atomic<std::uint32_t>& state = lanes_[thread].state;
+void ThreadPool::worker_main(int thread) {
+  block_signals_on_this_thread();
+  std::atomic<std::uint32_t>& state = shares_[thread].state;
   while (true) {
     const auto idle_since = std::chrono::steady_clock::now();
     while (spin_while(state, kIdle)) {
@@ -113,7 +110,7 @@ void ThreadPool::serve(int thread) {
     }
     std::uint32_t seen = kOffered;
     if (state.compare_exchange_strong(seen, kWorking)) {
-      work(thread);
+      run_tasks(thread);
       state.store(kIdle, std::memory_order_release);
     } else if (seen == kStopping) {
       return;

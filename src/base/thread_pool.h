@@ -7,22 +7,24 @@
 
 namespace octavo::base {
 
-// Runs loops that last microseconds: idle workers spin for a while before they sleep. One caller at a time.
+// Runs parallel loops that may last only microseconds, so idle workers spin for a while before they sleep.
+// Only one thread may call it at a time.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);  // the caller's thread counts as one
+  explicit ThreadPool(int threads);  // The caller's thread counts as one.
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  int size() const { return static_cast<int>(lanes_.size()); }
+  int size() const { return static_cast<int>(shares_.size()); }
 
-  // How many threads the next loops use, from 1 to size().
+  // Sets how many threads the next loops use, from 1 to size().
   void use_threads(int threads) { active_ = threads; }
   int threads() const { return active_; }
 
-  // Calls body(task, thread) for each task below `tasks`. The body must not throw. Each thread walks its own
-  // run of neighbouring tasks, so that it reads memory in one stream, and then helps the others.
+  // Calls body(task, thread) for each task below `tasks`. The body must not throw. Each thread starts on its
+  // own range of consecutive tasks, so that it reads memory sequentially, and then steals from the other
+  // ranges.
   template <class Body>
   void run(int tasks, const Body& body) {
     dispatch(tasks, &body, [](const void* erased, int task, int thread) {
@@ -33,22 +35,26 @@ class ThreadPool {
  private:
   using Call = void (*)(const void* body, int task, int thread);
 
-  struct Lane {
-    alignas(128) std::atomic<int> next_task{0};
+  // Processors fetch cache lines in pairs, so false sharing reaches this far.
+  static constexpr int kFalseSharingBytes = 128;
+
+  // One thread's range of tasks, and the state through which the caller hands it a loop.
+  struct Share {
+    alignas(kFalseSharingBytes) std::atomic<int> next_task{0};
     int end_task = 0;
-    alignas(128) std::atomic<std::uint32_t> state{0};
+    alignas(kFalseSharingBytes) std::atomic<std::uint32_t> state{0};
   };
 
   void dispatch(int tasks, const void* body, Call call);
-  void work(int thread);
-  void serve(int thread);
+  void run_tasks(int thread);
+  void worker_main(int thread);
   void stop();
 
-  std::vector<Lane> lanes_;
+  std::vector<Share> shares_;
   std::vector<std::thread> workers_;
   int active_;
-  // The current loop. Setting a lane's `state` publishes it.
-  int taking_part_ = 0;
+  // These describe the current loop. Setting a share's `state` publishes them to its worker.
+  int loop_threads_ = 0;
   const void* body_ = nullptr;
   Call call_ = nullptr;
 };

@@ -5,7 +5,7 @@
 
 namespace octavo::base {
 
-// These two take valid UTF-8 that is not empty.
+// For these two, `text` must be valid UTF-8 and not empty.
 std::size_t first_character_bytes(std::string_view text);
 char32_t first_code_point(std::string_view text);
 
@@ -14,7 +14,7 @@ std::size_t count_characters(std::string_view text);
 void append_utf8(std::string& text, char32_t code_point);
 
 bool is_white_space(char32_t code_point);
-bool is_word_character(char32_t code_point);  // as \w
+bool is_word_character(char32_t code_point);  // What \w matches in a regular expression.
 
 std::string ascii_lower(std::string_view text);
 std::string ascii_upper(std::string_view text);

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <cstring>
 
-// Arithmetic on the compiler's own vector types. `S` is a Vectors<N> with the few operations, such as fma,
-// that these cannot say. All has internal linkage, because files with different compiler flags include it.
+// SIMD arithmetic on the compiler's vector extensions. The template parameter `S` is an instruction set: it
+// derives from Vectors<N>, and adds the operations that the extensions lack, such as fma. Everything has
+// internal linkage, because the files that include this header are compiled for different instruction sets.
 namespace octavo::simd {
 namespace {
 
@@ -62,7 +63,7 @@ struct Greater {
   }
 };
 
-// Combines each lane of the lower half with its twin in the upper half, until one is left.
+// A horizontal reduction: combines lane i of the lower half with lane i of the upper half until one is left.
 template <class V, class Op>
 OCTAVO_INLINE auto fold(V vector, Op op) {
   using Element = decltype(+vector[0]);
@@ -75,7 +76,7 @@ OCTAVO_INLINE auto fold(V vector, Op op) {
   }
 }
 
-// A float sum that runs in 16 lanes, whatever the vectors' width, so that all widths give the same bits.
+// A float sum that always uses 16 accumulators, so that every vector width gives the same bits.
 template <class S>
 struct WideSum {
   static constexpr int kParts = 16 / S::kLanes;
@@ -89,7 +90,7 @@ struct WideSum {
   }
 };
 
-// Adding it leaves a small float's nearest integer (ties to even) in the low bits.
+// Adding this to a float below 2^22 leaves its nearest integer (ties to even) in the low mantissa bits.
 inline constexpr float kRounder = 0x1.8p23F;
 
 template <class S>
@@ -98,16 +99,16 @@ OCTAVO_INLINE typename S::I round_to_int(typename S::F value) {
   return (typename S::I)((U)(value + kRounder) - (U)splat<typename S::F>(kRounder));
 }
 
-// Within 3 ulp from -87 to 88. Below that it is exactly 0; above it is undefined.
+// The error is at most 3 ulp for x from -87 to 88. The result is 0 below that range, and undefined above it.
 template <class S>
 OCTAVO_INLINE typename S::F exp(typename S::F x) {
   using F = typename S::F;
   using U = typename S::U;
-  const F shifted = S::fma(x, splat<F>(1.44269504F), splat<F>(kRounder + 127));  // the exponent's bias
+  const F shifted = S::fma(x, splat<F>(1.44269504F), splat<F>(kRounder + 127));  // 127 is the exponent bias.
   const F twos = shifted - (kRounder + 127);
-  // ln 2 in two parts, the first so short that its product is exact.
+  // Cody-Waite range reduction: ln 2 is split in two, and the product with the first part is exact.
   const F rest = S::fma(twos, splat<F>(2.12194440e-4F), S::fma(twos, splat<F>(-0.693359375F), x));
-  F series = splat<F>(1.3934e-3F);  // a little over 1/720, to stand in for the terms that are left out
+  F series = splat<F>(1.3934e-3F);  // Slightly above 1/720, to make up for the omitted Taylor terms.
   series = S::fma(series, rest, splat<F>(8.3690e-3F));
   series = S::fma(series, rest, splat<F>(4.16665e-2F));
   series = S::fma(series, rest, splat<F>(0.1666650F));
@@ -117,9 +118,12 @@ OCTAVO_INLINE typename S::F exp(typename S::F x) {
   return x < -87.0F ? F{} : series * (F)((U)shifted << 23U);
 }
 
+// The stored form of a float16.
 struct Half {
   std::uint16_t bits;
 };
+
+// The stored form of a bfloat16 ("brain floating point").
 struct Brain {
   std::uint16_t bits;
 };

@@ -1,15 +1,13 @@
-#include <csignal>
 #include <map>
 #include <new>
 
+#include "base/os/signals.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 
 int main(int argc, char** argv) {
   namespace cli = octavo::cli;
-  // A closed pipe and a file size limit become failed writes, which get a message.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  octavo::base::ignore_write_signals();
   try {
     const std::map<std::string, void (*)(const cli::Arguments&)> commands{{"run", cli::run},
                                                                           {"chat", cli::chat},

@@ -2,15 +2,15 @@
 
 #include <string>
 
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "formats/gguf_header.h"
-#include "formats/gguf_reader.h"
 
 namespace octavo::formats {
 namespace {
 
-std::optional<std::int64_t> read_integer(GgufReader& reader, GgufType type) {
+std::optional<std::int64_t> read_integer(base::ByteReader& reader, GgufType type) {
   switch (type) {
     case GgufType::u8:
       return reader.read<std::uint8_t>();
@@ -35,21 +35,21 @@ std::optional<std::int64_t> read_integer(GgufReader& reader, GgufType type) {
   }
 }
 
-std::optional<double> read_number(GgufReader& reader, GgufType type) {
+std::optional<double> read_number(base::ByteReader& reader, GgufType type) {
   if (type == GgufType::f32) return reader.read<float>();
   if (type == GgufType::f64) return reader.read<double>();
   if (const auto integer = read_integer(reader, type)) return static_cast<double>(*integer);
   return std::nullopt;
 }
 
-std::optional<bool> read_boolean(GgufReader& reader, GgufType type) {
+std::optional<bool> read_boolean(base::ByteReader& reader, GgufType type) {
   if (type != GgufType::boolean) return std::nullopt;
   return reader.read<std::uint8_t>() != 0;
 }
 
-std::optional<std::string_view> read_text(GgufReader& reader, GgufType type) {
+std::optional<std::string_view> read_text(base::ByteReader& reader, GgufType type) {
   if (type != GgufType::string) return std::nullopt;
-  return reader.read_string();
+  return reader.read_string<std::uint64_t>();
 }
 
 std::filesystem::path part_name(const std::filesystem::path& any_part, std::int64_t index,
@@ -69,7 +69,7 @@ std::filesystem::path part_name(const std::filesystem::path& any_part, std::int6
 
 struct GgufFile::Contents {
   template <class Value>
-  using Read = std::optional<Value> (*)(GgufReader&, GgufType);
+  using Read = std::optional<Value> (*)(base::ByteReader&, GgufType);
 
   explicit Contents(const std::filesystem::path& file)
       : path(file),
@@ -85,7 +85,7 @@ struct GgufFile::Contents {
   std::optional<Value> scalar(std::string_view key, Read<Value> read, std::string_view expected) const {
     const auto found = header.values.find(key);
     if (found == header.values.end()) return std::nullopt;
-    GgufReader reader(found->second.bytes, source);
+    base::ByteReader reader(found->second.bytes, source);
     const std::optional<Value> value = read(reader, found->second.type);
     if (!value) wrong_type(key, expected);
     return value;
@@ -96,7 +96,7 @@ struct GgufFile::Contents {
     const auto found = header.values.find(key);
     if (found == header.values.end()) return {};
     if (found->second.type != GgufType::array) wrong_type(key, expected);
-    GgufReader reader(found->second.bytes, source);
+    base::ByteReader reader(found->second.bytes, source);
     const auto type = reader.read<GgufType>();
     std::vector<Element> elements(reader.read<std::uint64_t>());  // parse_gguf_header has bounded it
     for (Element& element : elements) {

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "formats/failed_download.h"
-#include "formats/gguf_reader.h"
 
 namespace octavo::formats {
 namespace {
@@ -45,17 +45,17 @@ std::optional<ElementType> supported_tensor_type(std::string_view name) {
   return std::nullopt;
 }
 
-void read_signature(GgufReader& reader, std::string_view source) {
-  if (!reader.rest().starts_with("GGUF")) {
-    refuse_failed_download(reader.rest(), source);
-    const std::string_view magic = reader.rest().substr(0, 4);
+void read_signature(base::ByteReader& reader, std::string_view source) {
+  const std::string_view magic = base::as_text(reader.rest()).substr(0, 4);
+  if (magic != "GGUF") {
+    refuse_failed_download(base::as_text(reader.rest()), source);
     if (magic == "lmgg" || magic == "fmgg" || magic == "tjgg") {
       fail(ErrorKind::bad_file, "{} is in the old GGML format; use a GGUF file of the model", source);
     }
     fail(ErrorKind::bad_file, "{} is not a GGUF file; a model is a GGUF file or a folder with config.json",
          source);
   }
-  reader.take(4);
+  reader.take(magic.size());
   const auto version = reader.read<std::uint32_t>();
   if (version != 0 && version % (1U << 24U) == 0) {
     fail(ErrorKind::bad_file, "{} is a big-endian GGUF file; use the model's little-endian one", source);
@@ -66,20 +66,23 @@ void read_signature(GgufReader& reader, std::string_view source) {
   }
 }
 
-GgufType read_value_type(GgufReader& reader) {
+GgufType read_value_type(base::ByteReader& reader) {
   const auto number = reader.read<std::uint32_t>();
-  if (number >= kValueBytes.size()) reader.damaged(fmt::format("a value has the unknown type {}", number));
+  if (number >= kValueBytes.size())
+    reader.fail_damaged(fmt::format("a value has the unknown type {}", number));
   return static_cast<GgufType>(number);
 }
 
-void skip_values(GgufReader& reader, GgufType type, std::uint64_t count, int depth) {
+void skip_values(base::ByteReader& reader, GgufType type, std::uint64_t count, int depth) {
   const std::size_t bytes_each = kValueBytes[static_cast<std::size_t>(type)];
-  reader.expect(count, bytes_each);
-  if (count > kMaxGgufArray) reader.damaged(fmt::format("an array has more than {} elements", kMaxGgufArray));
+  reader.require(count, bytes_each);
+  if (count > kMaxGgufArray)
+    reader.fail_damaged(fmt::format("an array has more than {} elements", kMaxGgufArray));
   if (type == GgufType::string) {
-    for (std::uint64_t i = 0; i < count; ++i) reader.read_string();
+    for (std::uint64_t i = 0; i < count; ++i) reader.read_string<std::uint64_t>();
   } else if (type == GgufType::array) {
-    if (depth == kMaxGgufNesting) reader.damaged(fmt::format("arrays are nested more than {} deep", depth));
+    if (depth == kMaxGgufNesting)
+      reader.fail_damaged(fmt::format("arrays are nested more than {} deep", depth));
     for (std::uint64_t i = 0; i < count; ++i) {
       const GgufType element_type = read_value_type(reader);
       skip_values(reader, element_type, reader.read<std::uint64_t>(), depth + 1);
@@ -89,15 +92,15 @@ void skip_values(GgufReader& reader, GgufType type, std::uint64_t count, int dep
   }
 }
 
-std::map<std::string_view, GgufValue> read_values(GgufReader& reader, std::uint64_t count) {
+std::map<std::string_view, GgufValue> read_values(base::ByteReader& reader, std::uint64_t count) {
   std::map<std::string_view, GgufValue> values;
   for (std::uint64_t i = 0; i < count; ++i) {
-    const std::string_view key = reader.read_string();
+    const std::string_view key = reader.read_string<std::uint64_t>();
     const GgufType type = read_value_type(reader);
-    const std::string_view start = reader.rest();
+    const std::span<const std::byte> start = reader.rest();
     skip_values(reader, type, 1, 0);
-    if (!values.emplace(key, GgufValue{type, start.substr(0, start.size() - reader.rest().size())}).second) {
-      reader.damaged(fmt::format("the key {} appears twice", base::printable(key)));
+    if (!values.emplace(key, GgufValue{type, start.first(start.size() - reader.rest().size())}).second) {
+      reader.fail_damaged(fmt::format("the key {} appears twice", base::printable(key)));
     }
   }
   return values;
@@ -106,9 +109,9 @@ std::map<std::string_view, GgufValue> read_values(GgufReader& reader, std::uint6
 std::uint64_t data_alignment(const GgufHeader& header, std::string_view source) {
   const auto found = header.values.find("general.alignment");
   if (found == header.values.end()) return 32;
-  GgufReader reader(found->second.bytes, source);
+  base::ByteReader reader(found->second.bytes, source);
   const std::uint32_t alignment = found->second.type == GgufType::u32 ? reader.read<std::uint32_t>() : 0;
-  if (!std::has_single_bit(alignment)) reader.damaged("general.alignment is not a power of two");
+  if (!std::has_single_bit(alignment)) reader.fail_damaged("general.alignment is not a power of two");
   return alignment;
 }
 
@@ -119,10 +122,10 @@ struct TensorRecord {
   std::uint64_t size = 0;    // 0 for an unsupported type
 };
 
-TensorRecord read_tensor_record(GgufReader& reader) {
-  TensorRecord record{.name = reader.read_string()};
+TensorRecord read_tensor_record(base::ByteReader& reader) {
+  TensorRecord record{.name = reader.read_string<std::uint64_t>()};
   const auto damaged = [&](std::string_view what) {
-    reader.damaged(fmt::format("tensor {} {}", base::printable(record.name), what));
+    reader.fail_damaged(fmt::format("tensor {} {}", base::printable(record.name), what));
   };
   const auto dimensions = reader.read<std::uint32_t>();
   if (dimensions > kMaxGgufDimensions) damaged(fmt::format("has {} dimensions", dimensions));
@@ -149,12 +152,12 @@ TensorRecord read_tensor_record(GgufReader& reader) {
 }  // namespace
 
 GgufHeader parse_gguf_header(std::span<const std::byte> file, std::string_view source) {
-  GgufReader reader({reinterpret_cast<const char*>(file.data()), file.size()}, source);
+  base::ByteReader reader(file, source);
   read_signature(reader, source);
   const auto tensor_count = reader.read<std::uint64_t>();
   const auto key_count = reader.read<std::uint64_t>();
   if (std::max(tensor_count, key_count) > kMaxGgufEntries) {
-    reader.damaged(fmt::format("it claims {} tensors and {} keys", tensor_count, key_count));
+    reader.fail_damaged(fmt::format("it claims {} tensors and {} keys", tensor_count, key_count));
   }
 
   GgufHeader header{.values = read_values(reader, key_count)};
@@ -174,12 +177,12 @@ GgufHeader parse_gguf_header(std::span<const std::byte> file, std::string_view s
       fail(ErrorKind::bad_file, "{} is truncated: its {} bytes end before tensor {} does; download it again",
            source, file.size(), name);
     }
-    if (record.offset % alignment != 0) reader.damaged(fmt::format("tensor {} is not aligned", name));
-    if (record.offset < previous_end) reader.damaged(fmt::format("tensor {} overlaps another", name));
+    if (record.offset % alignment != 0) reader.fail_damaged(fmt::format("tensor {} is not aligned", name));
+    if (record.offset < previous_end) reader.fail_damaged(fmt::format("tensor {} overlaps another", name));
     previous_end = record.offset + record.size;
     record.entry.tensor.data = data.subspan(record.offset, record.size);
     if (!header.tensors.emplace(record.name, std::move(record.entry)).second) {
-      reader.damaged(fmt::format("tensor {} appears twice", name));
+      reader.fail_damaged(fmt::format("tensor {} appears twice", name));
     }
   }
   return header;

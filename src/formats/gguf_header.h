@@ -30,12 +30,12 @@ enum class GgufType : std::uint32_t {
 
 struct GgufValue {
   GgufType type = GgufType::u8;
-  std::string_view bytes;  // as stored, and known to be whole
+  std::span<const std::byte> bytes;  // The value as stored. Its lengths have been checked against the file.
 };
 
 struct GgufTensor {
   Tensor tensor;
-  std::string unsupported_type;  // if it is not empty, `tensor` has no data
+  std::string unsupported_type;  // The name of a type that cannot be read. `tensor` then has no data.
 };
 
 // All views point into the file.

@@ -17,13 +17,17 @@ Pickle::Pickle(std::span<const std::byte> bytes, std::string_view source)
          "{} lists its tensors in {} bytes, and the limit is {}; convert it to safetensors", source,
          bytes.size(), kMaxBytes);
   }
-  while (step()) {
+  while (run_opcode()) {
   }
   top();
 }
 
+void Pickle::require(bool is_well_formed) const {
+  if (!is_well_formed) reader_.fail_damaged("its list of tensors is not a valid pickle");
+}
+
 Pickle::Value& Pickle::top() {
-  if (stack_.empty()) reader_.refuse();
+  require(!stack_.empty());
   return *stack_.back();
 }
 
@@ -34,14 +38,14 @@ Pickle::Value& Pickle::pop() {
 }
 
 std::vector<const Pickle::Value*> Pickle::pop_items(std::size_t count) {
-  if (count > stack_.size()) reader_.refuse();
+  require(count <= stack_.size());
   std::vector<const Value*> items(stack_.end() - static_cast<std::ptrdiff_t>(count), stack_.end());
   stack_.resize(stack_.size() - count);
   return items;
 }
 
 std::vector<const Pickle::Value*> Pickle::pop_to_mark() {
-  if (marks_.empty() || marks_.back() > stack_.size()) reader_.refuse();
+  require(!marks_.empty() && marks_.back() <= stack_.size());
   const std::size_t count = stack_.size() - marks_.back();
   marks_.pop_back();
   return pop_items(count);
@@ -63,67 +67,69 @@ void Pickle::push_global(std::string_view module, std::string_view name) {
 void Pickle::push_call() {
   const Value& arguments = pop();
   const Value& function = pop();
-  if (function.kind != Kind::global || arguments.items.size() > kMaxArguments) reader_.refuse();
+  require(function.kind == Kind::global && arguments.items.size() <= kMaxArguments);
   if (function.text == "OrderedDict") return push({Kind::dictionary});
   push({.kind = Kind::call, .text = function.text, .items = arguments.items});
 }
 
 void Pickle::set_items(const std::vector<const Value*>& items) {
-  if (top().kind != Kind::dictionary || items.size() % 2 != 0) reader_.refuse();
+  require(top().kind == Kind::dictionary && items.size() % 2 == 0);
   top().items.insert(top().items.end(), items.begin(), items.end());
 }
 
 // Python numbers them in order.
 void Pickle::remember(std::uint64_t index) {
-  if (index != memo_.size()) reader_.refuse();
+  require(index == memo_.size());
   memo_.push_back(&top());
 }
 
 void Pickle::recall(std::uint64_t index) {
-  if (index >= memo_.size()) reader_.refuse();
+  require(index < memo_.size());
   stack_.push_back(memo_[index]);
 }
 
 // The opcodes of protocols 2 to 5 that torch.save uses for tensors, with their names in Python's pickletools.
-bool Pickle::step() {
+bool Pickle::run_opcode() {
   const auto integer = [&](std::uint64_t value) { push({Kind::integer, static_cast<std::int64_t>(value)}); };
   const auto tuple = [&](std::vector<const Value*> items) { push({Kind::tuple, 0, {}, std::move(items)}); };
   // clang-format off
-  switch (const std::uint64_t opcode = reader_.number(1)) {
-    case '.': return false;                                                     // STOP
-    case 0x80: reader_.take(1); break;                                          // PROTO
-    case 0x95: reader_.take(8); break;                                          // FRAME
-    case '(': marks_.push_back(stack_.size()); break;                           // MARK
-    case 'N': case 0x88: case 0x89: push({}); break;                            // NONE, NEWTRUE, NEWFALSE
-    case 'K': integer(reader_.number(1)); break;                                // BININT1
-    case 'M': integer(reader_.number(2)); break;                                // BININT2
-    case 'J': integer(static_cast<std::int32_t>(reader_.number(4))); break;     // BININT
-    case 'X': push({Kind::text, 0, reader_.text(reader_.number(4))}); break;    // BINUNICODE
-    case 0x8c: push({Kind::text, 0, reader_.text(reader_.number(1))}); break;   // SHORT_BINUNICODE
-    case ')': tuple({}); break;                                                 // EMPTY_TUPLE
-    case 0x85: case 0x86: case 0x87: tuple(pop_items(opcode - 0x84)); break;    // TUPLE1 to TUPLE3
-    case 't': tuple(pop_to_mark()); break;                                      // TUPLE
-    case '}': push({Kind::dictionary}); break;                                  // EMPTY_DICT
-    case 's': set_items(pop_items(2)); break;                                   // SETITEM
-    case 'u': set_items(pop_to_mark()); break;                                  // SETITEMS
-    case 'q': remember(reader_.number(1)); break;                               // BINPUT
-    case 'r': remember(reader_.number(4)); break;                               // LONG_BINPUT
-    case 0x94: remember(memo_.size()); break;                                   // MEMOIZE
-    case 'h': recall(reader_.number(1)); break;                                 // BINGET
-    case 'j': recall(reader_.number(4)); break;                                 // LONG_BINGET
-    case 'R': push_call(); break;                                               // REDUCE
-    case 'b': pop(); break;                                                     // BUILD: a module's metadata
-    case 'Q': push({Kind::persistent, 0, {}, pop_items(1)}); break;             // BINPERSID
+  switch (const std::uint64_t opcode = reader_.read<std::uint8_t>()) {
+    case '.': return false;                                                             // STOP
+    case 0x80: reader_.take(1); break;                                                  // PROTO
+    case 0x95: reader_.take(8); break;                                                  // FRAME
+    case '(': marks_.push_back(stack_.size()); break;                                   // MARK
+    case 'N': case 0x88: case 0x89: push({}); break;                                    // NONE, NEWTRUE, NEWFALSE
+    case 'K': integer(reader_.read<std::uint8_t>()); break;                             // BININT1
+    case 'M': integer(reader_.read<std::uint16_t>()); break;                            // BININT2
+    case 'J': integer(reader_.read<std::int32_t>()); break;                             // BININT
+    case 'X': push({Kind::text, 0, reader_.read_string<std::uint32_t>()}); break;       // BINUNICODE
+    case 0x8c: push({Kind::text, 0, reader_.read_string<std::uint8_t>()}); break;       // SHORT_BINUNICODE
+    case ')': tuple({}); break;                                                         // EMPTY_TUPLE
+    case 0x85: case 0x86: case 0x87: tuple(pop_items(opcode - 0x84)); break;            // TUPLE1 to TUPLE3
+    case 't': tuple(pop_to_mark()); break;                                              // TUPLE
+    case '}': push({Kind::dictionary}); break;                                          // EMPTY_DICT
+    case 's': set_items(pop_items(2)); break;                                           // SETITEM
+    case 'u': set_items(pop_to_mark()); break;                                          // SETITEMS
+    case 'q': remember(reader_.read<std::uint8_t>()); break;                            // BINPUT
+    case 'r': remember(reader_.read<std::uint32_t>()); break;                           // LONG_BINPUT
+    case 0x94: remember(memo_.size()); break;                                           // MEMOIZE
+    case 'h': recall(reader_.read<std::uint8_t>()); break;                              // BINGET
+    case 'j': recall(reader_.read<std::uint32_t>()); break;                             // LONG_BINGET
+    case 'R': push_call(); break;                                                       // REDUCE
+    case 'b': pop(); break;                                                             // BUILD: a module's metadata
+    case 'Q': push({Kind::persistent, 0, {}, pop_items(1)}); break;                     // BINPERSID
     // clang-format on
     case 0x8a: {  // LONG1, which is never negative in a tensor
-      const std::uint64_t bytes = reader_.number(1);
-      if (bytes > 8) reader_.refuse();
-      integer(reader_.number(static_cast<int>(bytes)));
+      const std::string_view digits = reader_.read_string<std::uint8_t>();
+      std::uint64_t value = 0;
+      require(digits.size() <= sizeof(value));
+      digits.copy(reinterpret_cast<char*>(&value), digits.size());
+      integer(value);
       break;
     }
     case 'c': {  // GLOBAL
-      const std::string_view module = reader_.line();
-      push_global(module, reader_.line());
+      const std::string_view module = reader_.read_line();
+      push_global(module, reader_.read_line());
       break;
     }
     case 0x93: {  // STACK_GLOBAL

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/byte_reader.h"
+#include "base/byte_reader.h"
 
 namespace octavo::formats {
 
@@ -33,7 +33,8 @@ class Pickle {
  private:
   using Kind = Value::Kind;
 
-  bool step();  // false at the end
+  bool run_opcode();  // Returns false after the STOP opcode.
+  void require(bool is_well_formed) const;
   void push(Value value) { stack_.push_back(&values_.emplace_back(std::move(value))); }
   Value& top();
   Value& pop();
@@ -45,7 +46,7 @@ class Pickle {
   void remember(std::uint64_t index);
   void recall(std::uint64_t index);
 
-  ByteReader reader_;
+  base::ByteReader reader_;
   std::string_view source_;
   std::deque<Value> values_;
   std::vector<Value*> stack_, memo_;

@@ -1,7 +1,6 @@
 #include "formats/safetensors.h"
 
-#include <cstring>
-
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "formats/failed_download.h"
@@ -66,15 +65,14 @@ void Safetensors::open_shards(const std::filesystem::path& index) {
 Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
   const std::span<const std::byte> bytes = files_.emplace_back(path).bytes();
   const std::string source = path.string();
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  refuse_failed_download(text, source);
-  std::uint64_t header_bytes = kMaxHeaderBytes;
-  if (bytes.size() >= 8) std::memcpy(&header_bytes, bytes.data(), 8);
-  if (header_bytes >= kMaxHeaderBytes || header_bytes > bytes.size() - 8) {
+  refuse_failed_download(base::as_text(bytes), source);
+  base::ByteReader reader(bytes, source);
+  const auto header_bytes = reader.read<std::uint64_t>();
+  if (header_bytes >= kMaxHeaderBytes || header_bytes > reader.rest().size()) {
     fail(ErrorKind::bad_file, "{} is truncated, or is not a safetensors file; download it again", source);
   }
-  const Json header = parse_json(text.substr(8, header_bytes), "the header of " + source);
-  const std::span<const std::byte> data = bytes.subspan(8 + header_bytes);
+  const Json header = parse_json(base::as_text(reader.take(header_bytes)), "the header of " + source);
+  const std::span<const std::byte> data = reader.rest();
 
   Entries entries;
   for (const auto& item : header.items()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "formats/failed_download.h"
@@ -56,16 +57,16 @@ std::optional<Description> describe(const Value* call) {
 TorchFile::TorchFile(const std::filesystem::path& path) {
   const std::span<const std::byte> bytes = files_.emplace_back(path).bytes();
   const std::string source = path.string();
-  const std::string_view text = ByteReader(bytes, source).text(bytes.size());
+  const std::string_view text = base::as_text(bytes);
   refuse_failed_download(text, source);
   if (!text.starts_with("PK")) {
     fail(ErrorKind::bad_file, "{} is not a file of PyTorch 1.6 or later; convert it to safetensors", source);
   }
   const auto members = read_zip(bytes, source);
   const auto index =
-      std::ranges::find_if(members, [](auto member) { return member.first.ends_with("/data.pkl"); });
+      std::ranges::find_if(members, [](const auto& member) { return member.first.ends_with("/data.pkl"); });
   if (index == members.end()) fail(ErrorKind::bad_file, "{} has no data.pkl; download it again", source);
-  const std::string_view storages = index->first.substr(0, index->first.rfind('.'));
+  const std::string storages = index->first.substr(0, index->first.rfind('.'));
 
   const Pickle pickle(index->second, source);
   const auto& items = pickle.root().items;
@@ -82,7 +83,9 @@ TorchFile::TorchFile(const std::filesystem::path& path) {
       fail(ErrorKind::bad_file, "{} lacks the data of tensor {}; download it again", source, name);
     }
     const std::size_t each = element_bytes(tensor->type);
-    const auto data = ByteReader(storage->second, source, tensor->offset * each).take(*elements * each);
+    base::ByteReader reader(storage->second, source);
+    reader.take(tensor->offset, each);
+    const auto data = reader.take(*elements, each);
     entries_[name] = {{.shape = tensor->shape, .data = data}, base::printable(tensor->type), source};
   }
 }

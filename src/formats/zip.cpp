@@ -1,79 +1,95 @@
 #include "formats/zip.h"
 
-#include <algorithm>
+#include <zip.h>
 
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+
+#include "base/byte_reader.h"
 #include "base/fail.h"
-#include "formats/byte_reader.h"
 
 namespace octavo::formats {
 namespace {
 
-constexpr std::uint64_t kSeeZip64 = 0xffffffff;
-
-struct Directory {
-  std::uint64_t members, start;
+struct ZipError : zip_error_t {
+  ZipError() : zip_error_t() { zip_error_init(this); }
+  ZipError(const ZipError&) = delete;
+  ZipError& operator=(const ZipError&) = delete;
+  ~ZipError() { zip_error_fini(this); }
 };
 
-Directory find_directory(std::span<const std::byte> archive, std::string_view source) {
-  constexpr std::size_t kLongestEnd = 22 + 0xffff;
-  constexpr std::size_t kLocatorBytes = 20;
-  ByteReader whole(archive, source);
-  const std::string_view text = whole.text(archive.size());
-  const std::size_t tail = text.size() - std::min(text.size(), kLongestEnd);
-  const std::size_t found = text.substr(tail).rfind("PK\5\6");
-  if (found == text.npos) whole.refuse();
-  const std::size_t end = tail + found;
-  const bool is_wide = end >= kLocatorBytes && text.substr(end - kLocatorBytes).starts_with("PK\6\7");
-  ByteReader record(archive, source, is_wide ? ByteReader(archive, source, end - 12).number(8) : end);
-  record.take(is_wide ? 32 : 10);
-  const std::uint64_t members = record.number(is_wide ? 8 : 2);
-  record.take(is_wide ? 8 : 4);
-  return {members, record.number(is_wide ? 8 : 4)};
-}
-
-// The field that holds the numbers which overflow 32 bits. Empty if there is none.
-std::span<const std::byte> zip64_field(ByteReader fields) {
-  while (!fields.empty()) {
-    const std::uint64_t kind = fields.number(2);
-    const std::span<const std::byte> field = fields.take(fields.number(2));
-    if (kind == 1) return field;
+class ZipArchive {
+ public:
+  ZipArchive(std::span<const std::byte> bytes, std::string_view source) : bytes_(bytes), source_(source) {
+    ZipError error;
+    input_.reset(zip_source_buffer_create(bytes.data(), bytes.size(), /*freep=*/0, &error));
+    if (!input_) fail_with(&error);
+    archive_.reset(zip_open_from_source(input_.get(), ZIP_RDONLY, &error));
+    if (!archive_) fail_with(&error);
+    zip_source_keep(input_.get());  // The open archive has taken over the first reference.
   }
-  return {};
-}
+
+  zip_int64_t size() const { return zip_get_num_entries(archive_.get(), 0); }
+
+  zip_stat_t describe(zip_uint64_t index) const {
+    zip_stat_t member;
+    if (zip_stat_index(archive_.get(), index, ZIP_FL_ENC_RAW, &member) != 0)
+      fail_with(zip_get_error(archive_.get()));
+    if (member.comp_method != ZIP_CM_STORE || member.encryption_method != ZIP_EM_NONE) {
+      fail(ErrorKind::bad_file, "{} is compressed or encrypted; use the file as PyTorch saved it", source_);
+    }
+    return member;
+  }
+
+  // libzip has no call that gives a member's offset. So this reads the member's first bytes, and asks where
+  // the input then stands. Comparing those bytes guards against a libzip that reads ahead.
+  std::span<const std::byte> contents(const zip_stat_t& member) const {
+    if (member.size == 0) return {};
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(
+        zip_fopen_index(archive_.get(), member.index, 0), zip_fclose);
+    if (!file) fail_with(zip_get_error(archive_.get()));
+    std::array<std::byte, 64> first{};
+    const zip_int64_t count =
+        zip_fread(file.get(), first.data(), std::min<zip_uint64_t>(first.size(), member.size));
+    if (count < 0) fail_with(zip_file_get_error(file.get()));
+
+    base::ByteReader reader(bytes_, source_);
+    if (count == 0 || member.size != member.comp_size)
+      reader.fail_damaged("a member of the archive has a wrong size");
+    reader.take(zip_source_tell(input_.get()) - count);
+    const std::span<const std::byte> found = reader.take(member.size);
+    if (!std::equal(first.begin(), first.begin() + count, found.begin())) {
+      fail(ErrorKind::internal,
+           "libzip {} does not show where the tensors of {} lie; convert it to safetensors",
+           zip_libzip_version(), source_);
+    }
+    return found;
+  }
+
+ private:
+  [[noreturn]] void fail_with(zip_error_t* error) const {
+    if (zip_error_code_zip(error) == ZIP_ER_MEMORY) throw std::bad_alloc();
+    fail(ErrorKind::bad_file, "{} is truncated or damaged (libzip: {}); download it again", source_,
+         zip_error_strerror(error));
+  }
+
+  std::span<const std::byte> bytes_;
+  std::string_view source_;
+  std::unique_ptr<zip_source_t, void (*)(zip_source_t*)> input_{nullptr, zip_source_free};
+  std::unique_ptr<zip_t, void (*)(zip_t*)> archive_{nullptr, zip_discard};
+};
 
 }  // namespace
 
-std::map<std::string_view, std::span<const std::byte>> read_zip(std::span<const std::byte> archive,
-                                                                std::string_view source) {
-  const Directory directory = find_directory(archive, source);
-  ByteReader entry(archive, source, directory.start);
-  std::map<std::string_view, std::span<const std::byte>> members;
-  for (std::uint64_t i = 0; i < directory.members; ++i) {
-    if (entry.text(4) != "PK\1\2") entry.refuse();
-    entry.take(6);
-    if (entry.number(2) != 0) {
-      fail(ErrorKind::bad_file, "{} is compressed; use the file as PyTorch saved it", source);
-    }
-    entry.take(8);
-    std::uint64_t stored_size = entry.number(4);
-    std::uint64_t size = entry.number(4);
-    const std::uint64_t name_size = entry.number(2);
-    const std::uint64_t fields_size = entry.number(2);
-    const std::uint64_t comment_size = entry.number(2);
-    entry.take(8);
-    std::uint64_t start = entry.number(4);
-    const std::string_view name = entry.text(name_size);
-    ByteReader wide(zip64_field({entry.take(fields_size), source}), source);
-    entry.take(comment_size);
-    for (std::uint64_t* value : {&size, &stored_size, &start}) {
-      if (*value == kSeeZip64) *value = wide.number(8);
-    }
-
-    ByteReader member(archive, source, start);
-    member.take(26);
-    const std::uint64_t own_name_size = member.number(2);
-    member.take(own_name_size + member.number(2));
-    members[name] = member.take(size);
+std::map<std::string, std::span<const std::byte>> read_zip(std::span<const std::byte> archive,
+                                                           std::string_view source) {
+  const ZipArchive zip(archive, source);
+  std::map<std::string, std::span<const std::byte>> members;
+  for (zip_int64_t index = 0; index < zip.size(); ++index) {
+    const zip_stat_t member = zip.describe(index);
+    members[member.name] = zip.contents(member);
   }
   return members;
 }

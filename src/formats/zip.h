@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <map>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace octavo::formats {
 
-// The members of an uncompressed zip archive, by name, as views into it. A zip library would copy them.
-std::map<std::string_view, std::span<const std::byte>> read_zip(std::span<const std::byte> archive,
-                                                                std::string_view source);
+// Lists the members of an uncompressed zip archive by name. Their contents are views into `archive`, so
+// tensors in a mapped file are never copied.
+std::map<std::string, std::span<const std::byte>> read_zip(std::span<const std::byte> archive,
+                                                           std::string_view source);
 
 }  // namespace octavo::formats

@@ -11,12 +11,6 @@
 #include "base/fail.h"
 #include "base/os/system.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
 namespace octavo::cpu {
 namespace {
 
@@ -79,30 +73,18 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
 
 std::vector<InstructionSet> available_instruction_sets() {
   std::vector<InstructionSet> sets;
+  [[maybe_unused]] const base::ProcessorFeatures has = base::processor_features();
 #if defined(__x86_64__)
-  // The builtin also asks whether the system saves the registers; older compilers lack some of its names.
-  const auto cpuid = [](unsigned leaf, unsigned subleaf) {
-    std::array<unsigned, 4> r{};
-    __get_cpuid_count(leaf, subleaf, &r[0], &r[1], &r[2], &r[3]);
-    return r;
-  };
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (cpuid(1, 0)[2] & bit_F16C) != 0;
-  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  const bool avx_vnni = avx2 && (cpuid(7, 1)[0] & (1U << 4U)) != 0;
-  const bool avx512_vnni = avx512 && __builtin_cpu_supports("avx512vnni");
-  const bool amx_int8 = (cpuid(7, 0)[3] & (1U << 25U)) != 0;
-  if (avx512_vnni && amx_int8 && base::may_use_tile_registers()) {
+  if (has.avx512_vnni && has.amx_int8 && base::may_use_tile_registers()) {
     static const Kernels kWithAmx = with_matrix_unit(kAvx512VnniKernels, kAmxKernels);
     sets.push_back({"amx", &kWithAmx});
   }
-  if (avx512_vnni) sets.push_back({"avx512-vnni", &kAvx512VnniKernels});
-  if (avx512) sets.push_back({"avx512", &kAvx512Kernels});
-  if (avx_vnni) sets.push_back({"avx2-vnni", &kAvx2VnniKernels});
-  if (avx2) sets.push_back({"avx2", &kAvx2Kernels});
-#elif defined(__aarch64__) && defined(__linux__)
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) sets.push_back({"neon", &kNeonKernels});
+  if (has.avx512_vnni) sets.push_back({"avx512-vnni", &kAvx512VnniKernels});
+  if (has.avx512) sets.push_back({"avx512", &kAvx512Kernels});
+  if (has.avx_vnni) sets.push_back({"avx2-vnni", &kAvx2VnniKernels});
+  if (has.avx2) sets.push_back({"avx2", &kAvx2Kernels});
+#elif defined(__aarch64__)
+  if (has.neon_dot_product) sets.push_back({"neon", &kNeonKernels});
 #endif
   sets.push_back({"portable", &kPortableKernels});
   return sets;

@@ -1,14 +1,13 @@
 #include "backend/cpu/weight_cache.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <algorithm>
+#include <array>
+#include <tuple>
 
-#include <climits>
-#include <cstring>
-#include <fstream>
-
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/os/atomic_file.h"
+#include "base/os/file_status.h"
 #include "base/os/memory.h"
 
 namespace octavo::cpu {
@@ -19,7 +18,8 @@ namespace fs = std::filesystem;
 // Raise it with any change to the blocks, to how they are filled, or to the matrices' order.
 constexpr std::uint32_t kWeightFileVersion = 1;
 constexpr std::string_view kWeightSuffix = ".octavo-weights";
-constexpr timespec kSealedAt{1'000'000'000, 0};
+constexpr std::size_t kMaxPathBytes = 4096;
+constexpr base::FileTime kSealedAt{1'000'000'000, 0};
 constexpr auto kAbandonedAfter = std::chrono::hours(1);
 
 struct Trailer {
@@ -31,24 +31,23 @@ struct Trailer {
   bool operator==(const Trailer&) const = default;
 };
 
-void seal_as_used(const fs::path& path) {
-  const std::array<timespec, 2> times{timespec{0, UTIME_NOW}, kSealedAt};
-  ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
-}
+void seal_as_used(const fs::path& path) { base::touch_with_modification_time(path, kSealedAt); }
 
-// Also if the file cannot be made sense of, unless another release wrote it.
+// Whether the model that the file was packed from is gone, or the file is damaged. A file of another
+// version is kept, because another release may be using it.
 bool has_lost_its_model(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  Trailer trailer;
-  file.seekg(-std::streamoff{sizeof(Trailer)}, std::ios::end)
-      .read(reinterpret_cast<char*>(&trailer), sizeof(Trailer));
-  if (!file || trailer.magic != Trailer().magic || trailer.source_bytes > PATH_MAX) return true;
-  if (trailer.version != kWeightFileVersion) return false;
-  std::string source(trailer.source_bytes, '\0');
-  file.seekg(-std::streamoff{sizeof(Trailer)} - std::ssize(source), std::ios::end)
-      .read(source.data(), std::ssize(source));
-  std::error_code error;
-  return !fs::exists(source, error);
+  try {
+    const base::MappedFile file(path);
+    base::ByteReader reader(file.bytes(), "the weight cache");
+    const auto trailer = reader.read_last<Trailer>();
+    if (trailer.magic != Trailer().magic) return true;
+    if (trailer.version != kWeightFileVersion) return false;
+    if (trailer.source_bytes > kMaxPathBytes) return true;
+    std::error_code error;
+    return !fs::exists(base::as_text(reader.take_last(trailer.source_bytes)), error);
+  } catch (const Error& error) {
+    return error.kind() != ErrorKind::out_of_memory;
+  }
 }
 
 }  // namespace
@@ -67,24 +66,23 @@ WeightCache::WeightCache(const Settings& settings, std::span<const fs::path> sou
   const std::string name =
       base::to_hex(hasher.digest());  // the same when the model changes, so its file is replaced
   for (const fs::path& source : sources) {
-    struct stat status {};
-    if (error || ::stat(source.c_str(), &status) != 0) return;
-    hasher.add(fmt::format("{} {} {}.{} {}.{};", status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                           status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec));
+    const std::optional<base::FileStatus> status = base::file_status(source);
+    if (error || !status) return;
+    hasher.add(fmt::format("{} {} {}.{} {}.{};", status->inode, status->size, status->modified.seconds,
+                           status->modified.nanoseconds, status->changed.seconds,
+                           status->changed.nanoseconds));
   }
   key_ = hasher.digest();
   path_ = settings.weight_cache / fmt::format("{}{}", name, kWeightSuffix);
 }
 
 std::optional<base::MappedFile> WeightCache::open() const {
-  struct stat status {};
-  if (path_.empty() || ::stat(path_.c_str(), &status) != 0 || status.st_mtim.tv_sec != kSealedAt.tv_sec)
-    return std::nullopt;
+  const std::optional<base::FileStatus> status = base::file_status(path_);
+  if (!status || status->modified.seconds != kSealedAt.seconds) return std::nullopt;
   try {
     base::MappedFile file(path_);
     if (file.bytes().size() != bytes_ + source_.size() + sizeof(Trailer)) return std::nullopt;
-    Trailer trailer;
-    std::memcpy(&trailer, file.bytes().last(sizeof(Trailer)).data(), sizeof(Trailer));
+    const auto trailer = base::ByteReader(file.bytes(), "the weight cache").read_last<Trailer>();
     if (trailer != Trailer{key_, static_cast<std::uint32_t>(source_.size())}) return std::nullopt;
     file.populate();
     seal_as_used(path_);
@@ -118,28 +116,25 @@ void WeightCache::save(std::span<const std::byte> weights) const {
 }
 
 void WeightCache::trim() const {
-  std::vector<std::tuple<std::time_t, long, std::uint64_t, fs::path>> kept;  // by last use
+  std::vector<std::tuple<base::FileTime, std::uint64_t, fs::path>> kept;  // by last use
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(settings_.weight_cache)) {
     const fs::path& path = entry.path();
-    struct stat status {};
-    if (path.filename().string().find(kWeightSuffix) == std::string::npos ||
-        ::stat(path.c_str(), &status) != 0)
-      continue;
+    const std::optional<base::FileStatus> status = base::file_status(path);
+    if (path.filename().string().find(kWeightSuffix) == std::string::npos || !status) continue;
     if (path.extension() == base::kUnfinishedSuffix) {
       if (fs::last_write_time(path, ignored) + kAbandonedAfter < fs::file_time_type::clock::now())
         fs::remove(path, ignored);
     } else if (path.extension() == kWeightSuffix && path != path_) {
       if (has_lost_its_model(path) && fs::remove(path, ignored)) continue;
-      kept.emplace_back(status.st_atim.tv_sec, status.st_atim.tv_nsec, status.st_size, path);
+      kept.emplace_back(status->accessed, status->size, path);
       // Reading it must not count as a use.
-      const std::array<timespec, 2> times{status.st_atim, timespec{0, UTIME_OMIT}};
-      ::utimensat(AT_FDCWD, path.c_str(), times.data(), 0);
+      base::set_access_time(path, status->accessed);
     }
   }
   std::ranges::sort(kept, std::greater());
   std::uint64_t total = bytes_;
-  for (const auto& [seconds, nanoseconds, size, path] : kept) {
+  for (const auto& [last_use, size, path] : kept) {
     total += size;
     if (total > settings_.weight_cache_size) fs::remove(path, ignored);
   }

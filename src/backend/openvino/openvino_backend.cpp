@@ -1,8 +1,7 @@
 #include "backend/openvino/openvino_backend.h"
 
-#include <dlfcn.h>
-
 #include "base/fail.h"
+#include "base/os/shared_library.h"
 
 namespace octavo::openvino {
 
@@ -14,18 +13,16 @@ std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const 
   if (model.spec.experts.count > 0)
     fail(ErrorKind::invalid_argument,
          "the openvino backend cannot run a mixture of experts; use backend cpu");
-  // It is never closed: OpenVINO's threads may outlive a backend.
-  void* module = ::dlopen("liboctavo_openvino.so", RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? ::dlsym(module, "octavo_make_openvino_backend") : nullptr;
-  if (entry == nullptr) {
+  const base::LibrarySymbol entry = base::load_symbol("octavo_openvino", "octavo_make_openvino_backend");
+  if (entry.address == nullptr) {
     fail(ErrorKind::io,
          "the openvino backend is not installed ({}); in Octavo's source folder run `make build`, or install "
          "the "
          "Python package with its extra [openvino], or else use backend cpu",
-         ::dlerror());
+         entry.error);
   }
   std::unique_ptr<backend::Backend> made;
-  reinterpret_cast<decltype(&octavo_make_openvino_backend)>(entry)(model, settings, made);
+  reinterpret_cast<decltype(&octavo_make_openvino_backend)>(entry.address)(model, settings, made);
   return made;
 }
 

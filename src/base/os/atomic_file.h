@@ -6,16 +6,20 @@
 #include <string>
 #include <string_view>
 
+#include "base/os/descriptor.h"
+
 namespace octavo::base {
 
+// The end of an AtomicFile's temporary name. A process that is killed leaves such a file behind.
 inline constexpr std::string_view kUnfinishedSuffix = ".octavo-tmp";
 
-// A file that only its owner may read, and that appears under its name whole or not at all.
+// Writes a temporary file that only its owner may read, and renames it on commit. Readers therefore see the
+// whole file or none of it.
 class AtomicFile {
  public:
   enum class Durability {
-    process,  // survives the end of the process
-    power,    // and the loss of power
+    process,  // The file survives a crash of the process.
+    power,    // The file also survives a loss of power.
   };
 
   explicit AtomicFile(std::filesystem::path path);
@@ -30,8 +34,8 @@ class AtomicFile {
   [[noreturn]] void fail_with_errno() const;
 
   std::filesystem::path path_;
-  std::string temporary_;  // empty once committed
-  int descriptor_ = -1;
+  std::string temporary_;  // Empty after the commit.
+  Descriptor descriptor_;
 };
 
 }  // namespace octavo::base

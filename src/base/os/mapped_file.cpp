@@ -14,18 +14,12 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/os/descriptor.h"
 
 namespace octavo::base {
 namespace {
 
-constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, of Linux 5.14; older headers lack the name
-
-struct MappedDescriptor {
-  int number = -1;
-  ~MappedDescriptor() {
-    if (number >= 0) ::close(number);
-  }
-};
+constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which headers before Linux 5.14 lack.
 
 [[noreturn]] void fail_to_map(const std::filesystem::path& path, int error) {
   fail(error == ENOMEM ? ErrorKind::out_of_memory : ErrorKind::io, "cannot open {}: {}", path.string(),
@@ -36,16 +30,16 @@ struct MappedDescriptor {
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const MappedDescriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  const Descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   struct stat status {};
-  if (file.number < 0 || ::fstat(file.number, &status) != 0) fail_to_map(path, errno);
+  if (!file.is_open() || ::fstat(file.number(), &status) != 0) fail_to_map(path, errno);
   if (S_ISDIR(status.st_mode)) fail_to_map(path, EISDIR);
   if (!S_ISREG(status.st_mode)) {
     fail(ErrorKind::io, "cannot open {}: it is a pipe or a device; save it as a file first", path.string());
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return;
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number, 0);
+  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (address == MAP_FAILED) fail_to_map(path, errno);
   bytes_ = {static_cast<const std::byte*>(address), size};
 }

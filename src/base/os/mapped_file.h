@@ -6,7 +6,7 @@
 
 namespace octavo::base {
 
-// A whole file, read-only. Its bytes keep their address when the object moves.
+// Maps a whole file read-only. Its bytes keep their address when the object moves.
 class MappedFile {
  public:
   explicit MappedFile(const std::filesystem::path& path);
@@ -16,7 +16,7 @@ class MappedFile {
 
   std::span<const std::byte> bytes() const { return bytes_; }
 
-  // Maps all its pages now, which is much faster than one fault at a time.
+  // Faults all pages in now, which is much faster than one page fault at a time.
   void populate() const;
 
   // Takes the part of `range` that lies in this file out of resident memory. It stays readable.
@@ -26,7 +26,7 @@ class MappedFile {
   std::span<const std::byte> bytes_;
 };
 
-// As evict, for all that a library has mapped read-only from the files in a folder.
+// Takes out of resident memory every shared read-only mapping of a file in `folder`, such as a library makes.
 void evict_mappings_in(const std::filesystem::path& folder);
 
 }  // namespace octavo::base

@@ -60,19 +60,22 @@ std::size_t LazyMemory::in_whole_pages(std::size_t bytes) {
   return (bytes + page - 1) / page * page;
 }
 
-// Not mincore, which also counts the shared page of zeros wherever the memory was only read.
+// mincore would be simpler, but it also counts pages that were only read, which all share one page of zeros.
 std::size_t LazyMemory::committed_bytes() const {
   constexpr std::uint64_t kPresentAndExclusive = std::uint64_t{1} << 63U | std::uint64_t{1} << 56U;
   const std::size_t page = page_size();
   std::ifstream map;
-  map.rdbuf()->pubsetbuf(nullptr, 0);  // the file can be read only in whole entries, of 8 bytes for each page
+  map.rdbuf()->pubsetbuf(nullptr, 0);  // The file allows only reads of whole entries, one for each page.
   map.open("/proc/self/pagemap", std::ios::binary);
-  map.seekg(static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_) / page * 8));
+  map.seekg(
+      static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_) / page * sizeof(std::uint64_t)));
   std::array<std::uint64_t, 4096> entries{};
   std::size_t committed = 0;
   for (std::size_t left = (size_ + page - 1) / page; left > 0;) {
     const std::size_t count = std::min(left, entries.size());
-    if (!map.read(reinterpret_cast<char*>(entries.data()), static_cast<std::streamsize>(count * 8))) return 0;
+    if (!map.read(reinterpret_cast<char*>(entries.data()),
+                  static_cast<std::streamsize>(count * sizeof(std::uint64_t))))
+      return 0;
     for (std::size_t i = 0; i < count; ++i)
       committed += (entries[i] & kPresentAndExclusive) == kPresentAndExclusive ? page : 0;
     left -= count;

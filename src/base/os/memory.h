@@ -22,9 +22,12 @@ class LazyMemory {
 
   // Gives whole pages back to the system. They read as zeros again.
   void discard(std::size_t offset, std::size_t bytes);
+
+  // Rounds up to a multiple of the system's page size.
   static std::size_t in_whole_pages(std::size_t bytes);
 
-  std::size_t committed_bytes() const;  // as the system tells; 0 if it does not
+  // The bytes that physical memory backs, or 0 if the system does not report them.
+  std::size_t committed_bytes() const;
 
  private:
   std::span<std::byte> mapping_;
@@ -32,13 +35,13 @@ class LazyMemory {
   std::size_t size_ = 0;
 };
 
-// Rows of a trivial type, zeroed at first, that only ever grow in number.
+// A matrix of a trivial type, with `stride` elements in each row. It starts as zeros, and never shrinks.
 template <class T>
 class RowBuffer {
  public:
   explicit RowBuffer(std::size_t stride) : stride_(stride) {}
 
-  // Growing forgets the contents.
+  // If the buffer has to grow, its contents are lost.
   void reserve(int rows) {
     const std::size_t bytes = rows * stride_ * sizeof(T);
     if (bytes > memory_.size()) memory_ = LazyMemory(bytes);
@@ -52,7 +55,7 @@ class RowBuffer {
   LazyMemory memory_;
 };
 
-// Such as "1.5 GiB", for messages.
+// Formats a size for messages, such as "1.5 GiB".
 std::string format_bytes(std::size_t bytes);
 
 }  // namespace octavo::base

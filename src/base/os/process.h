@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-// A command's first word is looked for in PATH. No shell sees the words.
+// A command is a program, which is searched for in PATH, and its arguments. No shell is involved.
 namespace octavo::base {
 
-// Whether it starts, and ends with status 0. Its output is dropped.
+// Runs the command with its output discarded, and returns whether it exited with status 0.
 bool succeeds(std::vector<std::string> command);
 
-// Replaces this process, so that signals and the exit status are the command's own.
+// Replaces this process with the command (exec), so that signals and the exit status are the command's own.
 [[noreturn]] void become(std::vector<std::string> command);
 
 }  // namespace octavo::base

@@ -13,8 +13,10 @@
 #include <string>
 #include <thread>
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace octavo::base {
@@ -61,6 +63,19 @@ int allowed_physical_cores() {
   return static_cast<int>(cores.size());
 }
 
+#ifdef __x86_64__
+struct CpuidRegisters {
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+};
+
+// All registers are zero for a leaf that the processor lacks.
+CpuidRegisters read_cpuid(unsigned leaf, unsigned subleaf) {
+  CpuidRegisters registers;
+  __get_cpuid_count(leaf, subleaf, &registers.eax, &registers.ebx, &registers.ecx, &registers.edx);
+  return registers;
+}
+#endif
+
 }  // namespace
 
 CgroupLimits read_cgroup_limits(const std::filesystem::path& membership, const std::filesystem::path& root) {
@@ -87,6 +102,26 @@ int allowed_processors() {
   return ::sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
 }
 
+ProcessorFeatures processor_features() {
+  ProcessorFeatures has;
+#if defined(__x86_64__)
+  constexpr unsigned kAvxVnni = 1U << 4U;
+  constexpr unsigned kAmxInt8 = 1U << 25U;
+  // The builtin also checks that the system saves the registers. CPUID covers the names that older compilers
+  // lack.
+  has.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+             (read_cpuid(1, 0).ecx & bit_F16C) != 0;
+  has.avx_vnni = has.avx2 && (read_cpuid(7, 1).eax & kAvxVnni) != 0;
+  has.avx512 = has.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  has.avx512_vnni = has.avx512 && __builtin_cpu_supports("avx512vnni");
+  has.amx_int8 = (read_cpuid(7, 0).edx & kAmxInt8) != 0;
+#elif defined(__aarch64__)
+  has.neon_dot_product = (::getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#endif
+  return has;
+}
+
 bool may_use_tile_registers() {
 #if defined(__x86_64__) && defined(__linux__)
   constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, since Linux 5.16
@@ -100,8 +135,7 @@ bool may_use_tile_registers() {
 bool has_amx() {
 #ifdef __x86_64__
   constexpr unsigned kAmxBf16 = 1U << 22U;
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  return __get_cpuid_count(7, 0, &a, &b, &c, &d) != 0 && (d & kAmxBf16) != 0;
+  return (read_cpuid(7, 0).edx & kAmxBf16) != 0;
 #else
   return false;
 #endif

@@ -9,13 +9,25 @@ namespace octavo::base {
 // How many threads are worth running: the physical cores that affinity and cgroups leave this process.
 int usable_cpus();
 
-// The logical processors in the affinity mask; 0 if the system does not tell.
+// The number of logical processors in the affinity mask, or 0 if the system does not report it.
 int allowed_processors();
 
-// Whether the processor has Intel's matrix unit for bfloat16.
+// The instruction set extensions that the processor has and the system has enabled.
+struct ProcessorFeatures {
+  bool avx2 = false;  // With FMA and F16C.
+  bool avx_vnni = false;
+  bool avx512 = false;  // F, BW, DQ and VL.
+  bool avx512_vnni = false;
+  bool amx_int8 = false;  // Call may_use_tile_registers before using it.
+  bool neon_dot_product = false;
+};
+
+ProcessorFeatures processor_features();
+
+// Whether the processor has Intel's AMX instructions for bfloat16.
 bool has_amx();
 
-// Asks the system to keep that unit's registers for all of this process's threads, which it may refuse.
+// Asks the system to enable the AMX tile registers for all threads of this process. It may refuse.
 bool may_use_tile_registers();
 
 // The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.

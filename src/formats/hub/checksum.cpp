@@ -1,8 +1,5 @@
 #include "formats/hub/checksum.h"
 
-#include <openssl/evp.h>
-
-#include <array>
 #include <fstream>
 #include <vector>
 
@@ -10,16 +7,15 @@
 
 namespace octavo::hub {
 
-Checksum::Checksum(const RemoteFile& file)
-    : expected_(file.hash), context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const bool is_git_blob = file.hash.size() == 40;
-  if (!context_ || EVP_DigestInit_ex(context_.get(), is_git_blob ? EVP_sha1() : EVP_sha256(), nullptr) != 1) {
-    fail(ErrorKind::internal, "OpenSSL cannot compute the checksum of {}", file.name);
-  }
-  if (is_git_blob) add(fmt::format("blob {}{}", file.size, '\0'));
+Checksum::Checksum(const RemoteFile& file) : expected_(file.hash) {
+  constexpr std::size_t kSha1Digits = 40;
+  if (file.hash.size() == kSha1Digits)
+    hasher_.emplace<base::Sha1>().add(fmt::format("blob {}{}", file.size, '\0'));
 }
 
-void Checksum::add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+void Checksum::add(std::string_view bytes) {
+  std::visit([&](auto& hasher) { hasher.add(bytes); }, hasher_);
+}
 
 void Checksum::add_file(const std::filesystem::path& path) {
   std::ifstream stream(path, std::ios::binary);
@@ -31,13 +27,8 @@ void Checksum::add_file(const std::filesystem::path& path) {
   if (!stream.eof()) fail(ErrorKind::io, "cannot read {}", path.string());
 }
 
-bool Checksum::matches() {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  EVP_DigestFinal_ex(context_.get(), digest.data(), &size);
-  std::string hex;
-  for (unsigned i = 0; i < size; ++i) hex += fmt::format("{:02x}", digest[i]);
-  return hex == expected_;
+bool Checksum::matches() const {
+  return std::visit([](const auto& hasher) { return base::to_hex(hasher.digest()); }, hasher_) == expected_;
 }
 
 bool is_intact(const std::filesystem::path& path, const RemoteFile& file) {

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <openssl/types.h>
-
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
 
+#include "base/sha256.h"
 #include "formats/hub/remote.h"
 
 namespace octavo::hub {
 
-// The running hash of a file's bytes, of the kind that the hub gave for it.
+// Checks a file's bytes against the hash that the hub gave: SHA-256 for a large file, else git's object name.
 class Checksum {
  public:
   explicit Checksum(const RemoteFile& file);
@@ -19,15 +18,14 @@ class Checksum {
   void add(std::string_view bytes);
   void add_file(const std::filesystem::path& path);
 
-  // Ends the sum.
-  bool matches();
+  bool matches() const;
 
  private:
   std::string expected_;
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_;
+  std::variant<base::Sha256, base::Sha1> hasher_;
 };
 
-// Whether `path` exists and holds exactly that file.
+// Whether `path` exists and has the size and the hash of `file`.
 bool is_intact(const std::filesystem::path& path, const RemoteFile& file);
 
 }  // namespace octavo::hub

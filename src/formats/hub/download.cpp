@@ -1,8 +1,8 @@
 #include "formats/hub/download.h"
 
 #include "base/fail.h"
+#include "base/os/append_file.h"
 #include "formats/hub/checksum.h"
-#include "formats/hub/open_file.h"
 
 namespace octavo::hub {
 namespace {
@@ -20,8 +20,8 @@ void require_space(const std::filesystem::path& folder, const RemoteFile& file, 
 }
 
 // Brings the partial file to its full size, and says whether its checksum is then right.
-bool complete(Remote& remote, const RemoteFile& file, OpenFile& partial, const std::filesystem::path& path,
-              const DownloadCallback& on_download) {
+bool complete(Remote& remote, const RemoteFile& file, base::AppendFile& partial,
+              const std::filesystem::path& path, const DownloadCallback& on_download) {
   std::uint64_t done = partial.size();
   require_space(path.parent_path(), file, file.size - done);
   Checksum checksum(file);
@@ -55,7 +55,7 @@ bool complete(Remote& remote, const RemoteFile& file, OpenFile& partial, const s
 void download_blob(Remote& remote, const RemoteFile& file, const std::filesystem::path& blob,
                    const DownloadCallback& on_download) {
   const std::filesystem::path path = blob.string() + ".incomplete";
-  OpenFile partial(path);
+  base::AppendFile partial(path);
   if (partial.size() > file.size) partial.clear();
   const bool resumed = partial.size() > 0;
   bool intact = complete(remote, file, partial, path, on_download);

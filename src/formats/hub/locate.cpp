@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "base/fail.h"
+#include "base/os/append_file.h"
 #include "formats/hub/checksum.h"
 #include "formats/hub/download.h"
-#include "formats/hub/open_file.h"
 #include "formats/hub/repo_cache.h"
 #include "formats/hub/selection.h"
 #include "octavo/hub.h"
@@ -71,7 +71,7 @@ void fetch_file(Remote& remote, const RepoCache& cache, const std::string& name,
 
   // While another process holds the lock, the caller at least sees which file it waits for.
   if (on_download && !fs::exists(cache.blob(file.hash))) on_download({name, 0, file.size});
-  OpenFile lock(cache.locks() / (file.hash + ".lock"));
+  base::AppendFile lock(cache.locks() / (file.hash + ".lock"));
   lock.lock();
   if (!existed && fs::exists(path)) return;
   if (!is_intact(cache.blob(file.hash), file))

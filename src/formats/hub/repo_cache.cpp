@@ -5,10 +5,11 @@
 #include <random>
 
 #include "base/fail.h"
+#include "base/os/append_file.h"
+#include "base/os/folder.h"
 #include "base/unicode.h"
 #include "formats/hub/environment.h"
 #include "formats/hub/name.h"
-#include "formats/hub/open_file.h"
 #include "formats/json.h"
 
 namespace octavo::hub {
@@ -107,7 +108,7 @@ void RepoCache::mark_lacking(const std::string& commit, const std::string& file)
 void RepoCache::set_main_commit(const std::string& commit) const {
   if (main_commit() == commit) return;
   fs::create_directories(folder_ / "refs");
-  OpenFile ref(folder_ / fmt::format("main.{:08x}.incomplete", std::random_device()()));
+  base::AppendFile ref(folder_ / fmt::format("main.{:08x}.incomplete", std::random_device()()));
   ref.append(commit);  // huggingface_hub would take a newline as part of the commit
   ref.publish_as(folder_ / "refs" / "main");
 }
@@ -120,12 +121,11 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 }
 
 void fail_in_cache(const fs::filesystem_error& error) {
-  const int code = error.code().value();
-  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
   fail(ErrorKind::io, "cannot use {} in the model cache: {}; {}", error.path1().string(),
        error.code().message(),
-       full ? "make room on the disk and try again, or set HF_HOME to a folder on another disk"
-            : "set HF_HOME to a folder that you may write to");
+       base::is_out_of_space(error.code())
+           ? "make room on the disk and try again, or set HF_HOME to a folder on another disk"
+           : "set HF_HOME to a folder that you may write to");
 }
 
 }  // namespace octavo::hub

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+
+#include "base/os/descriptor.h"
+
+namespace octavo::base {
+
+// A file that is written only at its end. It and its folders are created if missing. Failures throw
+// filesystem_error.
+class AppendFile {
+ public:
+  explicit AppendFile(std::filesystem::path path);
+
+  // Waits for an exclusive advisory lock (flock, as huggingface_hub uses), and holds it until the file
+  // closes.
+  void lock();
+
+  std::uint64_t size() const;
+  void append(std::string_view bytes);
+  void clear();
+
+  // Flushes the file to disk and then renames it, so that a crash cannot leave `destination` incomplete.
+  void publish_as(const std::filesystem::path& destination);
+
+ private:
+  [[noreturn]] void throw_errno() const;
+
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+};
+
+}  // namespace octavo::base
