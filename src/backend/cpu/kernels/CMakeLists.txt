@@ -1,4 +1,4 @@
-# One source file per instruction set, each with its own flags, so never a unity build.
+# Each instruction set is one source file with its own compiler flags, so these never join a unity build.
 add_library(octavo_kernels STATIC portable.cpp)
 set_target_properties(octavo_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(octavo_kernels PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

@@ -3,13 +3,14 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "base/vector.h"
 
-// XAttention's estimate of where a block of queries attends.
+// XAttention's estimate of which blocks of keys a block of queries attends to.
 namespace octavo::cpu {
 namespace {
 
 using namespace simd;
 
-// A lane is a key, and the pattern has in that lane the query that lies on its antidiagonal.
+// Computes the query-key scores on the antidiagonals of G groups of queries. Each SIMD lane is one key, and a
+// group's pattern holds in that lane the query that shares an antidiagonal with the key.
 template <class S, int G>
 void multiply_patterns(const Antidiagonals& task, int group, float (*products)[kEstimateTokens]) {
   using F = typename S::F;
@@ -36,12 +37,13 @@ void multiply_patterns(const Antidiagonals& task, int group, float (*products)[k
   }
 }
 
-// Folds each run of `stride` products into one. Halving their count each time vectorises.
-template <class Join>
-void join_neighbours(float* products, int stride, Join join) {
+// Reduces each `stride` neighbouring products to one. It halves their count in each pass, because that loop
+// vectorises.
+template <class Reduce>
+void reduce_neighbours(float* products, int stride, Reduce reduce) {
   for (int width = 1; width < stride; width *= 2) {
     float halved[kEstimateTokens / 2];
-    for (int i = 0; i < kEstimateTokens / 2; ++i) halved[i] = join(products[2 * i], products[2 * i + 1]);
+    for (int i = 0; i < kEstimateTokens / 2; ++i) halved[i] = reduce(products[2 * i], products[2 * i + 1]);
     std::memcpy(products, halved, sizeof(halved));
   }
 }
@@ -53,9 +55,9 @@ void antidiagonals(const Antidiagonals& task, int group) {
     multiply_patterns<S, G>(task, group, products);
     for (int g = 0; g < G; ++g) {
       if (task.largest) {
-        join_neighbours(products[g], task.stride, Greater{});
+        reduce_neighbours(products[g], task.stride, Greater{});
       } else {
-        join_neighbours(products[g], task.stride, [](float a, float b) { return a + b; });
+        reduce_neighbours(products[g], task.stride, [](float a, float b) { return a + b; });
       }
       std::memcpy(task.out + (group + g) * task.out_stride, products[g],
                   kEstimateTokens / task.stride * sizeof(float));

@@ -23,7 +23,8 @@ struct Avx2 : Vectors<8> {
     store(_mm_cvtsi128_si64(_mm_packs_epi16(words, words)), to);
   }
 
-  // vpmaddubsw saturates if its unsigned side exceeds 128, so the weight's sign moves over to the input.
+  // vpmaddubsw multiplies unsigned by signed bytes, and can saturate if an unsigned byte exceeds 128. So it
+  // gets the weights' magnitudes, and their signs are applied to the inputs.
   struct Prepared {
     __m256i weights, magnitudes;
   };
@@ -40,7 +41,7 @@ struct Avx2 : Vectors<8> {
     return sum;
   }
 
-  // In 16 bits: 8 steps of 2 * 15 * 127 fit.
+  // Accumulates in 16 bits. With 4-bit weights a call adds at most 2 * 15 * 127, so 8 calls cannot overflow.
   static I dot_nibbles(I sum, U nibbles, I inputs) {
     sum = (I)_mm256_add_epi16((__m256i)sum, _mm256_maddubs_epi16((__m256i)nibbles, (__m256i)inputs));
     OCTAVO_KEEP_ORDER(sum);

@@ -18,7 +18,7 @@ struct Avx512 : Vectors<16> {
   static U load_words(const void* from) { return (U)_mm512_cvtepu16_epi32(load<__m256i>(from)); }
   static void store_bytes(I value, void* to) { store(_mm512_cvtepi32_epi8((__m512i)value), to); }
 
-  // As in Avx2, with a mask in place of vpsignb.
+  // Applies the weights' signs to the inputs as Avx2 does, but with a mask, since AVX-512 has no vpsignb.
   struct Prepared {
     __m512i magnitudes;
     __mmask64 negative;
@@ -30,9 +30,9 @@ struct Avx512 : Vectors<16> {
   }
 
   static I dot(I sum, const Prepared& prepared, I inputs) {
-    const __m512i turned =
+    const __m512i signed_inputs =
         _mm512_mask_sub_epi8((__m512i)inputs, prepared.negative, _mm512_setzero_si512(), (__m512i)inputs);
-    sum += widen((I)_mm512_maddubs_epi16(prepared.magnitudes, turned));
+    sum += widen((I)_mm512_maddubs_epi16(prepared.magnitudes, signed_inputs));
     OCTAVO_KEEP_ORDER(sum);
     return sum;
   }

@@ -9,6 +9,9 @@ struct Avx512Vnni : Avx512 {
   static constexpr bool kDotIsBiased = true;
 
   static U prepare(U biased) { return biased; }
+  // On Zen 4, prefill is bound by the multiplication ports, at 8 dot instructions in 10 cycles, because each
+  // block of 32 weights also has scales to apply. Moving some of the sums to vpmaddubsw, which runs on
+  // another port, was measured and is no faster.
   static I dot(I sum, U weights, I inputs) {
     return (I)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)weights, (__m512i)inputs);
   }

@@ -6,13 +6,16 @@
 namespace octavo::cpu {
 namespace {
 
+// Loads a vector of the scales at the end of a q8 KV tile. The keys' start at `lane` 0, and the values' at
+// kTileTokens.
 template <class S>
 OCTAVO_INLINE typename S::F tile_scales(const std::byte* tile, int head_size, int lane) {
   return S::load_half(tile + 2 * kTileTokens * head_size + 2 * lane);
 }
 
-// Keys and values of 8 bits. Queries have 8 bits too, and the softmax's weights 15: fewer would lose the many
-// small ones beside a large one. All the sums are of integers, and so exact.
+// Attention over an 8-bit KV cache. Queries are quantised to 8 bits too. The softmax weights get 15 bits,
+// because fewer would round the many small weights beside a large one to zero. All sums are integer sums, and
+// so exact.
 template <class S, int Q>
 class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
   using Base = SpanSoftmax<S, Q, ByteTiles>;
@@ -39,7 +42,7 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
         const std::byte* from =
             span_.tiles[tile + v / kTileParts] + d * kTileTokens + v % kTileParts * kLanes * 4;
         key[v] = S::prepare(load<U>(from));
-        if (v % kTileParts == 0) this->fetch_ahead(tile + v / kTileParts, d * kTileTokens);
+        if (v % kTileParts == 0) this->prefetch_next_span(tile + v / kTileParts, d * kTileTokens);
       }
       OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
         const I inputs =
@@ -57,7 +60,8 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
     }
   }
 
-  // Moves each value's scale into its weight, and rounds the weights to levels of the span's largest.
+  // Multiplies each softmax weight by its value's scale, and quantises the products to 15 bits, relative to
+  // the largest one in the span.
   void prepare_weights() {
     const int from = first_tile() * kTileTokens;
     const int to = end_tile() * kTileTokens;
@@ -65,7 +69,7 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
     for (int i = from; i < to; i += kLanes) {
       const F stored =
           tile_scales<S>(span_.tiles[i / kTileTokens], span_.head_size, kTileTokens + i % kTileTokens);
-      const F scales = lesser(stored, splat<F>(kLargestHalf));  // a masked slot may hold a NaN
+      const F scales = lesser(stored, splat<F>(kLargestHalf));  // A masked slot's scale may be NaN.
       OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
         const F weight = load<F>(scores_[q] + i) * scales;
         store(weight, scores_[q] + i);
@@ -74,9 +78,9 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
     }
     float inverses[Q];
     OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      const float most = fold(largest[q], Greater{});
-      steps_[q] = most / kLevels;
-      inverses[q] = most > kNegligible ? kLevels / most : 0;
+      const float maximum = fold(largest[q], Greater{});
+      weight_scales_[q] = maximum / kMaxLevel;
+      inverses[q] = maximum > kNegligible ? kMaxLevel / maximum : 0;
     }
     for (int i = from; i < to; i += kLanes) {
       OCTAVO_UNROLL for (int q = 0; q < Q; ++q)
@@ -89,11 +93,11 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
     constexpr int kVectors = kColumns / kLanes;
     I sums[Q][kVectors] = {};
     for (int tile = first_tile(); tile < end_tile(); ++tile) {
-      this->fetch_ahead(tile, 2 * kTileTokens * span_.head_size);
+      this->prefetch_next_span(tile, 2 * kTileTokens * span_.head_size);
       const std::byte* pair = span_.tiles[tile] + kTileTokens * span_.head_size + 2 * column;
       for (int i = tile * kTileTokens; i < (tile + 1) * kTileTokens; i += 2, pair += 2 * span_.head_size) {
         OCTAVO_UNROLL for (int line = 0; line < 2 * kColumns;
-                           line += 64) this->fetch_ahead(tile, pair + line - span_.tiles[tile]);
+                           line += 64) this->prefetch_next_span(tile, pair + line - span_.tiles[tile]);
         I value[kVectors];
         OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) value[v] = S::load_byte_pairs(pair + 2 * v * kLanes);
         OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
@@ -105,17 +109,17 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
     }
     OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
       OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) this->add_to_output(
-          q, column + v * kLanes, __builtin_convertvector(sums[q][v], F) * steps_[q]);
+          q, column + v * kLanes, __builtin_convertvector(sums[q][v], F) * weight_scales_[q]);
     }
   }
 
  private:
-  static constexpr float kLevels = 32767;  // a span of these, times 127, fits 31 bits
-  static constexpr float kLargestHalf = 65504;
+  // The largest quantised softmax weight. kSpanTokens * 32767 * 127 fits in 31 bits.
+  static constexpr float kMaxLevel = 32767;
 
   const ByteHead& query(int q) const { return *static_cast<const ByteHead*>(queries_[q].values); }
 
-  float steps_[Q];
+  float weight_scales_[Q];
   alignas(64) std::int16_t levels_[Q][kSpanTokens];
 };
 
@@ -133,29 +137,30 @@ void unpack_byte_keys(const std::byte* tile, int head_size, float* out) {
   }
 }
 
-// A Hadamard transform, over blocks of the largest power of two that divides `size`.
+// Applies an unnormalised Hadamard transform to one attention head's vector, in blocks of the largest power
+// of two that divides `size`.
 template <class S>
 void spread_outliers(float* head, int size) {
   using F = typename S::F;
   for (int i = 0; i < size; i += S::kLanes) {
     F x = load<F>(head + i);
-    OCTAVO_UNROLL for (int step = 1; step < S::kLanes; step *= 2) {
+    OCTAVO_UNROLL for (int distance = 1; distance < S::kLanes; distance *= 2) {
       F partners, signs;
       OCTAVO_UNROLL for (int lane = 0; lane < S::kLanes; ++lane) {
-        partners[lane] = x[lane ^ step];
-        signs[lane] = (lane & step) != 0 ? -1 : 1;
+        partners[lane] = x[lane ^ distance];
+        signs[lane] = (lane & distance) != 0 ? -1 : 1;
       }
       x = partners + x * signs;
     }
     store(x, head + i);
   }
-  for (int step = S::kLanes; size % (2 * step) == 0; step *= 2) {
+  for (int distance = S::kLanes; size % (2 * distance) == 0; distance *= 2) {
     for (int i = 0; i < size; i += S::kLanes) {
-      if ((i & step) != 0) continue;
+      if ((i & distance) != 0) continue;
       const F low = load<F>(head + i);
-      const F high = load<F>(head + i + step);
+      const F high = load<F>(head + i + distance);
       store(low + high, head + i);
-      store(low - high, head + i + step);
+      store(low - high, head + i + distance);
     }
   }
 }
@@ -163,10 +168,10 @@ void spread_outliers(float* head, int size) {
 template <class S>
 void quantize_head(const float* in, int size, ByteHead* out) {
   using I = typename S::I;
-  I bits{};  // compared as integers, so that a NaN reaches the scale
+  I bits{};  // Magnitudes are compared as integers, so that a NaN wins and shows in the scale.
   for (int i = 0; i < size; i += S::kLanes) bits = greater(bits, load<I>(in + i) & 0x7fffffff);
-  const std::int32_t most = fold(bits, Greater{});
-  const float largest = load<float>(&most);
+  const std::int32_t maximum = fold(bits, Greater{});
+  const float largest = load<float>(&maximum);
   const float inverse = largest > kNegligible ? 127 / largest : 0;
   typename S::U sums{};
   for (int i = 0; i < size; i += S::kLanes) {

@@ -8,6 +8,7 @@ namespace {
 
 using namespace simd;
 
+// One block of kBlockColumns floats, held in vector registers.
 template <class S>
 struct LoadedBlock {
   using F = typename S::F;
@@ -19,7 +20,7 @@ struct LoadedBlock {
     OCTAVO_UNROLL for (int p = 0; p < kParts; ++p) parts[p] = load<F>(in + p * S::kLanes);
   }
 
-  // Compared as integers, a NaN is the largest, and so reaches the scale instead of vanishing.
+  // Magnitudes are compared as integers, so that a NaN wins and shows in the scale instead of vanishing.
   OCTAVO_INLINE float largest_magnitude() const {
     I largest{};
     OCTAVO_UNROLL for (int p = 0; p < kParts; ++p) largest = greater(largest, (I)parts[p] & 0x7fffffff);
@@ -28,9 +29,13 @@ struct LoadedBlock {
   }
 };
 
-inline constexpr float kNegligible = 1e-30F;  // the inverse of anything less might overflow
+// A block whose largest magnitude is at most this is quantised to zeros, since its inverse scale might
+// overflow.
+inline constexpr float kNegligible = 1e-30F;
+inline constexpr float kLargestHalf = 65504;  // The largest finite float16.
 
-// One block is a long chain of dependent steps, so a batch of them goes through each step together.
+// Quantises activations to 8 bits. Each block is a long chain of dependent instructions, so a batch of blocks
+// goes through each stage together to hide their latency.
 template <class S>
 void quantize(const float* in, int count, ActivationBlock* out, int out_stride) {
   using F = typename S::F;
@@ -47,7 +52,7 @@ void quantize(const float* in, int count, ActivationBlock* out, int out_stride) 
     }
     for (int b = 0; b < blocks; ++b, in += kBlockColumns, out += out_stride) {
       const LoadedBlock<S> block(in);
-      U sums{};  // of the first half in the low 16 bits, and of the second in the high ones
+      U sums{};  // The low 16 bits sum the block's first half, and the high 16 bits its second half.
       OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
         const auto rounded = round_to_int<S>(block.parts[p] * inverses[b]);
         S::store_bytes(rounded, out->values + p * S::kLanes);
@@ -65,8 +70,9 @@ void quantize(const float* in, int count, ActivationBlock* out, int out_stride) 
   }
 }
 
-// The largest weight goes to about -8, the one level without a twin. Several such steps are tried, each with
-// its least-squares scale. Errors count more in large weights.
+// Quantises one block of weights to 4 bits. The weight of largest magnitude maps to about -8, the one level
+// with no positive counterpart. Several such mappings are tried, each with its least-squares scale, and the
+// best fit wins. The fit counts errors in large weights more.
 template <class S>
 float quantize_nibbles(const float* in, std::int8_t* out) {
   using F = typename S::F;
@@ -79,31 +85,32 @@ float quantize_nibbles(const float* in, std::int8_t* out) {
   F maxima = block.parts[0];
   OCTAVO_UNROLL for (int p = 1; p < block.kParts; ++p) maxima = greater(maxima, block.parts[p]);
   const float inverse = (fold(maxima, Greater{}) == largest ? -1.0F : 1.0F) / largest;
-  const auto levels = [&](int p, float reach) {
-    const F rounded = block.parts[p] * inverse * reach + kRounder - kRounder;
+  const auto levels = [&](int p, float peak_level) {
+    const F rounded = block.parts[p] * inverse * peak_level + kRounder - kRounder;
     return greater(lesser(rounded, splat<F>(7.0F)), splat<F>(-8.0F));
   };
 
-  constexpr float kReaches[] = {8.0F, 7.0F, 7.4F, 7.7F, 8.3F, 8.6F};
-  float best_fit = -1, best_reach = 0, best_scale = 0;
-  for (const float reach : kReaches) {
+  constexpr float kPeakLevels[] = {8.0F, 7.0F, 7.4F, 7.7F, 8.3F, 8.6F};
+  constexpr float kMinImportance = 0.1F;  // Lets errors in weights near zero still count.
+  float best_fit = -1, best_peak_level = 0, best_scale = 0;
+  for (const float peak_level : kPeakLevels) {
     WideSum<S> products, squares;
     OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
       const F unit = block.parts[p] * inverse;
-      const F level = levels(p, reach);
-      const F weighted = level * (unit * unit + 0.1F);
+      const F level = levels(p, peak_level);
+      const F weighted = level * (unit * unit + kMinImportance);
       products.parts[p % products.kParts] += weighted * unit;
       squares.parts[p % squares.kParts] += weighted * level;
     }
     const float product = products.total();
     const float scale = product / squares.total();
     const bool better = scale * product > best_fit;
-    best_reach = better ? reach : best_reach;
+    best_peak_level = better ? peak_level : best_peak_level;
     best_scale = better ? scale : best_scale;
     best_fit = better ? scale * product : best_fit;
   }
   OCTAVO_UNROLL for (int p = 0; p < block.kParts; ++p) {
-    S::store_bytes(round_to_int<S>(levels(p, best_reach)), out + p * S::kLanes);
+    S::store_bytes(round_to_int<S>(levels(p, best_peak_level)), out + p * S::kLanes);
   }
   return best_scale / inverse;
 }
@@ -122,21 +129,25 @@ void rms_norm(const float* in, const float* weights, int count, int size, float 
   for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) * factor * load<F>(weights + i), out + i);
 }
 
-// Both are x times a sigmoid: SiLU's of x, and GELU's of twice its tanh's argument.
+// Computes activation(gate) * up. Both activations are x * sigmoid(a): for SiLU a is x, and for GELU's tanh
+// approximation it is twice the argument of the tanh.
 template <class S, bool kIsGelu>
 void gate(float* gates, const float* up, int count) {
   using F = typename S::F;
+  constexpr float kGeluLinear = 1.5957691216F;  // 2 * sqrt(2 / pi)
+  constexpr float kGeluCubic = 0.0713548163F;   // 0.044715 * kGeluLinear
+  constexpr float kMaxExponent = 88.0F;         // Keeps exp within a float's range.
   for (int i = 0; i < count; i += S::kLanes) {
     const F x = load<F>(gates + i);
-    const F argument = kIsGelu ? x * (x * x * 0.0713548163F + 1.5957691216F) : x;
-    store(x / (exp<S>(lesser(splat<F>(88.0F), -argument)) + 1.0F) * load<F>(up + i), gates + i);
+    const F argument = kIsGelu ? x * (x * x * kGeluCubic + kGeluLinear) : x;
+    store(x / (exp<S>(lesser(splat<F>(kMaxExponent), -argument)) + 1.0F) * load<F>(up + i), gates + i);
   }
 }
 
 template <class S>
 void to_half(const float* in, int count, std::uint16_t* out) {
   using F = typename S::F;
-  const F limit = splat<F>(65504.0F);
+  const F limit = splat<F>(kLargestHalf);
   for (int i = 0; i < count; i += S::kLanes) {
     S::store_half(greater(-limit, lesser(limit, load<F>(in + i))), out + i);
   }

@@ -9,36 +9,40 @@
 // on every instruction set with a fused multiply-add.
 namespace octavo::cpu {
 
-inline constexpr int kPanelRows = 32;     // weight rows that are stored, and computed, together
-inline constexpr int kBlockColumns = 32;  // inputs that share a scale
-inline constexpr int kTileTokens = 16;    // cache slots that are stored together
-inline constexpr int kSpanTiles = 16;     // tiles that share a softmax maximum
+inline constexpr int kPanelRows = 32;     // Weight rows that are stored and multiplied together.
+inline constexpr int kBlockColumns = 32;  // Activations that share a quantisation scale.
+inline constexpr int kTileTokens = 16;    // Tokens whose keys and values are stored together.
+inline constexpr int kSpanTiles = 16;     // KV tiles in a span, which has a softmax of its own.
 inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
 
+// How packed weights are stored. Each is one of the block types below.
 enum class Format { f32, f16, bf16, q8, q4, q5, q4k, q5k, q6, wide };
 inline constexpr int kFormats = 10;
 
 enum class KvType { f16, f32, q8 };
 inline constexpr int kKvTypes = 3;
 
-// 32 inputs of one token. Weights are stored unsigned, and the offsets take their bias out of a sum.
+// 32 activations of one token, quantised to 8 bits. They have their own scale even beside a K-quant's 256
+// weights, which is more accurate than one scale for 256. Weights are stored unsigned, with a bias added, and
+// the offsets cancel that bias in a dot product.
 struct ActivationBlock {
   std::int8_t values[kBlockColumns];  // -127 to 127
   float scale;
   std::int32_t byte_offset;    // -128 * the sum of the values
-  std::int32_t half_offset;    // -128 * the sum of the first 16
-  std::int32_t nibble_offset;  // -8 * the sum
-  float total;                 // the scale times the sum
+  std::int32_t half_offset;    // -128 * the sum of the first 16 values
+  std::int32_t nibble_offset;  // -8 * the sum of the values
+  float total;                 // scale * the sum of the values
 };
 
-// A panel is a row of blocks, and a block has kRuns runs of 32 columns. A "step" holds four neighbouring
-// columns of each row, so that one vector of it, times four broadcast inputs, adds to as many outputs as it
-// has lanes.
+// A panel is kPanelRows rows of a weight matrix, stored as a sequence of blocks. A block has kRuns runs of 32
+// columns, and a run has 8 quads of 4 columns. This type holds one quad for all the rows: one vector of it,
+// times four broadcast activations, adds to one output in each lane.
 using Step = std::uint8_t[kPanelRows][4];
 
-// A run's levels, unsigned. With fewer than 8 bits they lie in two planes, for the lower 4 bits and the rest.
-// A plane of N bits is N steps, and has the run's step s in its step s % N, from bit s / N * N of each byte.
+// A run's quantised weights ("levels"), unsigned. With fewer than 8 bits they lie in two bit planes: one for
+// the low 4 bits and one for the rest. A plane of N bits takes N elements of the array, and holds the run's
+// quad q in its element q % N, from bit q / N * N of each byte.
 template <int kBits>
 struct Levels {
   static constexpr int kLowBits = kBits == 8 ? 8 : 4;
@@ -46,8 +50,10 @@ struct Levels {
   Step steps[kBits];
 };
 
-// Each kind of block is a case of formats::Run, with kBias added to its levels. A run has kScales scales and
-// kMinimums minimums. What is called a scale here is f16.
+// Each block type stores a special case of formats::Run, with kBias added to its levels. A run has kScales
+// scales and kMinimums minimums. The `scales` and `min_scales` arrays are float16.
+//
+// This one is for Q8_0, Q4_0 and Q5_0: a weight is scale * (level - kBias).
 template <int kLevelBits>
 struct PlainBlock {
   static constexpr int kBits = kLevelBits, kBias = 1 << (kBits - 1), kRuns = 1, kScales = 1, kMinimums = 0;
@@ -55,16 +61,19 @@ struct PlainBlock {
   Levels<kBits> levels[kRuns];
 };
 
-// Q4_K and Q5_K. Each run has a nibble of each word of factors.
+// For Q4_K and Q5_K. Each run has a 6-bit factor for the scale and one for the minimum, and run r keeps their
+// bits in nibble r of the three words.
 template <int kLevelBits>
 struct MinimumBlock {
   static constexpr int kBits = kLevelBits, kBias = 0, kRuns = 8, kScales = 1, kMinimums = 1;
   std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
   std::uint32_t low_factors[kPanelRows], low_min_factors[kPanelRows];
-  std::uint32_t high_factors[kPanelRows];  // two bits of the factor, and then two of the minimum's
+  // In each nibble: the scale factor's top two bits, then the minimum factor's.
+  std::uint32_t high_factors[kPanelRows];
   Levels<kBits> levels[kRuns];
 };
 
+// For Q6_K, whose runs have a scale factor for each half.
 struct Q6Block {
   static constexpr int kBits = 6, kBias = 32, kRuns = 8, kScales = 2, kMinimums = 0;
   std::uint16_t scales[kPanelRows];
@@ -72,11 +81,11 @@ struct Q6Block {
   Levels<kBits> levels[kRuns];
 };
 
-// Holds the rarer types without loss.
+// Holds any other quantised type without loss, at a byte for each weight.
 struct WideBlock {
   static constexpr int kBits = 8, kBias = 128, kRuns = 1, kScales = 1, kMinimums = 2;
   std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
-  std::int8_t factors[kPanelRows][2];  // the second is unused
+  std::int8_t factors[kPanelRows][2];  // The second of each pair is unused.
   std::int8_t min_factors[kPanelRows][2];
   Levels<kBits> levels[kRuns];
 };
@@ -87,10 +96,11 @@ struct FloatBlock {
   Element columns[kBlockColumns][kPanelRows];
 };
 
-// One panel times some tokens. Quantised formats read `blocks`, and float formats `floats`.
+// The arguments for multiplying one panel by some tokens' activations. Quantised formats read `blocks`, and
+// float formats read `floats`.
 struct PanelProduct {
   const std::byte* panel;
-  int block_count;  // of 32 columns
+  int block_count;  // The number of columns, divided by kBlockColumns.
   int tokens;
   const ActivationBlock* blocks;  // [tokens, block_count]
   const float* floats;            // [tokens, block_count * kBlockColumns]
@@ -99,14 +109,15 @@ struct PanelProduct {
 
 inline constexpr int kMatrixTokens = 16;
 
-// One block of 16 tokens, as a matrix unit reads it.
+// One ActivationBlock for each of 16 tokens, in the layout that AMX loads.
 struct alignas(64) ActivationTile {
   std::int8_t values[kMatrixTokens][kBlockColumns];
   float scales[kMatrixTokens];
   float totals[kMatrixTokens], half_totals[2][kMatrixTokens];
 };
 
-// One panel times whole tiles of tokens. After an odd number of blocks, each row of tiles has one of zeros.
+// The arguments for multiplying one panel by whole tiles of tokens with AMX. If `block_count` is odd, each
+// row of `inputs` must end with an extra tile of zeros.
 struct TileProduct {
   const std::byte* panel;
   int block_count;
@@ -117,72 +128,81 @@ struct TileProduct {
 };
 
 struct MatrixKernels {
-  void (*multiply[kFormats])(const TileProduct& product);  // by Format, for the quantised ones
+  void (*multiply[kFormats])(const TileProduct& product);  // Indexed by Format; null for float formats.
 };
 
-// One head's vector in 8 bits: this, and then its levels.
+// The header of one attention head's vector, quantised to 8 bits. Its levels follow it in memory.
 struct ByteHead {
   float scale;
   std::int32_t offset;  // -128 * the sum of the levels
 };
 
-// A query's softmax so far. It starts with max = -infinity, sum = 0 and a zeroed `out`.
+// One query with the state of its online softmax. It starts with max = -infinity, sum = 0 and a zeroed `out`.
 struct Query {
-  const void* values;  // head_size floats, already scaled; for a q8 cache, a ByteHead
-  float* out;          // head_size; not yet divided by the sum
-  int first, end;      // the logical positions that it sees
+  const void* values;  // head_size floats, already scaled; or a ByteHead for a q8 KV cache.
+  float* out;          // [head_size]: the weighted sum of values, not yet divided by `sum`.
+  int first, end;      // The query attends to the logical positions [first, end).
   float max, sum;
 };
 
-// One KV head's part of positions [start, start + kSpanTokens), where start is a multiple of kSpanTokens.
-// A tile holds its keys as [head_size, kTileTokens] and then its values as [kTileTokens, head_size].
-// In q8 they are [head_size / 4, kTileTokens, 4] with 128 added, and [kTileTokens / 2, head_size, 2]; and
-// then come the keys' scales and the values' scales, in f16.
+// One KV head's keys and values at positions [start, start + kSpanTokens), where start is a multiple of
+// kSpanTokens.
+//
+// A float tile holds its keys as [head_size, kTileTokens] and then its values as [kTileTokens, head_size]. A
+// q8 tile holds its keys as [head_size / 4, kTileTokens, 4] with 128 added, then its values as
+// [kTileTokens / 2, head_size, 2], and then the keys' scales and the values' scales in float16.
 struct Span {
-  const std::byte* tiles[kSpanTiles];  // only those that some query sees need be set
+  const std::byte* tiles[kSpanTiles];  // A tile that no query attends to may be left unset.
   int start;
-  int head_size;                            // a multiple of 16
-  const std::byte* ahead[kSpanTiles] = {};  // tiles that come next, to fetch meanwhile; all of them, or none
+  int head_size;                            // A multiple of 16.
+  const std::byte* ahead[kSpanTiles] = {};  // The next span's tiles, to prefetch. Set all or none.
 };
 
+// The number of keys that one call of XAttention's estimate covers.
 inline constexpr int kEstimateTokens = 64;
 
-// For each group of `stride` queries and each of `stride` keys, the sum or the largest of the scores on their
-// antidiagonal.
+// The arguments of XAttention's estimate. For each group of `stride` queries and each group of `stride` keys,
+// it gives the sum of the scores on their antidiagonal, or the maximum if `largest` is set.
 struct Antidiagonals {
-  const float* patterns;  // [groups, head_size, kTileTokens]: each lane has the query that meets its key
-  const float* keys;      // [kEstimateTokens / kTileTokens, head_size, kTileTokens]
-  float* out;             // [groups, out_stride], of which each row gets kEstimateTokens / stride
+  // [groups, head_size, kTileTokens]: each lane holds the query that pairs with that lane's key.
+  const float* patterns;
+  const float* keys;  // [kEstimateTokens / kTileTokens, head_size, kTileTokens]
+  float* out;         // [groups, out_stride]; kEstimateTokens / stride are written to each row.
   std::size_t out_stride;
   int groups, head_size;
-  int stride;  // divides kTileTokens
+  int stride;  // Must divide kTileTokens.
   bool largest;
 };
 
-// Counts are multiples of kBlockColumns unless they say otherwise.
+// One instruction set's kernels. A `count` of floats is a multiple of kBlockColumns, unless its comment says
+// otherwise.
 struct Kernels {
-  void (*multiply[kFormats])(const PanelProduct& product);                // by Format
-  void (*attend[kKvTypes])(const Span& span, Query* queries, int count);  // by KvType
+  void (*multiply[kFormats])(const PanelProduct& product);                // Indexed by Format.
+  void (*attend[kKvTypes])(const Span& span, Query* queries, int count);  // Indexed by KvType.
+  // Merges `part`, the result of attending to one span alone, into `query`.
   void (*merge)(const Query& part, int head_size, Query& query);
-  void (*unpack_keys[kKvTypes])(const std::byte* tile, int head_size,
-                                float* out);  // [head_size, kTileTokens]
+  // Converts a KV tile's keys to floats, as [head_size, kTileTokens].
+  void (*unpack_keys[kKvTypes])(const std::byte* tile, int head_size, float* out);
   void (*antidiagonals)(const Antidiagonals& task, int first_group);
-  // value = exp((value - the largest) * factor), for a multiple of 16. Returns their sum.
+  // Sets each value to exp((value - maximum) * factor), and returns their sum. `count` is a multiple of 16.
   float (*exponentials)(float* values, int count, float factor);
-  // Turns a head so that its outliers are shared out. It multiplies dot products by size & -size.
+  // Applies a Hadamard transform to one attention head's vector, to spread its outliers before quantising. It
+  // is not normalised: it multiplies dot products by the largest power of two that divides `size`.
   void (*spread_outliers)(float* head, int size);
   void (*quantize_head)(const float* in, int size, ByteHead* out);
   void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
-  // One block of weights as values from -8 to 7. Returns their scale.
+  // Quantises one block of weights to levels from -8 to 7, and returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
-  // `count` is a multiple of 16, with zeros after the first `size`.
+  // Normalises `size` values. `count` is `size` padded to a multiple of 16, and the padding must be zero.
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
-  void (*gate[2])(float* gate, const float* up, int count);  // gate = f(gate) * up, by model::Activation
-  void (*to_half)(const float* in, int count, std::uint16_t* out);  // saturates; a multiple of 16
-  const MatrixKernels* matrix = nullptr;                            // where the processor has a matrix unit
+  // Computes gate = activation(gate) * up. Indexed by model::Activation.
+  void (*gate[2])(float* gate, const float* up, int count);
+  // Converts to float16, and clamps to its finite range. `count` is a multiple of 16.
+  void (*to_half)(const float* in, int count, std::uint16_t* out);
+  const MatrixKernels* matrix = nullptr;  // Null unless the processor has AMX.
 };
 
-// Each is defined only for its architecture, and runs only on a processor that has it.
+// Each table is defined only for its architecture, and may be used only on a processor with its instructions.
 extern const Kernels kPortableKernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx2VnniKernels;

@@ -10,7 +10,8 @@ namespace {
 
 using namespace simd;
 
-// The outputs of V vectors of a panel's rows for T tokens, held in registers while the blocks go by.
+// The register tile of a matrix product: V vectors of a panel's rows for T tokens. The outputs stay in
+// registers throughout the loop over the blocks.
 template <class S, int V, int T>
 struct MatmulTile {
   using F = typename S::F;
@@ -18,9 +19,9 @@ struct MatmulTile {
   using U = typename S::U;
   using Sums = I[T][V];
 
-  const ActivationBlock* blocks;  // the first token's current block
+  const ActivationBlock* blocks;  // The first token's current block.
   const float* floats;
-  std::ptrdiff_t stride;  // blocks from one token to the next
+  std::ptrdiff_t stride;  // The distance from one token's blocks to the next token's, in blocks.
   int first_row;
   WeightStream stream = {};
   F out[T][V] = {};
@@ -28,8 +29,8 @@ struct MatmulTile {
   OCTAVO_INLINE const ActivationBlock& input(int token) const { return blocks[token * stride]; }
   OCTAVO_INLINE int row(int vector) const { return first_row + vector * S::kLanes; }
 
-  OCTAVO_INLINE I inputs(int token, int step) const {
-    return splat<I>(load<std::int32_t>(input(token).values + 4 * step));
+  OCTAVO_INLINE I inputs(int token, int quad) const {
+    return splat<I>(load<std::int32_t>(input(token).values + 4 * quad));
   }
 
   template <class Each>
@@ -37,7 +38,8 @@ struct MatmulTile {
     OCTAVO_UNROLL for (int t = 0; t < T; ++t) { OCTAVO_UNROLL for (int v = 0; v < V; ++v) each(t, v); }
   }
 
-  // What takes a block's bias out of the sum over a part of its run.
+  // The term that cancels the weights' bias in the dot product over one part of a run. A part is the columns
+  // that share a scale.
   template <class Block>
   OCTAVO_INLINE std::int32_t offset(int token, int part) const {
     const ActivationBlock& in = input(token);
@@ -48,38 +50,41 @@ struct MatmulTile {
   }
 
   template <class Block>
-  OCTAVO_INLINE void add_step(Sums& sums, const RunReader<S, Block>& run, int turn) const {
-    // Steps that share their bytes come together.
-    const int step = Block::kScales == 2 || Block::kBits == 8 ? turn : turn / 2 + turn % 2 * 4;
-    stream.fetch<sizeof(Block) / Block::kRuns, 8>(turn);
+  OCTAVO_INLINE void add_quad(Sums& sums, const RunReader<S, Block>& run, int order) const {
+    // Quads whose nibbles lie in the same bytes are taken one after the other, so that they share a load.
+    const int quad = Block::kScales == 2 || Block::kBits == 8 ? order : order / 2 + order % 2 * 4;
+    stream.prefetch<sizeof(Block) / Block::kRuns, 8>(order);
     if constexpr (Block::kBits == 8) {
       decltype(S::prepare(U{})) prepared[V];
-      OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(step, row(v)));
-      for_outputs([&](int t, int v) { sums[t][v] = S::dot(sums[t][v], prepared[v], inputs(t, step)); });
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(quad, row(v)));
+      for_outputs([&](int t, int v) { sums[t][v] = S::dot(sums[t][v], prepared[v], inputs(t, quad)); });
     } else {
       U levels[V];
-      OCTAVO_UNROLL for (int v = 0; v < V; ++v) levels[v] = run.levels(step, row(v));
-      for_outputs([&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], levels[v], inputs(t, step)); });
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) levels[v] = run.levels(quad, row(v));
+      for_outputs([&](int t, int v) { sums[t][v] = S::dot_nibbles(sums[t][v], levels[v], inputs(t, quad)); });
     }
   }
 
-  // The exact sums over the columns that share a scale.
+  // Computes the exact integer dot products over one part of a run.
   template <class Block>
   OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) const {
-    constexpr int kSteps = 8 / Block::kScales;
+    constexpr int kQuads = 8 / Block::kScales;
     for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
     if constexpr (S::kDotIsBiased || Block::kBits == 8) {
-      OCTAVO_UNROLL for (int i = 0; i < kSteps; ++i) add_step(sums, run, part * kSteps + i);
+      OCTAVO_UNROLL for (int i = 0; i < kQuads; ++i) add_quad(sums, run, part * kQuads + i);
     } else {
-      constexpr int kPile = 128 >> Block::kBits;  // steps whose sums fit 16 bits
-      OCTAVO_UNROLL for (int first = 0; first < kSteps; first += kPile) {
+      // As many quads as can be summed in 16 bits without overflow.
+      constexpr int kNarrowQuads = 128 >> Block::kBits;
+      OCTAVO_UNROLL for (int first = 0; first < kQuads; first += kNarrowQuads) {
         Sums narrow = {};
-        OCTAVO_UNROLL for (int i = first; i < first + kPile; ++i) add_step(narrow, run, part * kSteps + i);
+        OCTAVO_UNROLL for (int i = first; i < first + kNarrowQuads; ++i)
+            add_quad(narrow, run, part * kQuads + i);
         for_outputs([&](int t, int v) { sums[t][v] += S::widen(narrow[t][v]); });
       }
     }
   }
 
+  // Adds the products of the block's run `index` to the outputs.
   template <class Block>
   OCTAVO_INLINE void add(const Block& block, int index) {
     const RunReader<S, Block> run{block, index};
@@ -108,7 +113,7 @@ struct MatmulTile {
   template <class Element>
   OCTAVO_INLINE void add(const FloatBlock<Element>& block, int /*index*/) {
     _Pragma("GCC unroll 1") for (int column = 0; column < kBlockColumns; ++column) {
-      stream.fetch<sizeof(block), kBlockColumns>(column);
+      stream.prefetch<sizeof(block), kBlockColumns>(column);
       F loaded[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) loaded[v] = load_floats<S>(block.columns[column] + row(v));
       for_outputs([&](int t, int v) {
@@ -118,8 +123,8 @@ struct MatmulTile {
   }
 };
 
-// The first pass over a panel streams it from memory. Each later one finds it cached, and so has time to
-// fetch a share of the next panel.
+// Multiplies one register tile across the whole panel. The first pass over a panel streams it from memory.
+// Later passes find it in the cache, so each of them prefetches a share of the next panel.
 template <class S, class Block, int V, int T>
 [[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product, int first_token,
                                                    int first_row, int pass) {
@@ -133,7 +138,7 @@ template <class S, class Block, int V, int T>
 
   MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
   if constexpr (T == 1 && S::kDotIsBiased && std::is_same_v<Block, PlainBlock<8>>)
-    tile.stream.expect_little_arithmetic();
+    tile.stream.use_short_distance();
   for (std::ptrdiff_t b = 0; b < count; ++b) {
     if (pass == 0) {
       tile.stream.reading = product.panel + b * kRunBytes;
@@ -145,8 +150,8 @@ template <class S, class Block, int V, int T>
     } else {
       tile.floats = product.floats + (first_token * count + b) * kBlockColumns;
     }
-    const auto place = static_cast<std::size_t>(b);
-    tile.add(panel[place / Block::kRuns], static_cast<int>(place % Block::kRuns));
+    const auto run_index = static_cast<std::size_t>(b);
+    tile.add(panel[run_index / Block::kRuns], static_cast<int>(run_index % Block::kRuns));
   }
   float* out = product.out + first_token * kPanelRows;
   tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });
@@ -163,10 +168,11 @@ void multiply_tokens(const PanelProduct& product, int first_token, int tokens, i
   }
 }
 
-inline constexpr int kChunkRuns = 16;      // unpacked, they fit the first-level cache
-inline constexpr int kLeastToUnpack = 32;  // tokens
+inline constexpr int kChunkRuns = 16;          // This many unpacked runs fit in the L1 cache.
+inline constexpr int kMinTokensToUnpack = 32;  // With fewer tokens, unpacking the weights does not pay.
 
-// Adds a chunk's runs to a whole tile of tokens' outputs, and meanwhile fetches a line for each from `ahead`.
+// Adds the products of `count` unpacked runs to one register tile's outputs. For each run it prefetches one
+// cache line from `ahead`.
 template <class S, class Block>
 [[gnu::noinline, gnu::flatten]] void add_chunk(const Unpacked<Block>* runs, int count,
                                                const ActivationBlock* blocks, int stride, float* out,
@@ -181,7 +187,8 @@ template <class S, class Block>
   tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });
 }
 
-// Unpacks each weight once for all the whole tiles of tokens, and returns how many tokens those are.
+// Unpacks each weight once, and reuses it for all the tokens that fill whole register tiles. Returns the
+// number of those tokens.
 template <class S, class Block>
 int multiply_unpacked(const PanelProduct& product) {
   constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
@@ -205,13 +212,13 @@ int multiply_unpacked(const PanelProduct& product) {
   return tokens;
 }
 
-// Tokens are spread evenly over the tiles: 7 go as 4 + 3, which is faster than 6 + 1.
+// Tokens are spread evenly over the register tiles: 7 tokens run as 4 + 3, which is faster than 6 + 1.
 template <class S, class Block>
 void multiply(const PanelProduct& product) {
   int pass = 0;
   int done = 0;
   if constexpr (requires { requires Block::kBits < 8; }) {
-    if (product.tokens >= kLeastToUnpack) done = multiply_unpacked<S, Block>(product);
+    if (product.tokens >= kMinTokensToUnpack) done = multiply_unpacked<S, Block>(product);
   }
   for (int tiles = (product.tokens - done + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
     const int tokens = (product.tokens - done + tiles - 1) / tiles;

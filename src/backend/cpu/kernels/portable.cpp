@@ -14,7 +14,7 @@ struct Portable : Vectors<4> {
   using FourWords = std::uint16_t __attribute__((vector_size(8)));
   using FourBytes = std::int8_t __attribute__((vector_size(4)));
 
-  // Not fused: without the instruction that would be a hundred times slower.
+  // This rounds twice: a fused multiply-add in software would be a hundred times slower.
   static F fma(F a, F b, F c) { return a * b + c; }
 
   static U load_words(const void* from) { return __builtin_convertvector(load<FourWords>(from), U); }
@@ -23,7 +23,7 @@ struct Portable : Vectors<4> {
   static F load_half(const void* from) {
     const U half = load_words(from);
     const U shifted = (half & 0x7fffU) << 13U;
-    const U finite = (U)((F)shifted * 0x1p112F);  // moves the exponent's bias, and normalises a subnormal
+    const U finite = (U)((F)shifted * 0x1p112F);  // Rebiases the exponent, and normalises a subnormal.
     return (F)(((half & 0x8000U) << 16U) | ((half & 0x7c00U) == 0x7c00U ? shifted | 0x7f800000U : finite));
   }
 

@@ -8,7 +8,8 @@ namespace {
 
 using namespace simd;
 
-// Unpacks one run of a block, for the vector of rows that starts at `row`. Every scale is exact in a float.
+// Unpacks one run of a block. Each method returns a vector with one lane for each row, starting at `row`.
+// Every scale is exactly representable as a float.
 template <class S, class Block>
 struct RunReader {
   using F = typename S::F;
@@ -20,21 +21,21 @@ struct RunReader {
 
   OCTAVO_INLINE U plane(int index, int row) const { return load<U>(block.levels[run].steps[index][row]); }
 
-  // Four columns of each row, as stored: with the block's bias added.
-  OCTAVO_INLINE U levels(int step, int row) const {
-    if constexpr (Block::kBits == 8) return plane(step, row);
-    const U low = plane(step % 4, row) >> (step / 4 * 4) & 0x0f0f0f0fU;
+  // One quad (four columns) of each row, a byte for each level, with the block's bias still added.
+  OCTAVO_INLINE U levels(int quad, int row) const {
+    if constexpr (Block::kBits == 8) return plane(quad, row);
+    const U low = plane(quad % 4, row) >> (quad / 4 * 4) & 0x0f0f0f0fU;
     constexpr int kHigh = Block::kBits - 4;
     if constexpr (kHigh == 1 || kHigh == 2) {
-      const U high = plane(4 + step % kHigh, row);
-      const int from = step / kHigh * kHigh;
+      const U high = plane(4 + quad % kHigh, row);
+      const int from = quad / kHigh * kHigh;
       return low | ((from < 4 ? high << (4 - from) : high >> (from - 4)) &
                     (kHigh == 1 ? 0x10101010U : 0x30303030U));
     }
     return low;
   }
 
-  // One of two signed bytes of each row.
+  // Converts byte `which` of each row's pair of signed bytes to a float.
   OCTAVO_INLINE static F signed_factor(const void* pairs, int which) {
     return __builtin_convertvector((I)(S::load_words(pairs) << (24 - 8 * which)) >> 24, F);
   }
@@ -57,7 +58,7 @@ struct RunReader {
     }
   }
 
-  // Negated.
+  // Returns the minimum negated, so that a fused multiply-add subtracts it.
   OCTAVO_INLINE F minimum(int part, int row) const {
     const F common = -S::load_half(block.min_scales + row);
     if constexpr (Block::kMinimums == 2) {
@@ -68,7 +69,8 @@ struct RunReader {
   }
 };
 
-// One run of a block with a byte for each level and floats for its scales, for when many tokens will read it.
+// One run expanded to a byte for each level and float scales, so that many tokens can read it without
+// unpacking it again.
 template <class Block>
 struct alignas(64) Unpacked {
   static constexpr int kBits = Block::kBits, kBias = Block::kBias, kRuns = 1, kScales = Block::kScales,
@@ -77,7 +79,7 @@ struct alignas(64) Unpacked {
   template <class S>
   OCTAVO_INLINE void assign(const RunReader<S, Block>& run) {
     OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
-      OCTAVO_UNROLL for (int step = 0; step < 8; ++step) store(run.levels(step, row), steps[step][row]);
+      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(run.levels(quad, row), steps[quad][row]);
       OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
           store(run.scale(part, row), scales[part] + row);
       if constexpr (kMinimums == 1) store(run.minimum(0, row), scales[kScales] + row);
@@ -85,7 +87,7 @@ struct alignas(64) Unpacked {
   }
 
   Step steps[8];
-  float scales[kScales + kMinimums][kPanelRows];  // and then the minimum
+  float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimum.
 };
 
 template <class S, class Block>
@@ -95,7 +97,7 @@ struct RunReader<S, Unpacked<Block>> {
   const Unpacked<Block>& block;
   int run;
 
-  OCTAVO_INLINE auto levels(int step, int row) const { return load<typename S::U>(block.steps[step][row]); }
+  OCTAVO_INLINE auto levels(int quad, int row) const { return load<typename S::U>(block.steps[quad][row]); }
   OCTAVO_INLINE F scale(int part, int row) const { return load<F>(block.scales[part] + row); }
   OCTAVO_INLINE F minimum(int /*part*/, int row) const { return scale(Block::kScales, row); }
 };

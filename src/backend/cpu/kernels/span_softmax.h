@@ -8,14 +8,17 @@ namespace {
 
 using namespace simd;
 
-// Q queries against one span. The span's softmax is worked out by itself and then merged into each query's,
-// so that the result cannot depend on which queries went together. A masked position has weight exactly 0.
-// `Tiles` derives from this, and multiplies by the keys and values of one type of cache.
+// Attention of Q queries over one span of the KV cache. The span's softmax is computed by itself and then
+// merged into each query's online softmax, so the result does not depend on which queries are batched
+// together. A masked position has a weight of exactly 0.
+//
+// `Tiles` derives from this class (CRTP) for one KV type. It supplies score (queries times keys),
+// prepare_weights and mix (softmax weights times values).
 template <class S, int Q, class Tiles>
 class SpanSoftmax {
  public:
-  SpanSoftmax(const Span& span, Query* queries, bool fetches)
-      : span_(span), queries_(queries), fetches_(fetches) {
+  SpanSoftmax(const Span& span, Query* queries, bool prefetches)
+      : span_(span), queries_(queries), prefetches_(prefetches) {
     for (int q = 0; q < Q; ++q) {
       if (first_of(q) >= end_of(q)) continue;
       first_ = lesser(first_, first_of(q));
@@ -43,44 +46,48 @@ class SpanSoftmax {
   using I = typename S::I;
   static constexpr int kLanes = S::kLanes;
   static constexpr int kTileParts = kTileTokens / kLanes;
-  // A few queries alone would leave the multipliers waiting for each other, so they take a wider tile.
+  // With few queries there are too few independent sums to hide the multipliers' latency, so the register
+  // tile is wider.
   static constexpr int kColumnsAtOnce = kLanes == 16 ? 64 : Q <= 2 ? 32 : 16;
   static constexpr int kTilesAtOnce = kColumnsAtOnce / kTileTokens;
   static constexpr float kNoScore = -__builtin_inff();
-  static constexpr float kLowestScore = -1e38F;  // the maximum for a query that sees nothing here
+  // The maximum score of a query that attends to nothing in this span. It is finite, to avoid infinity minus
+  // infinity.
+  static constexpr float kLowestScore = -1e38F;
 
   int first_of(int q) const { return greater(queries_[q].first - span_.start, 0); }
   int end_of(int q) const { return lesser(queries_[q].end - span_.start, kSpanTokens); }
   int first_tile() const { return first_ / kTileTokens; }
   int end_tile() const { return (end_ + kTileTokens - 1) / kTileTokens; }
 
-  // Asks for the line of the next span that matches the one being read, so that memory never idles.
-  OCTAVO_INLINE void fetch_ahead(int tile, std::size_t offset) const {
-    if (fetches_) __builtin_prefetch(span_.ahead[tile] + offset, 0, 2);
+  // Prefetches the next span's cache line at the same offset as the one being read, to keep memory busy.
+  OCTAVO_INLINE void prefetch_next_span(int tile, std::size_t offset) const {
+    if (prefetches_) __builtin_prefetch(span_.ahead[tile] + offset, 0, 2);
   }
 
   OCTAVO_INLINE void add_to_output(int q, int column, F sums) {
     float* out = queries_[q].out + column;
-    store(S::fma(sums, splat<F>(shares_[Q + q]), load<F>(out) * shares_[q]), out);
+    store(S::fma(sums, splat<F>(rescales_[Q + q]), load<F>(out) * rescales_[q]), out);
   }
 
   void mask() {
     const int from = first_tile() * kTileTokens;
     const int to = end_tile() * kTileTokens;
-    constexpr int kCounting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    constexpr int kLaneIndices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     for (int q = 0; q < Q; ++q) {
-      const auto hide = [&](int i) {
-        const I position = load<I>(kCounting) + i;
+      const auto mask_vector = [&](int i) {
+        const I position = load<I>(kLaneIndices) + i;
         const F scores = position < first_of(q) ? splat<F>(kNoScore) : load<F>(scores_[q] + i);
         store(position < end_of(q) ? scores : splat<F>(kNoScore), scores_[q] + i);
       };
-      for (int i = from; i < lesser(first_of(q), to); i += kLanes) hide(i);
-      for (int i = to - kLanes; i >= from && i + kLanes > end_of(q); i -= kLanes) hide(i);
+      for (int i = from; i < lesser(first_of(q), to); i += kLanes) mask_vector(i);
+      for (int i = to - kLanes; i >= from && i + kLanes > end_of(q); i -= kLanes) mask_vector(i);
     }
   }
 
-  // Turns the scores into weights, and works out the shares of the old and the new in each output. The
-  // queries go side by side, since each alone is one long chain of dependent steps.
+  // Converts the scores to softmax weights, and computes the factors that rescale each query's earlier output
+  // and this span's. The queries are interleaved, since each alone is one long chain of dependent
+  // instructions.
   void softmax() {
     const int from = first_tile() * kTileTokens;
     const int to = end_tile() * kTileTokens;
@@ -93,8 +100,8 @@ class SpanSoftmax {
     OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
       max[q] = fold(maxima[q], Greater{});
       const float merged = greater(queries_[q].max, max[q]);
-      shares_[q] = queries_[q].max - merged;
-      shares_[Q + q] = max[q] - merged;
+      rescales_[q] = queries_[q].max - merged;
+      rescales_[Q + q] = max[q] - merged;
       queries_[q].max = merged;
     }
     WideSum<S> sums[Q];
@@ -108,41 +115,44 @@ class SpanSoftmax {
         }
       }
     }
-    for (int i = 0; i < 2 * Q; i += kLanes) store(exp<S>(load<F>(shares_ + i)), shares_ + i);
+    for (int i = 0; i < 2 * Q; i += kLanes) store(exp<S>(load<F>(rescales_ + i)), rescales_ + i);
     OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      queries_[q].sum = queries_[q].sum * shares_[q] + sums[q].total() * shares_[Q + q];
+      queries_[q].sum = queries_[q].sum * rescales_[q] + sums[q].total() * rescales_[Q + q];
     }
   }
 
   const Span& span_;
   Query* queries_;
-  bool fetches_;
-  int first_ = kSpanTokens;  // of the positions in the span that any query sees
+  bool prefetches_;
+  // [first_, end_) covers all the queries' positions in the span.
+  int first_ = kSpanTokens;
   int end_ = 0;
-  float shares_[16] = {};  // each query's share of the old, then each one's of the new
+  // Q factors for the queries' earlier outputs, followed by Q factors for this span's.
+  float rescales_[16] = {};
   alignas(64) float scores_[Q][kSpanTokens];
 };
 
-// The bits of attending to a span in turn, from `part`, which attended to that span alone.
+// Merges `part`, the result of attending to one span alone, into `query`. It gives the same bits as attending
+// to that span with `query` itself.
 template <class S>
 void merge(const Query& part, int head_size, Query& query) {
   using F = typename S::F;
-  if (part.sum == 0) return;  // it saw nothing
+  if (part.sum == 0) return;  // It attended to no position.
   const float max = greater(query.max, part.max);
-  const F old_share = exp<S>(splat<F>(query.max - max));
-  const F new_share = exp<S>(splat<F>(part.max - max));
+  const F old_rescale = exp<S>(splat<F>(query.max - max));
+  const F new_rescale = exp<S>(splat<F>(part.max - max));
   query.max = max;
-  query.sum = query.sum * old_share[0] + part.sum * new_share[0];
+  query.sum = query.sum * old_rescale[0] + part.sum * new_rescale[0];
   for (int i = 0; i < head_size; i += S::kLanes)
-    store(S::fma(load<F>(part.out + i), new_share, load<F>(query.out + i) * old_share), query.out + i);
+    store(S::fma(load<F>(part.out + i), new_rescale, load<F>(query.out + i) * old_rescale), query.out + i);
 }
 
 inline constexpr int kQueriesAtOnce = 6;
 
 template <template <int> class Tiles, int Q = kQueriesAtOnce>
-void attend_in_batches(const Span& span, Query* queries, int count, bool fetches) {
-  for (; count >= Q; count -= Q, queries += Q, fetches = false) Tiles<Q>(span, queries, fetches).run();
-  if constexpr (Q > 1) attend_in_batches<Tiles, Q - 1>(span, queries, count, fetches);
+void attend_in_batches(const Span& span, Query* queries, int count, bool prefetches) {
+  for (; count >= Q; count -= Q, queries += Q, prefetches = false) Tiles<Q>(span, queries, prefetches).run();
+  if constexpr (Q > 1) attend_in_batches<Tiles, Q - 1>(span, queries, count, prefetches);
 }
 
 template <template <int> class Tiles>

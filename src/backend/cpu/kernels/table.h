@@ -6,20 +6,22 @@
 #include "backend/cpu/kernels/float_tiles.h"
 #include "backend/cpu/kernels/matmul.h"
 
-// The kernels are templates over an instruction set `S`, which has:
+// The kernels are templates over an instruction set `S`, which provides:
 //
-//   Vectors<N>                      its base, for N lanes of 32 bits
-//   fma, load_half, store_half      floats
-//   load_words, store_bytes         16 bits to a lane, unsigned; a lane to 8 bits
-//   prepare, dot, kDotIsBiased      four 8-bit weights times four inputs, added to each lane
-//   dot_nibbles, widen              the same for unsigned weights of 4, 5 or 6 bits, of which 8, 4 or 2
-//                                   steps may pile up before widen
-//   load_byte_pairs, store_words    two signed bytes to a lane, as 16 bits each; a lane to 16 bits
-//   dot_pairs                       two 16-bit numbers times two, added to each lane
-//   kTileVectors, kTileTokens       the matmul tile that suits its registers
+//   Vectors<N>                      its base class, with vector types of N 32-bit lanes
+//   fma, load_half, store_half      multiply-add, and conversion from and to float16
+//   load_words, store_bytes         widens unsigned 16-bit numbers to lanes; narrows lanes to 8 bits
+//   prepare, dot                    adds four 8-bit weights times four inputs to each lane
+//   kDotIsBiased                    true if dot leaves the weights' bias of 128 for the caller to cancel
+//   dot_nibbles, widen              as dot, for unsigned weights of 4, 5 or 6 bits; widen must follow
+//                                   after at most 8, 4 or 2 calls, as the sums may have only 16 bits
+//   load_byte_pairs, store_words    widens two signed bytes to 16 bits each; narrows lanes to 16 bits
+//   dot_pairs                       adds the dot product of two pairs of 16-bit numbers to each lane
+//   kTileVectors, kTileTokens       the shape of the matmul's register tile
 //
-// Each instruction set is a source file with its own compiler flags. All that it includes must have internal
-// linkage, or the linker could hand its code to a processor that lacks it. So: no standard templates here.
+// Each instruction set is a source file with its own compiler flags. Everything that it includes must have
+// internal linkage, or the linker could pick that copy of a function for a processor that cannot run it. So
+// the kernels use no templates of the standard library.
 namespace octavo::cpu {
 namespace {
 
@@ -51,7 +53,7 @@ constexpr Kernels kernel_table() {
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,
-      .gate = {gate<S, false>, gate<S, true>},
+      .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>},
       .to_half = to_half<S>,
   };
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// AMX's instructions. GCC 12's intrinsics take no template argument, and do not say what memory they read.
+// AMX instructions as inline assembly. GCC 12's intrinsics cannot take a register number from a template
+// argument, and do not tell the compiler what memory they read.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +10,7 @@
 
 namespace octavo::cpu {
 
+// The operand of ldtilecfg.
 struct alignas(64) TileShapes {
   std::uint8_t palette = 1, reserved[15] = {};
   std::uint16_t row_bytes[16];
@@ -17,7 +19,7 @@ struct alignas(64) TileShapes {
 
 }  // namespace octavo::cpu
 
-// Tests name a header here, to run the kernel on a machine without the unit.
+// Tests define this as a header that emulates the instructions, to run the kernel on a machine without AMX.
 #ifdef OCTAVO_EMULATED_TILES
 #include OCTAVO_EMULATED_TILES
 #else
@@ -37,7 +39,7 @@ OCTAVO_INLINE void store_tile(Row* to) {
   asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(to), "r"(sizeof(Row)), "i"(kRegister) : "memory");
 }
 
-// Of signed bytes, to 32-bit sums.
+// Sets tile kOut to the matrix product of two tiles of signed bytes, as 32-bit sums.
 template <int kOut, int kLeft, int kRight>
 OCTAVO_INLINE void multiply_bytes() {
   asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0"

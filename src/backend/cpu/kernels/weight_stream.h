@@ -8,45 +8,46 @@ namespace octavo::cpu {
 namespace {
 
 inline constexpr int kCacheLine = 64;
-inline constexpr int kStreamAhead = 8192;
-inline constexpr int kIntoL2 = 2;  // on Zen 4, fetching into L1 is slower than not prefetching at all
+inline constexpr int kStreamAhead = 8192;  // The prefetch distance, in bytes.
+// The locality hint of a prefetch. On Zen 4, prefetching into L1 is slower than not prefetching at all.
+inline constexpr int kIntoL2 = 2;
 
-// Asks memory for the weights that come after those being read. It asks a little at a time, between the
-// multiplications: a burst fills the processor's queue for misses, and the arithmetic then waits.
+// Prefetches the weights that follow those being read. The prefetches are spread between the multiplications,
+// because a burst of them fills the processor's queue of cache misses and stalls the arithmetic.
 struct WeightStream {
-  static constexpr int kSecondAhead = 1024;
+  static constexpr int kL1Ahead = 1024;
   static constexpr int kIntoL1 = 3;
 
-  const std::byte* reading = nullptr;  // null if the weights are cached
+  const std::byte* reading = nullptr;  // Null if the weights are already in the processor's cache.
   int ahead = kStreamAhead;
 #ifdef __x86_64__
-  // Intel's processors gain if each line is fetched again, from L2, just before its turn.
-  bool twice = __builtin_cpu_is("intel") != 0;
+  // Intel's processors are faster if each line is prefetched again, from L2 into L1, just before it is read.
+  bool also_into_l1 = __builtin_cpu_is("intel") != 0;
 #else
-  bool twice = false;
+  bool also_into_l1 = false;
 #endif
 
-  // With very little arithmetic for each line, Zen 4 reads a sixth faster from a short way ahead. With any
-  // more, that is slower.
-  OCTAVO_INLINE void expect_little_arithmetic() {
+  // For one token of 8-bit weights with VNNI, Zen 4 decodes a sixth faster with a short prefetch distance.
+  // With more tokens, fewer bits, floats or AVX2, the short distance is slower.
+  OCTAVO_INLINE void use_short_distance() {
 #ifdef __x86_64__
-    constexpr int kShortWay = 2048;
-    if (__builtin_cpu_is("amd") != 0) ahead = kShortWay;
+    constexpr int kShortDistance = 2048;
+    if (__builtin_cpu_is("amd") != 0) ahead = kShortDistance;
 #endif
   }
 
-  // One of kShares shares of what follows a run of kBytes.
+  // Issues part `share` of kShares equal parts of the prefetches for one run of kBytes.
   template <int kBytes, int kShares>
-  OCTAVO_INLINE void fetch(int share) const {
+  OCTAVO_INLINE void prefetch(int share) const {
     if (reading == nullptr) return;
     constexpr int kLines = (kBytes + kCacheLine - 1) / kCacheLine;
     const int first = kLines % kShares == 0 ? share * (kLines / kShares) : share * kLines / kShares;
     const int end = kLines % kShares == 0 ? first + kLines / kShares : (share + 1) * kLines / kShares;
     OCTAVO_UNROLL for (int line = first; line < end; ++line)
         __builtin_prefetch(reading + ahead + line * kCacheLine, 0, kIntoL2);
-    if (!twice) return;
+    if (!also_into_l1) return;
     OCTAVO_UNROLL for (int line = first; line < end; ++line)
-        __builtin_prefetch(reading + kSecondAhead + line * kCacheLine, 0, kIntoL1);
+        __builtin_prefetch(reading + kL1Ahead + line * kCacheLine, 0, kIntoL1);
   }
 };
 
