@@ -16,7 +16,8 @@ namespace {
 constexpr std::size_t kBytes = std::size_t{2} << 30U;
 constexpr std::size_t kTaskBytes = std::size_t{8} << 20U;
 
-// Touches every cache line, in one or several streams.
+// Reads one word of every cache line of a task, as `streams` interleaved sequential streams. `prefetch` is
+// the prefetch distance in bytes, or 0.
 std::uint64_t read_lines(const std::byte* data, std::size_t streams, std::size_t prefetch) {
   const std::size_t length = kTaskBytes / streams;
   std::uint64_t sum = 0;
@@ -39,14 +40,14 @@ int main(int argc, char** argv) try {
   const octavo::base::LazyMemory memory(kBytes + kTaskBytes);
   std::memset(memory.data(), 1, memory.size());
   std::atomic<std::uint64_t> sink = 0;
-  const auto measure = [&](std::size_t streams, std::size_t prefetch, double least_seconds) {
+  const auto measure = [&](std::size_t streams, std::size_t prefetch, double min_seconds) {
     const auto start = std::chrono::steady_clock::now();
     for (double bytes = kBytes;; bytes += kBytes) {
       pool.run(kBytes / kTaskBytes, [&](int task, int) {
         sink += read_lines(memory.data() + task * kTaskBytes, streams, prefetch);
       });
       const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-      if (seconds >= least_seconds) return bytes / seconds;
+      if (seconds >= min_seconds) return bytes / seconds;
     }
   };
   std::tuple<double, std::size_t, std::size_t> best{};

@@ -19,7 +19,8 @@ using octavo::Engine;
 using octavo::Token;
 using Clock = std::chrono::steady_clock;
 
-std::vector<Token> extended(std::vector<Token> tokens, int count, unsigned seed = std::random_device()()) {
+std::vector<Token> with_random_tokens(std::vector<Token> tokens, int count,
+                                      unsigned seed = std::random_device()()) {
   std::mt19937 random(seed);
   while (count-- > 0) tokens.push_back(static_cast<Token>(100 + random() % 30000));
   return tokens;
@@ -50,29 +51,29 @@ std::size_t status_bytes(const std::string& field) {
 }
 
 void first_token(Engine& engine, unsigned seed) {
-  const std::vector<Token> shared = extended({}, 4000, seed);
-  const octavo::Generation first = generate(engine, extended(shared, 20), 1);
-  const octavo::Generation second = generate(engine, extended(shared, 20), 1);
+  const std::vector<Token> shared = with_random_tokens({}, 4000, seed);
+  const octavo::Generation first = generate(engine, with_random_tokens(shared, 20), 1);
+  const octavo::Generation second = generate(engine, with_random_tokens(shared, 20), 1);
   fmt::print(R"({{"first_ms": {}, "first_cached": {}, "second_ms": {}, "second_cached": {}}})",
              first.prefill_ms, first.cached_tokens, second.prefill_ms, second.cached_tokens);
 }
 
 void concurrent(Engine& engine) {
-  generate(engine, extended({}, 8), 2);
+  generate(engine, with_random_tokens({}, 8), 2);
   const auto start = Clock::now();
-  on_threads(8, [&](int) { generate(engine, extended({}, 128), 129); });
+  on_threads(8, [&](int) { generate(engine, with_random_tokens({}, 128), 129); });
   fmt::print(R"({{"tokens_per_second": {}}})", 8 * (128 + 128) / seconds_since(start));
 }
 
 void churn(Engine& engine) {
   const std::size_t loaded = status_bytes("VmRSS:");
-  std::ofstream("/proc/self/clear_refs") << "5";  // restarts the peak
+  std::ofstream("/proc/self/clear_refs") << "5";  // Resets the peak resident size, VmHWM.
   const auto requests = [&](int each) {
     on_threads(4, [&](int) {
       std::mt19937 random(std::random_device{}());
       for (int i = 0; i < each; ++i) {
-        const std::vector<Token> topic = extended({}, 48, random() % 64);
-        generate(engine, extended(topic, static_cast<int>(1 + random() % 12)), 2);
+        const std::vector<Token> topic = with_random_tokens({}, 48, random() % 64);
+        generate(engine, with_random_tokens(topic, static_cast<int>(1 + random() % 12)), 2);
       }
     });
     return status_bytes("VmHWM:") - loaded;

@@ -1,5 +1,6 @@
-// bench_decode MODEL [KEY VALUE]... answers each line of its input, {"prompt", "tokens"}, greedily, with a
-// line. The prompt is a user's message, or else token ids, whose answer goes on past end tokens.
+// bench_decode MODEL [KEY VALUE]... reads a JSON object {"prompt", "tokens"} from each line of its input,
+// decodes greedily, and prints a line of JSON. A prompt is a user's message or a list of token ids. For token
+// ids, decoding ignores end tokens.
 
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -8,26 +8,27 @@
 
 namespace octavo::sampling {
 
-// An answer's text as its tokens arrive. It holds back a part of a character, and the start of a stop string.
+// Builds an answer's text from its tokens' bytes. It holds back an incomplete UTF-8 character, and any text
+// that may be the start of a stop string.
 class AnswerText {
  public:
   AnswerText(std::vector<std::string> stops, std::size_t expected_bytes);
 
-  // True if a stop string has appeared. The text then ends before it.
+  // Appends one token's bytes. Returns true if a stop string has appeared, and the text then ends before it.
   bool add(std::string_view bytes);
 
-  // Releases what is held.
+  // Ends the answer, and releases the text that was held back.
   void finish();
 
-  // Only ever grows, and is valid UTF-8.
+  // The text that is safe to send. It only ever grows, and is valid UTF-8.
   std::string_view settled() const { return std::string_view(text_).substr(0, settled_); }
 
-  // The stop string that has appeared, or nothing.
+  // The stop string that ended the answer, or an empty one.
   std::string_view stop() const { return stop_; }
 
  private:
   std::vector<std::string> stops_;
-  std::string_view stop_;  // one of those
+  std::string_view stop_;  // Points into `stops_`.
   text::Utf8Stream stream_;
   std::string text_;
   std::size_t settled_ = 0;

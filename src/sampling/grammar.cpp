@@ -11,7 +11,8 @@
 
 namespace {
 
-// Where XGrammar leaves a constraint out, it only logs that, through a function with no context.
+// When XGrammar ignores a constraint, it only logs a warning, through a global function with no context
+// argument. This holds that warning, so that compile() can refuse the grammar.
 thread_local std::string xgrammar_warning;
 
 }  // namespace
@@ -35,7 +36,8 @@ using formats::OrderedJson;
 
 constexpr std::int64_t kCacheBytes = std::int64_t{256} << 20U;
 constexpr std::size_t kMaxGrammarBytes = std::size_t{1} << 20U;
-constexpr int kMaxWhitespace = 20;  // in a row; a small model would go on for ever
+// The longest run of white space in JSON. Without a limit, a small model may write white space for ever.
+constexpr int kMaxWhitespace = 20;
 
 OrderedJson parse(std::string_view text, std::string_view what) {
   if (text.size() > kMaxGrammarBytes)
@@ -69,8 +71,11 @@ GrammarCompiler::GrammarCompiler(int vocabulary_size, const std::function<std::s
   if (ends.empty())
     fail(ErrorKind::invalid_input, "the model has no end token, so a structured answer could never end");
   const xgrammar::TokenizerInfo vocabulary(pieces, xgrammar::VocabType::RAW, vocabulary_size, ends);
-  // Masks are worked out as answers reach them, so a large schema delays no first token.
-  compiler_ = std::make_shared<xgrammar::GrammarCompiler>(vocabulary, 1, true, kCacheBytes, true);
+  // XGrammar computes each token mask when an answer first needs it, so a large schema does not delay the
+  // first token.
+  compiler_ =
+      std::make_shared<xgrammar::GrammarCompiler>(vocabulary, /*max_threads=*/1, /*cache_enabled=*/true,
+                                                  kCacheBytes, /*enable_dynamic_compilation=*/true);
 }
 
 Grammar GrammarCompiler::json(std::string_view schema) const {
@@ -103,7 +108,7 @@ Grammar GrammarCompiler::compile(const std::string& tag) const {
 GrammarState::GrammarState(const Grammar& grammar)
     : matcher_(std::make_shared<xgrammar::GrammarMatcher>(*grammar.compiled)),
       utf8_(grammar.utf8),
-      mask_(utf8_->allowed(0).size()) {}
+      mask_(utf8_->allowed(Utf8Masks::kBetweenCharacters).size()) {}
 
 TokenMask GrammarState::allowed() {
   std::int64_t words = std::ssize(mask_);

@@ -17,13 +17,14 @@ class GrammarMatcher;
 
 namespace octavo::sampling {
 
-// The texts that an answer may be, for one vocabulary. Threads may share it.
+// A grammar for constrained decoding, compiled for one vocabulary. Threads may share it.
 struct Grammar {
   std::shared_ptr<const xgrammar::CompiledGrammar> compiled;
   std::shared_ptr<const Utf8Masks> utf8;
 };
 
-// Keeps the grammars that it has made lately. Threads may share it. What it cannot enforce, it refuses.
+// Compiles grammars, and caches the recent ones. It throws for a constraint that it cannot enforce. Threads
+// may share it.
 class GrammarCompiler {
  public:
   GrammarCompiler(int vocabulary_size, const std::function<std::string_view(Token)>& bytes,
@@ -39,18 +40,18 @@ class GrammarCompiler {
   std::shared_ptr<xgrammar::GrammarCompiler> compiler_;
 };
 
-// How far one answer has come in its grammar. Unlike the rest of a step, it allocates.
+// One answer's position in its grammar. Unlike the rest of a scheduler step, it allocates.
 class GrammarState {
  public:
   explicit GrammarState(const Grammar& grammar);
 
-  TokenMask allowed();  // valid until the next call; never without a token
+  TokenMask allowed();  // The tokens that may come next: at least one. The mask is valid until the next call.
   void advance(Token token);
 
  private:
   std::shared_ptr<xgrammar::GrammarMatcher> matcher_;
   std::shared_ptr<const Utf8Masks> utf8_;
-  Utf8Masks::State utf8_state_ = 0;
+  Utf8Masks::State utf8_state_ = Utf8Masks::kBetweenCharacters;
   std::vector<std::uint32_t> mask_;
 };
 

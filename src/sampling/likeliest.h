@@ -6,8 +6,8 @@
 
 namespace octavo::sampling {
 
-// The places of the N greatest logits, the greatest first. Of equal ones the earlier wins, and where there
-// are fewer than N, the rest are 0.
+// Returns the indices of the top N logits, the largest first. Ties go to the lower index. If there are fewer
+// than N logits, the remaining indices are 0.
 template <int N>
 std::array<int, N> likeliest(std::span<const float> logits) {
   std::array<int, N> best{};
@@ -15,13 +15,13 @@ std::array<int, N> likeliest(std::span<const float> logits) {
   values.fill(-std::numeric_limits<float>::infinity());
   for (int index = 0; index < std::ssize(logits); ++index) {
     if (logits[index] <= values.back()) continue;
-    int place = N - 1;
-    for (; place > 0 && logits[index] > values[place - 1]; --place) {
-      values[place] = values[place - 1];
-      best[place] = best[place - 1];
+    int rank = N - 1;
+    for (; rank > 0 && logits[index] > values[rank - 1]; --rank) {
+      values[rank] = values[rank - 1];
+      best[rank] = best[rank - 1];
     }
-    values[place] = logits[index];
-    best[place] = index;
+    values[rank] = logits[index];
+    best[rank] = index;
   }
   return best;
 }

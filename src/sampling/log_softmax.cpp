@@ -9,6 +9,7 @@
 namespace octavo::sampling {
 namespace {
 
+// Four lanes with no fused multiply-add, which every processor can run.
 struct Baseline : simd::Vectors<4> {
   static F fma(F a, F b, F c) { return a * b + c; }
 };
@@ -17,7 +18,8 @@ struct Baseline : simd::Vectors<4> {
 
 LogSoftmax::LogSoftmax(std::span<const float> logits) {
   using F = Baseline::F;
-  constexpr std::size_t kGroup = 64;  // summed in floats; the groups are summed in doubles
+  // Each group of this many terms is summed in float32, and the groups' sums in float64.
+  constexpr std::size_t kGroup = 64;
   const std::size_t body = logits.size() / kGroup * kGroup;
   const std::span<const float> tail = logits.subspan(body);
 
@@ -28,7 +30,7 @@ LogSoftmax::LogSoftmax(std::span<const float> logits) {
         simd::greater(maxima[k], simd::load<F>(&logits[i + 4 * k]));
   }
   max = logits[0];
-  for (const F& some : maxima) max = std::max(max, simd::fold(some, simd::Greater{}));
+  for (const F& lanes : maxima) max = std::max(max, simd::fold(lanes, simd::Greater{}));
   for (const float logit : tail) max = std::max(max, logit);
 
   double sum = 0;

@@ -5,13 +5,13 @@
 namespace octavo::sampling {
 
 struct LogSoftmax {
-  // Throws if a logit is not finite, which only a damaged model brings about.
+  // Throws if a logit is NaN or +infinity, which only a damaged model produces.
   explicit LogSoftmax(std::span<const float> logits);
 
   float of(float logit) const { return static_cast<float>(static_cast<double>(logit - max) - log_sum); }
 
   float max;
-  double log_sum;  // of exp(logit - max)
+  double log_sum;  // The logarithm of the sum of exp(logit - max).
 };
 
 }  // namespace octavo::sampling

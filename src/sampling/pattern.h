@@ -3,13 +3,14 @@
 #include <string>
 #include <string_view>
 
-// The regular expressions of a JSON schema, which are valid UTF-8.
+// Helpers for the regular expressions in a JSON schema. Each `pattern` must be valid UTF-8.
 namespace octavo::sampling {
 
-// With all but printable ASCII escaped. Only then does XGrammar mind JSON's quoting.
+// Escapes every character except printable ASCII. XGrammar applies JSON's string escaping only to a pattern
+// in that form.
 std::string in_ascii(std::string_view pattern);
 
-// About how many characters and groups it has with its counted repeats written out.
+// Estimates the pattern's number of characters and groups after expanding counted repeats such as {3,5}.
 double unrolled_size(std::string_view pattern);
 
 }  // namespace octavo::sampling

@@ -9,7 +9,9 @@
 namespace octavo::sampling {
 namespace {
 
-constexpr float kNegligibleLogRatio = -30;  // a million such tokens together have a chance of 1e-7
+// A token is never sampled if its log probability is this far below the best one's. A million such tokens
+// together have a probability of 1e-7.
+constexpr float kNegligibleLogRatio = -30;
 
 // SplitMix64's finaliser.
 std::uint64_t scramble(std::uint64_t bits) {
@@ -19,34 +21,35 @@ std::uint64_t scramble(std::uint64_t bits) {
   return bits ^ (bits >> 31U);
 }
 
+// A counter-based random number in [0, 1).
 double uniform(std::uint64_t seed, int sample, int position) {
   return static_cast<double>(scramble(scramble(scramble(seed) + sample) + position) >> 11U) * 0x1p-53;
 }
 
 template <class T>
-void take_checked(const std::optional<T>& given, T& target, std::string_view name, double least,
-                  double most) {
+void assign_in_range(const std::optional<T>& given, T& target, std::string_view name, double minimum,
+                     double maximum) {
   if (!given) return;
-  if (!(*given >= static_cast<T>(least) && *given <= static_cast<T>(most))) {
-    fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, *given, least, most);
+  if (!(*given >= static_cast<T>(minimum) && *given <= static_cast<T>(maximum))) {
+    fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, *given, minimum, maximum);
   }
   target = *given;
 }
 
-constexpr auto kLikelier = [](const auto& a, const auto& b) {
+constexpr auto kMoreLikely = [](const auto& a, const auto& b) {
   return a.value > b.value || (a.value == b.value && a.token < b.token);
 };
 
 }  // namespace
 
 Parameters resolve(const Sampling& given, Parameters defaults) {
-  take_checked(given.temperature, defaults.temperature, "temperature", 0, 1000);
-  take_checked(given.top_k, defaults.top_k, "top_k", 0, 2147483647);
-  take_checked(given.top_p, defaults.top_p, "top_p", 0, 1);
-  take_checked(given.min_p, defaults.min_p, "min_p", 0, 1);
-  take_checked(given.repetition_penalty, defaults.repetition_penalty, "repetition_penalty", 0.001, 1000);
-  take_checked(given.presence_penalty, defaults.presence_penalty, "presence_penalty", -1000, 1000);
-  take_checked(given.frequency_penalty, defaults.frequency_penalty, "frequency_penalty", -1000, 1000);
+  assign_in_range(given.temperature, defaults.temperature, "temperature", 0, 1000);
+  assign_in_range(given.top_k, defaults.top_k, "top_k", 0, std::numeric_limits<int>::max());
+  assign_in_range(given.top_p, defaults.top_p, "top_p", 0, 1);
+  assign_in_range(given.min_p, defaults.min_p, "min_p", 0, 1);
+  assign_in_range(given.repetition_penalty, defaults.repetition_penalty, "repetition_penalty", 0.001, 1000);
+  assign_in_range(given.presence_penalty, defaults.presence_penalty, "presence_penalty", -1000, 1000);
+  assign_in_range(given.frequency_penalty, defaults.frequency_penalty, "frequency_penalty", -1000, 1000);
   defaults.seed = given.seed.value_or(defaults.seed);
   return defaults;
 }
@@ -59,7 +62,7 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
       fail(ErrorKind::invalid_argument, "logit_bias names token {}, but the model's are 0 to {}", token,
            vocabulary_size - 1);
     }
-    take_checked<float>(value, bias_.emplace_back(Candidate{0, token}).value, "a logit_bias", -100, 100);
+    assign_in_range<float>(value, bias_.emplace_back(Candidate{0, token}).value, "a logit_bias", -100, 100);
   }
   adjusted_.reserve(vocabulary_size);
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
@@ -67,14 +70,14 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
       parameters.frequency_penalty == 0) {
     return;
   }
-  counts_.assign(vocabulary_size, -1);
+  counts_.assign(vocabulary_size, kUnseen);
   seen_.reserve(vocabulary_size);
-  for (const Token token : prompt) remember(token, 0);
+  for (const Token token : prompt) count_token(token, 0);
 }
 
-void Sampler::remember(Token token, int times) {
+void Sampler::count_token(Token token, int times) {
   if (counts_.empty()) return;
-  if (counts_[token] < 0) seen_.push_back(token);
+  if (counts_[token] == kUnseen) seen_.push_back(token);
   counts_[token] = std::max(counts_[token], 0) + times;
 }
 
@@ -96,25 +99,26 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask 
   return adjusted_;
 }
 
-// One pass: whenever twice top_k have gathered, the worse half goes and the bar rises.
+// Selects the top-k tokens in one pass. Whenever there are 2 * top_k candidates, it drops the worse half and
+// raises the threshold.
 void Sampler::gather_candidates(std::span<const float> logits, float max) {
   const std::size_t keep = parameters_.top_k > 0 ? parameters_.top_k : logits.size();
-  float bar = max + kNegligibleLogRatio * parameters_.temperature;
-  const auto cut = [&] {
+  float threshold = max + kNegligibleLogRatio * parameters_.temperature;
+  const auto keep_top_k = [&] {
     std::ranges::nth_element(candidates_, candidates_.begin() + static_cast<std::ptrdiff_t>(keep - 1),
-                             kLikelier);
+                             kMoreLikely);
     candidates_.resize(keep);
-    bar = candidates_.back().value;
+    threshold = candidates_.back().value;
   };
   candidates_.clear();
   for (Token token = 0; token < std::ssize(logits); ++token) {
-    if (logits[token] < bar) continue;
+    if (logits[token] < threshold) continue;
     candidates_.push_back({logits[token], token});
-    if (candidates_.size() == 2 * keep) cut();
+    if (candidates_.size() == 2 * keep) keep_top_k();
   }
-  if (candidates_.size() > keep) cut();
-  // The order that nth_element leaves differs between libraries.
-  if (keep < logits.size()) std::ranges::sort(candidates_, kLikelier);
+  if (candidates_.size() > keep) keep_top_k();
+  // Sort, because the order that nth_element leaves differs between standard libraries.
+  if (keep < logits.size()) std::ranges::sort(candidates_, kMoreLikely);
 }
 
 Token Sampler::draw(std::span<const float> logits, float max, int position) {
@@ -124,12 +128,13 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
     candidate.value = std::exp((candidate.value - max) / parameters_.temperature);
     total += candidate.value;
   }
-  // Tokens below the second bound cannot add up to the share that top-p drops, so they need no sorting.
+  // Drop the tokens below min-p, and those too small to matter for top-p: even a whole vocabulary of them
+  // would weigh less than the share that top-p cuts off. That leaves fewer to sort.
   const double bound = std::max<double>(parameters_.min_p,
                                         (1 - parameters_.top_p) * total / static_cast<double>(logits.size()));
   std::erase_if(candidates_,
                 [&](const Candidate& candidate) { return candidate.value < std::min(bound, 1.0); });
-  if (parameters_.top_p < 1) std::ranges::sort(candidates_, kLikelier);
+  if (parameters_.top_p < 1) std::ranges::sort(candidates_, kMoreLikely);
 
   double kept = 0;
   std::size_t count = 0;
@@ -146,13 +151,13 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
 
 Choice Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
   const LogSoftmax softmax(logits);
-  const bool as_given = counts_.empty() && bias_.empty() && allowed.empty();
-  const std::span<const float> adjusted = as_given ? logits : adjust(logits, allowed);
-  const float max = as_given ? softmax.max : std::ranges::max(adjusted);
+  const bool unadjusted = counts_.empty() && bias_.empty() && allowed.empty();
+  const std::span<const float> adjusted = unadjusted ? logits : adjust(logits, allowed);
+  const float max = unadjusted ? softmax.max : std::ranges::max(adjusted);
   const Token token = parameters_.temperature > 0
                           ? draw(adjusted, max, position)
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
-  remember(token, 1);
+  count_token(token, 1);
   return {token, softmax.of(logits[token]), softmax};
 }
 

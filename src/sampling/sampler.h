@@ -10,7 +10,7 @@
 
 namespace octavo::sampling {
 
-// The values here apply where neither the request nor the model has one.
+// Sampling parameters. These defaults apply where neither the request nor the model sets a value.
 struct Parameters {
   float temperature = 0.7F;
   int top_k = 40;
@@ -22,43 +22,48 @@ struct Parameters {
   std::uint64_t seed = 0;
 };
 
-// `defaults` with the fields that `given` sets. Throws if one is out of range.
+// Returns `defaults`, overridden by the fields that `given` sets. Throws if one of those is out of range.
 Parameters resolve(const Sampling& given, Parameters defaults = {});
 
 struct Choice {
   Token token;
   float logprob;
-  LogSoftmax softmax;  // of the logits as they were given
+  LogSoftmax softmax;  // Of the model's raw logits, before penalties and temperature.
 };
 
-// A bit for each token that may come next. Empty allows all.
+// One bit for each token id, set if the token may come next. An empty mask allows every token.
 using TokenMask = std::span<const std::uint32_t>;
 
-// Draws the tokens of one answer: penalties, bias, mask, temperature, top-k, top-p, min-p, in transformers'
-// order. The random number depends on the seed, the sample and the position alone.
+// Samples the tokens of one answer. It applies penalties, logit bias, the mask, temperature, top-k, top-p and
+// min-p, in transformers' order. The random number depends only on the seed, the sample's index and the
+// position.
 class Sampler {
  public:
   Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
           const std::map<Token, float>& bias = {});
 
-  // Also counts the token for the penalties. It does not allocate.
+  // Samples a token, and counts it for the penalties. It does not allocate.
   Choice next(std::span<const float> logits, int position, TokenMask allowed = {});
 
  private:
+  static constexpr int kUnseen = -1;
+
   struct Candidate {
-    float value;  // a logit, and later a weight
+    float value;  // A logit at first, and then an unnormalised probability.
     Token token;
   };
 
-  void remember(Token token, int times);
+  void count_token(Token token, int times);
   std::span<const float> adjust(std::span<const float> logits, TokenMask allowed);
   void gather_candidates(std::span<const float> logits, float max);
   Token draw(std::span<const float> logits, float max, int position);
 
   Parameters parameters_;
   int sample_;
-  std::vector<int> counts_;  // by token: its uses in the answer, or -1 if it is not in the prompt either
-  std::vector<Token> seen_;
+  // For each token id, how often it occurs in the answer, or kUnseen if it occurs in neither the prompt nor
+  // the answer. Empty if no penalty is set.
+  std::vector<int> counts_;
+  std::vector<Token> seen_;  // The distinct tokens of the prompt and the answer.
   std::vector<Candidate> bias_;
   std::vector<float> adjusted_;
   std::vector<Candidate> candidates_;

@@ -13,18 +13,20 @@ namespace {
 
 using Json = formats::OrderedJson;
 
-constexpr int kMaxReferences = 500;  // XGrammar follows a chain of them by recursion
-constexpr int kMaxParts = 5000;
+constexpr int kMaxReferences = 500;  // XGrammar follows a chain of references by recursion.
+constexpr int kMaxSubschemas = 5000;
 constexpr int kMaxChoices = 1000;
-constexpr int kMaxOptional = 256;
-constexpr int kMaxPattern = 2000;
+constexpr int kMaxOptionalProperties = 256;
+constexpr int kMaxCountedProperties =
+    32;  // The limit on optional ones beside minProperties or maxProperties.
+constexpr int kMaxPatternSize = 2000;
 constexpr int kMaxCount = 1000000;
 
 constexpr std::array kUnsupported{
     "not",          "if",          "contains",     "dependentRequired", "dependentSchemas",
     "dependencies", "$dynamicRef", "$recursiveRef"};
 
-// Beside one of these, XGrammar reads nothing else.
+// If a schema has one of these keywords, XGrammar ignores its other keywords.
 constexpr std::array kExclusive{"$ref", "const", "enum", "anyOf", "oneOf", "allOf"};
 
 // The keywords that constrain values of one type, each with that type.
@@ -51,13 +53,13 @@ constexpr auto kTyped =
                                                         {"exclusiveMaximum", "number"},
                                                         {"multipleOf", "number"}});
 
-[[noreturn]] void refuse(const std::string& place, std::string_view what,
+[[noreturn]] void refuse(const std::string& pointer, std::string_view what,
                          std::string_view remedy = "leave it out") {
   fail(ErrorKind::invalid_input, "the schema at {} has {}, which cannot be enforced; {}",
-       base::printable(place, 200), what, remedy);
+       base::printable(pointer, 200), what, remedy);
 }
 
-// `types` is one name or a list. Iterating over a lone string visits that string.
+// `types` is one type name or a list of them. Iterating over a JSON string yields that string once.
 bool allows(const Json& types, std::string_view type) {
   return std::any_of(types.begin(), types.end(), [&](const Json& name) {
     return name == type || (name == "number" && type == "integer");
@@ -68,38 +70,40 @@ std::string_view type_of(const Json& value) {
   return value.is_number_integer() ? "integer" : value.type_name();
 }
 
-void check_pattern(const std::string& pattern, const std::string& place) {
-  if (pattern.size() > kMaxPattern || unrolled_size(pattern) > kMaxPattern)
-    refuse(place,
-           fmt::format("a pattern of more than {} characters, with its repeats written out", kMaxPattern),
+void check_pattern(const std::string& pattern, const std::string& pointer) {
+  if (pattern.size() > kMaxPatternSize || unrolled_size(pattern) > kMaxPatternSize)
+    refuse(pointer,
+           fmt::format("a pattern of more than {} characters, with its repeats written out", kMaxPatternSize),
            "shorten it");
 }
 
-// XGrammar's time grows with the square of some sizes, and every other request would wait for it.
-void check_sizes(const Json& schema, const std::string& place) {
+// XGrammar's compile time is quadratic in some of these sizes, and other requests would have to wait for it.
+void check_sizes(const Json& schema, const std::string& pointer) {
   const auto count = [&](const char* key) { return schema.contains(key) ? std::ssize(schema[key]) : 0; };
   for (const char* keyword : {"enum", "anyOf", "oneOf"}) {
     if (count(keyword) > kMaxChoices)
-      refuse(place, fmt::format("{} with more than {} choices", keyword, kMaxChoices), "use fewer");
+      refuse(pointer, fmt::format("{} with more than {} choices", keyword, kMaxChoices), "use fewer");
   }
-  const int most = count("minProperties") + count("maxProperties") > 0 ? kMaxOptional / 8 : kMaxOptional;
-  if (count("properties") - count("required") > most)
-    refuse(place, fmt::format("more than {} optional properties", most), "use fewer, or require them");
-  if (count("pattern") > 0 && schema["pattern"].is_string()) check_pattern(schema["pattern"], place);
+  const int max_optional =
+      count("minProperties") + count("maxProperties") > 0 ? kMaxCountedProperties : kMaxOptionalProperties;
+  if (count("properties") - count("required") > max_optional)
+    refuse(pointer, fmt::format("more than {} optional properties", max_optional),
+           "use fewer, or require them");
+  if (count("pattern") > 0 && schema["pattern"].is_string()) check_pattern(schema["pattern"], pointer);
   if (count("patternProperties") == 0) return;
-  for (const auto& item : schema["patternProperties"].items()) check_pattern(item.key(), place);
+  for (const auto& item : schema["patternProperties"].items()) check_pattern(item.key(), pointer);
 }
 
 class Rewriter {
  public:
   explicit Rewriter(Json& root) : root_(root) {}
 
-  // A definition counts only if something refers to it.
+  // Rewrites the root and every definition that it refers to. Unused definitions are not checked.
   void rewrite_all() {
     for (pending_ = {"#"}; !pending_.empty();) {
-      const std::string place = pending_.back();
+      const std::string pointer = pending_.back();
       pending_.pop_back();
-      if (seen_.insert(place).second) rewrite(resolve(place), place);
+      if (seen_.insert(pointer).second) rewrite(resolve(pointer), pointer);
     }
   }
 
@@ -109,7 +113,7 @@ class Rewriter {
       if (reference.starts_with('#'))
         return root_.at(Json::json_pointer(percent_decoded(reference.substr(1))));
     } catch (const Json::exception&) {
-      // It is refused below.
+      // An invalid JSON pointer gets the error below.
     }
     refuse("#", "the reference " + base::printable(reference),
            "point to a place in the same schema, as in #/$defs/name");
@@ -124,71 +128,80 @@ class Rewriter {
     return text;
   }
 
-  void rewrite(Json& schema, const std::string& place) {
-    if (!schema.is_object()) return;  // XGrammar judges it
-    if (++parts_ > kMaxParts) refuse("#", fmt::format("more than {} parts", kMaxParts), "use fewer");
-    check_sizes(schema, place);
+  void rewrite(Json& schema, const std::string& pointer) {
+    if (!schema.is_object()) return;  // XGrammar itself handles a boolean or invalid schema.
+    if (++subschemas_ > kMaxSubschemas)
+      refuse("#", fmt::format("more than {} parts", kMaxSubschemas), "use fewer");
+    check_sizes(schema, pointer);
     if (const Json types = schema.value("type", Json());
         types.is_array() && std::set(types.begin(), types.end()).size() < types.size())
-      refuse(place, "the same type twice");
+      refuse(pointer, "the same type twice");
     for (const char* keyword : kUnsupported) {
-      if (schema.contains(keyword)) refuse(place, keyword);
+      if (schema.contains(keyword)) refuse(pointer, keyword);
     }
-    if (schema.value("uniqueItems", Json()) == true) refuse(place, "uniqueItems");
+    if (schema.value("uniqueItems", Json()) == true) refuse(pointer, "uniqueItems");
     for (const char* keyword :
          {"minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties"}) {
       if (!schema.contains(keyword) || !schema[keyword].is_number() || schema[keyword] <= kMaxCount) continue;
-      if (keyword[1] == 'i') refuse(place, fmt::format("{} above {}", keyword, kMaxCount));
+      if (std::string_view(keyword).starts_with("min"))
+        refuse(pointer, fmt::format("{} above {}", keyword, kMaxCount));
       schema[keyword] = kMaxCount;
     }
     if (schema.value("pattern", Json()).is_string())
       schema["pattern"] = in_ascii(schema["pattern"].get<std::string>());
     const auto* exclusive =
         std::ranges::find_if(kExclusive, [&](const char* key) { return schema.contains(key); });
-    exclusive == kExclusive.end() ? settle_type(schema, place) : settle_exclusive(schema, *exclusive, place);
-    descend(schema, place);
+    if (exclusive == kExclusive.end()) {
+      make_type_explicit(schema, pointer);
+    } else {
+      check_exclusive(schema, *exclusive, pointer);
+    }
+    descend(schema, pointer);
   }
 
-  static void settle_type(Json& schema, const std::string& place) {
+  // Spells out the type and the properties that the schema only implies.
+  static void make_type_explicit(Json& schema, const std::string& pointer) {
     for (const auto& [keyword, type] : kTyped) {
       if (schema.contains(keyword)) schema.emplace("type", type);
     }
-    // XGrammar writes only the properties that are described.
+    // XGrammar generates only the properties under "properties", so each required one must be listed there.
     for (const Json& name : schema.value("required", Json::array())) {
       if (!name.is_string() || (schema.contains("properties") && schema["properties"].contains(name)))
         continue;
       const Json others = schema.value("additionalProperties", Json(true));
       if (others == false || schema.contains("patternProperties") ||
           !schema.value("properties", Json::object()).is_object())
-        refuse(place, "the required " + base::printable(name.dump()), "describe it under properties");
+        refuse(pointer, "the required " + base::printable(name.dump()), "describe it under properties");
       schema["properties"][name.get<std::string>()] = others;
     }
   }
 
-  void settle_exclusive(Json& schema, const std::string& own, const std::string& place) {
+  // Handles a schema with the exclusive keyword `exclusive`. A "type" beside it is folded into it where
+  // possible, and any other constraint beside it is refused.
+  void check_exclusive(Json& schema, const std::string& exclusive, const std::string& pointer) {
     const auto refuse_beside = [&](const char* keyword) {
-      if (keyword != own && schema.contains(keyword))
-        refuse(place, fmt::format("{} beside {}", keyword, own), "move it inside, or leave it out");
+      if (keyword != exclusive && schema.contains(keyword))
+        refuse(pointer, fmt::format("{} beside {}", keyword, exclusive), "move it inside, or leave it out");
     };
-    if (own == "const" && schema.value("enum", Json()) == Json::array({schema["const"]}))
+    if (exclusive == "const" && schema.value("enum", Json()) == Json::array({schema["const"]}))
       schema.erase("enum");
     std::ranges::for_each(kExclusive, refuse_beside);
     for (const auto& entry : kTyped) refuse_beside(entry.first);
-    if (own == "$ref") {
-      if (!schema[own].is_string()) refuse(place, "a $ref that is no string");
+    if (exclusive == "$ref") {
+      if (!schema[exclusive].is_string()) refuse(pointer, "a $ref that is no string");
       if (++references_ > kMaxReferences)
         refuse("#", fmt::format("more than {} references", kMaxReferences), "write some in place");
-      pending_.push_back(schema[own]);
+      pending_.push_back(schema[exclusive]);
     }
     if (!schema.contains("type")) return;
     const Json types = schema["type"];
-    Json& given = schema[own];
-    if (own == "enum" && given.is_array()) {
+    Json& given = schema[exclusive];
+    if (exclusive == "enum" && given.is_array()) {
       std::erase_if(given.get_ref<Json::array_t&>(),
                     [&](const Json& value) { return !allows(types, type_of(value)); });
-    } else if (own == "const") {
-      if (!allows(types, type_of(given))) refuse(place, "a const of another type");
-    } else if (own == "$ref") {
+    } else if (exclusive == "const") {
+      if (!allows(types, type_of(given))) refuse(pointer, "a const of another type");
+    } else if (exclusive == "$ref") {
       if (const Json& target = resolve(given); !target.is_object() || target.value("type", Json()) != types)
         refuse_beside("type");
     } else if (given.is_array()) {
@@ -201,23 +214,23 @@ class Rewriter {
     }
   }
 
-  void descend(Json& schema, const std::string& place) {
+  void descend(Json& schema, const std::string& pointer) {
     for (const char* keyword :
          {"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames"}) {
-      if (schema.contains(keyword)) rewrite(schema[keyword], fmt::format("{}/{}", place, keyword));
+      if (schema.contains(keyword)) rewrite(schema[keyword], fmt::format("{}/{}", pointer, keyword));
     }
     for (const char* keyword :
          {"properties", "patternProperties", "prefixItems", "anyOf", "oneOf", "allOf"}) {
       if (!schema.contains(keyword) || !schema[keyword].is_structured()) continue;
       for (const auto& item : schema[keyword].items())
-        rewrite(item.value(), fmt::format("{}/{}/{}", place, keyword, item.key()));
+        rewrite(item.value(), fmt::format("{}/{}/{}", pointer, keyword, item.key()));
     }
   }
 
   Json& root_;
   std::vector<std::string> pending_;
   std::set<std::string> seen_;
-  int references_ = 0, parts_ = 0;
+  int references_ = 0, subschemas_ = 0;
 };
 
 }  // namespace

@@ -4,8 +4,9 @@
 
 namespace octavo::sampling {
 
-// XGrammar passes over some of JSON Schema in silence. This rewrites a schema so that whatever XGrammar then
-// allows is valid under the original. Where it cannot, it throws, and names the keyword and its place.
+// XGrammar silently ignores parts of JSON Schema. This rewrites a schema so that everything XGrammar then
+// allows is valid under the original. If that is impossible, it throws an error that names the keyword and
+// its JSON pointer.
 void make_enforceable(formats::OrderedJson& schema);
 
 }  // namespace octavo::sampling

@@ -8,11 +8,13 @@
 
 namespace octavo::sampling {
 
-// Which tokens keep a text valid UTF-8. XGrammar lets overlong forms and surrogates pass as one character,
-// and each of their bytes would reach the caller as a U+FFFD of its own.
+// Masks of the tokens that keep the answer valid UTF-8. XGrammar accepts an overlong form or a surrogate as
+// one character, but the caller would get a U+FFFD for each of its bytes.
 class Utf8Masks {
  public:
-  using State = std::uint8_t;  // 0 between characters; otherwise, what the next byte must be
+  using State = std::uint8_t;  // The state of a UTF-8 decoder: which bytes may come next.
+
+  static constexpr State kBetweenCharacters = 0;
 
   explicit Utf8Masks(const std::vector<std::string>& pieces);
 
@@ -23,7 +25,7 @@ class Utf8Masks {
   static constexpr State kStates = 8;
 
   std::array<std::vector<std::uint32_t>, kStates> masks_;
-  std::vector<std::array<State, kStates>> next_;  // by token
+  std::vector<std::array<State, kStates>> next_;  // Indexed by [token][state].
 };
 
 }  // namespace octavo::sampling

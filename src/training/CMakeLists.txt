@@ -1,4 +1,4 @@
-# The trainer and the default prompts go into the program, so that it needs no files beside it.
+# The trainer and the default prompts are embedded in the program, so that it needs no files beside it.
 file(GLOB shipped CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/trainer/*.py prompts.json)
 octavo_embed(generated/training/shipped_files.inc ${shipped})
 

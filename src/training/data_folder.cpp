@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 constexpr int kFormatVersion = 1;
 
-// EAGLE-3's own choice, as far as the model is deep enough.
+// The layers whose hidden states the EAGLE-3 head reads: the same as in EAGLE-3 itself, or fewer in a very
+// shallow model.
 std::vector<int> feature_layers(int count) {
   std::vector<int> layers{std::min(2, count), count / 2, std::max(count - 3, 0)};
   std::ranges::sort(layers);

@@ -7,10 +7,12 @@
 
 namespace octavo::training {
 
-// The folder `training` inside a head's. Its index names only whole files, so a run may end at any moment.
+// The training data, in the subfolder `training` of an EAGLE-3 head's folder. Its index lists only complete
+// files, so a run may be killed at any moment.
 class DataFolder {
  public:
-  // Opens it, or starts it with the model's vocabulary matrices. It must not be another model's.
+  // Opens the folder, or creates it with the model's final norm, embedding and LM head. Throws if it holds
+  // another model's data.
   DataFolder(const std::filesystem::path& head_folder, std::string model_name, const model::Model& model);
 
   std::span<const int> layers() const { return layers_; }
@@ -20,6 +22,7 @@ class DataFolder {
 
   void add(std::span<const Recording> recordings, const std::vector<bool>& held_out, double seconds);
 
+  // Writes the Python trainer into the folder, and returns its path.
   std::filesystem::path write_trainer() const;
 
  private:

@@ -63,8 +63,8 @@ Prompts::Prompts(const std::optional<std::filesystem::path>& file) {
     shipped["words"].get_to(words_);
     return;
   }
-  // A repeat of a held-out prompt would give it away. The file's order may be by topic, and a budget may end
-  // early.
+  // Sorting by digest removes duplicates, which would leak held-out prompts into training. It also shuffles,
+  // since the file may be ordered by topic and the time budget may end before the file does.
   std::set<std::pair<base::Digest, std::string>> shuffled;
   for (const std::string& text : read_prompts(*file)) {
     if (!is_blank(text)) shuffled.emplace(base::Hasher().add(text).digest(), text);
@@ -86,13 +86,14 @@ Prompts::Prompt Prompts::at(int index, std::span<const std::string> passages) co
   std::string text = any_of(patterns_);
   for (std::size_t at = text.find('{'); at != text.npos; at = text.find('{', at)) {
     const std::size_t length = text.find('}', at) + 1 - at;
-    const std::string gap = text.substr(at + 1, length - 2);
-    const std::string filling = gap == "digit"                          ? std::to_string(2 + random() % 8)
-                                : gap == "number"                       ? std::to_string(10 + random() % 190)
-                                : gap == "passage" && !passages.empty() ? any_of(passages)
-                                                                        : any_of(words_.at(gap));
-    text.replace(at, length, filling);
-    at += filling.size();
+    const std::string placeholder = text.substr(at + 1, length - 2);
+    const std::string replacement = placeholder == "digit"    ? std::to_string(2 + random() % 8)
+                                    : placeholder == "number" ? std::to_string(10 + random() % 190)
+                                    : placeholder == "passage" && !passages.empty()
+                                        ? any_of(passages)
+                                        : any_of(words_.at(placeholder));
+    text.replace(at, length, replacement);
+    at += replacement.size();
   }
   return {text, index % kHeldOutEvery == 0};
 }

@@ -7,7 +7,7 @@
 namespace octavo::training {
 namespace {
 
-constexpr int kLeastAnswerTokens = 16;
+constexpr int kMinAnswerTokens = 16;
 
 }  // namespace
 
@@ -15,7 +15,7 @@ RecordingJob::RecordingJob(const Request& request, std::span<const int> layers,
                            base::Clock::time_point deadline)
     : GenerateJob(request), recording{.prompt_tokens = track.size()}, layers_(layers), deadline_(deadline) {}
 
-// Features are not in the cache, so a cached prefix runs again, read-only.
+// The KV cache holds no hidden states, so a cached prefix is run again, without rewriting its KV.
 engine::Job::Demand RecordingJob::demand() const {
   return plain_demand(recorded(), GenerateJob::demand().stage);
 }
@@ -44,7 +44,7 @@ void RecordingJob::take(const Outputs& outputs) {
 }
 
 void RecordingJob::poll() {
-  done = recorded() >= recording.prompt_tokens + kLeastAnswerTokens && base::Clock::now() > deadline_;
+  done = recorded() >= recording.prompt_tokens + kMinAnswerTokens && base::Clock::now() > deadline_;
 }
 
 }  // namespace octavo::training

@@ -4,18 +4,20 @@
 
 namespace octavo::training {
 
-inline constexpr int kTeacherTokens = 32;
+inline constexpr int kTeacherTokens = 32;  // The top-k of the model's distribution that is recorded.
 
 // A prompt and its answer, with a row for each token that went through the model.
 struct Recording {
   std::vector<Token> tokens;
   int prompt_tokens = 0;
-  std::vector<std::uint16_t> features;  // [rows, layers, hidden], in bf16
-  std::vector<Token> teacher_tokens;  // [rows, kTeacherTokens]: the likeliest next ones; 0 inside the prompt
+  std::vector<std::uint16_t> features;  // [rows, layers, hidden]: hidden states, in bfloat16.
+  // [rows, kTeacherTokens]: the model's most likely next tokens. Zeros where no logits were computed.
+  std::vector<Token> teacher_tokens;
   std::vector<float> teacher_logprobs;
 };
 
-// Generates an answer, and keeps what a head learns from. It stops at `deadline`, once it has some tokens.
+// Generates an answer, and records the hidden states and top logits that an EAGLE-3 head is trained on. After
+// `deadline` it stops, as soon as the answer has a minimum length.
 class RecordingJob final : public engine::GenerateJob {
  public:
   RecordingJob(const Request& request, std::span<const int> layers, base::Clock::time_point deadline);

@@ -5,7 +5,7 @@
 
 namespace octavo::training {
 
-// The trainer's modules and prompts.json, by name.
+// The contents of the trainer's Python modules and of prompts.json, keyed by file name.
 inline std::map<std::string_view, std::string_view> shipped_files() {
   return {
 #include "training/shipped_files.inc"

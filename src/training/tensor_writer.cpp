@@ -25,7 +25,7 @@ TensorWriter::TensorWriter(const std::filesystem::path& path, const std::vector<
     start += bytes;
   }
   std::string text = header.dump();
-  text.resize((text.size() + 7) / 8 * 8, ' ');  // aligns the data
+  text.resize((text.size() + 7) / 8 * 8, ' ');  // Pads the header so that the data is 8-byte aligned.
   write(std::vector<std::uint64_t>{text.size()});
   file_.write(std::as_bytes(std::span(text)));
 }

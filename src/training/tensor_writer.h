@@ -10,9 +10,10 @@
 
 namespace octavo::training {
 
+// Appends `values` as bfloat16, rounded to nearest even.
 void append_bf16(std::span<const float> values, std::vector<std::uint16_t>& out);
 
-// A safetensors file, written in the order of its tensors.
+// Writes a safetensors file. The caller writes the tensors' data in the order in which it listed them.
 class TensorWriter {
  public:
   struct Tensor {

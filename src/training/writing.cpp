@@ -15,9 +15,11 @@ namespace {
 constexpr int kAnswersAtOnce = 48;
 constexpr int kAnswerTokens = 256;
 constexpr std::size_t kPassageBytes = 800;
-constexpr Sampling kSampling{.temperature = 0.7F, .top_k = 40, .top_p = 0.95F};  // greedy answers would loop
+// Answers are sampled, because greedy ones would get stuck in loops.
+constexpr Sampling kSampling{.temperature = 0.7F, .top_k = 40, .top_p = 0.95F};
 
-// The whole sentences at the start of an answer, if they are some lines of prose.
+// Returns the first sentences of an answer, for later prompts to ask about. An answer that is short or
+// contains code gives none.
 std::optional<std::string> passage_in(const std::string& answer) {
   const std::size_t end = answer.rfind(". ", kPassageBytes);
   if (end == answer.npos || end < kPassageBytes / 3 || answer.find("```") != answer.npos) return std::nullopt;
@@ -33,8 +35,8 @@ class Writer {
 
   void write_batch(base::Clock::time_point deadline, const std::function<void()>& after_step) {
     const auto start = base::Clock::now();
-    runtime_->lock()
-        .cache.forget_prefixes();  // or the cache would fill with answers that nobody asks for again
+    // No answer is asked for again, so earlier ones would only fill the KV cache.
+    runtime_->lock().cache.forget_prefixes();
     std::deque<engine::Lease> leases;
     std::deque<GenerateOptions> options;
     std::deque<RecordingJob> jobs;
@@ -75,7 +77,7 @@ class Writer {
   const Tokenizer& tokenizer_;
   const Prompts& prompts_;
   DataFolder& data_;
-  std::vector<std::string> passages_;  // from the last batch's answers
+  std::vector<std::string> passages_;  // Excerpts of the previous batch's answers.
 };
 
 }  // namespace

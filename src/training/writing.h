@@ -7,20 +7,20 @@
 
 #include "octavo/options.h"
 
-// The engine's half of training a head. docs/training.md describes the files.
+// Generates the data that an EAGLE-3 head is trained on. docs/training.md describes the files.
 namespace octavo::training {
 
 struct Plan {
   std::string model;
   Options options;
   std::optional<std::filesystem::path> prompts;
-  std::filesystem::path folder;  // the head's
-  double seconds;                // for writing, earlier runs included
+  std::filesystem::path folder;  // The folder of the EAGLE-3 head.
+  double seconds;                // The time budget for generating data, including earlier runs.
   std::function<void(double seconds, std::uint64_t tokens)> on_progress;
 };
 
-// Lets the model answer prompts until the time is spent, after whatever the folder holds already. Returns the
-// trainer, which Python runs with the folder as its first argument.
+// Has the model answer prompts until the time budget is spent, and adds the answers to those in the folder.
+// Returns the path of the trainer, for Python to run with --folder.
 std::filesystem::path write_training_data(const Plan& plan);
 
 }  // namespace octavo::training

@@ -11,8 +11,9 @@
 namespace octavo::sampling {
 namespace {
 
-// Temperature, top-k, top-p and min-p as transformers defines them, by sorting everything.
-std::vector<double> expected_shares(const std::vector<float>& logits, const Parameters& parameters) {
+// The reference: each token's probability after temperature, top-k, top-p and min-p as transformers defines
+// them.
+std::vector<double> expected_probabilities(const std::vector<float>& logits, const Parameters& parameters) {
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](int a, int b) { return logits[a] > logits[b]; });
@@ -22,13 +23,13 @@ std::vector<double> expected_shares(const std::vector<float>& logits, const Para
   };
   double total = 0, kept = 0;
   for (const int token : order) total += weight(token);
-  std::vector<double> shares(logits.size());
+  std::vector<double> probabilities(logits.size());
   for (const int token : order) {
     if (kept > 0 && (kept >= parameters.top_p * total || weight(token) < parameters.min_p)) break;
-    kept += shares[token] = weight(token);
+    kept += probabilities[token] = weight(token);
   }
-  for (double& share : shares) share /= kept;
-  return shares;
+  for (double& probability : probabilities) probability /= kept;
+  return probabilities;
 }
 
 TEST(Sampler, DrawsFromTheFilteredDistribution) {
@@ -36,14 +37,18 @@ TEST(Sampler, DrawsFromTheFilteredDistribution) {
   std::mt19937 random(1);
   const std::vector<float> logits = testing::random_floats(random, 100, 2);
   for (const Parameters& parameters :
-       {Parameters{1, 0, 1}, Parameters{0.5F, 5, 1}, Parameters{1.5F, 0, 0.6F}, Parameters{1, 0, 1, 0.2F},
-        Parameters{2, 20, 0.8F, 0.3F}, Parameters{1, 0, 0}}) {
+       {Parameters{.temperature = 1, .top_k = 0, .top_p = 1},
+        Parameters{.temperature = 0.5F, .top_k = 5, .top_p = 1},
+        Parameters{.temperature = 1.5F, .top_k = 0, .top_p = 0.6F},
+        Parameters{.temperature = 1, .top_k = 0, .top_p = 1, .min_p = 0.2F},
+        Parameters{.temperature = 2, .top_k = 20, .top_p = 0.8F, .min_p = 0.3F},
+        Parameters{.temperature = 1, .top_k = 0, .top_p = 0}}) {
     Sampler sampler(parameters, 0, 100, {});
     std::vector<int> counts(100);
     for (int position = 0; position < kDraws; ++position) ++counts[sampler.next(logits, position).token];
-    const std::vector<double> shares = expected_shares(logits, parameters);
+    const std::vector<double> probabilities = expected_probabilities(logits, parameters);
     for (int token = 0; token < 100; ++token) {
-      const double mean = shares[token] * kDraws;
+      const double mean = probabilities[token] * kDraws;
       ASSERT_NEAR(counts[token], mean, mean == 0 ? 0 : 4.5 * std::sqrt(mean) + 2) << token;
     }
   }
@@ -120,8 +125,9 @@ TEST(AnswerText, FindsTheFirstStopHoweverTheTextIsCut) {
     std::string whole;
     for (int i = 0; i < 30; ++i) whole += std::array{"a", "b", "é"}[random() % 3];
     AnswerText text({"aaba", "ébé"}, 0);
-    for (std::size_t at = 0, step = 1 + random() % 4; at < whole.size() && !text.add(whole.substr(at, step));)
-      at += step;
+    for (std::size_t at = 0, piece_bytes = 1 + random() % 4;
+         at < whole.size() && !text.add(whole.substr(at, piece_bytes));)
+      at += piece_bytes;
     text.finish();
     ASSERT_EQ(text.settled(), whole.substr(0, std::min(whole.find("aaba"), whole.find("ébé"))));
   }

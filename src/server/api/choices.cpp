@@ -9,7 +9,7 @@ namespace {
 
 using Kind = reply::Part::Kind;
 
-// A token that is a part of a character is spelt as OpenAI does: bytes:\xf0\x9f.
+// A token that is not valid UTF-8 by itself is written in OpenAI's notation, as in bytes:\xf0\x9f.
 std::string token_text(std::string_view bytes) {
   if (base::is_utf8(bytes)) return std::string(bytes);
   std::string text = "bytes:";
@@ -31,7 +31,7 @@ Json usage_json(const Usage& usage) {
           {"completion_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}}};
 }
 
-// Under llama-server's names, which chat pages know.
+// The field names are llama-server's, which existing chat front ends understand.
 Json timings_json(const Usage& usage) {
   const auto per_second = [](int count, double ms) { return ms > 0 ? count * 1000.0 / ms : 0; };
   const int computed = usage.prompt_tokens - usage.cached_tokens;
@@ -46,7 +46,8 @@ Json timings_json(const Usage& usage) {
           {"draft_n_accepted", usage.accepted}};
 }
 
-// What the two routes' answers share: a list of choices, in one object or in chunks.
+// The part that chat completions and text completions share: a list of choices, sent as one object or
+// streamed in chunks.
 class ChoicesWriter : public Writer {
  public:
   ChoicesWriter(Body& body, const Model& model, bool is_chat, bool has_logprobs)
@@ -86,7 +87,7 @@ class ChoicesWriter : public Writer {
   }
 
  protected:
-  // Each gives an object with the one member that the route keeps its text in.
+  // Each returns an object whose only member holds the choice's content: "message", "delta" or "text".
   virtual Json whole_content(int index, const Choice& choice) = 0;
   virtual Json new_content(int index, std::span<const reply::Part> parts) = 0;
 
@@ -132,7 +133,7 @@ class ChoicesWriter : public Writer {
 class ChatWriter final : public ChoicesWriter {
  public:
   ChatWriter(Body& body, const Model& model, const Task& task)
-      : ChoicesWriter(body, model, true, task.has_logprobs), streamed_calls_(task.samples) {}
+      : ChoicesWriter(body, model, /*is_chat=*/true, task.has_logprobs), streamed_calls_(task.samples) {}
 
   void begin(Call& call) override {
     for (int index = 0; index < std::ssize(streamed_calls_); ++index)
@@ -140,7 +141,7 @@ class ChatWriter final : public ChoicesWriter {
   }
 
  private:
-  // `next_call` numbers the calls of a stream.
+  // In a stream, `next_call` points to the index of the next tool call. Otherwise it is null.
   static Json message(std::span<const reply::Part> parts, int* next_call) {
     Json json = Json::object();
     for (const auto& [key, kind] :
@@ -170,10 +171,10 @@ class ChatWriter final : public ChoicesWriter {
 
   Json logprobs(std::span<const ScoredToken> tokens) const override {
     const auto describe = [&](Token token, float logprob) {
-      const std::string_view own = bytes(token);
-      return Json{{"token", token_text(own)},
+      const std::string_view token_bytes = bytes(token);
+      return Json{{"token", token_text(token_bytes)},
                   {"logprob", logprob},
-                  {"bytes", std::vector<std::uint8_t>(own.begin(), own.end())}};
+                  {"bytes", std::vector<std::uint8_t>(token_bytes.begin(), token_bytes.end())}};
     };
     Json content = Json::array();
     for (const ScoredToken& scored : tokens) {
@@ -185,13 +186,13 @@ class ChatWriter final : public ChoicesWriter {
     return {{"content", content}};
   }
 
-  std::vector<int> streamed_calls_;  // by choice
+  std::vector<int> streamed_calls_;  // The number of tool calls sent so far in each choice.
 };
 
 class TextWriter final : public ChoicesWriter {
  public:
   TextWriter(Body& body, const Model& model, const Task& task, std::vector<std::string> echoes)
-      : ChoicesWriter(body, model, false, task.has_logprobs),
+      : ChoicesWriter(body, model, /*is_chat=*/false, task.has_logprobs),
         echoes_(std::move(echoes)),
         samples_(task.samples) {}
 

@@ -12,7 +12,7 @@ constexpr int kMaxAlternatives = GenerateOptions::kMaxTopLogprobs;
 Message read_message(const Field& field) {
   const std::string& role =
       field.required()["role"].one_of({"system", "developer", "user", "assistant", "tool", "function"});
-  // Few templates know the newer name of the first, or the older name of the second.
+  // Few templates know "developer", the newer name for "system", or "function", the older name for "tool".
   Message message{role == "developer" ? "system" : role == "function" ? "tool" : role};
   if (role != "assistant") field["content"].required();
   if (field["function_call"] || field["audio"])
@@ -39,7 +39,8 @@ Task read_completion_task(Body& body, const Model& model) {
   return task;
 }
 
-// llama-server's clients put the schema in two other places.
+// Besides OpenAI's response_format.json_schema.schema, this accepts llama-server's response_format.schema and
+// json_schema.
 void read_response_format(Body& body, Conversation& conversation) {
   const Field format = body["response_format"];
   read_format(format, format["schema"] ? format["schema"] : format["json_schema"]["schema"], conversation);
@@ -71,7 +72,7 @@ Work chat_completions(Body& body, const Model& model) {
   Task task = read_completion_task(body, model);
   body.forbid({"functions", "function_call"}, "use tools and tool_choice");
   body.forbid({"audio", "web_search_options", "moderation"});
-  body.pass_over({"prediction"});  // a hint for speed
+  body.accept_unused({"prediction"});  // It is only a hint for speed.
   for (const Field& modality : body["modalities"].items()) modality.one_of({"text"});
   task.has_logprobs = body["logprobs"].boolean_or(false);
   if (const Field top = body["top_logprobs"]) task.options.top_logprobs = top.integer(0, kMaxAlternatives);
@@ -92,17 +93,17 @@ Work completions(Body& body, const Model& model) {
   const Field logprobs = body["logprobs"];
   task.has_logprobs = static_cast<bool>(logprobs);
   if (logprobs) task.options.top_logprobs = logprobs.integer(0, kMaxAlternatives);
-  Conversation demands;
-  read_response_format(body, demands);
-  if (demands.schema) task.options.json_schema = demands.schema->dump();
+  Conversation constraints;
+  read_response_format(body, constraints);
+  if (constraints.schema) task.options.json_schema = constraints.schema->dump();
   task.prompts = model.read_prompts(body["prompt"]);
   std::vector<std::string> echoes;
   if (body["echo"].boolean_or(false)) {
     if (logprobs) body["echo"].refuse("together with logprobs is not supported; leave one out");
     const Json& given = body["prompt"].json();
     for (const std::vector<Token>& prompt : task.prompts) {
-      const Json& own = given.is_array() ? given[echoes.size()] : given;
-      echoes.push_back(own.is_string() ? own.get<std::string>() : model.tokenizer.decode(prompt));
+      const Json& item = given.is_array() ? given[echoes.size()] : given;
+      echoes.push_back(item.is_string() ? item.get<std::string>() : model.tokenizer.decode(prompt));
     }
   }
   auto writer = make_text_writer(body, model, task, std::move(echoes));

@@ -11,26 +11,29 @@ namespace {
 
 constexpr std::size_t kMaxTools = 1024;
 constexpr std::size_t kMaxToolNameBytes = 256;
-constexpr std::size_t kTailTokens = 16;  // enough of a prompt to see how it ends
+// Enough of a prompt's end to see whether it opens or closes a thinking block.
+constexpr std::size_t kTailTokens = 16;
 
-// Each call gets a message of its own, followed by its result.
+// For templates that allow one tool call in a message: gives each call its own message, followed by its
+// result.
 std::vector<Message> with_single_calls(const std::vector<Message>& messages) {
   std::vector<Message> single;
   for (auto message = messages.begin(); message != messages.end();) {
-    const Message& own = *message++;
-    if (own.tool_calls.size() < 2) {
-      single.push_back(own);
+    const Message& original = *message++;
+    if (original.tool_calls.size() < 2) {
+      single.push_back(original);
       continue;
     }
     std::multimap<std::string, const Message*> results;
     for (; message != messages.end() && message->role == "tool"; ++message)
       results.emplace(message->tool_call_id, &*message);
-    for (const ToolCall& call : own.tool_calls) {
-      single.push_back(&call == own.tool_calls.data() ? Message{own.role, own.content, own.reasoning, {call}}
-                                                      : Message{own.role, "", "", {call}});
+    for (const ToolCall& call : original.tool_calls) {
+      single.push_back(&call == original.tool_calls.data()
+                           ? Message{original.role, original.content, original.reasoning, {call}}
+                           : Message{original.role, "", "", {call}});
       if (auto result = results.extract(call.id)) single.push_back(*result.mapped());
     }
-    for (const auto& stray : results) single.push_back(*stray.second);
+    for (const auto& unmatched : results) single.push_back(*unmatched.second);
   }
   return single;
 }
@@ -118,8 +121,8 @@ void Conversation::apply(Task& task, const Model& model) const {
       reply::structural_tag(syntax, {.must_call = must_call,
                                      .one_call = task.one_call || !model.traits.takes_several_calls,
                                      .schema = schema,
-                                     .holds_names = !allowed_tools.empty()});
-  // A model may have learnt to think though its template knows nothing of it.
+                                     .restricts_tool_names = !allowed_tools.empty()});
+  // A model may write <think> even though its template never mentions it.
   if (syntax.thinking == reply::Thinking::never && !model.traits.thinks && !chat.continue_final_message)
     syntax.thinking = reply::Thinking::may_begin;
 }
@@ -151,7 +154,8 @@ void read_format(const Field& format, const Field& schema, Conversation& convers
   }
 }
 
-// Chat completions keep the details one level deeper than responses do.
+// Chat completions nest the details one level deeper than the Responses API does, and both forms are
+// accepted.
 void read_tool_choice(const Field& choice, Conversation& conversation) {
   using Calls = Conversation::Calls;
   const auto inner = [](const Field& field, const char* key) { return field[key] ? field[key] : field; };

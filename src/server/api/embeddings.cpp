@@ -7,7 +7,8 @@
 namespace octavo::server::api {
 namespace {
 
-// Of the floats as they lie in memory, which is little-endian wherever Octavo runs.
+// Encodes the floats' bytes. The API wants them little-endian, as they are on every machine that Octavo runs
+// on.
 std::string base64(const std::vector<float>& vector) {
   const std::size_t bytes = vector.size() * sizeof(float);
   std::string text((bytes + 2) / 3 * 4, '\0');
@@ -19,8 +20,8 @@ std::string base64(const std::vector<float>& vector) {
 }  // namespace
 
 Work embeddings(Body& body, const Model& model) {
-  body["model"].string_or("");
-  body.pass_over({"user"});
+  body["model"].string_or("");  // Only its type is checked: any name means the loaded model.
+  body.accept_unused({"user"});
   body.forbid({"truncate_prompt_tokens"}, "split long texts yourself");
   const bool as_base64 =
       body["encoding_format"] && body["encoding_format"].one_of({"float", "base64"}) == "base64";
@@ -35,7 +36,7 @@ Work embeddings(Body& body, const Model& model) {
                       {"index", data.size()},
                       {"embedding", as_base64 ? Json(base64(vector)) : Json(vector)}});
     }
-    if (data.empty()) return;  // cancelled
+    if (data.empty()) return;  // The request was cancelled.
     const int tokens = call.usage.prompt_tokens;
     call.respond({{"object", "list"},
                   {"data", std::move(data)},

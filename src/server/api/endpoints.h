@@ -4,18 +4,19 @@
 
 namespace octavo::server::api {
 
-// What is left to do once a request has been read and found good. It owns all that it needs but the model.
+// The work that remains once a request has been parsed and validated. It owns everything that it needs,
+// except the model.
 struct Work {
   std::function<void(Call&)> run;
-  bool needs_model = true;  // so it waits its turn
+  bool needs_model = true;  // If true, it is queued for a runner thread. Otherwise it runs at once.
   bool streams = false;
 };
 
-inline Work answered(Json json) {
-  return {[json = std::move(json)](Call& call) { call.respond(json); }, false};
+inline Work immediate_response(Json json) {
+  return {.run = [json = std::move(json)](Call& call) { call.respond(json); }, .needs_model = false};
 }
 
-// Each throws if the request is bad.
+// An endpoint parses a request, and throws if it is invalid.
 using Endpoint = Work(Body& body, const Model& model);
 Endpoint chat_completions, completions, responses, messages, count_tokens, embeddings, tokenize, detokenize;
 

@@ -14,6 +14,7 @@ namespace {
 constexpr std::size_t kMaxItems = 65536;
 constexpr std::size_t kMaxIgnored = 16;
 constexpr std::size_t kLongestName = 40;
+constexpr double kMaxMagnitude = 1e30;  // Well within the range of a float.
 
 }  // namespace
 
@@ -60,14 +61,14 @@ bool Field::boolean() const {
 }
 
 float Field::number() const {
-  if (!json().is_number() || std::abs(value_->get<double>()) > 1e30)
+  if (!json().is_number() || std::abs(value_->get<double>()) > kMaxMagnitude)
     refuse("must be a number of ordinary size");
   return value_->get<float>();
 }
 
 int Field::integer(int least, int most) const {
-  const double value = json().is_number() ? value_->get<double>() : 0.5;
-  if (value != std::floor(value) || value < least || value > most)
+  const double value = json().is_number() ? value_->get<double>() : 0;
+  if (!json().is_number() || value != std::floor(value) || value < least || value > most)
     refuse(fmt::format("must be a whole number from {} to {}", least, most));
   return static_cast<int>(value);
 }
@@ -93,7 +94,7 @@ Field Body::operator[](const std::string& key) {
   return Field(&json_, "")[key];
 }
 
-void Body::pass_over(std::initializer_list<const char*> keys) { known_.insert(keys.begin(), keys.end()); }
+void Body::accept_unused(std::initializer_list<const char*> keys) { known_.insert(keys.begin(), keys.end()); }
 
 void Body::forbid(std::initializer_list<const char*> keys, std::string_view remedy) {
   for (const char* key : keys) {

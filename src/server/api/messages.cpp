@@ -15,7 +15,7 @@ class MessageWriter final : public BlockWriter {
   Json whole(std::span<const Choice> choices, const Usage& usage) override {
     Json json = message(usage);
     for (const reply::Part& part : choices.front().parts) json["content"].push_back(block(part));
-    json.update(ending(choices.front()));
+    json.update(stop_fields(choices.front()));
     return json;
   }
 
@@ -25,7 +25,7 @@ class MessageWriter final : public BlockWriter {
   }
 
  private:
-  // Here the input tokens do not include the cached ones.
+  // In Anthropic's API, input_tokens excludes the cached tokens.
   static Json usage_json(const Usage& usage) {
     return {{"input_tokens", usage.prompt_tokens - usage.cached_tokens},
             {"cache_read_input_tokens", usage.cached_tokens},
@@ -33,13 +33,13 @@ class MessageWriter final : public BlockWriter {
             {"output_tokens", usage.output_tokens}};
   }
 
-  static Json ending(const Choice& choice) {
-    const bool met_stop = !choice.stop_string.empty() && !choice.has_calls();
+  static Json stop_fields(const Choice& choice) {
+    const bool hit_stop_string = !choice.stop_string.empty() && !choice.has_calls();
     return {{"stop_reason", choice.is_cut_off    ? "max_tokens"
                             : choice.has_calls() ? "tool_use"
-                            : met_stop           ? "stop_sequence"
+                            : hit_stop_string    ? "stop_sequence"
                                                  : "end_turn"},
-            {"stop_sequence", met_stop ? Json(choice.stop_string) : Json()}};
+            {"stop_sequence", hit_stop_string ? Json(choice.stop_string) : Json()}};
   }
 
   static Json block(const reply::Part& part) {
@@ -70,7 +70,7 @@ class MessageWriter final : public BlockWriter {
         {{"type", "content_block_start"}, {"index", index}, {"content_block", block(empty)}});
   }
 
-  void grow(Call& call, int index, const reply::Part& addition) override {
+  void add_delta(Call& call, int index, const reply::Part& addition) override {
     const Json delta = addition.kind == Kind::text ? Json{{"type", "text_delta"}, {"text", addition.text}}
                        : addition.kind == Kind::reasoning
                            ? Json{{"type", "thinking_delta"}, {"thinking", addition.text}}
@@ -82,9 +82,9 @@ class MessageWriter final : public BlockWriter {
     call.add_typed_event({{"type", "content_block_stop"}, {"index", index}});
   }
 
-  void conclude(Call& call, const Choice& choice) override {
+  void end_answer(Call& call, const Choice& choice) override {
     call.add_typed_event(
-        {{"type", "message_delta"}, {"delta", ending(choice)}, {"usage", usage_json(call.usage)}});
+        {{"type", "message_delta"}, {"delta", stop_fields(choice)}, {"usage", usage_json(call.usage)}});
     call.add_typed_event({{"type", "message_stop"}});
   }
 
@@ -93,7 +93,8 @@ class MessageWriter final : public BlockWriter {
   std::string id_ = make_id("msg_");
 };
 
-// Tools' results are blocks of a user's message here, and messages of their own in a template.
+// Anthropic's API sends tool results as blocks of a user message, but chat templates expect a message for
+// each.
 void read_blocks(const Field& field, std::vector<Message>& messages) {
   Message message{field.required()["role"].one_of({"user", "assistant", "system"})};
   const Field content = field["content"];
@@ -166,8 +167,8 @@ Work messages(Body& body, const Model& model) {
 }
 
 Work count_tokens(Body& body, const Model& model) {
-  body.pass_over({"model", "cache_control"});
-  return answered({{"input_tokens", read_conversation(body).encode(model).size()}});
+  body.accept_unused({"model", "cache_control"});
+  return immediate_response({{"input_tokens", read_conversation(body).encode(model).size()}});
 }
 
 }  // namespace octavo::server::api

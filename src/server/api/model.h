@@ -12,11 +12,11 @@ namespace octavo::server::api {
 struct Model {
   Model(Engine& engine, const Settings& settings);
 
-  Json card() const;  // its entry in /v1/models
+  Json card() const;  // The model's entry in /v1/models.
 
   std::vector<Token> read_tokens(const Field& list) const;
 
-  // A text, a list of token ids, or a list of either.
+  // Reads prompts from a text, a list of token ids, or a list of either.
   std::vector<std::vector<Token>> read_prompts(const Field& field) const;
 
   Engine& engine;

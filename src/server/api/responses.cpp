@@ -12,7 +12,7 @@ using Kind = reply::Part::Kind;
 
 class ResponseWriter final : public BlockWriter {
  public:
-  // A response repeats much of its request.
+  // The response object echoes many of the request's fields.
   ResponseWriter(Body& body, const Model& model) : key_(make_id("")) {
     response_ = {{"id", "resp_" + key_},
                  {"object", "response"},
@@ -39,7 +39,7 @@ class ResponseWriter final : public BlockWriter {
     json["status"] = choice.is_cut_off ? "incomplete" : "completed";
     if (choice.is_cut_off) json["incomplete_details"] = {{"reason", "max_output_tokens"}};
     for (int index = 0; index < std::ssize(choice.parts); ++index)
-      json["output"].push_back(item(index, choice.parts[index], true));
+      json["output"].push_back(item(index, choice.parts[index], /*is_done=*/true));
     json["usage"] = {
         {"input_tokens", usage.prompt_tokens},
         {"input_tokens_details", {{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}}},
@@ -50,7 +50,7 @@ class ResponseWriter final : public BlockWriter {
   }
 
   void begin(Call& call) override {
-    for (const char* type : {"created", "in_progress"}) add(call, type, {{"response", response_}});
+    for (const char* type : {"created", "in_progress"}) add_event(call, type, {{"response", response_}});
   }
 
  private:
@@ -78,48 +78,50 @@ class ResponseWriter final : public BlockWriter {
     return json;
   }
 
-  void add(Call& call, const std::string& type, const Json& members) {
+  void add_event(Call& call, const std::string& type, const Json& members) {
     Json event{{"type", "response." + type}, {"sequence_number", events_++}};
     event.update(members);
     call.add_typed_event(event);
   }
 
-  void add_within(Call& call, int index, Kind kind, const std::string& type, Json members) {
+  void add_item_event(Call& call, int index, Kind kind, const std::string& type, Json members) {
     members.update({{"item_id", item_id(index, kind)}, {"output_index", index}});
     if (kind != Kind::call) members["content_index"] = 0;
     if (type.starts_with("output_text")) members["logprobs"] = Json::array();
-    add(call, type, members);
+    add_event(call, type, members);
   }
 
-  static std::string stem(Kind kind) {
+  static std::string event_prefix(Kind kind) {
     return kind == Kind::text   ? "output_text"
            : kind == Kind::call ? "function_call_arguments"
                                 : "reasoning_text";
   }
 
   void open(Call& call, int index, const reply::Part& empty) override {
-    add(call, "output_item.added", {{"output_index", index}, {"item", item(index, empty, false)}});
+    add_event(call, "output_item.added",
+              {{"output_index", index}, {"item", item(index, empty, /*is_done=*/false)}});
     if (empty.kind != Kind::call)
-      add_within(call, index, empty.kind, "content_part.added", {{"part", content(empty)}});
+      add_item_event(call, index, empty.kind, "content_part.added", {{"part", content(empty)}});
   }
 
-  void grow(Call& call, int index, const reply::Part& addition) override {
-    add_within(call, index, addition.kind, stem(addition.kind) + ".delta",
-               {{"delta", addition.text + addition.call.arguments}});
+  void add_delta(Call& call, int index, const reply::Part& addition) override {
+    add_item_event(call, index, addition.kind, event_prefix(addition.kind) + ".delta",
+                   {{"delta", addition.text + addition.call.arguments}});
   }
 
   void close(Call& call, int index, const reply::Part& whole) override {
     const bool is_call = whole.kind == Kind::call;
-    add_within(call, index, whole.kind, stem(whole.kind) + ".done",
-               is_call ? Json{{"name", whole.call.name}, {"arguments", whole.call.arguments}}
-                       : Json{{"text", whole.text}});
-    if (!is_call) add_within(call, index, whole.kind, "content_part.done", {{"part", content(whole)}});
-    add(call, "output_item.done", {{"output_index", index}, {"item", item(index, whole, true)}});
+    add_item_event(call, index, whole.kind, event_prefix(whole.kind) + ".done",
+                   is_call ? Json{{"name", whole.call.name}, {"arguments", whole.call.arguments}}
+                           : Json{{"text", whole.text}});
+    if (!is_call) add_item_event(call, index, whole.kind, "content_part.done", {{"part", content(whole)}});
+    add_event(call, "output_item.done",
+              {{"output_index", index}, {"item", item(index, whole, /*is_done=*/true)}});
   }
 
-  void conclude(Call& call, const Choice& choice) override {
-    add(call, choice.is_cut_off ? "incomplete" : "completed",
-        {{"response", whole({&choice, 1}, call.usage)}});
+  void end_answer(Call& call, const Choice& choice) override {
+    add_event(call, choice.is_cut_off ? "incomplete" : "completed",
+              {{"response", whole({&choice, 1}, call.usage)}});
   }
 
   std::string key_;
@@ -127,21 +129,22 @@ class ResponseWriter final : public BlockWriter {
   int events_ = 0;
 };
 
-// One turn of the assistant is several items here: its thinking, its text and each call.
+// The Responses API splits one assistant turn into items: its reasoning, its text and each tool call. This
+// joins them into one message.
 void read_item(const Field& item, std::vector<Message>& messages) {
   const std::string type =
       item.required()["type"]
           ? item["type"].one_of({"message", "reasoning", "function_call", "function_call_output"})
           : "message";
-  const auto continued = [&](const char* role) -> Message& {
+  const auto current_message = [&](const char* role) -> Message& {
     return !messages.empty() && messages.back().role == role ? messages.back()
                                                              : messages.emplace_back(Message{role});
   };
   if (type == "reasoning") {
-    continued("assistant").reasoning +=
+    current_message("assistant").reasoning +=
         read_content(item[item["content"].is_blank() ? "summary" : "content"]);
   } else if (type == "function_call") {
-    continued("assistant")
+    current_message("assistant")
         .tool_calls.push_back(
             {item["call_id"].string(), item["name"].string(), read_arguments(item["arguments"])});
   } else if (type == "function_call_output") {
@@ -152,12 +155,13 @@ void read_item(const Field& item, std::vector<Message>& messages) {
              role == "user") {
     messages.push_back({role, read_content(item["content"].required())});
   } else {
-    std::string& text = continued(role == "assistant" ? "assistant" : "system").content;
+    std::string& text = current_message(role == "assistant" ? "assistant" : "system").content;
     text += (text.empty() ? "" : "\n\n") + read_content(item["content"].required());
   }
 }
 
-// Agents offer tools that OpenAI itself would run, such as web search, beside their own. They can do without.
+// Agents list OpenAI's hosted tools, such as web search, beside their own functions. They work without them,
+// so hosted tools are ignored, unless there is no function.
 void read_function_tools(Body& body, Conversation& conversation) {
   const std::vector<Field> tools = body["tools"].items();
   for (const Field& tool : tools) {
@@ -180,7 +184,8 @@ Work responses(Body& body, const Model& model) {
               "the server stores nothing, so send the whole conversation as input");
   body.forbid({"top_logprobs"}, "use /v1/chat/completions");
   body.forbid({"moderation"});
-  body.pass_over({"stream_options", "max_tool_calls"});  // the second counts OpenAI's own tools
+  // max_tool_calls limits only OpenAI's hosted tools.
+  body.accept_unused({"stream_options", "max_tool_calls"});
   if (body["truncation"]) body["truncation"].one_of({"disabled"});
   for (const Field& extra : body["include"].items()) body.note_ignored("include." + extra.string());
   if (body["text"]["verbosity"]) body.note_ignored("text.verbosity");

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = reply::Part::Kind;
 
-// Takes a task through the engine. A whole answer is put together from the same pieces as a streamed one.
+// Runs a task on the engine. A complete response is assembled from the same pieces as a streamed one.
 class Run {
  public:
   Run(const Task& task, Writer& writer, Call& call)
@@ -21,13 +21,13 @@ class Run {
     GenerateOptions options = task_.options;
     options.cancel = call_.abandoned();
     options.on_prefill = [this](int, int) { begin_stream(); };
-    options.on_piece = [this](const Piece& piece) { take(piece); };
+    options.on_piece = [this](const Piece& piece) { on_piece(piece); };
     for (const std::vector<Token>& prompt : task_.prompts) {
       samples_.clear();
       for (int sample = 0; sample < task_.samples; ++sample)
         samples_.push_back({reply::Parser(task_.syntax)});
       const std::vector<Generation> answers = engine.generate_many(prompt, task_.samples, options);
-      count(answers);
+      add_usage(answers);
       if (options.cancel.stop_requested()) return;
       for (int sample = 0; sample < task_.samples; ++sample) finish(sample, answers[sample]);
       first_choice_ += task_.samples;
@@ -49,7 +49,7 @@ class Run {
     call_.send_events();
   }
 
-  void take(const Piece& piece) {
+  void on_piece(const Piece& piece) {
     if (!call_.usage.first_token_ms) call_.usage.first_token_ms = call_.age_ms();
     Sample& sample = samples_[piece.sample];
     std::vector<ScoredToken>& tokens = choices_[first_choice_ + piece.sample].tokens;
@@ -61,18 +61,18 @@ class Run {
                         sample.characters});
     sample.characters += base::count_characters(piece.text);
     const bool was_thinking = sample.parser.is_thinking();
-    add(piece.sample, sample.parser.push(piece.text), std::span(tokens).last(is_scored ? 1 : 0));
+    add_parts(piece.sample, sample.parser.push(piece.text), std::span(tokens).last(is_scored ? 1 : 0));
     if (was_thinking || sample.parser.is_thinking()) ++call_.usage.reasoning_tokens;
   }
 
   void finish(int sample, const Generation& answer) {
-    add(sample, samples_[sample].parser.finish(), {});
+    add_parts(sample, samples_[sample].parser.finish(), {});
     Choice& choice = choices_[first_choice_ + sample];
     choice.is_cut_off = answer.finish_reason == FinishReason::length;
     choice.stop_string = answer.stop_string;
   }
 
-  void add(int sample, std::vector<reply::Part> parts, std::span<const ScoredToken> tokens) {
+  void add_parts(int sample, std::vector<reply::Part> parts, std::span<const ScoredToken> tokens) {
     Choice& choice = choices_[first_choice_ + sample];
     std::vector<reply::Part> kept;
     for (reply::Part& part : parts) {
@@ -91,7 +91,7 @@ class Run {
     call_.send_events();
   }
 
-  void count(const std::vector<Generation>& answers) {
+  void add_usage(const std::vector<Generation>& answers) {
     Usage& usage = call_.usage;
     usage.prompt_tokens += answers.front().prompt_tokens;
     usage.cached_tokens += std::ranges::min(answers, {}, &Generation::cached_tokens).cached_tokens;
@@ -110,7 +110,7 @@ class Run {
   Writer& writer_;
   Call& call_;
   std::vector<Choice> choices_;
-  int first_choice_ = 0;  // of the prompt in hand
+  int first_choice_ = 0;  // The index of the current prompt's first choice.
   std::vector<Sample> samples_;
   bool has_begun_ = false;
 };
@@ -120,7 +120,8 @@ class Run {
 bool Choice::has_calls() const { return std::ranges::count(parts, Kind::call, &reply::Part::kind) > 0; }
 
 Work make_work(Task task, std::shared_ptr<Writer> writer, const Model& model) {
-  // The engine would refuse it too, but only after its wait, when a stream's status may have gone out.
+  // The engine would refuse a long prompt too, but only after the request has been queued, when a stream may
+  // already have sent status 200.
   for (const std::vector<Token>& prompt : task.prompts) {
     if (std::ssize(prompt) < model.engine.context()) continue;
     throw Refusal(
@@ -131,10 +132,9 @@ Work make_work(Task task, std::shared_ptr<Writer> writer, const Model& model) {
         "", "context_length_exceeded");
   }
   const bool streams = task.streams;
-  return {[task = std::move(task), writer = std::move(writer), &model](Call& call) {
-            Run(task, *writer, call)(model.engine);
-          },
-          true, streams};
+  return {.run = [task = std::move(task), writer = std::move(writer),
+                  &model](Call& call) { Run(task, *writer, call)(model.engine); },
+          .streams = streams};
 }
 
 }  // namespace octavo::server::api

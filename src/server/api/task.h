@@ -5,21 +5,22 @@
 
 namespace octavo::server::api {
 
-// The one request that every protocol's is translated to.
+// A generation request. Every protocol's requests are translated to this.
 struct Task {
   std::vector<std::vector<Token>> prompts;
   GenerateOptions options;
-  int samples = 1;  // for each prompt
+  int samples = 1;  // The number of answers for each prompt.
   bool streams = false;
   bool has_logprobs = false;
   reply::Syntax syntax;
-  bool one_call = false;  // later ones are dropped
+  bool one_call = false;  // Tool calls after the first are dropped.
 };
 
-// The fields that all protocols spell alike: sampling, `stream` and `cache_salt`.
+// Reads the fields that have the same name in all protocols, such as the sampling parameters, `stream` and
+// `cache_salt`.
 Task read_task(Body& body, const Model& model);
 
-// Those that they spell differently.
+// These read the fields whose names differ between protocols.
 void read_max_tokens(const Field& field, Task& task);
 void read_stops(const Field& field, Task& task);
 
@@ -27,19 +28,20 @@ struct ScoredToken {
   Token token;
   float logprob;
   std::vector<Alternative> alternatives;
-  std::size_t offset;  // of its text in the answer, in characters
+  std::size_t offset;  // Where the token's text starts in the answer, in characters.
 };
 
 struct Choice {
   bool has_calls() const;
 
-  std::vector<reply::Part> parts;   // neighbours of one kind are joined, but for calls
-  std::vector<ScoredToken> tokens;  // if it has logprobs; without the end token
+  std::vector<reply::Part> parts;   // Adjacent parts of one kind are joined, except tool calls.
+  std::vector<ScoredToken> tokens;  // Filled only if logprobs were requested. It omits the end token.
   bool is_cut_off = false;
   std::string stop_string;
 };
 
-// Puts a task's outcome in one protocol's words. A stream gets begin, any number of updates, and end.
+// Formats a task's result for one protocol. A complete response comes from whole(). A stream gets begin(),
+// any number of update() calls, and end().
 class Writer {
  public:
   virtual ~Writer() = default;
@@ -52,7 +54,7 @@ class Writer {
   virtual void end(Call& call, std::span<const Choice> choices) = 0;
 };
 
-// Throws if a prompt does not fit.
+// Throws if a prompt does not fit in the context.
 Work make_work(Task task, std::shared_ptr<Writer> writer, const Model& model);
 
 }  // namespace octavo::server::api

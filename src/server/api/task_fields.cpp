@@ -49,9 +49,9 @@ void read_bias(const Field& field, const Model& model, std::map<Token, float>& b
 
 Task read_task(Body& body, const Model& model) {
   Task task;
-  body["model"].string_or("");  // any name means the one that is loaded
-  body.pass_over({"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key",
-                  "prompt_cache_retention", "prompt_cache_options", "cache_prompt", "cache_control"});
+  body["model"].string_or("");  // Only its type is checked: any name means the loaded model.
+  body.accept_unused({"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key",
+                      "prompt_cache_retention", "prompt_cache_options", "cache_prompt", "cache_control"});
   read_sampling(body, task.options.sampling);
   read_bias(body["logit_bias"], model, task.options.logit_bias);
   task.options.ignore_end_tokens = body["ignore_eos"].boolean_or(false);
@@ -61,10 +61,10 @@ Task read_task(Body& body, const Model& model) {
 }
 
 void read_max_tokens(const Field& field, Task& task) {
-  if (!field || field.json() == -1) return;  // llama.cpp's clients send that for no limit
-  const bool is_vast =
+  if (!field || field.json() == -1) return;  // llama.cpp's clients send -1 for no limit.
+  const bool exceeds_int =
       field.json().is_number_integer() && field.json().get<double>() > std::numeric_limits<int>::max();
-  if (!is_vast) task.options.max_tokens = field.integer(1);
+  if (!exceeds_int) task.options.max_tokens = field.integer(1);
 }
 
 void read_stops(const Field& field, Task& task) {

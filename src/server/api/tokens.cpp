@@ -5,7 +5,7 @@
 namespace octavo::server::api {
 
 Work tokenize(Body& body, const Model& model) {
-  body.pass_over({"model"});
+  body.accept_unused({"model"});
   body.forbid({"with_pieces", "return_token_strs"}, "send each token to /detokenize");
   std::vector<Token> tokens;
   if (body["messages"]) {
@@ -15,13 +15,14 @@ Work tokenize(Body& body, const Model& model) {
     const bool as_prompt = body["add_special"].boolean_or(body["add_special_tokens"].boolean_or(false));
     tokens = as_prompt ? model.tokenizer.encode_prompt(text) : model.tokenizer.encode(text);
   }
-  return answered({{"tokens", tokens}, {"count", tokens.size()}, {"max_model_len", model.engine.context()}});
+  return immediate_response(
+      {{"tokens", tokens}, {"count", tokens.size()}, {"max_model_len", model.engine.context()}});
 }
 
 Work detokenize(Body& body, const Model& model) {
-  body.pass_over({"model"});
+  body.accept_unused({"model"});
   const std::string text = model.tokenizer.decode(model.read_tokens(body["tokens"]));
-  return answered({{"content", text}, {"prompt", text}});
+  return immediate_response({{"content", text}, {"prompt", text}});
 }
 
 }  // namespace octavo::server::api

@@ -1,4 +1,5 @@
-// Markdown as DOM nodes. Nothing is parsed as HTML and nothing is fetched, so a model's words stay words.
+// Renders Markdown as DOM nodes. Nothing is parsed as HTML and nothing is fetched, so a model's output cannot
+// inject markup.
 
 const MAX_DEPTH = 12;
 const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
@@ -7,7 +8,7 @@ const RULE = /^ {0,3}([-*_])(?: *\1){2,} *$/;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)([-*+]|\d{1,9}[.)]) +/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
-// A span is at most 2,000 characters long, so that unmatched marks cost little.
+// Inline markup spans at most 2,000 characters, which bounds the search after an unmatched marker.
 const SPAN = new RegExp([
   /\\(?<escaped>[\\`*_~[\]|#<>])/,
   /(?<ticks>`{1,3})(?<code>[^`].{0,2000}?)\k<ticks>/,
@@ -62,10 +63,10 @@ function list(lines, depth) {
   const numbered = (marker) => /\d/.test(marker);
   const node = numbered(first) ? element("ol", { start: parseInt(first) }) : element("ul");
   for (let item; (item = lines[0]?.match(ITEM)) && numbered(item[2]) === numbered(first); ) {
-    const head = lines.shift().slice(item[0].length);
+    const firstLine = lines.shift().slice(item[0].length);
     const rest = takeWhile(lines, (line) => !line.trim() || indent(line) > margin.length + 1);
     const inner = rest.map((line) => line.slice(Math.min(indent(line), item[0].length)));
-    node.append(element("li", {}, blocks([head, ...inner], depth + 1)));
+    node.append(element("li", {}, blocks([firstLine, ...inner], depth + 1)));
   }
   return node;
 }
@@ -75,14 +76,17 @@ function table(lines) {
     const cells = line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
     return element("tr", {}, cells.map((cell) => element(tag, {}, spans(cell.trim()))));
   };
-  const [head, , ...body] = takeWhile(lines, (line) => line.includes("|"));
-  return element("table", {}, row("th")(head), body.map(row("td")));
+  const [header, , ...body] = takeWhile(lines, (line) => line.includes("|"));
+  return element("table", {}, row("th")(header), body.map(row("td")));
 }
 
 function block(lines, depth) {
   const [line] = lines;
   if (FENCE.test(line)) return code(lines);
-  if (RULE.test(line)) return lines.shift() && element("hr");
+  if (RULE.test(line)) {
+    lines.shift();
+    return element("hr");
+  }
   if (HEADING.test(line)) {
     const [, marks, title] = lines.shift().match(HEADING);
     return element(`h${marks.length}`, {}, spans(title));
@@ -93,9 +97,9 @@ function block(lines, depth) {
   }
   if (ITEM.test(line)) return list(lines, depth);
   if (startsTable(lines, 0)) return table(lines);
-  const goesOn = (next, at) =>
+  const continuesParagraph = (next, at) =>
     at === 0 || (next.trim() && !startsTable(lines, at) && ![FENCE, RULE, HEADING, QUOTE, ITEM].some((kind) => kind.test(next)));
-  return element("p", {}, spans(takeWhile(lines, goesOn).join("\n")));
+  return element("p", {}, spans(takeWhile(lines, continuesParagraph).join("\n")));
 }
 
 function blocks(lines, depth) {

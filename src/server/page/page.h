@@ -13,7 +13,7 @@ struct PageFile {
 
 std::optional<PageFile> find_page_file(std::string_view path);
 
-// The page may load its own files and call its own server, and nothing else.
+// The Content-Security-Policy: the page may load its own files and call its own server, and nothing else.
 inline constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";

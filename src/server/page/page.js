@@ -1,14 +1,15 @@
 import { chat, modelName } from "./client.js";
 import { element, markdown } from "./markdown.js";
 
-const STORAGE_KEY = "octavo.v1"; // in sessionStorage: a chat outlives a reload, but not its tab
+const STORAGE_KEY = "octavo.v1"; // In sessionStorage, so a chat survives a reload but not its tab.
+const FOLLOW_DISTANCE = 60; // Within this many pixels of the end, the page scrolls with a growing answer.
 const byId = (id) => document.getElementById(id);
 const scroller = document.querySelector("main");
 const settingsForm = document.querySelector("#settings form");
 const settings = () => Object.fromEntries(new FormData(settingsForm));
 
-let messages = []; // each has a role and content; an answer may have reasoning_content, timings and a note
-let running = null; // the AbortController of the answer that is being written
+let messages = []; // Each has a role and content. An answer may add reasoning_content, timings and a note.
+let running = null; // The AbortController of the answer that is being generated.
 
 function save() {
   try {
@@ -101,7 +102,7 @@ function view(message, index) {
   }
   below.append(figures(message));
   if (navigator.clipboard) below.append(button("Copy", () => navigator.clipboard.writeText(message.content)));
-  // The same request would give the same answer, so this one takes another seed.
+  // The same seed would give the same answer, so Regenerate uses the next one.
   below.append(button("Regenerate", () => running || answer(messages.slice(0, index), (message.seed ?? 0) + 1)));
   article.append(element("details", {}, element("summary", {}, "Thinking"), element("div")), text, below);
   fillAnswer(article, message);
@@ -131,9 +132,9 @@ function request(history, seed) {
   };
 }
 
-// Follows the answer down, unless the reader has scrolled away.
-function following(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 60;
+// Applies `change`, and keeps the end of the chat in view unless the reader has scrolled away from it.
+function keepingEndInView(change) {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < FOLLOW_DISTANCE;
   change();
   if (atEnd) scroller.scrollTop = scroller.scrollHeight;
 }
@@ -156,14 +157,14 @@ async function answer(history, seed = 0) {
       if (choice.finish_reason === "length") message.note = "cut off at the length limit";
       message.timings = timings;
       cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => following(() => fillAnswer(article, message)));
+      frame = requestAnimationFrame(() => keepingEndInView(() => fillAnswer(article, message)));
     }
   } catch (error) {
     message.note = running.signal.aborted ? "stopped" : "failed";
     if (!running.signal.aborted) showError(error);
   }
   setRunning(null);
-  following(() => {
+  keepingEndInView(() => {
     fillAnswer(article, message);
     article.classList.remove("writing");
     article.querySelector(".figures").replaceWith(figures(message));

@@ -17,7 +17,7 @@ using jinja::Entries;
 using jinja::Items;
 using jinja::Value;
 
-Value quoted(const std::string& text) { return jinja::to_text(text, jinja::kQuoted); }
+Value caller_text(const std::string& text) { return jinja::to_text(text, jinja::kFromCaller); }
 
 Value parse_object(const std::string& text, std::string_view what) {
   try {
@@ -31,28 +31,29 @@ Value parse_object(const std::string& text, std::string_view what) {
 
 Value tool_call_value(const ToolCall& call) {
   Entries entries;
-  if (!call.id.empty()) entries.emplace_back("id", quoted(call.id));
+  if (!call.id.empty()) entries.emplace_back("id", caller_text(call.id));
   entries.emplace_back("type", "function");
   const Value arguments =
       parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
-  entries.emplace_back("function", Entries{{"name", quoted(call.name)}, {"arguments", arguments}});
+  entries.emplace_back("function", Entries{{"name", caller_text(call.name)}, {"arguments", arguments}});
   return entries;
 }
 
 Value message_value(const Message& message) {
-  // Some templates spell a special token with the role, as '<|' + role + '|>'.
+  // A known role counts as the template's own text, because some templates build a special token from it, as
+  // '<|' + role + '|>'.
   constexpr std::array<std::string_view, 5> kRoles{"system", "developer", "user", "assistant", "tool"};
   const bool known_role = std::ranges::count(kRoles, message.role) > 0;
-  Entries entries{{"role", known_role ? Value(message.role.c_str()) : quoted(message.role)},
-                  {"content", quoted(message.content)}};
-  for (const char* name : {"thinking", "reasoning_content"}) {  // transformers gives it under both
-    if (!message.reasoning.empty()) entries.emplace_back(name, quoted(message.reasoning));
+  Entries entries{{"role", known_role ? Value(message.role.c_str()) : caller_text(message.role)},
+                  {"content", caller_text(message.content)}};
+  for (const char* name : {"thinking", "reasoning_content"}) {  // transformers passes it under both names.
+    if (!message.reasoning.empty()) entries.emplace_back(name, caller_text(message.reasoning));
   }
   Items calls;
   for (const ToolCall& call : message.tool_calls) calls.push_back(tool_call_value(call));
   if (!calls.empty()) entries.emplace_back("tool_calls", std::move(calls));
-  if (!message.tool_call_id.empty()) entries.emplace_back("tool_call_id", quoted(message.tool_call_id));
-  if (!message.name.empty()) entries.emplace_back("name", quoted(message.name));
+  if (!message.tool_call_id.empty()) entries.emplace_back("tool_call_id", caller_text(message.tool_call_id));
+  if (!message.name.empty()) entries.emplace_back("name", caller_text(message.name));
   return entries;
 }
 
@@ -66,10 +67,10 @@ Entries chat_variables(const Chat& chat, Entries variables) {
     const Value extra = parse_object(chat.template_variables, "template_variables");
     for (const auto& [name, value] : extra.entries()) jinja::assign(variables, name, value);
   }
-  const Entries own{{"messages", std::move(messages)},
-                    {"tools", tools.empty() ? Value(nullptr) : Value(tools)},
-                    {"add_generation_prompt", chat.add_generation_prompt}};
-  for (const auto& entry : own) {
+  const Entries reserved{{"messages", std::move(messages)},
+                         {"tools", tools.empty() ? Value(nullptr) : Value(tools)},
+                         {"add_generation_prompt", chat.add_generation_prompt}};
+  for (const auto& entry : reserved) {
     if (jinja::find(variables, entry.first) != nullptr) {
       fail(ErrorKind::invalid_input, "template_variables may not set {}; the chat has a field for it",
            jinja::to_utf8(entry.first.text()));
@@ -83,22 +84,26 @@ Entries chat_variables(const Chat& chat, Entries variables) {
 
 struct ChatTemplate::Parts {
   jinja::Text render(const Chat& chat) const {
-    return chat.continue_final_message && !chat.messages.empty() ? render_open(chat) : render_whole(chat);
+    return chat.continue_final_message && !chat.messages.empty() ? render_continuation(chat)
+                                                                 : render_complete(chat);
   }
 
-  jinja::Text render_open(Chat chat) const {
-    constexpr const char* kMark = "\uFDD0\uFDD1";  // Unicode keeps these for a program's own use
-    chat.messages.back().content += kMark;
+  // Renders the chat only up to the end of its last message's content, so that the model continues that
+  // message.
+  jinja::Text render_continuation(Chat chat) const {
+    // Noncharacters, which Unicode reserves for internal use.
+    constexpr const char* kEndMarker = "\uFDD0\uFDD1";
+    chat.messages.back().content += kEndMarker;
     chat.add_generation_prompt = false;
-    jinja::Text text = render_whole(chat);
-    const std::size_t end = text.rfind(jinja::to_text(kMark));
+    jinja::Text text = render_complete(chat);
+    const std::size_t end = text.rfind(jinja::to_text(kEndMarker));
     if (end == text.npos)
       fail(ErrorKind::invalid_input, "the chat template drops the last message, so it cannot be continued");
     text.resize(end);
     return text;
   }
 
-  jinja::Text render_whole(const Chat& chat) const {
+  jinja::Text render_complete(const Chat& chat) const {
     auto found = templates.find(chat.tools.empty() ? "default" : "tool_use");
     if (found == templates.end()) found = templates.find("default");
     if (found == templates.end()) {
@@ -143,8 +148,8 @@ std::vector<Token> ChatTemplate::encode(const Chat& chat, const Tokenizer& token
   std::vector<ByteRange> literal;
   for (const char32_t letter : parts_->render(chat)) {
     const std::size_t begin = text.size();
-    base::append_utf8(text, jinja::plain(letter));
-    if ((letter & jinja::kQuoted) == 0) continue;
+    base::append_utf8(text, jinja::unmarked(letter));
+    if ((letter & jinja::kFromCaller) == 0) continue;
     if (literal.empty() || literal.back().end != begin) literal.push_back({begin, begin});
     literal.back().end = text.size();
   }

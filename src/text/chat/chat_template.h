@@ -13,15 +13,15 @@ namespace octavo::text {
 // A model's Jinja chat template, with the token names that it refers to. Threads may share it.
 class ChatTemplate {
  public:
-  // From a folder or a GGUF file; `replacement`, if not empty, is a file to use for the model's template.
-  // That the model has no template, or a faulty one, is reported when it is used.
+  // Reads the template from a model's folder or GGUF file, or from the file `replacement` if that is not
+  // empty. If the model's own template is missing or faulty, the error comes only when it is used.
   ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement);
 
   bool exists() const;
 
   std::string render(const Chat& chat) const;
 
-  // The tokens of render(chat), except that special tokens' names that came from `chat` stay text.
+  // Tokenises render(chat). The name of a special token stays plain text where it came from `chat`.
   std::vector<Token> encode(const Chat& chat, const Tokenizer& tokenizer) const;
 
  private:

@@ -30,7 +30,7 @@ TemplateSource source_of_folder(const fs::path& folder) {
   } else if (const auto text = config.string("chat_template")) {
     source.templates["default"] = *text;
   }
-  // Files of their own take the place of the configuration's entries.
+  // A template in its own file overrides the one in tokenizer_config.json.
   for (const auto& [name, file] : {std::pair("default", "chat_template.jinja"),
                                    std::pair("tool_use", "additional_chat_templates/tool_use.jinja")}) {
     if (std::error_code error; fs::exists(folder / file, error)) {

@@ -10,7 +10,8 @@ namespace {
 
 constexpr int kMaxParserNesting = 100;
 
-// Loosest first. Negations and comparisons sit between the second level and the third.
+// Binary operators by precedence, the lowest first. `not` and comparisons bind more tightly than `and`, and
+// less tightly than + and -.
 constexpr std::array<std::array<TextView, 4>, 6> kBinaryLevels{{
     {U"or"},
     {U"and"},
@@ -35,13 +36,13 @@ const Lexeme& ExpressionParser::next() {
   return lexeme;
 }
 
-bool ExpressionParser::sees(TextView word, std::size_t ahead) const {
+bool ExpressionParser::next_is(TextView word, std::size_t ahead) const {
   const Lexeme& lexeme = peek(ahead);
   return (lexeme.kind == Lexeme::Kind::name || lexeme.kind == Lexeme::Kind::symbol) && lexeme.text == word;
 }
 
 bool ExpressionParser::accept(TextView word) {
-  if (!sees(word)) return false;
+  if (!next_is(word)) return false;
   next();
   return true;
 }
@@ -61,7 +62,7 @@ void ExpressionParser::unexpected(std::string_view wanted) const {
   fault("{} is expected in place of '{}'", wanted, base::printable(to_utf8(peek().text), 30));
 }
 
-void ExpressionParser::adopt(Node& parent, Node child) {
+void ExpressionParser::add_child(Node& parent, Node child) {
   parent.depth = std::max(parent.depth, child.depth + 1);
   if (parent.depth > kMaxSyntaxDepth) fault("it chains more than {} operations", kMaxSyntaxDepth);
   parent.children.push_back(std::move(child));
@@ -80,10 +81,10 @@ Node ExpressionParser::expression(bool with_conditional) {
 
 Node ExpressionParser::expression_list(bool with_conditional) {
   Node first = expression(with_conditional);
-  if (!sees(U",")) return first;
+  if (!next_is(U",")) return first;
   Node tuple = make(Kind::tuple, {}, std::move(first));
-  while (accept(U",") && !sees(U")") && peek().kind != Lexeme::Kind::tag_end) {
-    adopt(tuple, expression(with_conditional));
+  while (accept(U",") && !next_is(U")") && peek().kind != Lexeme::Kind::tag_end) {
+    add_child(tuple, expression(with_conditional));
   }
   return tuple;
 }
@@ -95,14 +96,14 @@ Node ExpressionParser::binary(std::size_t level) {
                                               : unary(true);
   };
   Node node = operand();
-  while (std::ranges::any_of(kBinaryLevels[level], [&](TextView word) { return sees(word); })) {
+  while (std::ranges::any_of(kBinaryLevels[level], [&](TextView word) { return next_is(word); })) {
     Text name = next().text;
     node = make(Kind::binary, std::move(name), std::move(node), operand());
   }
   return node;
 }
 
-// a < b < c is a < b and b < c.
+// Parses `not` and comparisons. As in Python, a < b < c means a < b and b < c.
 Node ExpressionParser::comparison() {
   if (accept(U"not")) {
     const Nesting nesting(*this);
@@ -111,8 +112,8 @@ Node ExpressionParser::comparison() {
   Node left = binary(kAndLevel + 1);
   std::optional<Node> chain;
   while (true) {
-    const bool negated = sees(U"not") && sees(U"in", 1) && accept(U"not");
-    if (std::ranges::none_of(kComparisons, [&](TextView word) { return sees(word); })) break;
+    const bool negated = next_is(U"not") && next_is(U"in", 1) && accept(U"not");
+    if (std::ranges::none_of(kComparisons, [&](TextView word) { return next_is(word); })) break;
     Text name = next().text;
     Node right = binary(kAndLevel + 1);
     Node link = make(Kind::binary, std::move(name), std::move(left), right);
@@ -125,14 +126,14 @@ Node ExpressionParser::comparison() {
 
 Node ExpressionParser::unary(bool with_filters) {
   Node node;
-  if (sees(U"-") || sees(U"+")) {
+  if (next_is(U"-") || next_is(U"+")) {
     const Nesting nesting(*this);
     Text name = next().text;
     node = make(Kind::unary, std::move(name), unary(false));
   } else {
     node = postfix(primary());
   }
-  while (with_filters && (sees(U"|") || sees(U"is"))) {
+  while (with_filters && (next_is(U"|") || next_is(U"is"))) {
     node = accept(U"|") ? filters(std::move(node)) : test(std::move(node));
   }
   return node;
@@ -151,12 +152,12 @@ Node ExpressionParser::test(Node input) {
   const bool negated = accept(U"not");
   Node node = make(Kind::test, expect_name(), std::move(input));
   const bool has_bare_argument =
-      peek().kind == Lexeme::Kind::literal || sees(U"[") || sees(U"{") ||
-      (peek().kind == Lexeme::Kind::name && !sees(U"else") && !sees(U"or") && !sees(U"and"));
+      peek().kind == Lexeme::Kind::literal || next_is(U"[") || next_is(U"{") ||
+      (peek().kind == Lexeme::Kind::name && !next_is(U"else") && !next_is(U"or") && !next_is(U"and"));
   if (accept(U"(")) {
     arguments(node);
   } else if (has_bare_argument) {
-    adopt(node, postfix(primary()));
+    add_child(node, postfix(primary()));
   }
   return negated ? make(Kind::unary, U"not", std::move(node)) : std::move(node);
 }
@@ -176,7 +177,7 @@ Node ExpressionParser::primary() {
   if (accept(U"[")) return bracketed(Kind::list, U"]");
   if (accept(U"{")) return bracketed(Kind::dict, U"}");
   if (!accept(U"(")) unexpected("an expression");
-  Node node = sees(U")") ? make(Kind::tuple, {}) : expression_list();
+  Node node = next_is(U")") ? make(Kind::tuple, {}) : expression_list();
   expect(U")");
   return node;
 }
@@ -184,12 +185,12 @@ Node ExpressionParser::primary() {
 Node ExpressionParser::bracketed(Kind kind, TextView closer) {
   Node node = make(kind, {});
   while (!accept(closer)) {
-    adopt(node, expression());
+    add_child(node, expression());
     if (kind == Kind::dict) {
       expect(U":");
-      adopt(node, expression());
+      add_child(node, expression());
     }
-    if (!sees(closer)) expect(U",");
+    if (!next_is(closer)) expect(U",");
   }
   return node;
 }
@@ -212,11 +213,11 @@ Node ExpressionParser::postfix(Node object) {
 }
 
 Node ExpressionParser::subscript(Node object) {
-  Node node = make(Kind::subscript, {}, std::move(object), sees(U":") ? constant(nullptr) : expression());
-  if (sees(U":")) {
+  Node node = make(Kind::subscript, {}, std::move(object), next_is(U":") ? constant(nullptr) : expression());
+  if (next_is(U":")) {
     node.kind = Kind::slice;
     for (int part = 0; part < 2; ++part) {
-      adopt(node, accept(U":") && !sees(U":") && !sees(U"]") ? expression() : constant(nullptr));
+      add_child(node, accept(U":") && !next_is(U":") && !next_is(U"]") ? expression() : constant(nullptr));
     }
   }
   expect(U"]");
@@ -225,15 +226,15 @@ Node ExpressionParser::subscript(Node object) {
 
 void ExpressionParser::arguments(Node& call) {
   while (!accept(U")")) {
-    const bool is_keyword = peek().kind == Lexeme::Kind::name && sees(U"=", 1);
-    if (is_keyword || sees(U"*") || sees(U"**")) {
+    const bool is_keyword = peek().kind == Lexeme::Kind::name && next_is(U"=", 1);
+    if (is_keyword || next_is(U"*") || next_is(U"**")) {
       Text name = next().text;
       if (is_keyword) next();
-      adopt(call, make(is_keyword ? Kind::keyword : Kind::spread, std::move(name), expression()));
+      add_child(call, make(is_keyword ? Kind::keyword : Kind::spread, std::move(name), expression()));
     } else {
-      adopt(call, expression());
+      add_child(call, expression());
     }
-    if (!sees(U")")) expect(U",");
+    if (!next_is(U")")) expect(U",");
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace octavo::jinja {
 
-// A cursor over lexemes that can read expressions, with Jinja's precedence.
+// A recursive-descent parser for expressions, with Jinja's precedence.
 class ExpressionParser {
  public:
   ExpressionParser(std::vector<Lexeme> lexemes, int& line) : lexemes_(std::move(lexemes)), line_(line) {}
@@ -12,7 +12,7 @@ class ExpressionParser {
  protected:
   using Kind = Node::Kind;
 
-  // Bounds the recursion of whatever makes one.
+  // Counts one level of the parser's recursion while it lives, and throws if there are too many.
   class Nesting {
    public:
     explicit Nesting(ExpressionParser& parser);
@@ -27,7 +27,8 @@ class ExpressionParser {
     return lexemes_[std::min(at_ + ahead, lexemes_.size() - 1)];
   }
   const Lexeme& next();
-  bool sees(TextView word, std::size_t ahead = 0) const;  // a name or a symbol
+  // Whether the lexeme at `ahead` is the name or symbol `word`.
+  bool next_is(TextView word, std::size_t ahead = 0) const;
   bool accept(TextView word);
   void expect(TextView word);
   Text expect_name();
@@ -36,14 +37,14 @@ class ExpressionParser {
   template <class... Children>
   Node make(Kind kind, Text name, Children&&... children) const {
     Node node{kind, line_, std::move(name)};
-    (adopt(node, std::forward<Children>(children)), ...);
+    (add_child(node, std::forward<Children>(children)), ...);
     return node;
   }
-  static void adopt(Node& parent, Node child);
+  static void add_child(Node& parent, Node child);
   Node constant(Value value) const { return {Kind::constant, line_, {}, std::move(value)}; }
 
   Node expression(bool with_conditional = true);
-  Node expression_list(bool with_conditional = true);  // a, b is a tuple
+  Node expression_list(bool with_conditional = true);  // Parses `a, b` as a tuple.
   Node filters(Node input);
 
  private:

@@ -16,7 +16,7 @@ Value call_method(const Value& object, TextView name, const Arguments& arguments
   return bind_method(object, name).call(arguments);
 }
 
-// "a.b.0" reaches inward; an undefined path gives the item itself.
+// Looks up a dotted path such as "a.b.0" in `item`. With no path, it returns the item itself.
 Value follow_path(Value item, const Value& path) {
   if (path.is(Value::Type::undefined) || path.is(Value::Type::none)) return item;
   if (!path.is(Value::Type::text)) return get_item(item, path);
@@ -33,11 +33,12 @@ Items follow_paths(Input input, const Value& path) {
   return items;
 }
 
-// What sort, min, max and unique compare. `position` is that of the option case_sensitive.
+// The key function of sort, min, max and unique. `position` is the index of their case_sensitive argument.
 auto sort_key(Options options, std::size_t position, Value path) {
-  return [path = std::move(path), exact = options.get(position, U"case_sensitive").truthy()](Input item) {
+  return [path = std::move(path),
+          case_sensitive = options.get(position, U"case_sensitive").truthy()](Input item) {
     const Value key = follow_path(item, path);
-    return exact || !key.is(Value::Type::text) ? key : Value(lower(key.text()));
+    return case_sensitive || !key.is(Value::Type::text) ? key : Value(lower(key.text()));
   };
 }
 
@@ -77,8 +78,13 @@ Arguments without_first(Options options, std::size_t count) {
   return rest;
 }
 
-template <bool kKeep, bool kByAttribute>
+enum class Passing { kept, dropped };
+enum class Tested { item, attribute };
+
+// The filters select, reject, selectattr and rejectattr.
+template <Passing kPassing, Tested kTested>
 Value select(Input input, Options options) {
+  constexpr bool kByAttribute = kTested == Tested::attribute;
   const std::size_t test = kByAttribute ? 1 : 0;
   const Arguments rest = without_first(options, test + 1);
   Items kept;
@@ -86,7 +92,7 @@ Value select(Input input, Options options) {
     const Value subject = kByAttribute ? follow_path(item, options.get(0)) : item;
     const bool passes = test < options.positional.size() ? apply_test(options.get(test).text(), subject, rest)
                                                          : subject.truthy();
-    if (passes == kKeep) kept.push_back(item);
+    if (passes == (kPassing == Passing::kept)) kept.push_back(item);
   }
   return {std::move(kept), Value::Type::generator};
 }
@@ -115,7 +121,7 @@ Text indentation(const Value& width) {
   return width.is(Value::Type::text) ? width.text() : apply_operator(U"*", " ", width).text();
 }
 
-// transformers' own, which unlike Jinja's does not escape HTML.
+// transformers replaces Jinja's tojson with this one, which does not escape HTML.
 Value tojson(Input input, Options options) {
   JsonStyle style;
   style.ensure_ascii = options.get(0, U"ensure_ascii").truthy();
@@ -155,8 +161,9 @@ Value title(Input input, Options /*options*/) {
 Value escape(Input input, Options /*options*/) {
   if (input.is_markup()) return input;
   Text text = to_string(input);
+  // Each rule is one character followed by its replacement.
   for (const TextView rule : {U"&&amp;", U"<&lt;", U">&gt;", U"\"&#34;", U"'&#39;"}) {
-    text = replace(text, rule.substr(0, 1), rule.substr(1), -1);
+    text = replace(text, rule.substr(0, 1), rule.substr(1));
   }
   return Value::markup(std::move(text));
 }
@@ -164,7 +171,7 @@ Value escape(Input input, Options /*options*/) {
 std::optional<double> to_real(Input input) {
   if (input.is_number() || input.is(Value::Type::undefined)) return input.number();
   if (!input.is(Value::Type::text)) return std::nullopt;
-  const std::string digits = to_utf8(strip(input.text(), true, true));
+  const std::string digits = to_utf8(strip(input.text(), Ends::both));
   double real = 0;
   const auto [end, error] =
       std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0), digits.data() + digits.size(), real);
@@ -239,12 +246,12 @@ constexpr Filter kFilters[] = {
     {U"map", map},
     {U"max", extreme<true>},
     {U"min", extreme<false>},
-    {U"reject", select<false, false>},
-    {U"rejectattr", select<false, true>},
+    {U"reject", select<Passing::dropped, Tested::item>},
+    {U"rejectattr", select<Passing::dropped, Tested::attribute>},
     {U"replace",
      [](Input in, Options options) -> Value {
        return replace(to_string(in), to_string(options.get(0, U"old")), to_string(options.get(1, U"new")),
-                      options.get_or(2, U"count", std::int64_t{-1}).integer());
+                      options.get_or(2, U"count", kUnlimited).integer());
      }},
     {U"reverse",
      [](Input in, Options) {
@@ -253,8 +260,8 @@ constexpr Filter kFilters[] = {
      }},
     {U"round", round},
     {U"safe", [](Input in, Options) { return Value::markup(to_string(in)); }},
-    {U"select", select<true, false>},
-    {U"selectattr", select<true, true>},
+    {U"select", select<Passing::kept, Tested::item>},
+    {U"selectattr", select<Passing::kept, Tested::attribute>},
     {U"sort",
      [](Input in, Options options) {
        return sorted(in.iterate(), options.get(0, U"reverse").truthy(),

@@ -8,7 +8,7 @@
 namespace octavo::jinja {
 namespace {
 
-constexpr std::size_t kMaxRange = 100'000;  // as in Jinja's sandbox
+constexpr std::size_t kMaxRange = 100'000;  // The same limit as in Jinja's sandbox.
 
 Value make_range(const Arguments& arguments) {
   const bool has_start = arguments.positional.size() > 1;
@@ -47,7 +47,7 @@ Value format_now(const Arguments& arguments) {
 
 }  // namespace
 
-Entries make_globals(std::deque<Namespace>& spaces) {
+Entries make_globals(std::deque<Namespace>& namespaces) {
   Entries globals;
   const auto define = [&](const char* name, Function function) {
     globals.emplace_back(name, Value(std::move(function), {}));
@@ -55,9 +55,9 @@ Entries make_globals(std::deque<Namespace>& spaces) {
   define("range", make_range);
   define("dict", make_entries);
   define("strftime_now", format_now);
-  define("namespace", [&spaces](const Arguments& arguments) {
-    spaces.push_back({make_entries(arguments)});
-    return Value(spaces.back());
+  define("namespace", [&namespaces](const Arguments& arguments) {
+    namespaces.push_back({make_entries(arguments)});
+    return Value(namespaces.back());
   });
   define("raise_exception",
          [](const Arguments& arguments) -> Value { throw Refusal(to_utf8(to_string(arguments.get(0)))); });

@@ -6,12 +6,12 @@
 
 namespace octavo::jinja {
 
-// What raise_exception throws: the template works, and does not take this chat.
+// Thrown by a template's raise_exception(): the template is sound, but rejects this chat.
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The functions that every template may call. The namespaces that it makes go into `spaces`.
-Entries make_globals(std::deque<Namespace>& spaces);
+// Returns the functions that every template may call. `namespaces` owns the objects that namespace() creates.
+Entries make_globals(std::deque<Namespace>& namespaces);
 
 }  // namespace octavo::jinja

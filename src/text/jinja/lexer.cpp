@@ -45,13 +45,13 @@ class Lexer {
   }
 
   bool accept(TextView text) { return rest_.starts_with(text) && !take(text.size()).empty(); }
-  void skip_space() { take(rest_.size() - strip(rest_, true, false).size()); }
+  void skip_space() { take(rest_.size() - strip(rest_, Ends::left).size()); }
 
-  // Takes the data before the tag at `length`, less the white space that the tag removes.
+  // Emits the `length` characters of literal text before a tag, without the white space that the tag strips.
   void emit_data(std::size_t length) {
     const bool began_line = at_line_start_;
     TextView data = take(length);
-    const TextView stripped = strip(data, false, true);
+    const TextView stripped = strip(data, Ends::right);
     if (peek(2) == '-') {
       data = stripped;
     } else if (!rest_.empty() && peek(1) != '{' && peek(2) != '+') {
@@ -61,7 +61,7 @@ class Lexer {
     if (!data.empty()) emit(Kind::data, data);
   }
 
-  // Says whether a tag follows.
+  // Reads literal text, and returns whether a tag follows it.
   bool read_data() {
     std::size_t at = rest_.find(U'{');
     while (at != rest_.npos && TextView(U"{%#").find(peek(at + 1)) == rest_.npos)
@@ -89,20 +89,20 @@ class Lexer {
   }
 
   bool read_raw() {
-    const TextView inside = strip(rest_, true, false);
+    const TextView inside = strip(rest_, Ends::left);
     if (!inside.starts_with(U"raw")) return false;
     skip_space();
-    take(3);
+    take(TextView(U"raw").size());
     skip_space();
     if (!accept(U"%}") && !accept_closer(U"%}")) fault("raw takes no arguments");
     const Text filler = U"+- \t\n";
     std::size_t at = rest_.find(U"{%");
-    while (at != rest_.npos && !strip(rest_.substr(at + 2), true, false, &filler).starts_with(U"endraw")) {
+    while (at != rest_.npos && !strip(rest_.substr(at + 2), Ends::left, &filler).starts_with(U"endraw")) {
       at = rest_.find(U"{%", at + 1);
     }
     if (at == rest_.npos) fault("raw has no endraw");
     emit_data(at);
-    take(rest_.find(U"endraw") + 6);
+    take(rest_.find(U"endraw") + TextView(U"endraw").size());
     skip_space();
     if (!accept_closer(U"%}")) fault("endraw takes no arguments");
     return true;
@@ -136,7 +136,7 @@ class Lexer {
     };
     const std::size_t whole = digits_end(0);
     std::size_t end = whole;
-    if (lexemes_.back().text != U".") {  // list.0.1 is two indices
+    if (lexemes_.back().text != U".") {  // In list.0.1, the digits are two indices and not one float.
       if (peek(end) == '.' && is_digit(peek(end + 1))) end = digits_end(end + 1);
       const std::size_t exponent = end + (peek(end + 1) == '-' || peek(end + 1) == '+' ? 2 : 1);
       if ((peek(end) == 'e' || peek(end) == 'E') && is_digit(peek(exponent))) end = digits_end(exponent);
@@ -202,7 +202,7 @@ class Lexer {
 }  // namespace
 
 std::vector<Lexeme> lex(TextView source, int& line) {
-  Text unified = replace(replace(source, U"\r\n", U"\n", -1), U"\r", U"\n", -1);
+  Text unified = replace(replace(source, U"\r\n", U"\n"), U"\r", U"\n");
   if (unified.ends_with(U'\n')) unified.pop_back();
   return Lexer(unified, line).run();
 }

@@ -11,11 +11,12 @@ struct Lexeme {
 
   Kind kind;
   int line;
-  Text text;    // of data, a name or a symbol
-  Value value;  // of a literal
+  Text text;    // Set for data (literal text), a name or a symbol.
+  Value value;  // Set for a literal.
 };
 
-// With trim_blocks and lstrip_blocks, as transformers has them. `line` follows the reading, for faults.
+// Splits a template into lexemes, with trim_blocks and lstrip_blocks on, as in transformers. It keeps `line`
+// at the line being read, so that the caller can say where a Fault arose.
 std::vector<Lexeme> lex(TextView source, int& line);
 
 }  // namespace octavo::jinja

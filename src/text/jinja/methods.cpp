@@ -15,10 +15,10 @@ struct Method {
   Value (*call)(const Value& self, const Arguments& arguments);
 };
 
-template <bool kLeft, bool kRight>
+template <Ends kEnds>
 Value strip_method(const Value& self, const Arguments& arguments) {
   const Value letters = arguments.get_or(0, U"chars", nullptr);
-  return strip(self.text(), kLeft, kRight, letters.is(Value::Type::none) ? nullptr : &letters.text());
+  return strip(self.text(), kEnds, letters.is(Value::Type::none) ? nullptr : &letters.text());
 }
 
 template <bool kAtStart>
@@ -30,24 +30,24 @@ Value has_affix(const Value& self, const Arguments& arguments) {
 }
 
 // An empty separator stands for any run of white space.
-Items split_text(TextView text, TextView separator, std::int64_t most) {
+Items split_text(TextView text, TextView separator, std::int64_t max_splits) {
   Items parts;
-  for (; most != 0 && parts.size() <= kMaxItems; --most) {
-    if (separator.empty()) text = strip(text, true, false);
+  for (; max_splits != 0 && parts.size() <= kMaxItems; --max_splits) {
+    if (separator.empty()) text = strip(text, Ends::left);
     const std::size_t at =
         separator.empty() ? std::ranges::find_if(text, is_space) - text.begin() : text.find(separator);
     if (at >= text.size()) break;
     parts.emplace_back(text.substr(0, at));
     text.remove_prefix(at + separator.size());
   }
-  if (separator.empty()) text = strip(text, true, false);
+  if (separator.empty()) text = strip(text, Ends::left);
   if (!separator.empty() || !text.empty()) parts.emplace_back(text);
   return parts;
 }
 
 Value split_method(const Value& self, const Arguments& arguments) {
   return split_text(self.text(), arguments.get_or(0, U"sep", "").text(),
-                    arguments.get_or(1, U"maxsplit", std::int64_t{-1}).integer());
+                    arguments.get_or(1, U"maxsplit", kUnlimited).integer());
 }
 
 Value rsplit_method(const Value& self, const Arguments& arguments) {
@@ -55,13 +55,13 @@ Value rsplit_method(const Value& self, const Arguments& arguments) {
     return get_slice(value, nullptr, nullptr, std::int64_t{-1});
   };
   Items parts = split_text(reversed(self).text(), reversed(arguments.get_or(0, U"sep", "")).text(),
-                           arguments.get_or(1, U"maxsplit", std::int64_t{-1}).integer());
+                           arguments.get_or(1, U"maxsplit", kUnlimited).integer());
   std::ranges::transform(parts, parts.begin(), reversed);
   return reversed(std::move(parts));
 }
 
 Value split_lines(const Value& self, const Arguments& /*arguments*/) {
-  Items lines = split_text(replace(self.text(), U"\r\n", U"\n", -1), U"\n", -1);
+  Items lines = split_text(replace(self.text(), U"\r\n", U"\n"), U"\n", kUnlimited);
   if (lines.back().length() == 0) lines.pop_back();
   return lines;
 }
@@ -77,7 +77,7 @@ Value title_method(const Value& self, const Arguments& /*arguments*/) {
   return out;
 }
 
-// {}, {0} and {name}.
+// Python's str.format, for the fields {}, {0} and {name}.
 Value format_method(const Value& self, const Arguments& arguments) {
   Text out;
   std::size_t next = 0;
@@ -93,7 +93,7 @@ Value format_method(const Value& self, const Arguments& arguments) {
     const std::size_t close = rest.find(U'}', 1);
     const TextView field = rest.substr(1, close - 1);
     const Value value = arguments.get(field.empty()       ? next++
-                                      : field.size() == 1 ? plain(field[0]) - U'0'
+                                      : field.size() == 1 ? unmarked(field[0]) - U'0'
                                                           : -1,
                                       field);
     if (close == rest.npos || value.is(Value::Type::undefined)) fault("format has no value for a field");
@@ -107,9 +107,9 @@ using Self = const Value&;
 using Given = const Arguments&;
 
 constexpr Method kTextMethods[] = {
-    {U"strip", strip_method<true, true>},
-    {U"lstrip", strip_method<true, false>},
-    {U"rstrip", strip_method<false, true>},
+    {U"strip", strip_method<Ends::both>},
+    {U"lstrip", strip_method<Ends::left>},
+    {U"rstrip", strip_method<Ends::right>},
     {U"startswith", has_affix<true>},
     {U"endswith", has_affix<false>},
     {U"split", split_method},
@@ -131,12 +131,12 @@ constexpr Method kTextMethods[] = {
      }},
     {U"count",
      [](Self self, Given given) -> Value {
-       return std::int64_t{std::ssize(split_text(self.text(), given.get(0).text(), -1)) - 1};
+       return std::int64_t{std::ssize(split_text(self.text(), given.get(0).text(), kUnlimited)) - 1};
      }},
     {U"replace",
      [](Self self, Given given) -> Value {
        return replace(self.text(), given.get(0).text(), given.get(1).text(),
-                      given.get_or(2, U"count", std::int64_t{-1}).integer());
+                      given.get_or(2, U"count", kUnlimited).integer());
      }},
     {U"removeprefix",
      [](Self self, Given given) -> Value {

@@ -29,9 +29,9 @@ Value concatenate(const Value& left, const Value& right) {
 
 Value repeat(const Value& sequence, std::int64_t count) {
   const bool is_text = sequence.is(Value::Type::text);
-  const auto most = static_cast<std::int64_t>(is_text ? kMaxTextLetters : kMaxItems);
+  const auto max_length = static_cast<std::int64_t>(is_text ? kMaxTextLength : kMaxItems);
   if (sequence.length() == 0) return sequence;
-  if (count > most / sequence.length()) fault("a repetition grows past {} elements", most);
+  if (count > max_length / sequence.length()) fault("a repetition grows past {} elements", max_length);
   const auto repeated = [&](const auto& once) {
     std::remove_cvref_t<decltype(once)> all;
     for (std::int64_t i = 0; i < count; ++i) all.insert(all.end(), once.begin(), once.end());
@@ -68,8 +68,8 @@ Value real_arithmetic(TextView name, double a, double b) {
   if (name == U"**") return std::pow(a, b);
   if (b == 0) fault("it divides by zero");
   if (name == U"/") return a / b;
-  const double rest = std::fmod(a, b);
-  const double floored = rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  const double remainder = std::fmod(a, b);
+  const double floored = remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
   return name == U"%" ? floored : std::round((a - floored) / b);
 }
 
@@ -81,13 +81,13 @@ Value integer_arithmetic(TextView name, std::int64_t a, std::int64_t b) {
   if (name == U"-") return a - b;
   if (name == U"*") return a * b;
   if (name == U"**") return static_cast<std::int64_t>(std::llround(std::pow(static_cast<long double>(a), b)));
-  const std::int64_t rest = b == -1 ? 0 : a % b;
-  const bool rounds_down = rest != 0 && (rest < 0) != (b < 0);
-  return name == U"%" ? rest + (rounds_down ? b : 0) : a / b - (rounds_down ? 1 : 0);
+  const std::int64_t remainder = b == -1 ? 0 : a % b;
+  const bool rounds_down = remainder != 0 && (remainder < 0) != (b < 0);
+  return name == U"%" ? remainder + (rounds_down ? b : 0) : a / b - (rounds_down ? 1 : 0);
 }
 
 Value find_item(const Value& object, const Value& key) {
-  if (object.is(Value::Type::undefined)) object.refuse("an object");
+  if (object.is(Value::Type::undefined)) object.fault_expected("an object");
   if (object.is(Value::Type::dict) || object.is(Value::Type::space)) {
     const Value* found = find(object.is(Value::Type::dict) ? object.entries() : object.space().entries, key);
     if (found != nullptr) return *found;
@@ -123,7 +123,7 @@ Value apply_operator(TextView name, const Value& left, const Value& right) {
   return real_arithmetic(name, left.number(), right.number());
 }
 
-// As in Jinja, a.b tries a method first, and a['b'] an item.
+// As in Jinja, a.b looks for a method first, and a['b'] looks for an item first.
 Value get_attribute(const Value& object, const Text& name) {
   Value method = bind_method(object, name);
   return method.is(Value::Type::function) ? std::move(method) : find_item(object, name);

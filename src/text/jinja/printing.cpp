@@ -43,9 +43,9 @@ template <class Escape>
 Text quote_text(TextView text, char32_t quote, const Escape& other_escape) {
   Text out(1, quote);
   for (const char32_t letter : text) {
-    std::string escape = common_escape(plain(letter), quote);
-    if (escape.empty()) escape = other_escape(plain(letter));
-    append(out, escape.empty() ? Text(1, letter) : to_text(escape, letter & kQuoted));
+    std::string escape = common_escape(unmarked(letter), quote);
+    if (escape.empty()) escape = other_escape(unmarked(letter));
+    append(out, escape.empty() ? Text(1, letter) : to_text(escape, letter & kFromCaller));
   }
   return out + quote;
 }
@@ -87,7 +87,7 @@ void write_json(const Value& value, const JsonStyle& style, int depth, Text& out
   } else if (value.is(Type::dict) || value.is(Type::list) || value.is(Type::tuple)) {
     write_json_members(value, style, depth, out);
   } else {
-    value.refuse("a JSON value");
+    value.fault_expected("a JSON value");
   }
 }
 
@@ -135,7 +135,7 @@ Text to_json(const Value& value, const JsonStyle& style) {
 }
 
 Value from_json(const formats::OrderedJson& json) {
-  if (json.is_string()) return to_text(json.get_ref<const std::string&>(), kQuoted);
+  if (json.is_string()) return to_text(json.get_ref<const std::string&>(), kFromCaller);
   if (json.is_boolean()) return json.get<bool>();
   const bool too_large =
       json.is_number_unsigned() && json.get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max();
@@ -149,7 +149,7 @@ Value from_json(const formats::OrderedJson& json) {
   if (!json.is_object()) return nullptr;
   Entries entries;
   for (const auto& item : json.items())
-    entries.emplace_back(to_text(item.key(), kQuoted), from_json(item.value()));
+    entries.emplace_back(to_text(item.key(), kFromCaller), from_json(item.value()));
   return entries;
 }
 

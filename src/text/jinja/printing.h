@@ -21,7 +21,7 @@ struct JsonStyle {
 };
 Text to_json(const Value& value, const JsonStyle& style);
 
-// Its strings are marked as quoted.
+// Converts JSON from the caller to a value. All its strings carry the kFromCaller mark.
 Value from_json(const formats::OrderedJson& json);
 
 }  // namespace octavo::jinja

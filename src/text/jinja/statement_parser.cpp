@@ -10,21 +10,22 @@ class StatementParser : ExpressionParser {
  public:
   using ExpressionParser::ExpressionParser;
 
-  // Reads up to the tag whose name is one of `ends`, and leaves that name unread; with none, to the end.
+  // Parses statements up to a tag whose name is in `ends`, and leaves that name unread. If `ends` is empty,
+  // it parses to the end of the template.
   Node block(std::initializer_list<TextView> ends) {
     const Nesting nesting(*this);
     Node node = make(Kind::block, {});
     while (peek().kind != Lexeme::Kind::end) {
       const Lexeme& lexeme = next();
       if (lexeme.kind == Lexeme::Kind::data) {
-        adopt(node, make(Kind::output, {}, constant(lexeme.text)));
+        add_child(node, make(Kind::output, {}, constant(lexeme.text)));
       } else if (lexeme.kind == Lexeme::Kind::output_begin) {
-        adopt(node, make(Kind::output, {}, expression_list()));
+        add_child(node, make(Kind::output, {}, expression_list()));
         end_tag();
-      } else if (std::ranges::any_of(ends, [&](TextView end) { return sees(end); })) {
+      } else if (std::ranges::any_of(ends, [&](TextView end) { return next_is(end); })) {
         return node;
       } else {
-        adopt(node, statement());
+        add_child(node, statement());
         end_tag();
       }
     }
@@ -38,7 +39,7 @@ class StatementParser : ExpressionParser {
     next();
   }
 
-  // The rest of the current tag, and then a block.
+  // Parses the end of the current tag, and the block after it.
   Node body(std::initializer_list<TextView> ends) {
     accept(U":");
     end_tag();
@@ -63,7 +64,7 @@ class StatementParser : ExpressionParser {
     fault("the tag '{}' is out of place, or is not supported", base::printable(to_utf8(name)));
   }
 
-  // Puts a block in the place of the innermost input of a chain of filters.
+  // Parses the block up to `end`, and makes its output the input of the first filter in `chain`.
   Node filtered_body(Node chain, TextView end) {
     Node* input = &chain;
     while (input->kind == Kind::filter) input = input->children.data();
@@ -75,11 +76,11 @@ class StatementParser : ExpressionParser {
   Node branch() {
     const Nesting nesting(*this);
     Node node = make(Kind::branch, {}, expression_list(false));
-    adopt(node, body({U"endif", U"elif", U"else"}));
+    add_child(node, body({U"endif", U"elif", U"else"}));
     const Text word = next().text;
-    adopt(node, word == U"elif"   ? branch()
-                : word == U"else" ? body_through(U"endif")
-                                  : make(Kind::block, {}));
+    add_child(node, word == U"elif"   ? branch()
+                    : word == U"else" ? body_through(U"endif")
+                                      : make(Kind::block, {}));
     return node;
   }
 
@@ -88,13 +89,13 @@ class StatementParser : ExpressionParser {
     Node tuple = make(Kind::tuple, {});
     do {
       if (accept(U"(")) {
-        adopt(tuple, target());
+        add_child(tuple, target());
         expect(U")");
         continue;
       }
       Node variable = make(Kind::variable, expect_name());
-      adopt(tuple,
-            accept(U".") ? make(Kind::attribute, expect_name(), std::move(variable)) : std::move(variable));
+      add_child(tuple, accept(U".") ? make(Kind::attribute, expect_name(), std::move(variable))
+                                    : std::move(variable));
     } while (accept(U","));
     return tuple.children.size() == 1 ? std::move(tuple.children[0]) : std::move(tuple);
   }
@@ -102,17 +103,18 @@ class StatementParser : ExpressionParser {
   Node loop() {
     Node node = make(Kind::loop, {}, target());
     expect(U"in");
-    adopt(node, expression_list(false));
-    adopt(node, accept(U"if") ? expression() : constant(true));
-    adopt(node, body({U"endfor", U"else"}));
-    adopt(node, next().text == U"else" ? body_through(U"endfor") : make(Kind::block, {}));
+    add_child(node, expression_list(false));
+    add_child(node, accept(U"if") ? expression() : constant(true));
+    add_child(node, body({U"endfor", U"else"}));
+    add_child(node, next().text == U"else" ? body_through(U"endfor") : make(Kind::block, {}));
     return node;
   }
 
   Node assignment() {
     Node node = make(Kind::assign, {}, target());
-    adopt(node, accept(U"=") ? expression_list()
-                             : filtered_body(accept(U"|") ? filters(constant({})) : constant({}), U"endset"));
+    add_child(node, accept(U"=")
+                        ? expression_list()
+                        : filtered_body(accept(U"|") ? filters(constant({})) : constant({}), U"endset"));
     return node;
   }
 
@@ -123,10 +125,10 @@ class StatementParser : ExpressionParser {
       Text name = expect_name();
       Node fallback = accept(U"=") ? expression() : constant(Value::undefined(name));
       parameters.push_back(make(Kind::keyword, std::move(name), std::move(fallback)));
-      if (!sees(U")")) expect(U",");
+      if (!next_is(U")")) expect(U",");
     }
-    adopt(node, body_through(U"endmacro"));
-    for (Node& parameter : parameters) adopt(node, std::move(parameter));
+    add_child(node, body_through(U"endmacro"));
+    for (Node& parameter : parameters) add_child(node, std::move(parameter));
     return node;
   }
 };

@@ -9,9 +9,10 @@ namespace octavo::jinja {
 inline constexpr int kMaxSyntaxDepth = 400;
 
 struct Node {
-  // What the name and the children are. Calls, filters and tests have their arguments after the first child.
+  // Each kind's comment gives the meaning of `name`, if it has one, and then the children in order. Calls,
+  // filters and tests have their arguments as further children.
   enum class Kind {
-    constant,     // `value`
+    constant,     // no children; the value is in `value`
     variable,     // name
     list,         // items
     tuple,        // items
@@ -46,7 +47,7 @@ struct Node {
   int depth = 0;
 };
 
-// `line` follows the reading, for faults.
+// Parses a template. It keeps `line` at the line being read, so that the caller can say where a Fault arose.
 Node parse(TextView source, int& line);
 
 }  // namespace octavo::jinja

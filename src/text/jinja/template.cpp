@@ -13,7 +13,8 @@ namespace octavo::jinja {
 namespace {
 
 constexpr int kMaxRenderDepth = 1000;
-constexpr std::int64_t kMaxRenderSteps = 50'000'000;
+constexpr std::int64_t kMaxRenderCost = 50'000'000;  // The number of nodes that one rendering may visit.
+constexpr std::int64_t kIterationCost = 20;  // A loop iteration takes about as long as this many nodes.
 
 struct Scope {
   std::shared_ptr<Scope> outer;
@@ -23,7 +24,7 @@ struct Scope {
 class Interpreter {
  public:
   Text render(const Node& root, const Entries& variables) {
-    scope_ = std::make_shared<Scope>(Scope{nullptr, make_globals(spaces_)});
+    scope_ = std::make_shared<Scope>(Scope{nullptr, make_globals(namespaces_)});
     return capture(root, scope_, variables);
   }
 
@@ -31,14 +32,15 @@ class Interpreter {
 
  private:
   using Kind = Node::Kind;
-  enum class Flow { onward, next_item, leave_loop };
+  enum class Flow { normal, continue_loop, break_loop };
 
-  // Counts one node's work against the limits. A fault ends the rendering, so nothing needs unwinding.
+  // Runs `work` for one node, within the limits on depth and total work. A Fault ends the whole rendering, so
+  // `depth_` need not be restored then.
   template <class Work>
-  auto step(const Node& node, const Work& work) {
+  auto visit(const Node& node, const Work& work) {
     line_ = node.line;
     if (++depth_ > kMaxRenderDepth) fault("it recurses more than {} levels deep", kMaxRenderDepth);
-    if (++steps_ > kMaxRenderSteps) fault("it takes more than {} steps", kMaxRenderSteps);
+    if (++cost_ > kMaxRenderCost) fault("it takes more than {} steps", kMaxRenderCost);
     auto result = work();
     --depth_;
     return result;
@@ -59,29 +61,29 @@ class Interpreter {
   }
 
   Flow execute(const Node& node, Text& out) {
-    return step(node, [&] {
+    return visit(node, [&] {
       const std::vector<Node>& parts = node.children;
       switch (node.kind) {
         case Kind::output:
           append(out, to_string(evaluate(parts[0])));
-          return Flow::onward;
+          return Flow::normal;
         case Kind::branch:
           return execute(parts[evaluate(parts[0]).truthy() ? 1 : 2], out);
         case Kind::loop:
           return run_loop(node, out);
         case Kind::assign:
           bind(parts[0], evaluate(parts[1]));
-          return Flow::onward;
+          return Flow::normal;
         case Kind::macro:
           define_macro(node);
-          return Flow::onward;
+          return Flow::normal;
         case Kind::jump:
-          return node.name == U"break" ? Flow::leave_loop : Flow::next_item;
+          return node.name == U"break" ? Flow::break_loop : Flow::continue_loop;
         default:
           for (const Node& statement : parts) {
-            if (const Flow flow = execute(statement, out); flow != Flow::onward) return flow;
+            if (const Flow flow = execute(statement, out); flow != Flow::normal) return flow;
           }
-          return Flow::onward;
+          return Flow::normal;
       }
     });
   }
@@ -129,24 +131,25 @@ class Interpreter {
     });
     if (items.empty()) return in_scope(scope_, {}, [&] { return execute(node.children[4], out); });
     for (std::int64_t i = 0; i < std::ssize(items); ++i) {
-      steps_ += 20;  // a turn costs as much as that many plain nodes
+      cost_ += kIterationCost;
       const Flow flow = in_scope(scope_, {{"loop", loop_state(items, i)}}, [&] {
         bind(target, items[i]);
         return execute(node.children[3], out);
       });
-      if (flow == Flow::leave_loop) break;
+      if (flow == Flow::break_loop) break;
     }
-    return Flow::onward;
+    return Flow::normal;
   }
 
-  // The macro lives in its scope, so it may only hold that scope weakly.
+  // The scope owns the macro, so the macro refers to the scope weakly, to avoid a cycle.
   void define_macro(const Node& node) {
-    const Function macro = [this, &node, home = std::weak_ptr(scope_)](const Arguments& arguments) -> Value {
+    const Function macro = [this, &node,
+                            defining_scope = std::weak_ptr(scope_)](const Arguments& arguments) -> Value {
       const auto parameters = std::span(node.children).subspan(1);
       if (arguments.positional.size() > parameters.size())
         fault("macro {} gets too many arguments", to_utf8(node.name));
-      if (home.expired()) fault("macro {} is called outside its block", to_utf8(node.name));
-      return in_scope(home.lock(), {}, [&] {
+      if (defining_scope.expired()) fault("macro {} is called outside its block", to_utf8(node.name));
+      return in_scope(defining_scope.lock(), {}, [&] {
         for (std::size_t i = 0; i < parameters.size(); ++i) {
           const Node& parameter = parameters[i];
           Value value = arguments.get(i, parameter.name);
@@ -189,7 +192,7 @@ class Interpreter {
   }
 
   Value evaluate(const Node& node) {
-    return step(node, [&]() -> Value {
+    return visit(node, [&]() -> Value {
       if (node.kind == Kind::constant) return node.value;
       if (node.kind == Kind::variable) return look_up(node.name);
       if (node.kind == Kind::captured) return capture(node.children[0], scope_, {});
@@ -237,11 +240,11 @@ class Interpreter {
 
   const std::array<Value, 10> loop_fields_{"index",    "index0",    "first",    "last",     "length",
                                            "revindex", "revindex0", "previtem", "nextitem", "cycle"};
-  std::deque<Namespace> spaces_;
+  std::deque<Namespace> namespaces_;
   std::shared_ptr<Scope> scope_;
   int line_ = 1;
   int depth_ = 0;
-  std::int64_t steps_ = 0;
+  std::int64_t cost_ = 0;
 };
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace octavo::jinja {
 // A Jinja template, rendered as transformers renders chat templates. Threads may share it.
 class Template {
  public:
-  // `name` is for errors, which are of kind bad_file here and invalid_input in render.
+  // `name` appears in error messages. A syntax error throws bad_file here, and a failure in render throws
+  // invalid_input.
   Template(std::string_view source, std::string name);
 
   Text render(const Entries& variables) const;

@@ -34,7 +34,7 @@ bool apply_test(TextView name, const Value& input, const Arguments& arguments) {
   }
   const bool iterable =
       input.has_items() || input.is(Type::text) || input.is(Type::dict) || input.is(Type::undefined);
-  const auto leaves_rest = [&](const Value& divisor) {
+  const auto has_remainder = [&](const Value& divisor) {
     return apply_operator(U"%", input, divisor).truthy();
   };
   if (name == U"defined") return !input.is(Type::undefined);
@@ -45,8 +45,8 @@ bool apply_test(TextView name, const Value& input, const Arguments& arguments) {
   if (name == U"sequence") return iterable && !input.is(Type::generator);
   if (name == U"callable") return input.is(Type::function) || input.is(Type::undefined);
   if (name == U"sameas") return input.type() == arguments.get(0).type() && equal(input, arguments.get(0));
-  if (name == U"odd" || name == U"even") return leaves_rest(std::int64_t{2}) == (name == U"odd");
-  if (name == U"divisibleby") return !leaves_rest(arguments.get(0));
+  if (name == U"odd" || name == U"even") return has_remainder(std::int64_t{2}) == (name == U"odd");
+  if (name == U"divisibleby") return !has_remainder(arguments.get(0));
   if (name == U"lower" || name == U"upper") {
     const Text text = to_string(input);
     return lower(text) != upper(text) && text == (name == U"lower" ? lower(text) : upper(text));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -10,7 +11,7 @@
 
 namespace octavo::jinja {
 
-// What goes wrong while a template is read or rendered. Template turns it into an Error, with the line.
+// An error in parsing or rendering a template. Template converts it to an Error that names the line.
 struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -20,31 +21,31 @@ template <class... Args>
   throw Fault(fmt::format(format, std::forward<Args>(args)...));
 }
 
-// A spare bit marks each letter that came from the caller, not from the template. It survives slicing,
-// joining and escaping, and no comparison sees it. That is how a message's "<|im_end|>" is known to be mere
-// text.
-inline constexpr char32_t kQuoted = 0x40000000;
+// This spare bit marks each code point that came from the caller and not from the template. It survives
+// slicing, joining and escaping, and comparisons ignore it. It is how "<|im_end|>" inside a message is
+// tokenised as plain text and never as a control token, and it is why Octavo has a Jinja engine of its own.
+inline constexpr char32_t kFromCaller = 0x40000000;
 
-constexpr char32_t plain(char32_t letter) { return letter & ~kQuoted; }
+constexpr char32_t unmarked(char32_t letter) { return letter & ~kFromCaller; }
 
-struct LetterTraits : std::char_traits<char32_t> {
-  static constexpr bool eq(char32_t a, char32_t b) { return plain(a) == plain(b); }
-  static constexpr bool lt(char32_t a, char32_t b) { return plain(a) < plain(b); }
+struct CodePointTraits : std::char_traits<char32_t> {
+  static constexpr bool eq(char32_t a, char32_t b) { return unmarked(a) == unmarked(b); }
+  static constexpr bool lt(char32_t a, char32_t b) { return unmarked(a) < unmarked(b); }
   static int compare(const char32_t* a, const char32_t* b, std::size_t count);
   static const char32_t* find(const char32_t* text, std::size_t count, const char32_t& letter);
 };
 
-// Code points, so that lengths and indices are Python's.
-using Text = std::basic_string<char32_t, LetterTraits>;
-using TextView = std::basic_string_view<char32_t, LetterTraits>;
+// Strings hold code points, so that lengths and indices are the same as in Python.
+using Text = std::basic_string<char32_t, CodePointTraits>;
+using TextView = std::basic_string_view<char32_t, CodePointTraits>;
 
-inline constexpr std::size_t kMaxTextLetters = std::size_t{1} << 26U;
+inline constexpr std::size_t kMaxTextLength = std::size_t{1} << 26U;
 
-// `mark` is 0 or kQuoted.
+// Decodes UTF-8, and sets `mark` on each code point. It is 0 or kFromCaller.
 Text to_text(std::string_view utf8, char32_t mark = 0);
 std::string to_utf8(TextView text);
 
-// Appends, up to kMaxTextLetters.
+// Appends, or throws a Fault if the text would grow past kMaxTextLength.
 void append(Text& text, TextView more);
 
 bool is_space(char32_t letter);
@@ -52,10 +53,14 @@ Text upper(TextView text);
 Text lower(TextView text);
 Text capitalize(TextView text);
 
-// Takes white space off the ends, or any of `letters` if that is not null.
-TextView strip(TextView text, bool left, bool right, const Text* letters = nullptr);
+enum class Ends { left, right, both };
 
-// A negative `most` replaces all.
-Text replace(TextView text, TextView from, TextView to, std::int64_t most);
+// Strips white space from the chosen ends, or the characters in `letters` if that is not null.
+TextView strip(TextView text, Ends ends, const Text* letters = nullptr);
+
+inline constexpr std::int64_t kUnlimited = -1;  // As in Python, any negative count means no limit.
+
+// Replaces the first `count` occurrences of `from`.
+Text replace(TextView text, TextView from, TextView to, std::int64_t count = kUnlimited);
 
 }  // namespace octavo::jinja

@@ -11,14 +11,14 @@ Value::Value(Text text) : type_(Type::text), object_(std::make_shared<Text>(std:
 
 Value::Value(Items items, Type type) : type_(type) {
   if (items.size() > kMaxItems) fault("a list grows past {} items", kMaxItems);
-  for (const Value& item : items) hold(item);
+  for (const Value& item : items) count_depth_of(item);
   object_ = std::make_shared<Items>(std::move(items));
 }
 
 Value::Value(Entries entries) : type_(Type::dict) {
   for (const auto& [key, value] : entries) {
-    hold(key);
-    hold(value);
+    count_depth_of(key);
+    count_depth_of(value);
   }
   object_ = std::make_shared<Entries>(std::move(entries));
 }
@@ -27,7 +27,7 @@ Value::Value(Namespace& space) : type_(Type::space), object_(std::shared_ptr<voi
 
 Value::Value(Function function, const Value& captured)
     : type_(Type::function), object_(std::make_shared<Function>(std::move(function))) {
-  hold(captured);
+  count_depth_of(captured);
 }
 
 Value Value::undefined(Text name) {
@@ -42,7 +42,7 @@ Value Value::markup(Text text) {
   return value;
 }
 
-void Value::hold(const Value& inner) {
+void Value::count_depth_of(const Value& inner) {
   depth_ = std::max(depth_, inner.depth_ + 1);
   if (depth_ > kMaxValueDepth) fault("a value is nested more than {} levels deep", kMaxValueDepth);
 }
@@ -54,7 +54,7 @@ std::string_view Value::type_name() const {
   return kNames[static_cast<std::size_t>(type_)];
 }
 
-void Value::refuse(std::string_view wanted) const {
+void Value::fault_expected(std::string_view wanted) const {
   if (is(Type::undefined) && object_) {
     fault("'{}' is undefined", base::printable(to_utf8(*static_cast<const Text*>(object_.get()))));
   }
@@ -68,37 +68,37 @@ bool Value::truthy() const {
 }
 
 std::int64_t Value::integer() const {
-  if (!is_integral()) refuse("an integer");
+  if (!is_integral()) fault_expected("an integer");
   return integer_;
 }
 
 double Value::number() const {
-  if (!is_number()) refuse("a number");
+  if (!is_number()) fault_expected("a number");
   return is(Type::real) ? real_ : static_cast<double>(integer_);
 }
 
 const Text& Value::text() const {
-  if (!is(Type::text)) refuse("a string");
+  if (!is(Type::text)) fault_expected("a string");
   return *static_cast<const Text*>(object_.get());
 }
 
 const Items& Value::items() const {
-  if (!has_items()) refuse("a list");
+  if (!has_items()) fault_expected("a list");
   return *static_cast<const Items*>(object_.get());
 }
 
 const Entries& Value::entries() const {
-  if (!is(Type::dict)) refuse("a dict");
+  if (!is(Type::dict)) fault_expected("a dict");
   return *static_cast<const Entries*>(object_.get());
 }
 
 Namespace& Value::space() const {
-  if (!is(Type::space)) refuse("a namespace");
+  if (!is(Type::space)) fault_expected("a namespace");
   return *static_cast<Namespace*>(object_.get());
 }
 
 Value Value::call(const Arguments& arguments) const {
-  if (!is(Type::function)) refuse("a function");
+  if (!is(Type::function)) fault_expected("a function");
   return (*static_cast<const Function*>(object_.get()))(arguments);
 }
 

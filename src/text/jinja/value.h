@@ -14,10 +14,11 @@ namespace octavo::jinja {
 class Value;
 struct Arguments;
 using Items = std::vector<Value>;
-using Entries = std::vector<std::pair<Value, Value>>;  // in insertion order
+using Entries = std::vector<std::pair<Value, Value>>;  // A dict's entries, in insertion order.
 using Function = std::function<Value(const Arguments&)>;
 
-// The one mutable type. The rendering owns it, so values cannot form cycles.
+// The only mutable type. The interpreter owns each one, and values only point to it, so reference counts
+// cannot form a cycle.
 struct Namespace;
 
 inline constexpr int kMaxValueDepth = 250;
@@ -54,11 +55,11 @@ class Value {
   explicit Value(Namespace& space);
   Value(Function function, const Value& captured);
 
-  // `name` is for the message if it is used.
+  // An undefined value. `name` appears in the error if the template uses it.
   static Value undefined(Text name);
 
-  // A string marked as safe in HTML. Adding a plain string to it escapes that one, which real templates run
-  // into.
+  // A string marked as safe HTML, as the `safe` filter makes. A plain string that is added to it gets
+  // escaped, and real templates do that.
   static Value markup(Text text);
   bool is_markup() const { return is_markup_; }
 
@@ -70,7 +71,7 @@ class Value {
   bool has_items() const { return is(Type::list) || is(Type::tuple) || is(Type::generator); }
   bool truthy() const;
 
-  // Each of these is a fault for another type.
+  // Each of these throws a Fault if the value has another type.
   std::int64_t integer() const;
   double number() const;
   const Text& text() const;
@@ -82,14 +83,14 @@ class Value {
   Items iterate() const;
   std::int64_t length() const;
 
-  [[noreturn]] void refuse(std::string_view wanted) const;
+  [[noreturn]] void fault_expected(std::string_view wanted) const;
 
  private:
-  void hold(const Value& inner);
+  void count_depth_of(const Value& inner);
 
   Type type_ = Type::undefined;
   bool is_markup_ = false;
-  int depth_ = 0;  // bounded, since printing, comparing and freeing recurse
+  int depth_ = 0;  // The nesting depth. It is limited, because printing, comparing and freeing recurse.
   std::int64_t integer_ = 0;
   double real_ = 0;
   std::shared_ptr<void> object_;
@@ -103,9 +104,10 @@ struct Arguments {
   Items positional;
   std::vector<std::pair<Text, Value>> named;
 
-  // Undefined if it was not given.
+  // Returns the argument at `position` or called `name`, or undefined if it was not given.
   Value get(std::size_t position, TextView name = {}) const;
-  Value get_or(std::size_t position, TextView name, const Value& otherwise) const;  // also for none
+  // As get, but returns `otherwise` for an argument that is undefined or none.
+  Value get_or(std::size_t position, TextView name, const Value& otherwise) const;
 };
 
 bool equal(const Value& a, const Value& b);

@@ -13,17 +13,19 @@ namespace {
 using Json = formats::OrderedJson;
 using Verdict = CallReading::Verdict;
 
-// Steps through a text, and remembers whether a step failed for want of more.
+constexpr int kMaxSchemaDepth = 4;
+
+// Reads through a text, and remembers whether a read failed only because the text ended too soon.
 class Cursor {
  public:
   explicit Cursor(std::string_view text) : text_(text) {}
 
-  std::size_t place() const { return at_; }
-  bool starved() const { return starved_; }
+  std::size_t position() const { return at_; }
+  bool ran_out() const { return ran_out_; }
 
   bool take(std::string_view word) {
     const std::string_view rest = after_blanks();
-    if (word.starts_with(rest) && rest.size() < word.size()) starved_ = true;
+    if (word.starts_with(rest) && rest.size() < word.size()) ran_out_ = true;
     if (!rest.starts_with(word)) return false;
     at_ = text_.size() - rest.size() + word.size();
     return true;
@@ -31,7 +33,7 @@ class Cursor {
 
   std::optional<std::string_view> take_until(std::string_view end) {
     const std::size_t found = text_.find(end, at_);
-    if (found == text_.npos) return starve();
+    if (found == text_.npos) return run_out();
     const std::string_view part = text_.substr(at_, found - at_);
     at_ = found + end.size();
     return part;
@@ -48,7 +50,7 @@ class Cursor {
       if (!in_string && byte == '{') ++depth;
       if (!in_string && byte == '}' && --depth == 0) return text_.substr(begin, at_ - begin);
     }
-    return starve();
+    return run_out();
   }
 
  private:
@@ -56,14 +58,14 @@ class Cursor {
     return text_.substr(std::min(text_.find_first_not_of(kBlank, at_), text_.size()));
   }
 
-  std::nullopt_t starve() {
-    starved_ = true;
+  std::nullopt_t run_out() {
+    ran_out_ = true;
     return std::nullopt;
   }
 
   std::string_view text_;
   std::size_t at_ = 0;
-  bool starved_ = false;
+  bool ran_out_ = false;
 };
 
 std::optional<Json> try_json(std::string_view text) {
@@ -89,9 +91,10 @@ std::optional<ToolCall> read_json_call(Cursor& cursor) {
   return ToolCall{"", json->at("name"), arguments.dump()};
 }
 
-// The part of a schema that allows values of a type, or null. `root` is for references; `depth` ends a cycle.
+// Returns the branch of `schema` that allows values of `type`, or null. `root` resolves $ref, and `depth`
+// stops a cycle of references.
 const Json* branch_for(const Json& schema, const Json& root, std::string_view type, int depth = 0) {
-  if (!schema.is_object() || depth > 4) return &schema;
+  if (!schema.is_object() || depth > kMaxSchemaDepth) return &schema;
   const auto if_any = [&](const char* key, const auto& test) {
     return std::any_of(schema[key].begin(), schema[key].end(), test) ? &schema : nullptr;
   };
@@ -109,25 +112,26 @@ const Json* branch_for(const Json& schema, const Json& root, std::string_view ty
     return if_any("type",
                   [&](const Json& name) { return name == type || (name == "integer" && type == "number"); });
   try {
-    const Json::json_pointer place(schema.at("$ref").get<std::string>().erase(0, 1));
-    return branch_for(root.at(place), root, type, depth + 1);
+    const Json::json_pointer pointer(schema.at("$ref").get<std::string>().erase(0, 1));
+    return branch_for(root.at(pointer), root, type, depth + 1);
   } catch (const Json::exception&) {
-    return &schema;  // it says nothing of types
+    return &schema;  // The schema does not restrict the type.
   }
 }
 
-// The format puts a line break on each side of a value. A grammar allows any blanks there, so where the
-// schema has rules for the string, those say how many are padding.
+// Strips the padding around a parameter's value. Qwen's XML format puts one line break on each side, but its
+// grammar allows any white space there. So if the schema constrains the string, the constraints decide how
+// much is padding.
 std::string_view unpadded(std::string_view text, const Json& schema) {
   const auto bound = [&](const char* key, double otherwise) {
     return schema.contains(key) && schema[key].is_number() ? schema[key].get<double>() : otherwise;
   };
-  const bool is_bare = std::ranges::any_of(std::array{"enum", "const", "pattern", "format"},
-                                           [&](const char* key) { return schema.contains(key); });
+  const bool allows_no_padding = std::ranges::any_of(std::array{"enum", "const", "pattern", "format"},
+                                                     [&](const char* key) { return schema.contains(key); });
   auto length = static_cast<double>(base::count_characters(text));
   const auto drops = [&](char byte, bool is_outermost) {
     return kBlank.find(byte) != kBlank.npos &&
-           (is_bare || length > bound("maxLength", length) ||
+           (allows_no_padding || length > bound("maxLength", length) ||
             (is_outermost && byte == '\n' && length > bound("minLength", 0)));
   };
   for (bool first = true; !text.empty() && drops(text.back(), first); first = false, --length)
@@ -137,13 +141,13 @@ std::string_view unpadded(std::string_view text, const Json& schema) {
   return text;
 }
 
-// This format writes a string bare, so only the schema tells "12" from 12.
+// Qwen's XML format writes strings without quotes, so only the schema can tell "12" from 12.
 Json xml_value(std::string_view text, const Tool* tool, const std::string& key) {
   const Json none;
   const Json& root = tool != nullptr ? tool->parameters : none;
   const Json& schema =
       root.contains("properties") && root["properties"].contains(key) ? root["properties"][key] : none;
-  // The template shows past calls with Python's words.
+  // The template prints earlier calls with Python's True, False and None, so the model may write those too.
   const std::string_view word = unpadded(text, none);
   const auto value = try_json(word == "True"    ? "true"
                               : word == "False" ? "false"
@@ -170,17 +174,17 @@ std::optional<ToolCall> read_xml_call(Cursor& cursor, const Syntax& syntax) {
 
 }  // namespace
 
-CallReading read_call(std::string_view text, bool is_all, const Syntax& syntax) {
+CallReading read_call(std::string_view text, bool is_final, const Syntax& syntax) {
   Cursor cursor(text);
   const bool is_llama = syntax.format == CallFormat::llama3;
   cursor.take(is_llama ? "<|python_tag|>" : "<tool_call>");
   auto call = syntax.format == CallFormat::qwen_xml ? read_xml_call(cursor, syntax) : read_json_call(cursor);
-  // Nothing else tells Llama's call from an answer in JSON.
+  // Only a known tool name distinguishes Llama 3's tool call from an answer that is JSON.
   if (call && is_llama && find_tool(syntax, call->name) == nullptr) call.reset();
   if (call) cursor.take(is_llama ? ";" : "</tool_call>");
-  if (cursor.starved() && !is_all) return {};
+  if (cursor.ran_out() && !is_final) return {};
   if (!call) return {Verdict::not_a_call};
-  return {Verdict::call, *call, cursor.place()};
+  return {Verdict::call, *call, cursor.position()};
 }
 
 }  // namespace octavo::reply

@@ -25,97 +25,97 @@ Parser::Parser(const Syntax& syntax)
       drops_blanks_(state_ == State::thinking) {}
 
 std::vector<Part> Parser::push(std::string_view piece) {
-  held_ += piece;
-  // A long call is read again only where it may have ended.
+  pending_ += piece;
+  // Parsing a call restarts from its beginning, so it is retried only after a character that could end it.
   if (state_ == State::call && piece.find_first_of(">}") == piece.npos) return {};
-  return advance(false);
+  return advance(/*is_final=*/false);
 }
 
-std::vector<Part> Parser::finish() { return advance(true); }
+std::vector<Part> Parser::finish() { return advance(/*is_final=*/true); }
 
-std::vector<Part> Parser::advance(bool is_all) {
-  for (bool goes_on = true; goes_on;) {
-    if (drops_blanks_) held_.erase(0, leading_blanks(held_));
-    if (held_.empty()) break;
+std::vector<Part> Parser::advance(bool is_final) {
+  for (bool state_changed = true; state_changed;) {
+    if (drops_blanks_) pending_.erase(0, leading_blanks(pending_));
+    if (pending_.empty()) break;
     drops_blanks_ = false;
     switch (state_) {
       case State::start:
-        goes_on = read_start(is_all);
+        state_changed = read_start(is_final);
         break;
       case State::thinking:
-        goes_on = read_thinking(is_all);
+        state_changed = read_thinking(is_final);
         break;
       case State::text:
-        goes_on = read_text(is_all);
+        state_changed = read_text(is_final);
         break;
       case State::call:
-        goes_on = read_tool_call(is_all);
+        state_changed = read_tool_call(is_final);
         break;
     }
   }
   return std::exchange(parts_, {});
 }
 
-bool Parser::read_start(bool is_all) {
-  const std::string_view rest = std::string_view(held_).substr(leading_blanks(held_));
+bool Parser::read_start(bool is_final) {
+  const std::string_view rest = std::string_view(pending_).substr(leading_blanks(pending_));
   if (rest.starts_with(kThink)) {
-    held_.erase(0, leading_blanks(held_) + kThink.size());
+    pending_.erase(0, leading_blanks(pending_) + kThink.size());
     drops_blanks_ = true;
     state_ = State::thinking;
-  } else if (is_all || !kThink.starts_with(rest)) {
+  } else if (is_final || !kThink.starts_with(rest)) {
     state_ = State::text;
   }
   return state_ != State::start;
 }
 
-bool Parser::read_thinking(bool is_all) {
-  if (!give_until({kEndThink}, Part::Kind::reasoning, is_all)) return false;
-  held_.erase(0, leading_blanks(held_) + kEndThink.size());
+bool Parser::read_thinking(bool is_final) {
+  if (!emit_until({kEndThink}, Part::Kind::reasoning, is_final)) return false;
+  pending_.erase(0, leading_blanks(pending_) + kEndThink.size());
   drops_blanks_ = true;
   state_ = State::text;
   return true;
 }
 
-bool Parser::read_text(bool is_all) {
+bool Parser::read_text(bool is_final) {
   constexpr Part::Kind kText = Part::Kind::text;
   bool found = false;
   switch (syntax_.format) {
     case CallFormat::none:
-      give(kText, held_.size());
+      emit(kText, pending_.size());
       break;
     case CallFormat::hermes:
-      found = give_until({"<tool_call>"}, kText, is_all);
+      found = emit_until({"<tool_call>"}, kText, is_final);
       break;
-    // Qwen3-Coder often leaves the outer tag out.
+    // Qwen3-Coder often omits the outer <tool_call> tag.
     case CallFormat::qwen_xml:
-      found = give_until({"<tool_call>", "<function="}, kText, is_all);
+      found = emit_until({"<tool_call>", "<function="}, kText, is_final);
       break;
     case CallFormat::llama3:
-      found = (!has_text_ && held_[leading_blanks(held_)] == '{') ||
-              give_until({"<|python_tag|>"}, kText, is_all);
+      found = (!has_text_ && pending_[leading_blanks(pending_)] == '{') ||
+              emit_until({"<|python_tag|>"}, kText, is_final);
       break;
   }
   if (found) state_ = State::call;
   return found;
 }
 
-bool Parser::read_tool_call(bool is_all) {
-  CallReading reading = read_call(held_, is_all, syntax_);
+bool Parser::read_tool_call(bool is_final) {
+  CallReading reading = read_call(pending_, is_final, syntax_);
   if (reading.verdict == CallReading::Verdict::unfinished) return false;
   if (reading.verdict == CallReading::Verdict::call) {
     parts_.push_back({Part::Kind::call, "", std::move(reading.call)});
-    held_.erase(0, reading.length);
+    pending_.erase(0, reading.length);
     drops_blanks_ = true;
     has_text_ = false;
   } else {
-    give(Part::Kind::text, leading_blanks(held_) + 1);
+    emit(Part::Kind::text, leading_blanks(pending_) + 1);
   }
   state_ = State::text;
   return true;
 }
 
-bool Parser::give_until(std::initializer_list<std::string_view> markers, Part::Kind kind, bool is_all) {
-  const std::string_view text = held_;
+bool Parser::emit_until(std::initializer_list<std::string_view> markers, Part::Kind kind, bool is_final) {
+  const std::string_view text = pending_;
   std::size_t at = text.find('<');
   bool found = false;
   for (; at != text.npos; at = text.find('<', at + 1)) {
@@ -125,15 +125,15 @@ bool Parser::give_until(std::initializer_list<std::string_view> markers, Part::K
         std::ranges::any_of(markers, [&](std::string_view marker) { return marker.starts_with(rest); }))
       break;
   }
-  give(kind, is_all && !found ? text.size() : text.substr(0, at).find_last_not_of(kBlank) + 1);
+  emit(kind, is_final && !found ? text.size() : text.substr(0, at).find_last_not_of(kBlank) + 1);
   return found;
 }
 
-void Parser::give(Part::Kind kind, std::size_t length) {
+void Parser::emit(Part::Kind kind, std::size_t length) {
   if (length == 0) return;
   if (parts_.empty() || parts_.back().kind != kind) parts_.push_back({kind});
-  parts_.back().text.append(held_, 0, length);
-  held_.erase(0, length);
+  parts_.back().text.append(pending_, 0, length);
+  pending_.erase(0, length);
   has_text_ |= kind == Part::Kind::text;
 }
 

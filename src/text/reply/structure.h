@@ -6,15 +6,17 @@
 
 namespace octavo::reply {
 
-struct Demands {
+// What a request requires of its answer.
+struct Constraints {
   bool must_call = false;
-  bool one_call = false;                       // at most
-  std::optional<formats::OrderedJson> schema;  // of an answer that calls nothing
-  bool holds_names = false;                    // the prompt shows tools that may not be called
+  bool one_call = false;                       // At most one tool call is allowed.
+  std::optional<formats::OrderedJson> schema;  // The JSON schema of an answer that calls no tool.
+  // The prompt lists tools that may not be called, so tool names must be constrained.
+  bool restricts_tool_names = false;
 };
 
-// The structural tag, in XGrammar's form, that holds an answer to the demands and to its strict tools'
-// schemas. The thinking before it is free. Empty if there is nothing to hold it to.
-std::string structural_tag(const Syntax& syntax, const Demands& demands);
+// Returns the XGrammar structural tag that makes an answer obey `constraints` and the schemas of its strict
+// tools. Thinking before the answer is unconstrained. Empty if there is nothing to enforce.
+std::string structural_tag(const Syntax& syntax, const Constraints& constraints);
 
 }  // namespace octavo::reply

@@ -19,7 +19,7 @@ CallFormat format_in(std::string_view text) {
 }  // namespace
 
 TemplateTraits probe_template(const std::function<std::string(const Chat&)>& render) {
-  const auto attempt = [&](const Chat& chat) {
+  const auto try_render = [&](const Chat& chat) {
     try {
       return render(chat);
     } catch (const Error&) {
@@ -33,17 +33,17 @@ TemplateTraits probe_template(const std::function<std::string(const Chat&)>& ren
       "parameters": {"type": "object", "required": ["probed_key"],
                      "properties": {"probed_key": {"type": "string", "description": "A key."}}}}})";
   const auto after_calls = [&](const std::vector<ToolCall>& calls) {
-    return attempt(
+    return try_render(
         {{question, {"assistant", "", "", calls}, {"tool", "Done", "", {}, call.id, call.name}}, {tool}});
   };
-  const std::string offer = attempt({{question}, {tool}});
-  const std::string thought = attempt({{question, {"assistant", "Yes", "Well"}}, {}, "", false}) +
-                              attempt({{question}, {}, R"({"enable_thinking": false})"}) +
-                              attempt({{question}});
-  return {.shows_tools = has(offer, "probed_tool"),
-          .format = format_in(offer + after_calls({call})),
+  const std::string with_tools = try_render({{question}, {tool}});
+  const std::string thinking_samples =
+      try_render({.messages = {question, {"assistant", "Yes", "Well"}}, .add_generation_prompt = false}) +
+      try_render({{question}, {}, R"({"enable_thinking": false})"}) + try_render({{question}});
+  return {.shows_tools = has(with_tools, "probed_tool"),
+          .format = format_in(with_tools + after_calls({call})),
           .takes_several_calls = !after_calls({call, call}).empty(),
-          .thinks = has(thought, "<think>")};
+          .thinks = has(thinking_samples, "<think>")};
 }
 
 Thinking thinking_after(std::string_view prompt, const TemplateTraits& traits) {

@@ -20,34 +20,35 @@ enum class CallFormat {
 
 enum class Thinking {
   never,
-  may_begin,  // with <think>, at the very start
-  begun,      // the prompt ends with <think>
+  may_begin,  // The answer may start with <think>.
+  begun,      // The prompt ends with <think>.
 };
 
 struct Tool {
   std::string name;
-  formats::OrderedJson parameters;  // a JSON schema
+  formats::OrderedJson parameters;  // A JSON schema.
   bool strict = false;
 };
 
-// What to look for in one answer.
+// The markers and tools to recognise in one answer.
 struct Syntax {
   Thinking thinking = Thinking::never;
   CallFormat format = CallFormat::none;
   std::vector<Tool> tools;
 };
 
+// What a chat template supports.
 struct TemplateTraits {
   bool shows_tools = false;
-  CallFormat format = CallFormat::none;  // also if it is none of those known
-  bool takes_several_calls = true;       // in one message
+  CallFormat format = CallFormat::none;  // `none` also stands for an unknown format.
+  bool takes_several_calls = true;       // One message may hold several tool calls.
   bool thinks = false;
 };
 
-// Learnt by rendering a few chats, so a template needs no list to be on.
+// Finds a template's traits by rendering a few sample chats, so no list of known templates is needed.
 TemplateTraits probe_template(const std::function<std::string(const Chat&)>& render);
 
-// From the end of a prompt.
+// Decides from the end of a prompt whether its answer starts inside, or may start with, a thinking block.
 Thinking thinking_after(std::string_view prompt, const TemplateTraits& traits);
 
 inline constexpr std::string_view kBlank = " \t\r\n";

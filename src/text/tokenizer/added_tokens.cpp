@@ -22,8 +22,8 @@ bool touches_word(std::string_view text, ByteRange range) {
 }
 
 ByteRange with_white_space(std::string_view text, ByteRange range, const AddedToken& token,
-                           std::size_t floor) {
-  while (token.strips_left && range.begin > floor &&
+                           std::size_t earliest) {
+  while (token.strips_left && range.begin > earliest &&
          base::is_white_space(code_point_at(text, previous_character(text, range.begin)))) {
     range.begin = previous_character(text, range.begin);
   }

@@ -9,22 +9,22 @@
 
 namespace octavo::text {
 
-// Finds added tokens in a text: the leftmost, and of those the longest.
+// Finds added tokens in a text, with leftmost-longest matching.
 class AddedTokenFinder {
  public:
   struct Found {
-    ByteRange range;  // with the white space that the token takes in
+    ByteRange range;  // Includes the white space that the token strips.
     Token id;
   };
   struct Result {
     std::vector<Found> found;
-    bool skipped_any = false;
+    bool skipped_any = false;  // A special token was skipped because it overlapped `literal`.
   };
 
-  // `token` must outlive the finder. `spelling` is its name, normalised if need be.
+  // `token` must outlive the finder. `spelling` is its name, normalised if the searched text will be.
   void add(std::string_view spelling, const AddedToken& token);
 
-  // Skips special tokens that overlap one of `literal`, which is sorted.
+  // A special token is skipped if it overlaps a range in `literal`, which must be sorted.
   Result find(std::string_view text, std::span<const ByteRange> literal = {}) const;
 
  private:

@@ -17,7 +17,7 @@ struct Candidate {
   const Merge* merge;
   int left;
 
-  // The lowest rank comes out of the queue first, and of equals the leftmost.
+  // The queue yields the lowest rank first, and among equal ranks the leftmost.
   bool operator<(const Candidate& other) const {
     return std::pair(merge->rank, left) > std::pair(other.merge->rank, other.left);
   }
@@ -35,23 +35,24 @@ const Merge* Bpe::find_merge(Token left, Token right) const {
   return found == merges_.end() ? nullptr : found->second;
 }
 
-// A letter that has no piece, no byte pieces and no unknown token is dropped, as the tokenizers library does.
-std::vector<Token> Bpe::letters(std::string_view word) const {
+// Returns the tokens of the word's single characters, before any merge. As in the tokenizers library, a
+// character is dropped if it has no piece, no byte fallback and no unknown token.
+std::vector<Token> Bpe::initial_tokens(std::string_view word) const {
   std::vector<Token> tokens;
-  const auto add_bytes = [&](std::string_view letter) {
+  const auto add_bytes = [&](std::string_view character) {
     const std::size_t before = tokens.size();
-    for (const unsigned char byte : letter) {
+    for (const unsigned char byte : character) {
       if (const auto id = pieces_.find(fmt::format("<0x{:02X}>", byte))) tokens.push_back(*id);
     }
-    if (tokens.size() != before + letter.size()) tokens.resize(before);
+    if (tokens.size() != before + character.size()) tokens.resize(before);
     return tokens.size() != before;
   };
   while (!word.empty()) {
-    const std::string_view letter = word.substr(0, base::first_character_bytes(word));
-    word.remove_prefix(letter.size());
-    if (const auto id = pieces_.find(letter)) {
+    const std::string_view character = word.substr(0, base::first_character_bytes(word));
+    word.remove_prefix(character.size());
+    if (const auto id = pieces_.find(character)) {
       tokens.push_back(*id);
-    } else if (!(description_.byte_fallback && add_bytes(letter)) && description_.unknown) {
+    } else if (!(description_.byte_fallback && add_bytes(character)) && description_.unknown) {
       const bool fused =
           description_.fuse_unknown && !tokens.empty() && tokens.back() == *description_.unknown;
       if (!fused) tokens.push_back(*description_.unknown);
@@ -65,32 +66,33 @@ void Bpe::encode(std::string_view word, std::vector<Token>& out) const {
     out.push_back(*whole);
     return;
   }
-  std::vector<Token> tokens = letters(word);
+  std::vector<Token> tokens = initial_tokens(word);
   const int count = static_cast<int>(tokens.size());
   struct Link {
     int previous, next;
   };
   std::vector<Link> links(count);
   std::priority_queue<Candidate> queue;
-  const auto offer = [&](int left) {
+  const auto enqueue_merge_at = [&](int left) {
     if (left < 0 || links[left].next == count) return;
     if (const Merge* merge = find_merge(tokens[left], tokens[links[left].next])) queue.push({merge, left});
   };
   for (int i = 0; i < count; ++i) links[i] = {i - 1, i + 1};
-  for (int i = 0; i < count; ++i) offer(i);
+  for (int i = 0; i < count; ++i) enqueue_merge_at(i);
 
   while (!queue.empty()) {
     const Candidate best = queue.top();
     queue.pop();
     const int right = links[best.left].next;
+    // A candidate is stale if an earlier merge has consumed one of its tokens.
     if (tokens[best.left] != best.merge->left || right == count || tokens[right] != best.merge->right)
       continue;
     tokens[best.left] = best.merge->result;
     tokens[right] = kMergedAway;
     links[best.left].next = links[right].next;
     if (links[right].next < count) links[links[right].next].previous = best.left;
-    offer(links[best.left].previous);
-    offer(best.left);
+    enqueue_merge_at(links[best.left].previous);
+    enqueue_merge_at(best.left);
   }
   for (int i = 0; i < count; i = links[i].next) out.push_back(tokens[i]);
 }

@@ -8,7 +8,7 @@
 
 namespace octavo::text {
 
-// Byte-pair encoding of one word, in time n log n. The description must outlive it.
+// Byte-pair encoding of one word of n characters, in O(n log n). The description must outlive it.
 class Bpe {
  public:
   explicit Bpe(const Description& description);
@@ -16,7 +16,7 @@ class Bpe {
   void encode(std::string_view word, std::vector<Token>& out) const;
 
  private:
-  std::vector<Token> letters(std::string_view word) const;
+  std::vector<Token> initial_tokens(std::string_view word) const;
   const Merge* find_merge(Token left, Token right) const;
 
   const Description& description_;

@@ -1,4 +1,4 @@
-// tokenizer.json, the format of the tokenizers library, and tokenizer_config.json beside it.
+// Reads tokenizer.json, the format of the tokenizers library, and the tokenizer_config.json beside it.
 
 #include <algorithm>
 

@@ -27,14 +27,15 @@ constexpr std::string_view kGpt4oWords =
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
     R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
-// GGUF only names a byte-level tokenizer's rules, in tokenizer.ggml.pre.
+// A GGUF file does not store a byte-level tokenizer's splitting rules, but only names them in
+// tokenizer.ggml.pre.
 struct WordRules {
-  std::string_view names;  // each between spaces
-  std::string_view words;
-  bool lone_digits = false;
+  std::string_view names;  // Values of tokenizer.ggml.pre, each with a space on both sides.
+  std::string_view words;  // The regular expression that matches one word.
+  bool splits_digits = false;
   bool nfc = false;
   bool whole_words_first = false;
-  bool adds_bos = false;  // where the file does not say
+  bool adds_bos = false;  // The default for a file without tokenizer.ggml.add_bos_token.
 };
 
 constexpr std::array<WordRules, 7> kWordRules{{
@@ -46,15 +47,16 @@ constexpr std::array<WordRules, 7> kWordRules{{
     {.names = " gpt-4o ", .words = kGpt4oWords},
     {.names = " qwen2 deepseek-r1-qwen ", .words = kQwen2Words, .nfc = true},
     {.names = " tekken ", .words = kTekkenWords, .whole_words_first = true, .adds_bos = true},
-    {.names = " smollm starcoder refact command-r ", .words = kGpt2Words, .lone_digits = true},
+    {.names = " smollm starcoder refact command-r ", .words = kGpt2Words, .splits_digits = true},
     {.names = " gpt-2 ", .words = kGpt2Words},
 }};
 
-// GGUF has room for few end tokens, so files leave out some that generation_config.json lists.
+// These special tokens also end an answer. GGUF has fields for only a few end tokens, so files omit some of
+// those in generation_config.json.
 constexpr std::array<std::string_view, 7> kTurnEnds{
     "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|end|>", "<end_of_turn>"};
 
-// Each of these two returns whether prompts start with BOS by default.
+// Returns whether prompts start with BOS by default.
 bool describe_byte_level(const GgufFile& file, Description& description) {
   const std::string source = file.path().string();
   const std::string_view name = file.string("tokenizer.ggml.pre").value_or("none");
@@ -68,7 +70,7 @@ bool describe_byte_level(const GgufFile& file, Description& description) {
          source, base::printable(name));
   }
   if (rules->nfc) description.normalisers.push_back({TextStep::Kind::nfc});
-  if (rules->lone_digits) description.pre_tokenizers.push_back({TextStep::Kind::split, "\\p{N}"});
+  if (rules->splits_digits) description.pre_tokenizers.push_back({TextStep::Kind::split, "\\p{N}"});
   description.pre_tokenizers.push_back({TextStep::Kind::split, std::string(rules->words)});
   description.pre_tokenizers.push_back({TextStep::Kind::map_bytes});
   description.whole_words_first = rules->whole_words_first;
@@ -80,7 +82,8 @@ bool describe_byte_level(const GgufFile& file, Description& description) {
   return rules->adds_bos;
 }
 
-// SentencePiece has no list of merges: any two pieces that spell a third may join, the best score first.
+// SentencePiece has no list of merges: any two pieces whose concatenation is a piece may merge, the highest
+// score first. Returns whether prompts start with BOS by default.
 bool describe_sentencepiece(const GgufFile& file, Description& description) {
   constexpr std::size_t kLongestPiece = 512;
   const std::vector<float> scores = file.numbers("tokenizer.ggml.scores");
@@ -140,7 +143,7 @@ Description describe_gguf(const std::filesystem::path& path) {
   read_vocabulary(file, description);
   const bool bos_by_default =
       kind == "gpt2" ? describe_byte_level(file, description) : describe_sentencepiece(file, description);
-  // Phi-3's markers swallow the blanks after them, and GGUF has no place to say so.
+  // Phi-3's added tokens strip the white space after them (rstrip), which GGUF has no field for.
   if (kind == "llama" && file.string("general.architecture") == "phi3") {
     for (AddedToken& added : description.added)
       added.strips_right = added.name != "<unk>" && added.name != "<s>" && added.name != "<|endoftext|>";

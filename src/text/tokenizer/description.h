@@ -9,32 +9,33 @@
 
 namespace octavo::text {
 
-// A token that is found in the text before the text is split into words.
+// A token that is matched in the text before the pre-tokenizer splits the text into words.
 struct AddedToken {
   std::string name;
   Token id = 0;
   bool special = false;
-  bool normalized = false;   // found after normalisation
-  bool single_word = false;  // not inside a word
-  bool strips_left = false, strips_right = false;
+  bool normalized = false;                         // It is matched in the normalised text.
+  bool single_word = false;                        // It is not matched inside a word.
+  bool strips_left = false, strips_right = false;  // It absorbs the white space on that side.
 };
 
-// One rewriting of a text: a normaliser, or a pre-tokenizer's step on each word so far.
+// One normaliser or pre-tokenizer. It is applied to each word that the ones before it have produced.
 struct TextStep {
   enum class Kind {
     nfc,
     nfkc,
-    replace,        // `pattern` by `text`
-    prepend,        // `text`
-    ensure_prefix,  // `text`, unless it is there
-    first_prefix,   // the same, only at the very start of the input
-    split,          // at `pattern`
-    map_bytes,      // each byte to a printable character, as GPT-2 does
+    replace,        // Replaces each match of `pattern` with `text`.
+    prepend,        // Prepends `text`.
+    ensure_prefix,  // Prepends `text`, unless the word starts with it.
+    first_prefix,   // As ensure_prefix, but only at the very start of the input.
+    split,          // Splits at each match of `pattern`.
+    map_bytes,      // Maps each byte to a printable character, as GPT-2 does.
   };
+  // What a split does with the text that matched: the tokenizers library's SplitDelimiterBehavior.
   enum class Matches { isolated, removed, with_previous, with_next, contiguous };
 
   Kind kind;
-  std::string pattern;  // a regular expression
+  std::string pattern;  // A regular expression.
   std::string text;
   Matches matches = Matches::isolated;
   bool inverted = false;
@@ -42,16 +43,17 @@ struct TextStep {
 
 struct Merge {
   Token left, right, result;
-  int rank;  // the lowest goes first
+  int rank;  // The merge with the lowest rank is applied first.
 };
 
 // A tokenizer as data, whichever file it came from.
 struct Description {
-  std::vector<std::string> pieces;  // by id, as the merges see them; empty for an id that only `added` has
+  // Indexed by token id, and spelt as in the merges. Empty for an id that only `added` has.
+  std::vector<std::string> pieces;
   std::vector<Merge> merges;
   std::vector<AddedToken> added;
   std::vector<TextStep> normalisers, pre_tokenizers;
-  bool whole_words_first = false;  // a word that is a piece skips the merges
+  bool whole_words_first = false;  // A word that is itself a piece skips the merges (ignore_merges).
   bool byte_fallback = false;
   bool fuse_unknown = false;
   std::optional<Token> unknown, bos;

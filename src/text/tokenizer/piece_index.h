@@ -39,7 +39,7 @@ class PieceIndex {
     return {*first, *second, *both, rank};
   }
 
-  // From "left right".
+  // Parses a merge that is written as one string, "left right".
   Merge merge(std::string_view pair, int rank, std::string_view source) const {
     const std::size_t space = std::min(pair.find(' ', 1), pair.size());
     return merge(pair.substr(0, space), pair.substr(std::min(space + 1, pair.size())), rank, source);

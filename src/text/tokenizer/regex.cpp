@@ -13,7 +13,8 @@
 namespace octavo::text {
 namespace {
 
-// PCRE2's \s takes in U+180E, which Unicode and the tokenizers library do not count as a space.
+// Expands \s and \S, because PCRE2's \s matches U+180E, which Unicode and the tokenizers library do not count
+// as a space.
 std::string with_unicode_spaces(std::string_view pattern) {
   constexpr std::string_view kSpaces = R"(\t-\r\x{85}\p{Z})";
   std::string out;
@@ -55,7 +56,7 @@ Regex::Regex(std::string_view pattern) {
          pcre_message(error));
   }
   code_.reset(code, pcre2_code_free);
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // where it fails, the interpreter takes over
+  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);  // If this fails, PCRE2 uses its interpreter.
 }
 
 void Regex::find_all(std::string_view text, std::vector<ByteRange>& matches) const {
@@ -69,7 +70,8 @@ void Regex::find_all(std::string_view text, std::vector<ByteRange>& matches) con
   };
   for (std::size_t from = 0; from < text.size(); from = matches.back().end) {
     int result = match(from, 0);
-    if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(from, PCRE2_NO_JIT);  // which uses the heap
+    // Retry without the JIT if its stack overflows: the interpreter keeps its backtracking state on the heap.
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT) result = match(from, PCRE2_NO_JIT);
     if (result == PCRE2_ERROR_NOMATCH) return;
     if (result < 0) {
       fail(ErrorKind::invalid_input,

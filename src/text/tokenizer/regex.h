@@ -21,7 +21,7 @@ class Regex {
   // Replaces `matches` with all the matches that are not empty.
   void find_all(std::string_view text, std::vector<ByteRange>& matches) const;
 
-  // The pattern that matches just this text.
+  // Returns a pattern that matches `text` literally.
   static std::string quote(std::string_view text);
 
  private:

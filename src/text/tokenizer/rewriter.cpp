@@ -10,21 +10,22 @@ namespace {
 using Kind = TextStep::Kind;
 using Matches = TextStep::Matches;
 
-// Visible Latin-1 characters stand for themselves, and the other bytes take the code points from 256 in
-// order.
-constexpr std::array<char32_t, 256> kByteLetters = [] {
-  std::array<char32_t, 256> letters{};
+// GPT-2's byte-to-character table. Visible Latin-1 characters stand for themselves, and the other bytes take
+// the code points from 256 upwards, in order.
+constexpr std::array<char32_t, 256> kByteToCharacter = [] {
+  std::array<char32_t, 256> characters{};
   char32_t spare = 256;
   for (char32_t byte = 0; byte < 256; ++byte) {
-    letters[byte] = (byte > 32 && byte < 127) || (byte > 160 && byte != 173) ? byte : spare++;
+    characters[byte] = (byte > 32 && byte < 127) || (byte > 160 && byte != 173) ? byte : spare++;
   }
-  return letters;
+  return characters;
 }();
 
-constexpr std::array<int, 324> kLetterBytes = [] {
-  std::array<int, 324> bytes{};
+// The inverse table, with -1 for a character that stands for no byte. 68 bytes are not visible characters.
+constexpr std::array<int, 256 + 68> kCharacterToByte = [] {
+  std::array<int, 256 + 68> bytes{};
   bytes.fill(-1);
-  for (int byte = 0; byte < 256; ++byte) bytes[kByteLetters[byte]] = byte;
+  for (int byte = 0; byte < 256; ++byte) bytes[kByteToCharacter[byte]] = byte;
   return bytes;
 }();
 
@@ -68,7 +69,7 @@ std::string rewrite(const TextStep& step, const std::string& text, const std::ve
       return text.starts_with(step.text) || (step.kind == Kind::first_prefix && !at_start) ? text
                                                                                            : step.text + text;
     case Kind::map_bytes:
-      for (const unsigned char byte : text) base::append_utf8(out, kByteLetters[byte]);
+      for (const unsigned char byte : text) base::append_utf8(out, kByteToCharacter[byte]);
       return out;
     default:
       std::size_t done = 0;
@@ -110,16 +111,16 @@ std::vector<std::string> Rewriter::words(std::string_view text, bool at_start) c
 }
 
 std::string Rewriter::text(std::string_view text) const {
-  std::vector<std::string> whole = words(text, true);
+  std::vector<std::string> whole = words(text, /*at_start=*/true);
   return whole.empty() ? std::string() : std::move(whole[0]);
 }
 
 std::string unmap_bytes(std::string_view piece) {
   std::string bytes;
   for (std::string_view rest = piece; !rest.empty(); rest.remove_prefix(base::first_character_bytes(rest))) {
-    const char32_t letter = base::first_code_point(rest);
-    if (letter >= kLetterBytes.size() || kLetterBytes[letter] < 0) return std::string(piece);
-    bytes += static_cast<char>(kLetterBytes[letter]);
+    const char32_t character = base::first_code_point(rest);
+    if (character >= kCharacterToByte.size() || kCharacterToByte[character] < 0) return std::string(piece);
+    bytes += static_cast<char>(kCharacterToByte[character]);
   }
   return bytes;
 }

@@ -14,10 +14,11 @@ class Rewriter {
  public:
   explicit Rewriter(const std::vector<TextStep>& steps);
 
-  // The words that `text` becomes; none is empty. `at_start` says that nothing comes before it in the input.
+  // Splits `text` into words, none of them empty. `at_start` says that `text` is the start of the whole
+  // input.
   std::vector<std::string> words(std::string_view text, bool at_start) const;
 
-  // For a list that never splits.
+  // Rewrites `text` as one string. Only for normalisers, which never split.
   std::string text(std::string_view text) const;
 
  private:
@@ -27,7 +28,7 @@ class Rewriter {
   std::vector<Step> steps_;
 };
 
-// Undoes TextStep::Kind::map_bytes. A piece with any other character stays as it is.
+// Undoes TextStep::Kind::map_bytes. A piece with a character outside that mapping is returned unchanged.
 std::string unmap_bytes(std::string_view piece);
 
 }  // namespace octavo::text

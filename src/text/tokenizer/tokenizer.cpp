@@ -25,17 +25,18 @@ std::string sentencepiece_bytes(std::string piece, bool byte_fallback) {
   return piece;
 }
 
-// Calls plain(text, at_start) for each stretch between the tokens that were found.
-template <class Plain>
+// Appends the added tokens in `result` to `out`, and calls encode_between(text, at_start) for the text around
+// them.
+template <class Encode>
 void interleave(std::string_view text, const AddedTokenFinder::Result& result, std::vector<Token>& out,
-                const Plain& plain) {
+                const Encode& encode_between) {
   std::size_t done = 0;
   for (const AddedTokenFinder::Found& found : result.found) {
-    plain(text.substr(done, found.range.begin - done), done == 0);
+    encode_between(text.substr(done, found.range.begin - done), done == 0);
     out.push_back(found.id);
     done = found.range.end;
   }
-  plain(text.substr(done), done == 0);
+  encode_between(text.substr(done), done == 0);
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
   }
   for (const AddedToken& token : description_.added) {
     if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
-    bytes_[token.id] = byte_level ? token.name : sentencepiece_bytes(token.name, false);
+    bytes_[token.id] = byte_level ? token.name : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
     all_in_raw_text_.add(token.name, token);
     if (token.normalized) {
       in_normalised_text_.add(normaliser_.text(token.name), token);
@@ -77,7 +78,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const Byte
     fail(ErrorKind::invalid_input, "the text is not UTF-8 at byte {}; convert it to UTF-8", *bad);
   }
   std::vector<Token> out;
-  // Normalising loses the places of `literal`. Where they matter, every token is looked for beforehand.
+  // Normalisation invalidates the offsets in `literal`. So if a special token lies inside a literal range,
+  // all added tokens are matched in the raw text, before normalisation.
   if (!literal.empty()) {
     if (const auto all = all_in_raw_text_.find(text, literal); all.skipped_any) {
       interleave(text, all, out, [&](std::string_view raw, bool at_start) {

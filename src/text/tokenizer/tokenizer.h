@@ -15,24 +15,27 @@ namespace octavo::text {
 // Immutable once loaded, so threads may share it.
 class Tokenizer {
  public:
-  // From a folder's tokenizer.json and tokenizer_config.json, or from a GGUF file.
+  // Reads a folder's tokenizer.json and tokenizer_config.json, or a GGUF file.
   explicit Tokenizer(const std::filesystem::path& model);
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
 
-  // Adds no BOS. A special token's name becomes that token, unless it overlaps one of `literal` (sorted).
+  // Tokenises text, and adds no BOS. A special token's name becomes that token, unless it overlaps a range in
+  // `literal`, which must be sorted.
   std::vector<Token> encode(std::string_view text, std::span<const ByteRange> literal = {}) const;
 
-  // As encode, with what the model puts around plain text. A text that starts with BOS gets no second one.
+  // As encode, but adds the tokens that the model expects around a prompt, such as BOS. A text that starts
+  // with BOS gets no second one.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
-  // Valid UTF-8, special tokens included.
+  // Returns valid UTF-8, in which special tokens appear by name.
   std::string decode(std::span<const Token> tokens) const;
 
-  // What a token adds to the middle of a text; perhaps part of a character. Empty for an unknown id.
+  // The bytes that a token stands for in the middle of a text, which may be part of a character. Empty for an
+  // unknown id.
   std::string_view bytes(Token token) const;
 
-  // Those that the tokenizer's own files mark as ending a turn.
+  // The tokens that the tokenizer's own files mark as ending a chat turn.
   std::span<const Token> end_tokens() const { return description_.end_tokens; }
 
  private:
@@ -42,8 +45,8 @@ class Tokenizer {
   Rewriter normaliser_, pre_tokenizer_;
   Bpe bpe_;
   AddedTokenFinder in_raw_text_, in_normalised_text_, all_in_raw_text_;
-  std::vector<std::string> bytes_;  // by id
-  bool adds_space_ = false;         // encode puts a space before the text, which decode takes off
+  std::vector<std::string> bytes_;  // Indexed by token id.
+  bool adds_space_ = false;         // True if encode puts a space before the text, which decode removes.
 };
 
 }  // namespace octavo::text

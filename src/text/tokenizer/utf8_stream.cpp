@@ -4,7 +4,8 @@
 
 namespace octavo::text {
 
-// Four leading bytes narrow the second one's range, against overlong forms, surrogates and values too large.
+// Whether `byte` can continue the incomplete character. Four lead bytes narrow the range of the second byte,
+// to exclude overlong forms, surrogates and code points above U+10FFFF.
 bool Utf8Stream::continues(unsigned char byte) const {
   const int lead = held_count_ == 1 ? static_cast<unsigned char>(held_[0]) : 0;
   const int lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;

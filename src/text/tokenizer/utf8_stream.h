@@ -6,7 +6,8 @@
 
 namespace octavo::text {
 
-// Passes on only whole characters of the bytes that arrive. A broken character becomes U+FFFD.
+// Turns a stream of bytes into valid UTF-8. It holds back an incomplete character, and replaces a malformed
+// one with U+FFFD.
 class Utf8Stream {
  public:
   void push(std::string_view bytes, std::string& out);

@@ -4,10 +4,10 @@
 
 namespace octavo::testing {
 
-// The parts of `text`, as in "[reasoning]Hm[text]Yes[call]f{}". It is pushed as a piece of `first` bytes, and
-// then in pieces of `step`.
+// Parses `text`, and returns its parts in the form "[reasoning]Hm[text]Yes[call]f{}". The parser gets the
+// first `first` bytes as one piece, and the rest in pieces of `piece_bytes`.
 inline std::string outline(const reply::Syntax& syntax, std::string_view text, std::size_t first,
-                           std::size_t step) {
+                           std::size_t piece_bytes) {
   reply::Parser parser(syntax);
   std::string result;
   std::string last;
@@ -20,7 +20,8 @@ inline std::string outline(const reply::Syntax& syntax, std::string_view text, s
     }
   };
   add(parser.push(text.substr(0, first)));
-  for (std::size_t at = first; at < text.size(); at += step) add(parser.push(text.substr(at, step)));
+  for (std::size_t at = first; at < text.size(); at += piece_bytes)
+    add(parser.push(text.substr(at, piece_bytes)));
   add(parser.finish());
   return result;
 }
