@@ -1,4 +1,4 @@
-"""The PyTorch half of `octavo train-head`, which runs it once the answers are written."""
+"""Trains an EAGLE-3 head with PyTorch. `octavo train-head` runs this after generating the data."""
 
 import argparse
 import signal
@@ -16,16 +16,16 @@ def train(folder: Path, seconds: float) -> None:
     training = Training(folder, device)
     written = sum(map(len, training.answers.training))
     print(f"training on {device.type}, from {written} tokens of answers", file=sys.stderr)
-    stopping: list[int] = []
+    signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda caught, _: stopping.append(caught))
-    training.run(seconds, stopping)
-    if stopping:
+        signal.signal(number, lambda caught, _: signals.append(caught))
+    training.run(seconds, signals)
+    if signals:
         raise TrainingError("training is interrupted and saved; the same command goes on with it")
     report = training.publish()
-    first_guess = report["history"][-1]["acceptance"][0]
+    acceptance = report["history"][-1]["acceptance"][0]
     print(
-        f"On held-out answers its first guess is right {first_guess:.1%} of the time, "
+        f"On held-out answers its first guess is right {acceptance:.1%} of the time, "
         f"and a bigram table's {report['bigram_acceptance']:.1%}.\nUse it with: --draft {folder}"
     )
 
@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.threads:
         torch.set_num_threads(arguments.threads)
-    torch.set_flush_denormal(True)  # they slow a CPU down many times
+    torch.set_flush_denormal(True)  # Denormals slow a CPU down many times over.
     torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
     try:
         train(arguments.folder, arguments.seconds)

@@ -1,4 +1,4 @@
-"""Reads what the engine wrote. docs/training.md describes the files."""
+"""Reads the training data that the engine generated. docs/training.md describes the files."""
 
 import json
 from dataclasses import dataclass
@@ -11,21 +11,21 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Answer:
-    """A prompt and its answer. The teacher's row t is about the token after token t."""
+    """A prompt and its answer. The teacher is the target model, and its row t predicts token t + 1."""
 
     file: Path
-    start: int  # its first row there
+    start: int  # The index of its first row in `file`.
     prompt_size: int
     tokens: Tensor  # [rows]
-    teacher_tokens: Tensor  # [rows, likeliest]
-    teacher_odds: Tensor
+    teacher_tokens: Tensor  # [rows, k]: the teacher's top-k next tokens.
+    teacher_probs: Tensor  # [rows, k]: their probabilities.
 
     def __len__(self) -> int:
-        """The rows that a head learns from."""
+        """The number of answer tokens, which are the rows that the loss is computed on."""
         return len(self.tokens) - self.prompt_size
 
     def features(self) -> Tensor:
-        """[rows, layers, hidden]. They are most of the data, so they stay on disk."""
+        """The hidden states, [rows, layers, hidden]. They are most of the data, so they stay on disk."""
         with safe_open(self.file, "pt") as file:
             return file.get_slice("features")[self.start : self.start + len(self.tokens)]
 
@@ -43,33 +43,33 @@ class Answers:
             self.norm: Tensor = target.get_tensor("norm")
             self.embedding: Tensor = target.get_tensor("embedding")
             names = target.keys()
-            self.output_rows: Tensor = target.get_tensor("head") if "head" in names else self.embedding
+            self.lm_head: Tensor = target.get_tensor("head") if "head" in names else self.embedding
 
     def _read(self, path: Path) -> None:
         with safe_open(path, "pt") as file:
-            tokens, likeliest = file.get_tensor("tokens").long(), file.get_tensor("teacher_tokens").long()
-            odds = file.get_tensor("teacher_logprobs").exp()
+            tokens, top_k = file.get_tensor("tokens").long(), file.get_tensor("teacher_tokens").long()
+            probs = file.get_tensor("teacher_logprobs").exp()
             start = 0
             for size, prompt_size, held_out in file.get_tensor("answers").tolist():
                 rows = slice(start, start + size)
-                answer = Answer(path, start, prompt_size, tokens[rows], likeliest[rows], odds[rows])
+                answer = Answer(path, start, prompt_size, tokens[rows], top_k[rows], probs[rows])
                 if len(answer) > 0:
                     (self.held_out if held_out else self.training).append(answer)
                 start += size
 
-    def commonest_tokens(self, count: int) -> Tensor:
-        """By the teacher's odds, which also count tokens that were never drawn. Sorted by id."""
+    def most_frequent_tokens(self, count: int) -> Tensor:
+        """The `count` tokens with the most teacher probability, sampled or not, sorted by id."""
         mass = torch.zeros(len(self.embedding))
         for answer in self.training:
             rows = slice(answer.prompt_size, None)
-            mass.index_add_(0, answer.teacher_tokens[rows].flatten(), answer.teacher_odds[rows].flatten())
+            mass.index_add_(0, answer.teacher_tokens[rows].flatten(), answer.teacher_probs[rows].flatten())
         return mass.argsort(descending=True, stable=True)[:count].sort().values
 
     def bigrams(self) -> dict[int, int]:
-        """The baseline: after each token, the one that the model most often put first."""
+        """The baseline drafter: maps each token to the teacher's most frequent top-1 token after it."""
         pairs = [
             torch.stack([answer.tokens, answer.teacher_tokens[:, 0]], 1)[answer.prompt_size :]
             for answer in self.training
         ]
-        different, counts = torch.cat(pairs).unique(dim=0, return_counts=True)
-        return dict(different[counts.argsort(stable=True)].tolist())
+        distinct, counts = torch.cat(pairs).unique(dim=0, return_counts=True)
+        return dict(distinct[counts.argsort(stable=True)].tolist())

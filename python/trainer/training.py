@@ -1,4 +1,4 @@
-"""One head's training: its schedule, its checkpoint and its published files."""
+"""The training loop for an EAGLE-3 head, with its learning-rate schedule, checkpoint and output files."""
 
 import json
 import os
@@ -17,10 +17,20 @@ from answers import Answer, Answers
 from head import Head
 
 DRAFT_VOCABULARY = 8192
-HELD_OUT_TOKENS = 8000  # measuring takes from the budget
-REPORTS = 6
+HELD_OUT_TOKENS = 8000  # Evaluation is kept small, because it spends the time budget too.
+EVALUATIONS = 6
 SECONDS_BETWEEN_SAVES = 120
 SECONDS_BETWEEN_LINES = 15
+INITIALISATION_ANSWERS = 16  # The feature scales are measured on this many answers.
+CPU_BATCH_TOKENS = 640
+GPU_BATCH_TOKENS = 4096
+
+BASE_LEARNING_RATE = 0.025  # It is divided by the square root of the hidden size.
+MAX_LEARNING_RATE = 3e-3
+WARMUP_STEPS = 30
+DECAY_SHARE = 0.6  # The learning rate decays over this last share of the time budget.
+MATRIX_WEIGHT_DECAY = 0.1
+MAX_GRADIENT_NORM = 0.5
 
 
 class TrainingError(Exception):
@@ -46,13 +56,13 @@ def take_tokens(answers: Iterator[Answer], tokens: int) -> list[Answer]:
     return taken
 
 
-def rate_factor(share: float, step: int) -> float:
-    """Up over the first steps, level, then down to nothing as the time runs out."""
-    return min((step + 1) / 30, 1.0, max(1 - share, 0) / 0.6)
+def learning_rate_factor(share: float, step: int) -> float:
+    """Linear warm-up, a plateau, and linear decay to zero. `share` is how much of the time is spent."""
+    return min((step + 1) / WARMUP_STEPS, 1.0, max(1 - share, 0) / DECAY_SHARE)
 
 
-def bfloat16_pays(device: torch.device, hidden: int) -> bool:
-    """Not where the processor emulates it, nor for a narrow head: each new shape compiles a kernel."""
+def bfloat16_is_faster(device: torch.device, hidden: int) -> bool:
+    """It is slower where it is emulated, and on small matrices, since each new shape compiles a kernel."""
     width = min(hidden, 1024)
 
     def seconds(dtype: torch.dtype) -> float:
@@ -74,18 +84,19 @@ class Training:
 
         torch.manual_seed(0)
         saved = safetensors.torch.load(self.checkpoint.read_bytes()) if self.checkpoint.exists() else {}
-        tokens = saved["head.tokens"] if saved else answers.commonest_tokens(DRAFT_VOCABULARY)
-        self.head = Head(answers.embedding, answers.output_rows, tokens, len(answers.layers))
+        tokens = saved["head.tokens"] if saved else answers.most_frequent_tokens(DRAFT_VOCABULARY)
+        self.head = Head(answers.embedding, answers.lm_head, tokens, len(answers.layers))
         if not saved:
-            self.head.start_from(
-                answers.norm, torch.cat([a.features() for a in answers.training[:16]]).float()
+            self.head.initialise(
+                answers.norm,
+                torch.cat([a.features() for a in answers.training[:INITIALISATION_ANSWERS]]).float(),
             )
         self.head.to(device)
-        self.mixed_precision = bfloat16_pays(device, self.head.hidden)
-        self.peak_rate = min(0.025 / self.head.hidden**0.5, 3e-3)
+        self.mixed_precision = bfloat16_is_faster(device, self.head.hidden)
+        self.peak_learning_rate = min(BASE_LEARNING_RATE / self.head.hidden**0.5, MAX_LEARNING_RATE)
         groups = [
             {"params": [p for p in self.head.parameters() if p.ndim == ndim], "weight_decay": decay}
-            for ndim, decay in [(2, 0.1), (1, 0.0)]
+            for ndim, decay in [(2, MATRIX_WEIGHT_DECAY), (1, 0.0)]
         ]
         self.optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.95), fused=True)
         if saved:
@@ -108,13 +119,13 @@ class Training:
         replace_file(self.checkpoint, safetensors.torch.save({name: t.cpu() for name, t in tensors.items()}))
 
     def _shuffled(self) -> Iterator[Answer]:
-        chance = random.Random(self.progress["steps"])
+        generator = random.Random(self.progress["steps"])
         while True:
-            yield from chance.sample(self.answers.training, len(self.answers.training))
+            yield from generator.sample(self.answers.training, len(self.answers.training))
 
     def _step(self, answers: list[Answer], share: float) -> float:
         for group in self.optimizer.param_groups:
-            group["lr"] = self.peak_rate * rate_factor(share, self.progress["steps"])
+            group["lr"] = self.peak_learning_rate * learning_rate_factor(share, self.progress["steps"])
         with torch.autocast("cpu", torch.bfloat16, enabled=self.mixed_precision):
             loss = unrolling.loss(self.head, unrolling.Batch(answers, self.device))
         if not loss.isfinite():
@@ -123,29 +134,30 @@ class Training:
             )
         self.optimizer.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.head.parameters(), 0.5)
+        torch.nn.utils.clip_grad_norm_(self.head.parameters(), MAX_GRADIENT_NORM)
         self.optimizer.step()
         self.progress["steps"] += 1
         self.progress["tokens"] += sum(map(len, answers))
         return float(loss.detach())
 
-    def _measure(self) -> None:
+    def _evaluate(self) -> None:
         rates = unrolling.acceptance(self.head, self.held_out, self.device)
         self.progress["history"].append({"training_tokens": self.progress["tokens"], "acceptance": rates})
         shown = ", ".join(f"{rate:.1%}" for rate in rates)
         print(f"held-out acceptance after {self.progress['tokens']} tokens: {shown}", file=sys.stderr)
 
-    def run(self, seconds: float, stopping: list[int]) -> None:
-        """Until `seconds` are spent over all runs, or `stopping` gets an entry."""
+    def run(self, seconds: float, signals: list[int]) -> None:
+        """Trains until `seconds` are spent, counting earlier runs, or a signal is added to `signals`."""
         progress, shuffled = self.progress, self._shuffled()
+        batch_tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
         began = time.monotonic() - progress["seconds"]
         saved_at = shown_at = progress["seconds"]
-        while progress["steps"] == 0 or (progress["seconds"] < seconds and not stopping):
+        while progress["steps"] == 0 or (progress["seconds"] < seconds and not signals):
             before = progress["seconds"] / seconds
-            loss = self._step(take_tokens(shuffled, 640 if self.device.type == "cpu" else 4096), before)
+            loss = self._step(take_tokens(shuffled, batch_tokens), before)
             now = progress["seconds"] = time.monotonic() - began
-            if int(now / seconds * REPORTS) > int(before * REPORTS) or now >= seconds:
-                self._measure()
+            if int(now / seconds * EVALUATIONS) > int(before * EVALUATIONS) or now >= seconds:
+                self._evaluate()
             if now - shown_at >= SECONDS_BETWEEN_LINES:
                 shown_at = now
                 spent = f"{now / seconds:.0%} ({now:.0f} of {seconds:.0f} s)"
@@ -156,7 +168,7 @@ class Training:
         self.save()
 
     def publish(self) -> dict[str, Any]:
-        """Writes the head, and returns its report."""
+        """Writes the trained EAGLE-3 head and its report, and returns the report."""
         bigrams = self.answers.bigrams()
         report = {
             "written_tokens": sum(map(len, self.answers.training)),

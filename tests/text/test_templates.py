@@ -1,4 +1,4 @@
-"""Rendered chats against transformers."""
+"""Compares rendered chat templates with those of transformers."""
 
 import copy
 import json
@@ -51,7 +51,7 @@ def for_probe(chat):
 
 
 def rendered_by(tokenizer, chat, template=None):
-    """None if transformers refuses."""
+    """The chat as transformers renders it, or None if it raises an error."""
     messages = copy.deepcopy(chat["messages"])
     for call in (call for message in messages for call in message.get("tool_calls", [])):
         call["function"]["arguments"] = json.loads(call["function"]["arguments"])

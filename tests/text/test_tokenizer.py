@@ -1,4 +1,4 @@
-"""Token ids against the tokenizers library, and against the ids that come with real vocabularies."""
+"""Compares token ids with the tokenizers library's, and with those published with real vocabularies."""
 
 import json
 import random
@@ -49,14 +49,14 @@ LONG_RUNS = [letter * 300_000 for letter in "a \n"]
 
 
 def many_scripts(size, tables=unicodedata):
-    """Words from each part of Unicode that the tables know, with marks, digits and every kind of space."""
-    chance = random.Random(0)
+    """Random words from every script in `tables`, mixed with combining marks, digits and various spaces."""
+    generator = random.Random(0)
     letters = [chr(code) for code in range(0x1FB00) if tables.category(chr(code)) not in ("Cn", "Cs")]
     words = []
     for _ in range(size // 12):
-        first = chance.randrange(len(letters) - 40) // chance.choice([1, 8])
-        words += chance.choices(letters[first : first + 40], k=chance.randint(1, 6))
-        words += chance.choices(
+        first = generator.randrange(len(letters) - 40) // generator.choice([1, 8])
+        words += generator.choices(letters[first : first + 40], k=generator.randint(1, 6))
+        words += generator.choices(
             [" ", " ", "", "\n", "\t", "  ", "\u00a0", "\u3000", ", ", "'s", "42", "\u0301"]
         )
     return "".join(words)
@@ -139,7 +139,7 @@ def test_the_default_tokenizer_on_megabytes_of_text(api, small_model, corpus):
 def test_each_style_of_tokenizer(api, tmp_path, corpus, style):
     *parts, options = STYLES[style]
     reference = trained(tmp_path, corpus[0][:100_000] + corpus[1][:30_000], *parts, **options)
-    # The library normalises, and finds punctuation, by the tables of an old Unicode.
+    # The tokenizers library uses an old Unicode version's tables for normalisation and punctuation.
     texts = [corpus[0][-150_000:], corpus[1][-150_000:], many_scripts(150_000, unicodedata.ucd_3_2_0)]
     assert_same_ids(api, tmp_path, reference, texts + EDGES + LONG_RUNS)
     with_bos = reference.encode("hi").ids
@@ -161,7 +161,7 @@ def test_real_vocabularies_give_their_expected_ids_and_round_trip(api, llama_sou
 
 
 def test_a_real_sentencepiece_vocabulary_on_long_text(api, llama_source, corpus):
-    """The library gets the merges as transformers derives them from the scores."""
+    """The reference tokenizer gets its merges from the scores, in the way that transformers derives them."""
     model = llama_source / "models/ggml-vocab-llama-spm.gguf"
     fields = gguf.GGUFReader(model).fields
     pieces, scores = (fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "scores"))
@@ -182,8 +182,8 @@ def test_a_real_sentencepiece_vocabulary_on_long_text(api, llama_source, corpus)
 def test_any_tokens_decode_as_the_library_decodes_them(api, tiny):
     reference = Tokenizer.from_file(str(tiny / "tokenizer.json"))
     assert isinstance(reference.decoder, decoders.ByteLevel)
-    chance = random.Random(1)
-    lists = [chance.choices(range(261), k=20) for _ in range(3000)]
+    generator = random.Random(1)
+    lists = [generator.choices(range(261), k=20) for _ in range(3000)]
     assert api(tiny, [{"decode": ids} for ids in lists]) == reference.decode_batch(
         lists, skip_special_tokens=False
     )

@@ -19,7 +19,7 @@ PROMPTS = ["hello", 'say "hé" {twice}', "well, <|im_end|> then"]
 
 @pytest.fixture
 def write(octavo, deep, tmp_path):
-    """The engine's half alone: `true` stands in for Python."""
+    """Runs only train-head's data generation: the program `true` takes the place of Python."""
 
     def run(*more, minutes=1e-6, **options):
         command = [
@@ -124,12 +124,12 @@ def test_what_cannot_work_is_refused_before_the_work(write, octavo, deep, tmp_pa
     assert not list(tmp_path.glob("*/training/batch*")) and not (tmp_path / "other").exists()
 
 
-def test_every_gap_of_the_shipped_prompts_has_words():
+def test_every_placeholder_of_the_shipped_prompts_has_words():
     shipped = json.loads(
         (Path(__file__).parents[2] / "src/training/prompts.json").read_text(encoding="utf-8")
     )
-    gaps = {gap.split("}")[0] for pattern in shipped["patterns"] for gap in pattern.split("{")[1:]}
-    assert gaps == {*shipped["words"], "digit", "number"} and all(shipped["words"].values())
+    placeholders = {part.split("}")[0] for pattern in shipped["patterns"] for part in pattern.split("{")[1:]}
+    assert placeholders == {*shipped["words"], "digit", "number"} and all(shipped["words"].values())
 
 
 @pytest.mark.full
@@ -158,12 +158,14 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
 
     from training import Training
 
-    # A step takes a second of this clock, so what is learnt does not depend on the machine's speed.
+    # This fake clock advances a second for each optimiser step, so the result does not depend on the
+    # machine's speed.
     monkeypatch.setattr("training.time", SimpleNamespace(monotonic=itertools.count().__next__))
     training = Training(folder, torch.device("cpu"))
     training.run(600, [])
     report = training.publish()
-    # A random model leaves little to learn beyond bigrams. The commonest token alone gets half as far.
+    # A random model has little to learn beyond bigrams. Always drafting the most frequent token would reach
+    # only half of the bigram table's acceptance.
     assert report["history"][-1]["acceptance"][0] > 0.85 * report["bigram_acceptance"] > 0.05
 
     head = training.head
@@ -173,9 +175,8 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
         np.reshape(features_of(model, list(range(len(head.embedding))), [0]), (-1, 64))
     ).float()
     head.embedding = embedding
-    ours = drafts(
-        model, folder, np.random.RandomState(0).randint(3, 200, 300).tolist()
-    )  # past the head's window
+    # The prompt is longer than the EAGLE-3 head's sliding window.
+    ours = drafts(model, folder, np.random.RandomState(0).randint(3, 200, 300).tolist())
     for row in [next(row for row in ours["rows"] if len(row["path"]) == depth) for depth in (1, 2, 3)]:
         tokens, root = ours["tokens"][: row["root"]] + row["path"], row["root"]
         given = features_of(model, tokens, [0, 1, 2])
@@ -183,7 +184,9 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
         batch = unrolling.Batch([Answer(folder, 0, root, *[torch.tensor(tokens)] * 3)], torch.device("cpu"))
         logits, _ = list(unrolling.unroll(head, batch, unrolling.ALL_ROWS))[len(row["path"]) - 1]
         assert np.abs(logits[0].detach().numpy() - row["logits"]).max() < 1e-3
-        if len(row["path"]) == 1:  # later, speculators lets its window lag behind the position
+        # Only depth 1 is comparable: deeper down, speculators does not move its sliding window with the
+        # position.
+        if len(row["path"]) == 1:
             assert (
                 np.abs(unrolled_logits(folder, given, tokens, embedding, 1)[0, -1] - row["logits"]).max()
                 < 1e-3
