@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from common import OCTAVO, gguf, llama_programs, model_folder, output_json, print_table, prose
+from common import GGUF_TYPES, OCTAVO, gguf, llama_programs, model_folder, output_json, print_table, prose
 
 
 def main() -> None:
@@ -54,7 +54,7 @@ def main() -> None:
         results = {"Octavo, `--weights native --kv f32`": ours(folder, "--weights", "native", "--kv", "f32")}
         for weights in ("q8", "q4"):
             results[f"Octavo, `--weights {weights}`"] = ours(folder, "--weights", weights)
-        for kind in ("Q8_0", "Q4_0", "Q4_K_M"):
+        for kind in GGUF_TYPES:
             results[f"Octavo, {kind} file"] = ours(gguf(arguments.model, kind))
             results[f"llama.cpp, {kind} file"] = llama(gguf(arguments.model, kind))
     exact = next(iter(results.values()))

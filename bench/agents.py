@@ -25,15 +25,16 @@ CLIENTS = 4
 SYSTEM_TOKENS = 2000
 TURN_TOKENS = 100
 ANSWER_TOKENS = 48
-STEPS = ["turn", "turn", "retry", "turn", "edit", "turn"]
+RUN_TOKENS = 4500  # Each run takes its texts from a new stretch of the prose, of this length.
+ACTIONS = ["turn", "turn", "retry", "turn", "edit", "turn"]
 LLAMA_SETTINGS = [f"-fa {flash} {cache}" for flash in ("on", "off") for cache in ("-kvu", "-no-kvu")]
 
 
 class Answer(NamedTuple):
     text: str
     first_token_ms: float
-    token_ms: float  # the mean after the first
-    computed: int
+    token_ms: float  # The mean time for each token after the first.
+    computed: int  # Prompt tokens that were not in the KV cache.
 
 
 @contextmanager
@@ -78,12 +79,12 @@ def ask(url: str, messages: list[dict[str, str]], seed: int) -> Answer:
 
 def converse(url: str, system: str, texts: list[str]) -> list[Answer]:
     messages, answers = [{"role": "system", "content": system}], []
-    for seed, (step, text) in enumerate(zip(STEPS, texts, strict=True)):
-        if step == "turn":
+    for seed, (action, text) in enumerate(zip(ACTIONS, texts, strict=True)):
+        if action == "turn":
             messages.append({"role": "user", "content": text})
         else:
             messages.pop()
-        if step == "edit":
+        if action == "edit":
             old = messages[-1]["content"]
             messages[-1]["content"] = old[: len(old) // 2] + text[len(text) // 2 :]
         answers.append(ask(url, messages, seed))
@@ -110,14 +111,14 @@ def replay(command: list[object], texts: list[str]) -> dict[str, float]:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--llama", help="its settings, if they are known: trying them takes long")
+    parser.add_argument("--llama", help="llama-server's flags, to skip the slow search for the best")
     arguments = parser.parse_args()
     tokenizer = Tokenizer.from_file(str(model_folder("360M") / "tokenizer.json"))
     tokens = tokenizer.encode(prose()).ids
 
     def texts(number: int) -> list[str]:
-        rest = iter(tokens[number * 4500 % (len(tokens) - 4500) :])
-        sizes = [SYSTEM_TOKENS] + [TURN_TOKENS] * CLIENTS * len(STEPS)
+        rest = iter(tokens[number * RUN_TOKENS % (len(tokens) - RUN_TOKENS) :])
+        sizes = [SYSTEM_TOKENS] + [TURN_TOKENS] * CLIENTS * len(ACTIONS)
         return [tokenizer.decode([next(rest) for _ in range(size)]) for size in sizes]
 
     shared: list[object] = ["-m", gguf("360M", "Q8_0"), "-t", arguments.threads]
@@ -125,8 +126,8 @@ def main() -> None:
     best = arguments.llama or min(
         LLAMA_SETTINGS, key=lambda flags: replay([*peer, *flags.split()], texts(0))["total time, s"]
     )
-    rivals = [[OCTAVO, "serve", *shared, "--draft", "none"], [*peer, *best.split()]]
-    rounds = [[replay(rival, texts(1 + n)) for rival in rivals] for n in range(arguments.rounds)]
+    servers = [[OCTAVO, "serve", *shared, "--draft", "none"], [*peer, *best.split()]]
+    rounds = [[replay(server, texts(1 + n)) for server in servers] for n in range(arguments.rounds)]
     times = {name: [[result[name] for result in both] for both in rounds] for name in rounds[0][0]}
     print_times(["Octavo", "llama-server"], times)
 

@@ -1,4 +1,4 @@
-"""What the cache gives on SmolLM2-360M in Q8_0: reuse from memory and disk, batching, and a bounded size."""
+"""The KV cache on SmolLM2-360M in Q8_0: prefix reuse from memory and disk, batching, and peak memory."""
 
 import json
 import tempfile
@@ -9,7 +9,7 @@ from common import BUILD, argument_parser, gguf, llama_programs, output, output_
 
 
 def llama_batched(threads: int, settings: str) -> float:
-    """Its batch benchmark has no sampling, scheduling or HTTP to pay for."""
+    """Tokens per second in llama-batched-bench, which spends no time on sampling, scheduling or HTTP."""
     command = [
         llama_programs() / "llama-batched-bench",
         "-m",

@@ -18,6 +18,16 @@ OCTAVO = BUILD / "octavo"
 USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 CACHE = Path(os.environ.get("OCTAVO_DEV_CACHE", USER_CACHE / "octavo-dev"))
 
+GGUF_TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
+PROMPT_TOKENS = 512
+NEW_TOKENS = 64
+# The flags for each stage, which `octavo bench` and llama-bench share.
+STAGES = {
+    "prefill": f"-p {PROMPT_TOKENS} -n 0 -r 1",
+    "decode": f"-p 0 -n {NEW_TOKENS} -r 1",
+    "4 tokens": "-p 4 -n 0 -r 9",
+}
+
 
 def output(*command: object) -> str:
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace")
@@ -28,6 +38,12 @@ def output(*command: object) -> str:
 
 def output_json(*command: object) -> Any:
     return json.loads(output(*command))
+
+
+def octavo_rate(program: Path, stage: str, *flags: object) -> float:
+    """Tokens per second for one of STAGES, from `octavo bench` with no drafter."""
+    result = output_json(program, "bench", "--draft", "none", "--json", *STAGES[stage].split(), *flags)
+    return float(result["decode_tokens_per_second" if stage == "decode" else "prefill_tokens_per_second"])
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

@@ -1,7 +1,7 @@
 """Octavo's speed against llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
 
 Each peer's settings are chosen first, for each type and stage, on the first model; GenAI also runs with its
-defaults, and counts with the faster. The three take turns, and each ratio is the median over the rounds.
+defaults, and the faster result counts. The three alternate, and each ratio is the median over the rounds.
 """
 
 import json
@@ -12,17 +12,22 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from common import BUILD, OCTAVO, argument_parser, gguf, llama_programs, output, output_json, print_table
+from common import (
+    BUILD,
+    GGUF_TYPES,
+    NEW_TOKENS,
+    OCTAVO,
+    PROMPT_TOKENS,
+    STAGES,
+    argument_parser,
+    gguf,
+    llama_programs,
+    octavo_rate,
+    output,
+    output_json,
+    print_table,
+)
 
-PROMPT_TOKENS = 512
-NEW_TOKENS = 64
-TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
-# Both benchmarks' flags for each stage.
-STAGES = {
-    "prefill": f"-p {PROMPT_TOKENS} -n 0 -r 1",
-    "decode": f"-p 0 -n {NEW_TOKENS} -r 1",
-    "4 tokens": "-p 4 -n 0 -r 9",
-}
 GENAI_WORK = {"prefill": (PROMPT_TOKENS, 1), "decode": (1, NEW_TOKENS + 1)}
 
 LLAMA_SETTINGS = {
@@ -46,15 +51,8 @@ GENAI_SETTINGS = [
 ]
 GENAI_DEFAULTS = GENAI_SETTINGS[0]
 
-Runner = Callable[[str], float]  # from a stage to tokens per second
-Choices = dict[tuple[str, str], str]  # settings, by peer and stage
-
-
-def run_octavo(model: Path, threads: int, stage: str) -> float:
-    result = output_json(
-        OCTAVO, "bench", "-m", model, "-t", threads, "--draft", "none", "--json", *STAGES[stage].split()
-    )
-    return float(result["decode_tokens_per_second" if stage == "decode" else "prefill_tokens_per_second"])
+Runner = Callable[[str], float]  # Runs a stage, and returns tokens per second.
+Choices = dict[tuple[str, str], str]  # The best settings for each (peer, stage).
 
 
 def run_llama(model: Path, threads: int, settings: str, stage: str) -> float:
@@ -64,7 +62,7 @@ def run_llama(model: Path, threads: int, settings: str, stage: str) -> float:
 
 @contextmanager
 def genai(model: Path, threads: int, settings: str) -> Iterator[Runner | None]:
-    """None if it cannot open the file."""
+    """Starts an OpenVINO GenAI worker. Yields None if GenAI cannot open the file."""
     properties = json.dumps({"INFERENCE_NUM_THREADS": threads, **json.loads(settings)})
     command = [sys.executable, str(Path(__file__).with_name("genai_worker.py")), str(model), properties]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as worker:
@@ -75,7 +73,7 @@ def genai(model: Path, threads: int, settings: str) -> Iterator[Runner | None]:
             print(*GENAI_WORK[stage], file=requests, flush=True)
             return next((float(line.split()[1]) for line in lines if line.startswith("rate ")), 0)
 
-        yield run if run("prefill") else None  # which compiles its kernels
+        yield run if run("prefill") else None  # This first run also compiles its kernels.
 
 
 def choose_settings(model: Path, threads: int) -> Choices:
@@ -104,7 +102,7 @@ def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[
             tried = {GENAI_DEFAULTS, best["GenAI", stage]} if stage in GENAI_WORK else set()
             genai_rates: dict[Runner, list[float]] = {run: [] for each in tried if (run := workers[each])}
             for _ in range(rounds):
-                ours.append(run_octavo(model, threads, stage))
+                ours.append(octavo_rate(OCTAVO, stage, "-m", model, "-t", threads))
                 if stage == "decode":
                     read = ours[-1] * model.stat().st_size
                     peak, sustained = map(float, output(BUILD / "bench/bench_bandwidth", threads).split())
@@ -158,7 +156,7 @@ def draw(rows: list[list[str]], path: Path) -> None:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B"])
-    parser.add_argument("--types", nargs="+", default=TYPES, choices=TYPES)
+    parser.add_argument("--types", nargs="+", default=GGUF_TYPES, choices=GGUF_TYPES)
     parser.add_argument("--chart", type=Path, help="a PNG file to draw the ratios in")
     arguments = parser.parse_args()
     rows = []

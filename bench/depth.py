@@ -1,6 +1,6 @@
-"""Dense attention deep in a sequence: against the peers at depth 4,096, and Octavo's own cost up to 32K.
+"""Dense attention over a long KV cache: against the peers at 4,096 tokens, and Octavo alone up to 32K.
 
-Each peer's settings are tried once, and the fastest kept for each stage. Then all take turns.
+Each peer's settings are tried once, and the fastest kept for each stage. Then all alternate.
 """
 
 import json
@@ -18,7 +18,7 @@ DEPTH, PROMPT, CHUNK, ANSWER = 4096, 512, 256, 64
 LLAMA_SETTINGS = ["-fa 1", "-fa 0", "-fa 1 -ctk q8_0 -ctv q8_0"]
 GENAI_SETTINGS = [{}, {"KV_CACHE_PRECISION": "bf16"}, {"INFERENCE_PRECISION_HINT": "f32"}]
 
-Run = Callable[[], tuple[float, float]]  # milliseconds for a token of prefill, and of decoding
+Run = Callable[[], tuple[float, float]]  # Returns milliseconds per token for prefill and for decoding.
 
 
 def at_depth(worker: Worker) -> Run:
@@ -72,7 +72,7 @@ def peers(threads: int, rounds: int) -> None:
 
 
 def growth(threads: int, rounds: int) -> None:
-    """One text is cached, and each round visits every depth of it: a slow minute then bends no curve."""
+    """Each round visits every depth of one cached text, so that a slow minute cannot distort the curve."""
     depths = list(range(0, 32_769, 4096))
     text = new_tokens(depths[-1])
     with start_octavo(model_folder("135M"), threads=threads, context=34_000) as worker:

@@ -1,4 +1,4 @@
-"""MODEL DEVICE PROPERTIES: holds an OpenVINO GenAI pipeline, and answers token ids as bench_decode does."""
+"""Runs an OpenVINO GenAI pipeline with bench_decode's protocol. Arguments: MODEL DEVICE PROPERTIES."""
 
 import json
 import sys

@@ -10,7 +10,7 @@ import openvino_genai
 
 def main() -> None:
     pipeline = openvino_genai.LLMPipeline(sys.argv[1], "CPU", **json.loads(sys.argv[2]))
-    random = np.random.default_rng()  # it caches prefixes, so every prompt is new
+    random = np.random.default_rng()  # GenAI caches prefixes, so every prompt must be new.
     for line in sys.stdin:
         prompt_tokens, new_tokens = map(int, line.split())
         prompt = openvino.Tensor(random.integers(100, 30000, (1, prompt_tokens)))

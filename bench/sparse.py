@@ -1,7 +1,7 @@
 """XAttention on SmolLM2 360M: first token, density, perplexity and needles, by length and threshold.
 
 A haystack is prose with ten made-up facts between 10% and 90% of it. Each is then asked for by its first
-words, on the cached haystack. Dense attention and the default get three haystacks at full length, in turns.
+words, on the cached haystack. Dense attention and the default alternate on three haystacks at full length.
 """
 
 import random
@@ -140,7 +140,7 @@ def main() -> None:
         return float(output_json(*command, *flags, "--", tokenizer.decode(part))["perplexity"])
 
     results = {(length, name): Result() for length in LENGTHS for name in SETTINGS}
-    header = ["prompt", "setting", "first token, s", "gain", "density", "perplexity", "needles"]
+    header = ["prompt", "setting", "first token, s", "speed-up", "density", "perplexity", "needles"]
     with ExitStack() as stack:
         workers = {
             name: stack.enter_context(start_octavo(folder, threads=threads, **options))
@@ -157,8 +157,8 @@ def main() -> None:
                 print(length, name, results[length, name], flush=True)
     print_table(header, [row(*key, result, results[key[0], "dense"]) for key, result in results.items()])
     plot(results)
-    halved = perplexity(text[:8000], LENGTHS[0], {"kv": "q8"})
-    print(f"kv q8, dense: perplexity {halved / results[LENGTHS[0], 'dense'].perplexities[0] - 1:+.2%}")
+    with_q8_kv = perplexity(text[:8000], LENGTHS[0], {"kv": "q8"})
+    print(f"kv q8, dense: perplexity {with_q8_kv / results[LENGTHS[0], 'dense'].perplexities[0] - 1:+.2%}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Decoding with each drafter against Octavo's own plain decoding, greedy, in Q8_0.
 
-Each drafter has an engine of its own for the whole run, and they take turns on each prompt.
+Each drafter has an engine of its own for the whole run, and they alternate on each prompt.
 """
 
 import json
@@ -15,7 +15,7 @@ from typing import Any
 
 from common import BUILD, argument_parser, gguf, print_table, prose
 
-Decoder = Callable[[str], Any]  # from a prompt to what bench/decode.cpp prints
+Decoder = Callable[[str], Any]  # Takes a prompt, and returns what bench/decode.cpp prints.
 
 
 def workloads() -> dict[str, list[str]]:
@@ -55,12 +55,13 @@ def decoder(size: str, tokens: int, **options: object) -> Iterator[Decoder]:
 
 
 def loops(tokens: list[int]) -> bool:
-    runs = [tuple(tokens[at : at + 6]) for at in range(len(tokens) - 5)]
-    return len(set(runs)) < 0.7 * len(runs)
+    """Whether more than 30% of the answer's 6-grams are repeats."""
+    ngrams = [tuple(tokens[at : at + 6]) for at in range(len(tokens) - 5)]
+    return len(set(ngrams)) < 0.7 * len(ngrams)
 
 
 def speedups(decoders: dict[str, Decoder], prompts: list[str], rounds: int) -> dict[str, float]:
-    """By drafter, the median over the rounds. An answer that loops would flatter them, and is left out."""
+    """Each drafter's median speed-up. An answer that loops is too easy to draft, and is left out."""
     ratios: dict[str, list[float]] = {name: [] for name in decoders}
     while len(ratios["none"]) < rounds:
         done = len(ratios["none"])
@@ -76,8 +77,8 @@ def speedups(decoders: dict[str, Decoder], prompts: list[str], rounds: int) -> d
     return {name: median(values) for name, values in ratios.items() if name != "none"}
 
 
-def first_guesses(decode: Decoder, bigrams: dict[str, int], prompts: list[str]) -> list[str]:
-    """How often one guess for each step is accepted: the head's, and a bigram table's on the same answers."""
+def acceptance_rates(decode: Decoder, bigrams: dict[str, int], prompts: list[str]) -> list[str]:
+    """The acceptance rate of one-token drafts: the EAGLE-3 head's, and a bigram table's on the same text."""
     results = [decode(prompt) for prompt in prompts]
     hits = []
     for tokens in (result["tokens"] for result in results):
@@ -120,9 +121,9 @@ def main() -> None:
     if arguments.head:
         bigrams = json.loads((arguments.head / "training/bigrams.json").read_text())
         with decoder("360M", arguments.tokens, draft=arguments.head, draft_tokens=1) as decode:
-            rows = [[name, *first_guesses(decode, bigrams, texts)] for name, texts in prompts.items()]
+            rows = [[name, *acceptance_rates(decode, bigrams, texts)] for name, texts in prompts.items()]
         print()
-        print_table(["first guesses accepted", "head", "bigram table"], rows)
+        print_table(["one-token drafts accepted", "head", "bigram table"], rows)
 
 
 if __name__ == "__main__":

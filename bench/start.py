@@ -1,14 +1,14 @@
 """The time from starting a process to the first token of a short prompt, with the files in the page cache.
 
-Octavo has its packed weights from an earlier start, or has none. llama.cpp runs as it comes, and without its
-own repacking; the faster of those counts.
+Octavo runs with its weight cache from an earlier start, and without one. llama.cpp runs with and without its
+own repacking, and the faster result counts.
 """
 
 import subprocess
 import tempfile
 import time
 
-from common import OCTAVO, argument_parser, gguf, llama_programs
+from common import GGUF_TYPES, OCTAVO, argument_parser, gguf, llama_programs
 from workers import print_times
 
 PROMPT = "The quick brown fox jumps over the lazy"
@@ -27,7 +27,7 @@ def first_token_ms(*command: object) -> float:
 def main() -> None:
     arguments = argument_parser(__doc__).parse_args()
     times = {}
-    for kind in ("Q8_0", "Q4_0", "Q4_K_M"):
+    for kind in GGUF_TYPES:
         shared: list[object] = ["-m", gguf("1.7B", kind), "-t", arguments.threads, "-n", 1]
         ours = [OCTAVO, "run", "--raw", PROMPT, *shared, "--weight-cache"]
         peer = [

@@ -1,6 +1,6 @@
 """The OpenVINO backend against OpenVINO GenAI's NPUW pipeline: both on the CPU device, with int8 weights.
 
-The pipelines of a part stay loaded and take turns, each with new prompts. A ratio is the median over rounds.
+The pipelines of a part stay loaded and alternate, each with new prompts. A ratio is the median over rounds.
 """
 
 import json
@@ -25,7 +25,7 @@ from workers import Worker, new_tokens, print_times, start, start_octavo
 ANSWER = 33
 ON_THE_CPU = {"NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE"}
 TUNED = {"NPUW_LLM_PREFILL_CHUNK_SIZE": 128, "GENERATE_HINT": "BEST_PERF", "NPUW_LLM_GENERATE_PYRAMID": "YES"}
-LONG = {"MAX_PROMPT_LEN": 2176}  # its default refuses a prompt of 2,000 tokens
+LONG = {"MAX_PROMPT_LEN": 2176}  # NPUW's default refuses a prompt of 2,000 tokens.
 PREFIX_CACHE = {"NPUW_LLM_ENABLE_PREFIX_CACHING": "YES", "NPUW_LLM_PREFIX_CACHING_BLOCK_SIZE": 128}
 
 
@@ -90,7 +90,7 @@ def short_chat(pipelines: Pipelines, rounds: int) -> None:
 
 
 def tiers(pipelines: Pipelines, _rounds: int) -> None:
-    """What the process holds besides its cache as tiers are added, and where a pass spends its time."""
+    """Memory beyond the KV cache as graphs are compiled for more tiers, and the time spent on copies."""
     rows = []
     for hint, sizes in [("fast_compile", (100, 500, 1000, 2000, 4000)), ("best_perf", (1000, 2000))]:
         with pipelines.ours(**{"generate.hint": hint, "PERF_COUNT": "YES"}) as worker:

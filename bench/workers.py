@@ -1,4 +1,4 @@
-"""Programs that hold a model and answer a line at a time, so that rivals can take turns."""
+"""Processes that keep a model loaded and answer one line at a time, so that runtimes can alternate."""
 
 import json
 import random
