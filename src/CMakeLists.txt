@@ -1,3 +1,5 @@
+find_package(Boost 1.74 REQUIRED)
+
 # The layers, lowest first. Each may use only those above it in this list.
 octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc PkgConfig::xxhash OpenSSL::Crypto
   ${CMAKE_DL_LIBS})
@@ -8,7 +10,7 @@ octavo_layer(jinja text/jinja octavo_formats)
 octavo_layer(chat text/chat octavo_jinja octavo_tokenizer)
 octavo_layer(reply text/reply octavo_formats)
 octavo_layer(model model RECURSIVE octavo_formats)
-octavo_layer(cache cache octavo_base)
+octavo_layer(cache cache octavo_base $<BUILD_INTERFACE:Boost::headers>)
 octavo_layer(backend backend octavo_model octavo_cache)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)

@@ -30,6 +30,9 @@ endif()
 octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)
 octavo_test(engine engine octavo_engine)
+# allocations_test.cpp counts the calls of these.
+target_link_options(test_engine PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
 octavo_test(formats formats octavo_engine)
 
 # libFuzzer's targets. Other builds only compile them, so that they stay in step with the code.

@@ -67,7 +67,17 @@ class Backend {
   virtual void arrange(std::span<const Holding> /*running*/) {}
 
   // Takes any number of segments and rows. It allocates only for a batch larger than all before it.
-  virtual void forward(const Batch& batch) = 0;
+  virtual void forward(const Batch& batch) {
+    start(batch);
+    while (!advance()) {
+    }
+  }
+  virtual void start(const Batch& batch) { shim_ = batch; }
+  virtual bool advance() {
+    forward(shim_);
+    return true;
+  }
+  Batch shim_;
 
   // Reads every source before it writes any destination.
   virtual void copy_slots(std::span<const SlotCopy> copies) = 0;

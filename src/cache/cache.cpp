@@ -5,6 +5,11 @@
 #include "base/fail.h"
 
 namespace octavo::cache {
+namespace {
+
+constexpr int kReservedCopies = 64;  // Enough for any drafted branch, so that decoding allocates nothing.
+
+}  // namespace
 
 Cache::Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows)
     : page_tokens_(page_tokens),
@@ -12,162 +17,171 @@ Cache::Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits wind
       pool_(pages),
       tree_(pool_, page_tokens),
       windows_(pool_, page_tokens, std::move(windows)) {
-  filled_.reserve(pages);
-  matched_.reserve(pages);
-  copies_.reserve(std::max(page_tokens, 64));
+  copies_.reserve(std::max(page_tokens, kReservedCopies));
 }
 
-std::int64_t Cache::slot(const Track& track, int index) const {
-  return std::int64_t{track.pages[index / page_tokens_]} * page_tokens_ + index % page_tokens_;
-}
-
-int Cache::pages_in_tracks() const {
-  int count = 0;
-  for (PageId page = 0; page < pool_.touched(); ++page)
-    count += pool_.holders(page) > (tree_.holds(page) ? 1 : 0) ? 1 : 0;
-  return count;
+std::int64_t Cache::pool_slot(const KvSequence& sequence, int slot) const {
+  return std::int64_t{sequence.pages[slot / page_tokens_]} * page_tokens_ + slot % page_tokens_;
 }
 
 PageId Cache::take_page() {
   const PageId page = pool_.take();
-  filled_.resize(pool_.touched());
-  filled_[page] = page_tokens_;
+  pool_[page].claimed_slots = page_tokens_;
   return page;
 }
 
-void Cache::unshare(Track& track, int page_index) {
-  const int first = page_index * page_tokens_;
+void Cache::unshare(KvSequence& sequence, int index) {
+  const int first = index * page_tokens_;
   const PageId copy = take_page();
   copies_.clear();
-  for (int index = first; index < std::min(track.stored, first + page_tokens_); ++index) {
-    copies_.push_back({slot(track, index), std::int64_t{copy} * page_tokens_ + index - first});
-  }
+  for (int slot = first; slot < std::min(sequence.stored, first + page_tokens_); ++slot)
+    copies_.push_back({pool_slot(sequence, slot), std::int64_t{copy} * page_tokens_ + slot - first});
   try {
     copier_(copies_);
   } catch (...) {
     pool_.release(copy);
     throw;
   }
-  pool_[copy].kind = kind(track, page_index);
-  windows_.copied(track.pages[page_index], copy);
-  pool_.release(std::exchange(track.pages[page_index], copy));
+  pool_[copy].kind = kind(sequence, index);
+  windows_.note_copy(sequence.pages[index], copy);
+  pool_.release(std::exchange(sequence.pages[index], copy));
 }
 
-void Cache::set_sparse_end(Track& track, int sparse_end) {
-  track.sparse_end = sparse_end;
-  for (int index = 0; !track.is_altered() && index < pages_for(track.stored); ++index) {
-    if (!may_serve(kind(track, index), (index + 1) * page_tokens_, sparse_end))
-      truncate(track, index * page_tokens_);
+void Cache::set_sparse_end(KvSequence& sequence, int sparse_end) {
+  sequence.sparse_end = sparse_end;
+  for (int index = 0; !sequence.is_reordered() && index < pages_for(sequence.stored); ++index) {
+    if (!may_serve(kind(sequence, index), (index + 1) * page_tokens_, sparse_end))
+      truncate(sequence, index * page_tokens_);
   }
 }
 
-void Cache::reuse_prefix(Track& track) {
-  if (track.is_altered()) return;
-  const int matched = tree_.match(track, matched_);
-  if (matched <= track.stored) return;
-  track.pages.reserve(matched_.size());
-  truncate(track, 0);
-  for (const PageId page : matched_) {
+void Cache::reuse_prefix(KvSequence& sequence) {
+  if (sequence.is_reordered()) return;
+  const PrefixTree::Match match = tree_.match(sequence);
+  if (match.tokens <= sequence.stored) return;
+  sequence.pages.reserve(pages_for(match.tokens));  // If this throws, nothing has changed.
+  truncate(sequence, 0);
+  for (PageId page = match.page; page != kNoPage; page = tree_.parent(page)) {
     pool_.share(page);
-    track.pages.push_back(page);
+    sequence.pages.push_back(page);
   }
-  track.stored = matched;
-  commit(track, matched);
+  std::reverse(sequence.pages.begin(), sequence.pages.end());
+  sequence.stored = match.tokens;
 }
 
-bool Cache::reserve(Track& track, int slots) {
-  if (slots <= track.stored) return true;
-  const int tail = track.stored / page_tokens_;
-  const int tail_rows = track.stored % page_tokens_;
-  const auto must_copy = [&] {
-    return !track.writing && tail_rows > 0 && pool_.holders(track.pages[tail]) > 1 &&
-           filled_[track.pages[tail]] != tail_rows;
-  };
-  const int missing = pages_for(slots) - static_cast<int>(track.pages.size());
-  if (!tree_.make_free(missing + (must_copy() ? 1 : 0))) return false;
+bool Cache::must_copy_last_page(const KvSequence& sequence) const {
+  const int used_slots = sequence.stored % page_tokens_;
+  if (sequence.writing || used_slots == 0) return false;
+  const PageId page = sequence.pages.back();
+  return pool_.references(page) > 1 && pool_[page].claimed_slots != used_slots;
+}
 
-  track.pages.reserve(pages_for(std::max(slots, static_cast<int>(track.tokens.capacity()))));
-  if (must_copy()) unshare(track, tail);
-  if (tail_rows > 0) filled_[track.pages[tail]] = page_tokens_;
-  track.writing = true;
-  for (int i = 0; i < missing; ++i) track.pages.push_back(take_page());
+bool Cache::reserve(KvSequence& sequence, int slots) {
+  if (slots <= sequence.stored) return true;
+  const int missing = pages_for(slots) - static_cast<int>(sequence.pages.size());
+  if (!tree_.make_free(missing + (must_copy_last_page(sequence) ? 1 : 0))) return false;
+
+  // A job reserves room for all the tokens that it may generate, so decoding never grows the page table.
+  sequence.pages.reserve(pages_for(std::max(slots, static_cast<int>(sequence.tokens.capacity()))));
+  const int last = sequence.stored / page_tokens_;
+  if (must_copy_last_page(sequence)) unshare(sequence, last);
+  if (sequence.stored % page_tokens_ > 0) pool_[sequence.pages[last]].claimed_slots = page_tokens_;
+  sequence.writing = true;
+  for (int i = 0; i < missing; ++i) sequence.pages.push_back(take_page());
   return true;
 }
 
-void Cache::commit(Track& track, int stored, std::optional<PageKind> given) {
-  for (int index = pages_for(track.stored); index < pages_for(stored); ++index) {
-    const bool was_sparse = (index + 1) * page_tokens_ <= std::min(stored, track.sparse_end);
-    const bool follows_exact = index == 0 || kind(track, index - 1) == PageKind::exact;
-    pool_[track.pages[index]].kind = std::max(given.value_or(was_sparse ? PageKind::sparse : PageKind::exact),
-                                              follows_exact ? PageKind::exact : PageKind::after_sparse);
+void Cache::commit(KvSequence& sequence, int stored, std::optional<PageKind> loaded_kind) {
+  for (int index = pages_for(sequence.stored); index < pages_for(stored); ++index) {
+    const bool was_sparse = (index + 1) * page_tokens_ <= std::min(stored, sequence.sparse_end);
+    const bool follows_exact = index == 0 || kind(sequence, index - 1) == PageKind::exact;
+    const PageKind own = loaded_kind.value_or(was_sparse ? PageKind::sparse : PageKind::exact);
+    pool_[sequence.pages[index]].kind =
+        own == PageKind::exact && !follows_exact ? PageKind::after_sparse : own;
   }
-  track.stored = stored;
-  tree_.publish(std::span(track.tokens).first(track.faithful()), track.salt, track.pages);
+  sequence.stored = stored;
+  tree_.publish(sequence);
 }
 
-void Cache::end_writing(Track& track) {
-  if (track.writing && track.stored % page_tokens_ > 0) {
-    filled_[track.pages[track.stored / page_tokens_]] = track.stored % page_tokens_;
+void Cache::keep_branch(KvSequence& sequence, std::span<const int> offsets) {
+  copies_.clear();
+  for (int depth = 0; depth < std::ssize(offsets); ++depth) {
+    if (offsets[depth] == depth) continue;
+    copies_.push_back({pool_slot(sequence, sequence.stored + offsets[depth]),
+                       pool_slot(sequence, sequence.stored + depth)});
   }
-  track.writing = false;
-  for (; std::ssize(track.pages) > pages_for(track.stored); track.pages.pop_back())
-    pool_.release(track.pages.back());
+  if (!copies_.empty()) copier_(copies_);
 }
 
-void Cache::truncate(Track& track, int stored) {
-  end_writing(track);
-  track.stored = std::min(track.stored, stored);
-  if (track.stored < track.featured) track.featured = 0;
-  if (track.stored <= track.altered_from) track.altered_from = kNeverAltered;
-  end_writing(track);
+void Cache::end_writing(KvSequence& sequence) {
+  const int used_slots = sequence.stored % page_tokens_;
+  if (sequence.writing && used_slots > 0)
+    pool_[sequence.pages[sequence.stored / page_tokens_]].claimed_slots = used_slots;
+  sequence.writing = false;
+  for (; std::ssize(sequence.pages) > pages_for(sequence.stored); sequence.pages.pop_back())
+    pool_.release(sequence.pages.back());
 }
 
-void Cache::fork(const Track& from, Track& to) {
+void Cache::truncate(KvSequence& sequence, int stored) {
+  end_writing(sequence);  // The slots that are cut off stay claimed, because others may share them.
+  sequence.stored = std::min(sequence.stored, stored);
+  if (sequence.stored < sequence.features_end) sequence.features_end = 0;
+  if (sequence.stored <= sequence.reordered_from) sequence.reordered_from = kNotReordered;
+  end_writing(sequence);
+}
+
+void Cache::fork(const KvSequence& from, KvSequence& to) {
   to.tokens = from.tokens;
   to.features = from.features;
   to.pages.assign(from.pages.begin(), from.pages.begin() + pages_for(from.stored));
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
-  to.featured = from.featured;
+  to.features_end = from.features_end;
   to.salt = from.salt;
   to.sparse_end = from.sparse_end;
-  to.altered_from = from.altered_from;
+  to.reordered_from = from.reordered_from;
 }
 
-bool Cache::move_slots(Track& track, std::span<const int> from, std::span<const int> to) {
-  for (const int index : to) {
-    if (index >= track.stored || pool_.holders(track.pages[index / page_tokens_]) == 1) continue;
+bool Cache::move_slots(KvSequence& sequence, std::span<const int> from, std::span<const int> to) {
+  for (const int slot : to) {
+    if (pool_.references(sequence.pages[slot / page_tokens_]) == 1) continue;
     if (!tree_.make_free(1)) return false;
-    unshare(track, index / page_tokens_);
+    unshare(sequence, slot / page_tokens_);
   }
   copies_.clear();
-  for (std::size_t i = 0; i < to.size(); ++i) copies_.push_back({slot(track, from[i]), slot(track, to[i])});
+  for (std::size_t i = 0; i < to.size(); ++i)
+    copies_.push_back({pool_slot(sequence, from[i]), pool_slot(sequence, to[i])});
   copier_(copies_);
-  if (std::ranges::any_of(to, [&](int index) { return index < track.featured; })) track.featured = 0;
+  if (std::ranges::min(to) < sequence.features_end) sequence.features_end = 0;
   return true;
 }
 
-void Cache::check(std::span<const Track* const> tracks) const {
+void Cache::check(std::span<const KvSequence* const> sequences) const {
   std::vector<int> holders(pool_.touched());
-  for (const Track* track : tracks) {
-    if (!track->writing && std::ssize(track->pages) != pages_for(track->stored)) {
-      fail(ErrorKind::internal, "a sequence stores {} tokens in {} pages", track->stored,
-           track->pages.size());
+  for (const KvSequence* sequence : sequences) {
+    if (!sequence->writing && std::ssize(sequence->pages) != pages_for(sequence->stored)) {
+      fail(ErrorKind::internal, "a sequence stores {} tokens in {} pages", sequence->stored,
+           sequence->pages.size());
     }
-    for (const PageId page : track->pages) ++holders[page];
+    for (const PageId page : sequence->pages) ++holders[page];
   }
-  int in_use = 0;
+  int held = 0;
+  int idle = 0;
   int windows = 0;
   for (PageId page = 0; page < pool_.touched(); ++page) {
-    const int found = holders[page] + (tree_.holds(page) ? 1 : 0);
-    if (found != pool_.holders(page)) {
-      fail(ErrorKind::internal, "page {} counts {} holders and has {}", page, pool_.holders(page), found);
+    if (holders[page] != pool_.sequences(page)) {
+      fail(ErrorKind::internal, "page {} counts {} sequences and is in {}", page, pool_.sequences(page),
+           holders[page]);
     }
-    if (found > 0) ++in_use;
+    if (pool_.in_tree(page) && tree_.parent(page) != kNoPage && !pool_.in_tree(tree_.parent(page)))
+      fail(ErrorKind::internal, "page {} has lost its parent in the prefix tree", page);
+    if (holders[page] > 0) ++held;
+    if (holders[page] == 0 && pool_.in_tree(page)) ++idle;
     if (pool_[page].has_window) ++windows;
   }
   if (windows != windows_.held()) fail(ErrorKind::internal, "the sliding window's pages are miscounted");
-  if (in_use + pool_.free() != pool_.capacity()) fail(ErrorKind::internal, "the pool has lost a page");
+  if (held != pool_.in_sequences() || idle != pool_.idle())
+    fail(ErrorKind::internal, "the pool has lost a page");
 }
 
 }  // namespace octavo::cache

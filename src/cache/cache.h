@@ -10,13 +10,16 @@
 
 namespace octavo::cache {
 
-// Shares pages among tracks and the prefix tree.
+// Shares pages among sequences and the prefix tree, with copy on write.
 //
-// While a page is shared, each of its slots is written only once. So whoever has reached a page's end may go
-// on writing there, and only those that stopped short of it, or come second, need a copy.
+// Each slot of a shared page is written only once. So the first sequence to reach the page's written end goes
+// on in place, and only one that stopped short of that end, or comes second, needs a copy.
+//
+// `reserve`, `keep_branch` and `move_slots` take pages or copy KV, so they must not overlap a forward pass.
 class Cache {
  public:
-  using Copier = std::function<void(std::span<const SlotCopy>)>;  // reads all, then writes all
+  // Copies KV. It reads every source before it writes any destination.
+  using Copier = std::function<void(std::span<const SlotCopy>)>;
 
   Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows = {});
   Cache(const Cache&) = delete;
@@ -25,55 +28,58 @@ class Cache {
   int page_tokens() const { return page_tokens_; }
   int capacity_tokens() const { return pool_.capacity() * page_tokens_; }
   int filled_pages() const { return pool_.capacity() - pool_.free(); }
-  int pages_in_tracks() const;
+  int pages_in_sequences() const { return pool_.in_sequences(); }
   int pages_for(int tokens) const { return (tokens + page_tokens_ - 1) / page_tokens_; }
-  PageKind kind(const Track& track, int page_index) const { return pool_[track.pages[page_index]].kind; }
+  PageKind kind(const KvSequence& sequence, int index) const { return pool_[sequence.pages[index]].kind; }
   WindowPages& windows() { return windows_; }
 
-  // Sets the track's sparse_end, and drops those of its pages that may not serve it then.
-  void set_sparse_end(Track& track, int sparse_end);
+  // Sets the sequence's sparse_end, and truncates it at the first page that may then no longer serve it.
+  void set_sparse_end(KvSequence& sequence, int sparse_end);
 
-  // Takes the tree's pages, if they hold more of the track's tokens than its own do.
-  void reuse_prefix(Track& track);
+  // Takes the prefix tree's pages, if they hold more of the sequence's tokens than its own pages do.
+  void reuse_prefix(KvSequence& sequence);
 
-  // Makes the slots from track.stored up to `slots` writable. False, with no change, if pages are lacking.
-  bool reserve(Track& track, int slots);
+  // Makes the slots from sequence.stored up to `slots` writable. Without enough pages it changes nothing, and
+  // returns false.
+  bool reserve(KvSequence& sequence, int slots);
 
-  // Records that the slots below `stored` are written, and offers them for reuse. `given` is for pages that
-  // were not computed just now.
-  void commit(Track& track, int stored, std::optional<PageKind> given = {});
+  // Records that the slots below `stored` are written, and offers them for reuse. `loaded_kind` is for KV
+  // that came from a file.
+  void commit(KvSequence& sequence, int stored, std::optional<PageKind> loaded_kind = {});
 
-  // Gives back what was reserved and not committed.
-  void end_writing(Track& track);
+  // Moves one branch of a token tree to the first reserved slots. `offsets` count from sequence.stored.
+  void keep_branch(KvSequence& sequence, std::span<const int> offsets);
 
-  // Keeps at most `stored` slots, and leaves the tokens alone.
-  void truncate(Track& track, int stored);
+  // Gives back the slots that were reserved and not committed.
+  void end_writing(KvSequence& sequence);
 
-  // `to` must hold no pages. No slot is copied until one of them writes.
-  void fork(const Track& from, Track& to);
+  // Keeps the KV of at most `stored` tokens. The tokens themselves all stay.
+  void truncate(KvSequence& sequence, int stored);
 
-  // Copies slots within a track, all reads before all writes. Shared pages among the destinations are copied
-  // first, unless they are reserved slots. False if pages are lacking for that.
-  bool move_slots(Track& track, std::span<const int> from, std::span<const int> to);
+  // `to` must hold no pages. No slot is copied until one of the two writes.
+  void fork(const KvSequence& from, KvSequence& to);
 
-  // The last resort: a page that only the tree shares needs no copy after this.
+  // Copies stored slots within a sequence, all reads before all writes. Shared pages among the destinations
+  // are copied first, and it returns false if there are not enough pages for that.
+  bool move_slots(KvSequence& sequence, std::span<const int> from, std::span<const int> to);
+
+  // Empties the prefix tree. A page that a sequence shared with the tree alone then needs no copy.
   void forget_prefixes() { tree_.clear(); }
 
-  // Throws unless the holders of each page are exactly these tracks and the tree.
-  void check(std::span<const Track* const> tracks) const;
+  // Throws unless the reference counts agree with the page tables of these sequences, which must be all.
+  void check(std::span<const KvSequence* const> sequences) const;
 
  private:
-  std::int64_t slot(const Track& track, int index) const;
+  std::int64_t pool_slot(const KvSequence& sequence, int slot) const;
+  bool must_copy_last_page(const KvSequence& sequence) const;
   PageId take_page();
-  void unshare(Track& track, int page_index);
+  void unshare(KvSequence& sequence, int index);
 
   int page_tokens_;
   Copier copier_;
   PagePool pool_;
   PrefixTree tree_;
   WindowPages windows_;
-  std::vector<int> filled_;  // by page: its slots below this are written, or reserved by someone
-  std::vector<PageId> matched_;
   std::vector<SlotCopy> copies_;
 };
 

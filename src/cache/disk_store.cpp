@@ -1,39 +1,44 @@
 #include "cache/disk_store.h"
 
-#include <dirent.h>
-
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "base/fail.h"
+#include "base/os/folder.h"
 
 namespace octavo::cache {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kPageSuffix = ".octavo-page";
+// Reads at most `limit` bytes. It gives nothing if the file cannot be read, which may be a passing failure
+// such as too many open files, and so is no reason to delete it.
+std::optional<std::span<const std::byte>> read_start(const fs::path& path, std::size_t limit,
+                                                     std::vector<std::byte>& buffer) {
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) return std::nullopt;
+  buffer.resize(limit);
+  stream.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
+  if (stream.bad()) return std::nullopt;
+  return std::span(buffer).first(stream.gcount());
+}
 
-// Calls visit(path) for our own files, finished or not, and never for anything else in the folder.
-// libstdc++'s directory_iterator would end the process if memory ran out.
-template <class Visit>
-void for_each_page_file(const fs::path& folder, std::string_view prefix, const Visit& visit) {
-  const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(::opendir(folder.c_str()), close);
-  while (const dirent* entry = listing ? ::readdir(listing.get()) : nullptr) {
-    const std::string_view name = entry->d_name;
-    const bool unfinished = name.ends_with(base::kUnfinishedSuffix) && name.find(kPageSuffix) != name.npos;
-    if (name.starts_with(prefix) && (unfinished || name.ends_with(kPageSuffix))) visit(folder / name);
-  }
+void remove_file(const fs::path& path) {
+  std::error_code ignored;
+  fs::remove(path, ignored);
+}
+
+std::size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
+  return std::ranges::mismatch(a, b).in1 - a.begin();
 }
 
 }  // namespace
 
-DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const Identities& identities,
-                     int page_tokens)
+DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const KvIdentity& identity, int page_tokens)
     : folder_(std::move(folder)),
-      limit_bytes_(limit_bytes),
-      identities_(identities),
+      quota_(folder_, limit_bytes),
+      identity_(identity),
       page_tokens_(page_tokens) {
   std::error_code error;
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
@@ -43,124 +48,125 @@ DiskStore::DiskStore(fs::path folder, std::uint64_t limit_bytes, const Identitie
   }
 }
 
-DiskStore DiskStore::salted(const Salt& salt) const {
-  DiskStore store = *this;
-  for (SlotFileHeader& header : store.identities_) {
-    if (salt != Salt{}) header.numerics = base::Hasher().add(header.numerics).add(salt).digest();
+std::span<const Token> DiskStore::tokens_of_page(const Prompt& prompt, int index) const {
+  const std::span<const Token> rest = prompt.tokens.subspan(static_cast<std::size_t>(index) * page_tokens_);
+  return rest.first(std::min<std::size_t>(rest.size(), page_tokens_));
+}
+
+// The caller adds each page's tokens to it in turn.
+base::Sha256 DiskStore::begin_prefix(const Salt& salt) const {
+  base::Sha256 prefix;
+  prefix.add(salt).add(std::array{page_tokens_});
+  return prefix;
+}
+
+ParentDigest DiskStore::parent_digest(const base::Sha256& prefix, PageKind kind) const {
+  return base::Sha256().add(prefix.digest()).add(identity_.numerics_of(kind)).digest();
+}
+
+// Siblings share the start of their names. The rest only tells them apart: their tokens are compared.
+fs::path DiskStore::path_of(const ParentDigest& parent, std::span<const Token> tokens) const {
+  return folder_ / fmt::format("{}-{:016x}{}", base::to_hex(parent), base::Hasher().add(tokens).digest()[0],
+                               kPageFileSuffix);
+}
+
+std::optional<DiskStore::Candidate> DiskStore::find(const base::Sha256& prefix, const Prompt& prompt,
+                                                    int index) const {
+  const std::span<const Token> tokens = tokens_of_page(prompt, index);
+  std::vector<Candidate> wanted;
+  // A sparse request most likely stored the pages after this one with sparse attention too.
+  for (const PageKind kind : {PageKind::sparse, PageKind::after_sparse, PageKind::exact}) {
+    if (!may_serve(kind, (index + 1) * page_tokens_, prompt.sparse_end)) continue;
+    const ParentDigest parent = parent_digest(prefix, kind);
+    wanted.push_back({kind, parent, path_of(parent, tokens)});
+    if (std::error_code ignored; fs::exists(wanted.back().path, ignored)) return wanted.back();
   }
-  return store;
+  return find_closest(wanted, tokens);
 }
 
-std::string DiskStore::stem(std::span<const Token> earlier, PageKind kind) const {
-  return base::to_hex(
-      base::Hasher().add(identity(kind).numerics).add(std::array{page_tokens_}).add(earlier).digest());
-}
-
-fs::path DiskStore::file_for(const std::string& stem, std::span<const Token> own) const {
-  return folder_ / fmt::format("{}-{:016x}{}", stem, base::Hasher().add(own).digest()[0], kPageSuffix);
-}
-
-std::span<const std::byte> DiskStore::read_file(const fs::path& path, std::span<const Token> tokens,
-                                                int first, const SlotFileHeader& own,
-                                                std::vector<std::byte>& buffer) const {
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) return {};
-  buffer.resize(sizeof(SlotFileHeader) + (first + page_tokens_) * sizeof(Token) +
-                page_tokens_ * own.slot_bytes + sizeof(base::Digest) + 1);
-  stream.read(reinterpret_cast<char*>(buffer.data()), std::ssize(buffer));
-  try {
-    const SlotFile file = parse_slot_file(std::span(buffer).first(stream.gcount()), path);
-    const auto common = std::ranges::mismatch(tokens, file.tokens).in1 - tokens.begin();
-    if (file.header.numerics == own.numerics && file.header.slot_bytes == own.slot_bytes &&
-        file.header.first_slot == first && file.header.end_slot == file.header.tokens && common >= first) {
-      return file.slots.first((common - first) * own.slot_bytes);
-    }
-  } catch (const Error&) {
-    // A damaged file goes the same way as a misplaced one.
+// This lists the folder, but only at the one page where a prompt parts from all that is stored.
+std::optional<DiskStore::Candidate> DiskStore::find_closest(std::span<const Candidate> wanted,
+                                                            std::span<const Token> tokens) const {
+  std::optional<Candidate> closest;
+  std::size_t longest = 0;
+  std::vector<std::byte> buffer;
+  for (const Candidate& candidate : wanted) {
+    const std::string stem = base::to_hex(candidate.parent);
+    base::for_each_file_name(folder_, [&](std::string_view name) {
+      if (!name.starts_with(stem) || !name.ends_with(kPageFileSuffix)) return;
+      const fs::path path = folder_ / name;
+      const auto start = read_start(path, page_file_bytes(page_tokens_, 0), buffer);
+      if (!start) return;
+      const std::optional<PageFile> sibling = parse_page_tokens(*start);
+      if (!sibling || path != path_of(sibling->parent, sibling->tokens)) return remove_file(path);
+      if (const std::size_t common = common_prefix(tokens, sibling->tokens); common > longest) {
+        longest = common;
+        closest = {candidate.kind, candidate.parent, path};
+      }
+    });
   }
-  std::error_code ignored;
-  fs::remove(path, ignored);
-  return {};
+  return closest;
 }
 
-std::span<const std::byte> DiskStore::read(std::span<const Token> tokens, int page, PageKind kind,
-                                           std::vector<std::byte>& buffer) const {
-  const int first = page * page_tokens_;
-  tokens = tokens.first(std::min<std::size_t>(tokens.size(), first + page_tokens_));
-  const std::string prefix = stem(tokens.first(first), kind);
-  const auto exact =
-      read_file(file_for(prefix, tokens.subspan(first)), tokens, first, identity(kind), buffer);
-  if (!exact.empty()) return exact;
-
-  // Where the text parts from what was stored, only the tokens of the page's siblings are read.
-  fs::path closest;
-  std::ptrdiff_t most = 0;
-  std::vector<Token> own(page_tokens_);
-  for_each_page_file(folder_, prefix, [&](const fs::path& path) {
-    if (path.extension() != kPageSuffix) return;
-    std::ifstream stream(path, std::ios::binary);
-    SlotFileHeader header;
-    stream.read(reinterpret_cast<char*>(&header), sizeof(header));
-    stream.ignore(static_cast<std::streamsize>(first * sizeof(Token)));
-    own.resize(std::clamp(header.tokens, first, first + page_tokens_) - first);
-    stream.read(reinterpret_cast<char*>(own.data()),
-                static_cast<std::streamsize>(own.size() * sizeof(Token)));
-    const auto common = std::ranges::mismatch(own, tokens.subspan(first)).in1 - own.begin();
-    if (std::error_code ignored; !stream || path != file_for(prefix, own)) {
-      fs::remove(path, ignored);
-    } else if (common > most) {
-      most = common;
-      closest = path;
-    }
-  });
-  return most > 0 ? read_file(closest, tokens, first, identity(kind), buffer) : exact;
+// Returns the file's slots for as far as its tokens agree with `tokens`, as a view of `buffer`.
+std::span<const std::byte> DiskStore::read_slots(const Candidate& file, std::span<const Token> tokens,
+                                                 std::vector<std::byte>& buffer) const {
+  // The byte more shows a file that is too long.
+  const auto bytes = read_start(file.path, page_file_bytes(page_tokens_, identity_.slot_bytes) + 1, buffer);
+  if (!bytes) return {};
+  const std::optional<PageFile> page = parse_page_file(*bytes, identity_.slot_bytes);
+  if (!page || file.path != path_of(page->parent, page->tokens)) {
+    remove_file(file.path);
+    return {};
+  }
+  return page->slots.first(common_prefix(tokens, page->tokens) * identity_.slot_bytes);
 }
 
-void DiskStore::write(std::span<const Token> tokens, std::span<const PageKind> kinds,
-                      const PageSource& source) const {
+void DiskStore::read(const Prompt& prompt, int first_page, const PageSink& sink) const {
+  base::Sha256 prefix = begin_prefix(prompt.salt);
+  prefix.add(prompt.tokens.first(static_cast<std::size_t>(first_page) * page_tokens_));
+  std::vector<std::byte> buffer;
+  for (int index = first_page; index * page_tokens_ < std::ssize(prompt.tokens); ++index) {
+    const std::optional<Candidate> file = find(prefix, prompt, index);
+    if (!file) return;
+    const std::span<const Token> tokens = tokens_of_page(prompt, index);
+    const std::span<const std::byte> slots = read_slots(*file, tokens, buffer);
+    if (slots.empty() || !sink(index, file->kind, slots)) return;
+    if (slots.size() < page_tokens_ * identity_.slot_bytes) return;
+    prefix.add(tokens);
+  }
+}
+
+void DiskStore::remove_shorter_files(const ParentDigest& parent, std::span<const Token> tokens) const {
+  for (std::size_t count = 1; count < tokens.size(); ++count)
+    remove_file(path_of(parent, tokens.first(count)));
+}
+
+void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source) {
   const auto now = fs::file_time_type::clock::now();
-  const auto fitting = static_cast<std::ptrdiff_t>(limit_bytes_ / identities_[0].slot_bytes);
-  std::error_code ignored;
-  for (int page = 0, first = 0; first < std::min(std::ssize(tokens), fitting);
-       ++page, first += page_tokens_) {
-    const int count = std::min(page_tokens_, static_cast<int>(tokens.size()) - first);
-    const std::string prefix = stem(tokens.first(first), kinds[page]);
-    const fs::path path = file_for(prefix, tokens.subspan(first, count));
-    if (!fs::exists(path, ignored)) {
-      const std::span<const std::byte> slots = source(page, count);
+  base::Sha256 prefix = begin_prefix(prompt.salt);
+  std::uint64_t prompt_bytes = 0;
+  bool has_written = false;
+  for (int index = 0; index < std::ssize(kinds); ++index) {
+    const std::span<const Token> tokens = tokens_of_page(prompt, index);
+    const std::uint64_t bytes = page_file_bytes(tokens.size(), identity_.slot_bytes);
+    prompt_bytes += bytes;
+    if (prompt_bytes > quota_.kept_bytes()) break;  // The later pages would be evicted at once.
+    const ParentDigest parent = parent_digest(prefix, kinds[index]);
+    const fs::path path = path_of(parent, tokens);
+    std::error_code ignored;
+    const bool is_new = !fs::exists(path, ignored);
+    if (is_new) {
+      const std::span<const std::byte> slots = source(index, static_cast<int>(tokens.size()));
       if (slots.empty()) break;
-      SlotFileHeader header = identity(kinds[page]);
-      header.first_slot = first;
-      header.tokens = header.end_slot = first + count;
-      SlotFileWriter file(path, header, tokens.first(first + count));
-      file.write(slots);
-      file.commit(base::AtomicFile::Durability::process);
-      for (int fewer = 1; fewer < count; ++fewer)
-        fs::remove(file_for(prefix, tokens.subspan(first, fewer)), ignored);
+      write_page_file(path, parent, tokens, slots);
+      // Only the first new page can have been stored before, when it was not yet full.
+      if (!std::exchange(has_written, true)) remove_shorter_files(parent, tokens);
     }
-    // A page is useless without those before it, so it counts as a little older.
-    fs::last_write_time(path, now - std::chrono::microseconds(page), ignored);
-  }
-  trim();
-}
-
-void DiskStore::trim() const {
-  struct Entry {
-    fs::file_time_type used;
-    std::uintmax_t bytes;
-    fs::path path;
-  };
-  std::vector<Entry> entries;
-  std::error_code error;
-  for_each_page_file(folder_, "", [&](const fs::path& path) {
-    Entry entry{fs::last_write_time(path, error), fs::file_size(path, error), path};
-    if (!error) entries.push_back(std::move(entry));
-  });
-  std::ranges::sort(entries, std::greater(), &Entry::used);
-  std::uintmax_t total = 0;
-  for (const Entry& entry : entries) {
-    total += entry.bytes;
-    if (total > limit_bytes_) fs::remove(entry.path, error);
+    // A page is useless without those before it, so it counts as a little older than they are.
+    fs::last_write_time(path, now - std::chrono::microseconds(index), ignored);
+    if (is_new) quota_.charge(bytes);
+    prefix.add(tokens);
   }
 }
 

@@ -2,53 +2,66 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "cache/page_pool.h"
+#include "cache/disk_quota.h"
+#include "cache/kv_identity.h"
+#include "cache/page_file.h"
 #include "cache/salt.h"
-#include "cache/slot_file.h"
 
 namespace octavo::cache {
 
-// By PageKind, a header with the model, the numerics and the slot size.
-using Identities = std::array<SlotFileHeader, 3>;
-
-// Pages as files in a folder, which threads and processes may share. A file is found by a hash, but it holds
-// every token up to its end, and those are compared.
+// The disk tier: pages of KV as files in one folder, which threads and processes may share. A file holds only
+// its own tokens and names those before it by a digest, so a prompt costs time and space in proportion to its
+// length.
 class DiskStore {
  public:
-  DiskStore(std::filesystem::path folder, std::uint64_t limit_bytes, const Identities& identities,
+  struct Prompt {
+    std::span<const Token> tokens;
+    Salt salt{};
+    int sparse_end = 0;  // As in KvSequence. Only `read` uses it.
+  };
+
+  // Takes the leading slots of the prompt's page `index`. It returns false to end the reading.
+  using PageSink = std::function<bool(int index, PageKind kind, std::span<const std::byte> slots)>;
+
+  // Gives the first `slots` slots of the prompt's page `index`, or nothing if they have been evicted.
+  using PageSource = std::function<std::span<const std::byte>(int index, int slots)>;
+
+  DiskStore(std::filesystem::path folder, std::uint64_t limit_bytes, const KvIdentity& identity,
             int page_tokens);
 
-  // The same folder, with files that no other salt finds.
-  DiskStore salted(const Salt& salt) const;
+  // Reads the prompt's pages from `first_page` on, up to the first token that no file has. A damaged file is
+  // deleted, and counts as missing.
+  void read(const Prompt& prompt, int first_page, const PageSink& sink) const;
 
-  // The most slots of page number `page` of `tokens` that any file has, as a view of `buffer`.
-  // A damaged file is deleted, and counts as none.
-  std::span<const std::byte> read(std::span<const Token> tokens, int page, PageKind kind,
-                                  std::vector<std::byte>& buffer) const;
-
-  // Gives a page's first `slots` slots, or nothing if they have gone.
-  using PageSource = std::function<std::span<const std::byte>(int page, int slots)>;
-
-  // Stores the pages of `tokens` that it lacks and marks all as used. Then the least recently used files go,
-  // until the folder is within its limit.
-  void write(std::span<const Token> tokens, std::span<const PageKind> kinds, const PageSource& source) const;
+  // Stores the prompt's pages that have no file yet, and marks them all as used. `kinds` has one for each.
+  void write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source);
 
  private:
-  const SlotFileHeader& identity(PageKind kind) const { return identities_[static_cast<int>(kind)]; }
-  std::string stem(std::span<const Token> earlier, PageKind kind) const;
-  std::filesystem::path file_for(const std::string& stem, std::span<const Token> own) const;
-  std::span<const std::byte> read_file(const std::filesystem::path& path, std::span<const Token> tokens,
-                                       int first, const SlotFileHeader& own,
-                                       std::vector<std::byte>& buffer) const;
-  void trim() const;
+  // A file that may hold the page that is looked for.
+  struct Candidate {
+    PageKind kind;
+    ParentDigest parent;
+    std::filesystem::path path;
+  };
+
+  std::span<const Token> tokens_of_page(const Prompt& prompt, int index) const;
+  base::Sha256 begin_prefix(const Salt& salt) const;
+  ParentDigest parent_digest(const base::Sha256& prefix, PageKind kind) const;
+  std::filesystem::path path_of(const ParentDigest& parent, std::span<const Token> tokens) const;
+  std::optional<Candidate> find(const base::Sha256& prefix, const Prompt& prompt, int index) const;
+  std::optional<Candidate> find_closest(std::span<const Candidate> wanted,
+                                        std::span<const Token> tokens) const;
+  std::span<const std::byte> read_slots(const Candidate& file, std::span<const Token> tokens,
+                                        std::vector<std::byte>& buffer) const;
+  void remove_shorter_files(const ParentDigest& parent, std::span<const Token> tokens) const;
 
   std::filesystem::path folder_;
-  std::uint64_t limit_bytes_;
-  Identities identities_;
+  DiskQuota quota_;
+  KvIdentity identity_;
   int page_tokens_;
 };
 

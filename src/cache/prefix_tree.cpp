@@ -1,150 +1,168 @@
 #include "cache/prefix_tree.h"
 
 #include <algorithm>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 namespace octavo::cache {
 
-PrefixTree::PrefixTree(PagePool& pool, int page_tokens) : pool_(pool), page_tokens_(page_tokens), nodes_(1) {
-  nodes_.reserve(pool.capacity() + 1);
+bool PrefixTree::Key::is_sibling_of(const Key& other) const {
+  return parent == other.parent && kind == other.kind && salt == other.salt;
+}
+
+bool PrefixTree::Key::operator<(const Key& other) const {
+  if (is_sibling_of(other)) return std::ranges::lexicographical_compare(tokens, other.tokens);
+  return std::tie(parent, kind, salt) < std::tie(other.parent, other.kind, other.salt);
+}
+
+PrefixTree::PrefixTree(PagePool& pool, int page_tokens) : pool_(pool), page_tokens_(page_tokens) {
+  nodes_.reserve(pool.capacity());
   tokens_.reserve(static_cast<std::size_t>(pool.capacity()) * page_tokens);
 }
 
-int PrefixTree::common_tokens(PageId page, std::span<const Token> tokens) const {
-  const std::span stored(&tokens_[static_cast<std::size_t>(page) * page_tokens_], node(page).tokens);
-  return static_cast<int>(std::ranges::mismatch(stored, tokens).in1 - stored.begin());
+std::span<const Token> PrefixTree::first_page_of(std::span<const Token> tokens) const {
+  return tokens.first(std::min<std::size_t>(tokens.size(), page_tokens_));
 }
 
-PrefixTree::Child PrefixTree::closest_child(PageId parent, std::span<const Token> tokens, const Salt& salt,
-                                            PageKind kind) const {
-  Child best;
-  for (PageId page = node(parent).first_child; page != kRoot; page = node(page).next_sibling) {
-    const int common = pool_[page].kind == kind && node(page).salt == salt ? common_tokens(page, tokens) : 0;
-    if (common > best.common) best = {page, common};
-  }
+PageId PrefixTree::first_child(PageId page) const { return page_of(*index_.lower_bound(Key{page})); }
+
+// The match counts only the tokens of the child's own page.
+PrefixTree::Match PrefixTree::closest_child(const Key& key) const {
+  Match best;
+  const auto consider = [&](const Node& node) {
+    if (!node.key.is_sibling_of(key)) return;
+    const auto common = std::ranges::mismatch(key.tokens, node.key.tokens).in1 - key.tokens.begin();
+    if (common > best.tokens) best = {page_of(node), static_cast<int>(common)};
+  };
+  const auto next = index_.lower_bound(key);
+  if (next != index_.begin()) consider(*std::prev(next));
+  if (next != index_.end()) consider(*next);
   return best;
 }
 
-// Here `common` counts from the root. Pages of different kinds may hold the same tokens, and then it forks.
-PrefixTree::Child PrefixTree::longest_path(Child from, const Track& track) const {
-  Child best = from;
-  for (bool goes_on = true; goes_on;) {
-    const Child parent = from;
-    goes_on = false;
-    for (const PageKind kind : {PageKind::exact, PageKind::after_sparse, PageKind::sparse}) {
-      if (!may_serve(kind, parent.common + page_tokens_, track.sparse_end)) continue;
-      Child child =
-          closest_child(parent.page, std::span(track.tokens).subspan(parent.common), track.salt, kind);
-      const bool is_whole = child.common == page_tokens_;
-      child.common += parent.common;
-      if (is_whole && goes_on) child = longest_path(child, track);
-      if (is_whole && !std::exchange(goes_on, true)) from = child;
-      if (child.common > best.common) best = child;
-    }
+// The page table serves as the sequence's cursor into the tree. A page that a sequence holds keeps its
+// prefix, so the search can go on from the last one that is a full node.
+PrefixTree::Match PrefixTree::published_pages(const KvSequence& sequence) const {
+  for (int count = sequence.reusable() / page_tokens_; count > 0; --count) {
+    const PageId page = sequence.pages[count - 1];
+    if (pool_.in_tree(page) && tokens_in(page) == page_tokens_) return {page, count * page_tokens_};
   }
-  return best;
+  return {};
 }
 
-int PrefixTree::match(const Track& track, std::vector<PageId>& pages) const {
-  const Child last = longest_path({}, track);
-  pages.clear();
-  for (PageId page = last.page; page != kRoot; page = node(page).parent) pages.push_back(page);
-  std::reverse(pages.begin(), pages.end());
-  return last.common;
-}
-
-void PrefixTree::replace(PageId old, PageId page, std::span<const Token> tokens) {
-  if (holds(page)) remove(page);  // it was published before it was full
-  write(node(old).parent, page, tokens, node(old).salt);
-  node(page).first_child = std::exchange(node(old).first_child, kRoot);
-  for (PageId child = node(page).first_child; child != kRoot; child = node(child).next_sibling)
-    node(child).parent = page;
-  remove(old);
-}
-
-void PrefixTree::publish(std::span<const Token> tokens, const Salt& salt, std::span<PageId> pages) {
-  PageId last = kRoot;
-  for (PageId& page : pages) {
-    if (tokens.empty()) break;
-    const std::span<const Token> own = tokens.first(std::min<std::size_t>(page_tokens_, tokens.size()));
-    tokens = tokens.subspan(own.size());
-    Child child = closest_child(last, own, salt, pool_[page].kind);
-    if (child.common == std::ssize(own)) {
-      if (child.common == page_tokens_ && pool_[page].has_window && !pool_[child.page].has_window)
-        replace(std::exchange(child.page, page), page, own);
-      if (child.common == page_tokens_ && child.page != page) {
-        pool_.share(child.page);
-        pool_.release(page);
-        page = child.page;
+// Pages of different kinds may hold the same tokens. The loop follows the first, and recursion the others.
+PrefixTree::Match PrefixTree::extend(Match prefix, const KvSequence& sequence) const {
+  Match best = prefix;
+  for (std::optional<Match> next = prefix; next;) {
+    const Match parent = *std::exchange(next, std::nullopt);
+    const std::span<const Token> tokens = first_page_of(std::span(sequence.tokens).subspan(parent.tokens));
+    for (const PageKind kind : kPageKinds) {
+      if (!may_serve(kind, parent.tokens + page_tokens_, sequence.sparse_end)) continue;
+      Match child = closest_child({parent.page, kind, sequence.salt, tokens});
+      const bool is_whole_page = child.tokens == page_tokens_;
+      child.tokens += parent.tokens;
+      if (is_whole_page && next) {
+        child = extend(child, sequence);
+      } else if (is_whole_page) {
+        next = child;
       }
-      last = child.page;
-      continue;
+      if (child.tokens > best.tokens) best = child;
     }
-    const bool outgrows_child = child.common > 0 && child.common == node(child.page).tokens;
-    if (outgrows_child && child.page != page) remove(child.page);
-    write(last, page, own, salt);
-    last = page;
   }
-  for (; last != kRoot; last = node(last).parent) mark_used(last);
+  return best;
 }
 
-void PrefixTree::write(PageId parent, PageId page, std::span<const Token> tokens, Salt salt) {
-  nodes_.resize(pool_.touched() + 1);
+PrefixTree::Match PrefixTree::match(const KvSequence& sequence) const {
+  // Under sparse attention a longer path may branch off earlier, through pages of another kind.
+  return extend(sequence.sparse_end > 0 ? Match{} : published_pages(sequence), sequence);
+}
+
+void PrefixTree::publish(KvSequence& sequence) {
+  const std::span<const Token> tokens = std::span(sequence.tokens).first(sequence.reusable());
+  const Match published = published_pages(sequence);
+  PageId parent = published.page;
+  for (int first = published.tokens; first < std::ssize(tokens); first += page_tokens_) {
+    PageId& page = sequence.pages[first / page_tokens_];
+    page =
+        publish_page(page, {parent, pool_[page].kind, sequence.salt, first_page_of(tokens.subspan(first))});
+    parent = page;
+  }
+}
+
+// Returns the page that the sequence holds from now on.
+PageId PrefixTree::publish_page(PageId page, const Key& key) {
+  const Match closest = closest_child(key);
+  if (closest.tokens < std::ssize(key.tokens)) {
+    const bool supersedes_closest = closest.tokens > 0 && closest.tokens == tokens_in(closest.page);
+    if (supersedes_closest) remove_leaf(closest.page);
+    insert(page, key);
+    return page;
+  }
+  if (closest.tokens < page_tokens_) return page;
+  if (pool_[page].has_window && !pool_[closest.page].has_window) {
+    replace(closest.page, page, key);  // The tree's copy has lost its sliding-window KV.
+    return page;
+  }
+  pool_.share(closest.page);
+  pool_.release(page);
+  return closest.page;
+}
+
+void PrefixTree::insert(PageId page, const Key& key) {
+  if (pool_.in_tree(page)) remove_leaf(page);  // It was published with fewer tokens.
+  nodes_.resize(pool_.touched());
   tokens_.resize(static_cast<std::size_t>(pool_.touched()) * page_tokens_);
-  if (!holds(page)) {
-    pool_.share(page);
-    node(page) = {.parent = parent,
-                  .next_sibling = node(parent).first_child,
-                  .older = page,
-                  .newer = page,
-                  .salt = salt};
-    node(parent).first_child = page;
+  const std::span own_tokens(&tokens_[static_cast<std::size_t>(page) * page_tokens_], key.tokens.size());
+  std::ranges::copy(key.tokens, own_tokens.begin());
+  nodes_[page].key = {key.parent, key.kind, key.salt, own_tokens};
+  nodes_[page].children = 0;
+  index_.insert(nodes_[page]);
+  if (key.parent != kNoPage) ++nodes_[key.parent].children;
+  pool_.add_to_tree(page);
+}
+
+void PrefixTree::replace(PageId old, PageId page, const Key& key) {
+  const int children = std::exchange(nodes_[old].children, 0);
+  remove_leaf(old);
+  insert(page, key);
+  while (nodes_[page].children < children) {
+    Node& child = nodes_[first_child(old)];
+    index_.erase(index_.iterator_to(child));
+    child.key.parent = page;
+    index_.insert(child);
+    ++nodes_[page].children;
   }
-  node(page).tokens = static_cast<int>(tokens.size());
-  std::ranges::copy(tokens, &tokens_[static_cast<std::size_t>(page) * page_tokens_]);
 }
 
-void PrefixTree::unlink_age(PageId page) {
-  node(node(page).older).newer = node(page).newer;
-  node(node(page).newer).older = node(page).older;
+void PrefixTree::remove_leaf(PageId page) {
+  index_.erase(index_.iterator_to(nodes_[page]));
+  if (parent(page) != kNoPage) --nodes_[parent(page)].children;
+  pool_.remove_from_tree(page);
 }
 
-void PrefixTree::mark_used(PageId page) {
-  unlink_age(page);
-  node(page).older = node(kRoot).older;
-  node(page).newer = kRoot;
-  node(node(kRoot).older).newer = page;
-  node(kRoot).older = page;
-}
-
-void PrefixTree::remove(PageId leaf) {
-  PageId* link = &node(node(leaf).parent).first_child;
-  while (*link != leaf) link = &node(*link).next_sibling;
-  *link = node(leaf).next_sibling;
-  unlink_age(leaf);
-  node(leaf) = {};
-  pool_.release(leaf);
+void PrefixTree::remove_subtree(PageId root) {
+  for (PageId page = root; pool_.in_tree(root); page = parent(page)) {
+    while (nodes_[page].children > 0) page = first_child(page);
+    remove_leaf(page);
+  }
 }
 
 bool PrefixTree::make_free(int count) {
-  int available = pool_.free();
-  for (PageId page = node(kRoot).newer; page != kRoot && available < count; page = node(page).newer) {
-    if (pool_.holders(page) == 1) ++available;
+  if (pool_.free() + pool_.idle() < count) return false;
+  // A sequence releases its last page first, so children come before their parents in the idle list.
+  for (PageId page = pool_.oldest_idle(); page != kNoPage && pool_.free() < count;) {
+    const PageId next = pool_.next_idle(page);
+    if (nodes_[page].children == 0) remove_leaf(page);
+    page = next;
   }
-  if (available < count) return false;
-  // A page that a sequence holds frees nothing, and goes only if it stands in the way of one that does.
-  for (const bool even_held : {false, true}) {
-    for (PageId page = node(kRoot).newer; page != kRoot && pool_.free() < count;) {
-      const PageId next = node(page).newer;
-      if (node(page).first_child == kRoot && (even_held || pool_.holders(page) == 1)) remove(page);
-      page = next;
-    }
-  }
+  // The exception is a page that replaced another: a sequence may hold its children, with the old parent.
+  while (pool_.free() < count) remove_subtree(pool_.oldest_idle());
   return true;
 }
 
 void PrefixTree::clear() {
-  while (node(kRoot).newer != kRoot) remove(node(kRoot).newer);
+  index_.clear_and_dispose([this](const Node* node) { pool_.remove_from_tree(page_of(*node)); });
 }
 
 }  // namespace octavo::cache

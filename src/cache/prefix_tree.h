@@ -1,65 +1,79 @@
 #pragma once
 
+#include <boost/intrusive/set.hpp>
 #include <span>
 #include <vector>
 
+#include "cache/kv_sequence.h"
 #include "cache/page_pool.h"
-#include "cache/track.h"
 
 namespace octavo::cache {
 
-// Finds the pages that hold a prefix, by comparing token ids. A node is a page, of which the tree is one
-// holder. Only a full page has children. Nothing here allocates, so nothing can fail halfway.
+// Finds the pages that hold the KV of a prefix, by its token ids. A node is a page, and only a full page has
+// children. Nothing here allocates after construction, so nothing can fail halfway.
 class PrefixTree {
  public:
+  struct Match {
+    PageId page = kNoPage;  // The page of the last token that matches.
+    int tokens = 0;
+  };
+
   PrefixTree(PagePool& pool, int page_tokens);
 
-  // Returns how many of the track's tokens are cached in pages that may serve it. `pages` gets those, and
-  // must have the capacity.
-  int match(const Track& track, std::vector<PageId>& pages) const;
+  // The longest prefix of the sequence's tokens that is cached in pages which may serve it.
+  Match match(const KvSequence& sequence) const;
+  PageId parent(PageId page) const { return nodes_[page].key.parent; }
 
-  // Records that `pages` hold `tokens`, and marks them as just used. A full page that the tree has already is
-  // given up for the tree's, unless that one has lost its window.
-  void publish(std::span<const Token> tokens, const Salt& salt, std::span<PageId> pages);
+  // Adds the sequence's reusable slots that the tree lacks, and does not visit the pages before them. Where
+  // the tree has a full page already, the sequence gives up its own copy.
+  void publish(KvSequence& sequence);
 
-  // Drops the least recently used pages until the pool has `count` free. If it cannot, it drops none.
+  // Evicts the least recently used idle pages until `count` are free. If it cannot, it evicts none.
   bool make_free(int count);
 
   void clear();
 
-  bool holds(PageId page) const { return page + 1 < std::ssize(nodes_) && node(page).tokens > 0; }
-
  private:
-  static constexpr PageId kRoot = -1;  // also ends lists
+  // Siblings sort by their tokens, so the one with the longest common prefix is next to the key looked for.
+  struct Key {
+    bool is_sibling_of(const Key& other) const;
+    bool operator<(const Key& other) const;
 
-  struct Node {
-    int tokens = 0;
-    PageId parent = kRoot, first_child = kRoot, next_sibling = kRoot;
-    PageId older = kRoot,
-           newer = kRoot;  // a ring through the root; a parent is always newer than its children
+    PageId parent = kNoPage;
+    PageKind kind = PageKind::exact;
     Salt salt{};
+    std::span<const Token> tokens;  // Those of this page alone.
   };
 
-  struct Child {
-    PageId page = kRoot;
-    int common = 0;
+  struct Node : boost::intrusive::set_base_hook<> {
+    Key key;
+    int children = 0;
   };
 
-  Node& node(PageId page) { return nodes_[page + 1]; }
-  const Node& node(PageId page) const { return nodes_[page + 1]; }
-  int common_tokens(PageId page, std::span<const Token> tokens) const;
-  Child closest_child(PageId parent, std::span<const Token> tokens, const Salt& salt, PageKind kind) const;
-  Child longest_path(Child from, const Track& track) const;
-  void replace(PageId old, PageId page, std::span<const Token> tokens);
-  void write(PageId parent, PageId page, std::span<const Token> tokens, Salt salt);
-  void remove(PageId leaf);
-  void unlink_age(PageId page);
-  void mark_used(PageId page);
+  struct KeyOfNode {
+    using type = Key;
+    const Key& operator()(const Node& node) const { return node.key; }
+  };
+
+  PageId page_of(const Node& node) const { return static_cast<PageId>(&node - nodes_.data()); }
+  int tokens_in(PageId page) const { return static_cast<int>(nodes_[page].key.tokens.size()); }
+  std::span<const Token> first_page_of(std::span<const Token> tokens) const;
+  PageId first_child(PageId page) const;
+  Match closest_child(const Key& key) const;
+  Match published_pages(const KvSequence& sequence) const;
+  Match extend(Match prefix, const KvSequence& sequence) const;
+  PageId publish_page(PageId page, const Key& key);
+  void insert(PageId page, const Key& key);
+  void replace(PageId old, PageId page, const Key& key);
+  void remove_leaf(PageId page);
+  void remove_subtree(PageId root);
 
   PagePool& pool_;
   int page_tokens_;
+  // Both are indexed by page, and reserved for the whole pool, so their elements never move.
   std::vector<Node> nodes_;
-  std::vector<Token> tokens_;  // page_tokens for each page
+  std::vector<Token> tokens_;
+  boost::intrusive::set<Node, boost::intrusive::key_of_value<KeyOfNode>> index_;
 };
 
 }  // namespace octavo::cache

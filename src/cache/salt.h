@@ -6,8 +6,8 @@
 
 namespace octavo::cache {
 
-// Tracks share prefixes only if their salts are equal. A digest will do: to forge one, a caller would have to
-// know it, and so the secret that it stands for.
+// Sequences share prefixes only if their salts are equal. A fast hash is enough here: to find a collision
+// with another caller's salt, one would have to know that salt already.
 using Salt = base::Digest;
 
 inline Salt make_salt(std::string_view secret) {

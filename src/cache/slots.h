@@ -6,7 +6,9 @@ namespace octavo::cache {
 
 using PageId = std::int32_t;
 
-// Slots counted over a whole pool: page * page_tokens + row.
+inline constexpr PageId kNoPage = -1;
+
+// A slot holds one token's KV. Here slots are numbered over the whole pool: page * page_tokens + row.
 struct SlotCopy {
   std::int64_t from = 0;
   std::int64_t to = 0;

@@ -5,57 +5,65 @@
 
 namespace octavo::cache {
 
-// One slot more than the row at `past` sees, so that the row before it can be run again.
-int WindowPages::first_page(const Track& track, int past) const {
-  return track.is_altered() || track.needs_all_windows ? 0
-                                                       : std::max(past - limits_.window, 0) / page_tokens_;
+// This reaches one slot further back than the row at `past` sees, so that the row before it can be rerun.
+int WindowPages::first_page(const KvSequence& sequence, int past) const {
+  if (sequence.is_reordered() || sequence.needs_all_windows) return 0;
+  return std::max(past - limits_.window, 0) / page_tokens_;
 }
 
-int WindowPages::end_page(const Track& track, int end) const {
+int WindowPages::end_page(const KvSequence& sequence, int end) const {
   return std::min(end / page_tokens_ + (end % page_tokens_ > 0 ? 1 : 0),
-                  static_cast<int>(track.pages.size()));
+                  static_cast<int>(sequence.pages.size()));
 }
 
-int WindowPages::most_rows() const {
+int WindowPages::max_rows() const {
   if (!evicts()) return std::numeric_limits<int>::max();
-  return std::max(limits_.pages / 2 - limits_.window / page_tokens_ - 3, 1) * page_tokens_;
+  return std::max(limits_.pages / 2 - limits_.window / page_tokens_ - kSlackPages, 1) * page_tokens_;
 }
 
-int WindowPages::intact(const Track& track, int past) const {
-  for (int kept = track.stored;;) {
-    const int end = evicts() ? end_page(track, kept) : 0;
-    int index = first_page(track, std::min(past, kept));
-    while (index < end && pool_[track.pages[index]].has_window) ++index;
+// Giving up a page moves the window back, where another part may be missing.
+int WindowPages::usable_slots(const KvSequence& sequence, int past) const {
+  if (!evicts()) return sequence.stored;
+  for (int kept = sequence.stored;;) {
+    const int end = end_page(sequence, kept);
+    int index = first_page(sequence, std::min(past, kept));
+    while (index < end && pool_[sequence.pages[index]].has_window) ++index;
     if (index >= end) return kept;
     kept = index * page_tokens_;
   }
 }
 
-int WindowPages::count_missing(const Track& track, int past, int end) const {
+int WindowPages::count_missing(const KvSequence& sequence, int past, int end) const {
   int missing = 0;
-  for (int index = first_page(track, past); index < end_page(track, end); ++index)
-    missing += pool_[track.pages[index]].has_window ? 0 : 1;
+  for (int index = first_page(sequence, past); index < end_page(sequence, end); ++index) {
+    if (!pool_[sequence.pages[index]].has_window) ++missing;
+  }
   return missing;
 }
 
-void WindowPages::fill(const Track& track, int past, int end) {
-  for (int index = first_page(track, past); index < end_page(track, end); ++index)
-    held_ += std::exchange(pool_[track.pages[index]].has_window, true) ? 0 : 1;
+void WindowPages::add_missing(const KvSequence& sequence, int past, int end) {
+  for (int index = first_page(sequence, past); index < end_page(sequence, end); ++index)
+    add(sequence.pages[index]);
 }
 
-void WindowPages::spare(const Track& track, int past) {
-  for (int index = first_page(track, past); index < std::ssize(track.pages); ++index)
-    pool_[track.pages[index]].window_used = clock_;
+void WindowPages::add(PageId page) {
+  if (!std::exchange(pool_[page].has_window, true)) ++held_;
 }
 
-void WindowPages::mark_boundary(const Track& track, int size) {
-  for (int index = first_page(track, size - 1); evicts() && index < end_page(track, size); ++index)
-    pool_[track.pages[index]].at_boundary = true;
+void WindowPages::protect(const KvSequence& sequence, int past) {
+  for (int index = first_page(sequence, past); index < std::ssize(sequence.pages); ++index)
+    pool_[sequence.pages[index]].window_used = clock_;
 }
 
-void WindowPages::copied(PageId from, PageId to) {
+void WindowPages::mark_message_end(const KvSequence& sequence, int size) {
   if (!evicts()) return;
-  held_ += std::exchange(pool_[to].has_window, true) ? 0 : 1;
+  for (int index = first_page(sequence, size - 1); index < end_page(sequence, size); ++index)
+    pool_[sequence.pages[index]].ends_message = true;
+}
+
+void WindowPages::note_copy(PageId from, PageId to) {
+  if (!evicts()) return;
+  add(to);
   if (!pool_[from].has_window) discard(to);
 }
 
@@ -65,24 +73,30 @@ void WindowPages::discard(PageId page) {
   --held_;
 }
 
+PageId WindowPages::choose_victim() const {
+  // The ends of messages are favoured only while they take at most half the room. The other half is for the
+  // latest pages, which hold the last turns of a chat that was prefilled in one piece.
+  int message_ends = 0;
+  for (PageId page = 0; page < pool_.touched(); ++page) {
+    if (pool_[page].has_window && pool_[page].ends_message && pool_.references(page) > 0) ++message_ends;
+  }
+  const bool favours_message_ends = 2 * message_ends <= limits_.pages;
+  const auto priority = [&](PageId page) {
+    return std::tuple(pool_.references(page) > 0, favours_message_ends && pool_[page].ends_message,
+                      pool_[page].window_used);
+  };
+  PageId victim = kNoPage;
+  for (PageId page = 0; page < pool_.touched(); ++page) {
+    if (!pool_[page].has_window || pool_[page].window_used == clock_) continue;
+    if (victim == kNoPage || priority(page) < priority(victim)) victim = page;
+  }
+  return victim;
+}
+
 bool WindowPages::evict(int count) {
   for (; count > 0; --count) {
-    // Boundaries may take half the room. The rest is for the latest pages, where a cold prompt's last turn
-    // lies.
-    int boundaries = 0;
-    for (PageId page = 0; page < pool_.touched(); ++page)
-      boundaries += pool_[page].has_window && pool_[page].at_boundary && pool_[page].holders > 0 ? 1 : 0;
-    const auto worth = [&](PageId page) {
-      const PagePool::State& state = pool_[page];
-      return std::tuple(state.holders > 0, state.at_boundary && 2 * boundaries <= limits_.pages,
-                        state.window_used);
-    };
-    PageId victim = -1;
-    for (PageId page = 0; page < pool_.touched(); ++page) {
-      if (!pool_[page].has_window || pool_[page].window_used == clock_) continue;
-      if (victim < 0 || worth(page) < worth(victim)) victim = page;
-    }
-    if (victim < 0) return false;
+    const PageId victim = choose_victim();
+    if (victim == kNoPage) return false;
     discard(victim);
   }
   return true;

@@ -2,21 +2,25 @@
 
 #include <functional>
 
+#include "cache/kv_sequence.h"
 #include "cache/page_pool.h"
-#include "cache/track.h"
 
 namespace octavo::cache {
 
-// The part of each page that belongs to the sliding-window layers. Fewer of these fit than pages, so those
-// that lie behind every window in use are evicted when room is needed: the oldest first, and last of all the
-// window at the end of a message, since rebuilding one costs all the tokens before it.
+// Manages each page's KV of the sliding-window layers, here called its window part. The memory holds fewer
+// window parts than pages, so those that no running sequence can see are evicted, the oldest first. The
+// window at the end of a message goes last, because rebuilding it means running all the tokens before it.
 class WindowPages {
  public:
   struct Limits {
-    int window = 0;  // in tokens
-    int pages = 0;   // that may have their part at once; 0 is all
-    std::function<void(PageId)> discard;
+    int window = 0;                       // In tokens.
+    int pages = 0;                        // The most window parts in memory at once. 0 is no limit.
+    std::function<void(PageId)> discard;  // Frees the memory of a page's window part.
   };
+
+  // The pages that a sequence needs beside its window and its new rows: either end may lie inside a page,
+  // and sparse attention rounds the rows up to a whole page.
+  static constexpr int kSlackPages = 3;
 
   WindowPages(PagePool& pool, int page_tokens, Limits limits)
       : pool_(pool), page_tokens_(page_tokens), limits_(std::move(limits)) {}
@@ -25,36 +29,43 @@ class WindowPages {
   bool has(PageId page) const { return !evicts() || pool_[page].has_window; }
   int capacity() const { return limits_.pages; }
   int held() const { return held_; }
-  int most_rows() const;  // of one track in one step
 
-  // The most of its stored slots that a track can keep, if it is to run its rows from `past` on.
-  int intact(const Track& track, int past) const;
+  // The most rows of one sequence in one step, such that two sequences always fit.
+  int max_rows() const;
 
-  // Gives a part to each page that the rows from `past` to `end` read or write, or else returns false. Before
-  // any eviction it calls `spare_others`, which must call `spare` for every track whose window is in use.
-  template <class Spare>
-  bool hold(const Track& track, int past, int end, const Spare& spare_others) {
+  // How many of its stored slots a sequence can keep, if it is to run its rows from `past` on.
+  int usable_slots(const KvSequence& sequence, int past) const;
+
+  // Gives a window part to each page that the rows from `past` to `end` read or write, or returns false.
+  // Before it evicts, it calls `protect_others`, which must `protect` every sequence whose window is in use.
+  template <class Protect>
+  bool reserve(const KvSequence& sequence, int past, int end, const Protect& protect_others) {
     if (!evicts()) return true;
     ++clock_;
-    const int excess = held_ + count_missing(track, past, end) - limits_.pages;
-    spare(track, past);
-    if (excess > 0) spare_others();
+    const int excess = held_ + count_missing(sequence, past, end) - limits_.pages;
+    protect(sequence, past);
+    if (excess > 0) protect_others();
     if (!evict(excess)) return false;
-    fill(track, past, end);
+    add_missing(sequence, past, end);
     return true;
   }
 
-  void spare(const Track& track, int past);
-  void mark_boundary(const Track& track, int size);
+  // Keeps the current `reserve` from evicting what the rows from `past` on can see.
+  void protect(const KvSequence& sequence, int past);
 
-  // After a copy of slots, which wrote the part of `to`. The next `hold` evicts what is then too much.
-  void copied(PageId from, PageId to);
+  // Records that a message ends after `size` tokens, where a later request is likely to resume.
+  void mark_message_end(const KvSequence& sequence, int size);
+
+  // Records that a page copy has written the window part of `to`. The next `reserve` evicts any excess.
+  void note_copy(PageId from, PageId to);
 
  private:
-  int first_page(const Track& track, int past) const;
-  int end_page(const Track& track, int end) const;
-  int count_missing(const Track& track, int past, int end) const;
-  void fill(const Track& track, int past, int end);
+  int first_page(const KvSequence& sequence, int past) const;
+  int end_page(const KvSequence& sequence, int end) const;
+  int count_missing(const KvSequence& sequence, int past, int end) const;
+  void add_missing(const KvSequence& sequence, int past, int end);
+  void add(PageId page);
+  PageId choose_victim() const;
   bool evict(int count);
   void discard(PageId page);
 
@@ -62,7 +73,7 @@ class WindowPages {
   int page_tokens_;
   Limits limits_;
   int held_ = 0;
-  std::uint64_t clock_ = 0;
+  std::uint64_t clock_ = 0;  // Counts the calls of `reserve`.
 };
 
 }  // namespace octavo::cache

@@ -25,7 +25,7 @@ Engine::~Engine() = default;
 
 const Tokenizer& Engine::tokenizer() const { return impl_->tokenizer; }
 
-int Engine::context() const { return impl_->runtime->most_tokens(); }
+int Engine::context() const { return impl_->runtime->max_length(); }
 
 int Engine::vocabulary_size() const { return impl_->runtime->spec().vocabulary_size; }
 
@@ -50,10 +50,12 @@ std::vector<std::vector<float>> Engine::embed(std::span<const std::vector<Token>
 }
 
 CacheUse Engine::cache_use() const {
-  const auto locked = impl_->runtime->lock();
-  const cache::Cache& cache = locked.cache;
-  return {cache.capacity_tokens(), cache.filled_pages() * cache.page_tokens(),
-          cache.pages_in_tracks() * cache.page_tokens()};
+  const engine::Runtime& runtime = *impl_->runtime;
+  const int page_tokens = runtime.layout().page_tokens;
+  const engine::Bookkeeping::PageCounts pages = runtime.page_counts();
+  return {.capacity = runtime.capacity_tokens(),
+          .filled = pages.filled * page_tokens,
+          .in_use = pages.in_sequences * page_tokens};
 }
 
 Sequence Engine::sequence() { return impl_->runtime->sequence(); }

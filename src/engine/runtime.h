@@ -4,34 +4,31 @@
 #include <mutex>
 #include <optional>
 
-#include "base/fair_mutex.h"
 #include "cache/disk_store.h"
+#include "engine/jobs/generate_job.h"
 #include "engine/load/cache_sizes.h"
-#include "engine/schedule/stepper.h"
-#include "engine/speculation/speculating_job.h"
+#include "engine/speculation/eagle_head.h"
+#include "engine/step/step_loop.h"
 #include "model/pooling.h"
 #include "model/spec.h"
 #include "octavo/sequence.h"
 
 namespace octavo::engine {
 
-// A loaded model and its cache, shared by an Engine and its Sequences.
-//
-// It has no thread of its own. A caller that waits for its job takes the lock and runs a step, which serves
-// every other job too. So a lone caller never switches threads, and a slow one holds nobody up.
+// A loaded model with its KV cache, shared by an Engine and its Sequences. Any thread may call it.
 class Runtime : public std::enable_shared_from_this<Runtime> {
  public:
   struct Parts {
     model::ModelSpec spec;
-    base::Digest model_identity;  // the same in every precision
+    base::Digest model_identity;  // The same for a model in every precision.
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
-    MakeDrafter make_drafter;         // empty for none
-    std::unique_ptr<EagleHead> head;  // if that is the drafter
+    MakeDrafter make_drafter;         // Empty if there is no drafter.
+    std::unique_ptr<EagleHead> head;  // Null unless the drafter is an EAGLE-3 head.
     model::Pooling pooling;
-    std::vector<float> final_norm;        // for embeddings
-    std::function<void()> between_steps;  // may be empty
+    std::vector<float> final_norm;        // Embeddings are pooled from features, which come before this norm.
+    std::function<void()> between_steps;  // As in Options.
   };
 
   Runtime(Parts parts, const Settings& settings);
@@ -46,41 +43,42 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   const CacheSizes& sizes() const { return sizes_; }
   const EagleHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }
-  int capacity_tokens() const { return cache_.capacity_tokens(); }
-  int most_tokens() const { return std::min(context_, capacity_tokens()); }
-  const cache::DiskStore* disk() const { return disk_ ? &*disk_ : nullptr; }
+  int capacity_tokens() const { return sizes_.pages * layout().page_tokens; }
+  int max_length() const { return std::min(context_, capacity_tokens()); }  // Of one sequence, in tokens.
+  cache::DiskStore* disk() const { return disk_.get(); }
   void warn(const std::string& message) const;
 
-  // What marks a file's slots as made by this model and these numerics. The first call reads all the weights.
-  const cache::SlotFileHeader& identity(cache::PageKind kind = cache::PageKind::exact);
+  // These two never wait for a step or for the lock.
+  Bookkeeping::PageCounts page_counts() const { return books_.page_counts(); }
+  std::string backend_report() const { return parts_.backend->report(); }
 
-  // Before a call runs a track: decides which of its rows attend sparsely.
-  void plan_attention(cache::Track& track, bool dense = false);
+  // The first call reads all the weights.
+  const cache::KvIdentity& identity();
 
-  // Each throws if its argument does not suit the model. `what` names the tokens in the message.
+  // Decides which of a sequence's rows attend sparsely. Call it before a job runs the sequence.
+  void plan_attention(cache::KvSequence& sequence, bool dense = false);
+
+  // Each throws if its argument does not suit the model. `what` names the tokens in the message, and
+  // `answer_tokens` must fit after them.
   void check_tokens(std::span<const Token> tokens) const;
-  void check_length(std::size_t tokens, std::string_view what, int spare = 0) const;
+  void check_length(std::size_t tokens, std::string_view what, int answer_tokens = 0) const;
   void check_prompt(std::size_t tokens) const;
 
-  // What the options constrain an answer to, if anything. It may take a while, and holds no step up.
+  // The grammar that the options ask for, if any. Compiling may take a while, and holds no step up.
   std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);
 
-  std::unique_ptr<GenerateJob> make_generate_job(cache::Track& track, const GenerateOptions& options,
+  std::unique_ptr<GenerateJob> make_generate_job(cache::KvSequence& sequence, const GenerateOptions& options,
                                                  int sample, const sampling::Grammar* grammar = nullptr);
 
-  // The lock, and what it guards.
+  // The bookkeeping, locked for as long as this lives.
   struct Locked {
-    std::lock_guard<base::FairMutex> guard;
+    std::lock_guard<Bookkeeping> guard;
     Scheduler& scheduler;
     cache::Cache& cache;
-    backend::Backend& backend;
   };
-  Locked lock() { return {std::lock_guard(mutex_), scheduler_, cache_, *parts_.backend}; }
+  Locked lock() { return {std::lock_guard(books_), books_.scheduler, books_.cache}; }
 
-  // Returns when all the jobs are done, and throws the first one's error. After each step that touched one,
-  // it calls `collect` with the lock and `report` without.
-  void run(std::span<Job* const> jobs, const std::function<void()>& collect = {},
-           const std::function<void()>& report = {});
+  StepLoop& steps() { return steps_; }
 
  private:
   Parts parts_;
@@ -89,16 +87,14 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   int min_response_;
   SparsePrompts sparse_;
   CacheSizes sizes_;
-  base::FairMutex mutex_;
-  cache::Cache cache_;
-  Scheduler scheduler_;
-  Stepper stepper_;
+  Bookkeeping books_;
+  StepLoop steps_;
   Speculation speculation_;
-  std::once_flag indexed_vocabulary_;
+  std::once_flag grammars_made_;
   std::optional<sampling::GrammarCompiler> grammars_;
-  std::once_flag identified_;
-  cache::Identities identities_;
-  std::optional<cache::DiskStore> disk_;
+  std::once_flag identity_made_;
+  cache::KvIdentity identity_;
+  std::unique_ptr<cache::DiskStore> disk_;
 };
 
 }  // namespace octavo::engine

@@ -1,5 +1,3 @@
-find_package(Boost 1.74 REQUIRED)
-
 file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
 octavo_embed(generated/page_files.inc ${page})
 

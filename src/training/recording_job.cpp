@@ -13,19 +13,20 @@ constexpr int kMinAnswerTokens = 16;
 
 RecordingJob::RecordingJob(const Request& request, std::span<const int> layers,
                            base::Clock::time_point deadline)
-    : GenerateJob(request), recording{.prompt_tokens = track.size()}, layers_(layers), deadline_(deadline) {}
+    : GenerateJob(request),
+      recording{.prompt_tokens = sequence.size()},
+      layers_(layers),
+      deadline_(deadline) {}
 
 // The KV cache holds no hidden states, so a cached prefix is run again, without rewriting its KV.
-engine::Job::Demand RecordingJob::demand() const {
-  return plain_demand(recorded(), GenerateJob::demand().stage);
-}
+engine::Demand RecordingJob::demand() const { return plain_demand(recorded(), GenerateJob::demand().stage); }
 
-void RecordingJob::describe(int past, std::span<backend::Row> rows) const {
-  GenerateJob::describe(past, rows);
+void RecordingJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  GenerateJob::fill_rows(past, rows);
   for (backend::Row& row : rows) row.wants_features = row.position >= recorded();
 }
 
-void RecordingJob::take(const Outputs& outputs) {
+void RecordingJob::consume(const Outputs& outputs) {
   for (const backend::Row& row : outputs.rows) {
     if (row.wants_features) recording.tokens.push_back(row.token);
   }
@@ -40,11 +41,8 @@ void RecordingJob::take(const Outputs& outputs) {
       recording.teacher_logprobs[at++] = softmax.of(outputs.logits[token]);
     }
   }
-  GenerateJob::take(outputs);
-}
-
-void RecordingJob::poll() {
-  done = recorded() >= recording.prompt_tokens + kMinAnswerTokens && base::Clock::now() > deadline_;
+  GenerateJob::consume(outputs);
+  if (recorded() >= recording.prompt_tokens + kMinAnswerTokens && base::Clock::now() > deadline_) done = true;
 }
 
 }  // namespace octavo::training

@@ -22,11 +22,10 @@ class RecordingJob final : public engine::GenerateJob {
  public:
   RecordingJob(const Request& request, std::span<const int> layers, base::Clock::time_point deadline);
 
-  Demand demand() const override;
-  void describe(int past, std::span<backend::Row> rows) const override;
+  engine::Demand demand() const override;
+  void fill_rows(int past, std::span<backend::Row> rows) const override;
   std::span<const int> feature_layers() const override { return layers_; }
-  void take(const Outputs& outputs) override;
-  void poll() override;
+  void consume(const Outputs& outputs) override;
 
   Recording recording;
 

@@ -5,7 +5,7 @@
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "engine/load/loading.h"
-#include "engine/schedule/lease.h"
+#include "engine/sequence_handle.h"
 #include "training/data_folder.h"
 #include "training/prompts.h"
 
@@ -37,7 +37,7 @@ class Writer {
     const auto start = base::Clock::now();
     // No answer is asked for again, so earlier ones would only fill the KV cache.
     runtime_->lock().cache.forget_prefixes();
-    std::deque<engine::Lease> leases;
+    std::deque<engine::SequenceHandle> handles;
     std::deque<GenerateOptions> options;
     std::deque<RecordingJob> jobs;
     std::vector<engine::Job*> pointers;
@@ -45,19 +45,19 @@ class Writer {
     for (int index = data_.answers(); index < data_.answers() + kAnswersAtOnce; ++index) {
       const Prompts::Prompt prompt = prompts_.at(index, passages_);
       held_out.push_back(prompt.held_out);
-      cache::Track& track = leases.emplace_back(runtime_).track();
-      track.tokens = encode(prompt.text);
+      cache::KvSequence& sequence = handles.emplace_back(runtime_).sequence();
+      sequence.tokens = encode(prompt.text);
       options.push_back({kSampling, kAnswerTokens});
-      const RecordingJob::Request request{track, options.back(), runtime_->vocabulary(), index,
-                                          runtime_->most_tokens()};
+      const RecordingJob::Request request{sequence, options.back(), runtime_->vocabulary(), index,
+                                          runtime_->max_length()};
       pointers.push_back(&jobs.emplace_back(request, data_.layers(), deadline));
     }
-    runtime_->run(pointers, {}, after_step);
+    runtime_->steps().run(pointers, {}, after_step);
 
     std::vector<Recording> recordings;
     passages_.clear();
     for (RecordingJob& job : jobs) {
-      const auto passage = passage_in(job.result().text);
+      const auto passage = passage_in(job.take_result().text);
       if (passage && !held_out[recordings.size()]) passages_.push_back(*passage);
       recordings.push_back(std::move(job.recording));
     }

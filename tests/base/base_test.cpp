@@ -1,6 +1,5 @@
 #include <thread>
 
-#include "base/fair_mutex.h"
 #include "base/half.h"
 #include "base/os/atomic_file.h"
 #include "base/os/system.h"
@@ -25,25 +24,6 @@ TEST(ThreadPool, RunsEachTaskOnceOnTheThreadsAllowed) {
     if (round % 100 == 0)
       std::this_thread::sleep_for(std::chrono::milliseconds(5));  // the workers fall asleep
   }
-}
-
-TEST(FairMutex, Excludes) {
-  FairMutex mutex;
-  int count = 0;
-  {
-    std::vector<std::jthread> threads(4);
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (int i = 0; i < 500; ++i) {
-          const std::lock_guard guard(mutex);
-          const int seen = count;
-          std::this_thread::yield();
-          count = seen + 1;
-        }
-      });
-    }
-  }
-  EXPECT_EQ(count, 2000);
 }
 
 TEST(Half, EveryFiniteValueRoundTripsAndTiesGoToEven) {

@@ -3,18 +3,19 @@
 #include <gtest/gtest.h>
 
 #include <deque>
+#include <random>
 
 namespace octavo::cache {
 namespace {
 
 class CacheTest : public ::testing::Test {
  protected:
-  Track& track(std::string_view letters) {
-    return tracks.emplace_back(Track{{letters.begin(), letters.end()}});
+  KvSequence& sequence(std::string_view letters) {
+    return sequences.emplace_back(KvSequence{{letters.begin(), letters.end()}});
   }
 
-  // Stores all its tokens, and returns how many were there already.
-  int fill(Track& one) {
+  // Stores the KV of all its tokens, and returns how many of them were cached.
+  int fill(KvSequence& one) {
     cache.reuse_prefix(one);
     const int cached = one.stored;
     EXPECT_TRUE(cache.reserve(one, one.size()));
@@ -24,21 +25,21 @@ class CacheTest : public ::testing::Test {
   }
 
   int request(std::string_view letters) {
-    Track& one = track(letters);
+    KvSequence& one = sequence(letters);
     const int cached = fill(one);
     cache.truncate(one, 0);
     return cached;
   }
 
   void TearDown() override {
-    std::vector<const Track*> all;
-    for (const Track& one : tracks) all.push_back(&one);
+    std::vector<const KvSequence*> all;
+    for (const KvSequence& one : sequences) all.push_back(&one);
     cache.check(all);
   }
 
   std::size_t copied = 0;
   Cache cache{6, 4, [this](std::span<const SlotCopy> copies) { copied += copies.size(); }};
-  std::deque<Track> tracks;
+  std::deque<KvSequence> sequences;
 };
 
 TEST_F(CacheTest, MatchesToTheTokenAndGoesOnWithoutACopy) {
@@ -53,9 +54,9 @@ TEST_F(CacheTest, MatchesToTheTokenAndGoesOnWithoutACopy) {
 }
 
 TEST_F(CacheTest, AForkOrARewindCopiesAtMostOnePage) {
-  Track& parent = track("abcdefghij");
+  KvSequence& parent = sequence("abcdefghij");
   fill(parent);
-  Track& child = track("");
+  KvSequence& child = sequence("");
   cache.fork(parent, child);
   EXPECT_EQ(child.pages, parent.pages);
   parent.tokens.push_back('1');
@@ -83,15 +84,15 @@ TEST_F(CacheTest, EvictsTheLeastRecentlyUsedFromItsEnd) {
 }
 
 TEST_F(CacheTest, ARefusedReservationEvictsNothing) {
-  fill(track("aaaaaaaaaaaaaaaa"));
+  fill(sequence("aaaaaaaaaaaaaaaa"));
   request("bbbb");
-  EXPECT_FALSE(cache.reserve(track("cccccccccccc"), 12));
+  EXPECT_FALSE(cache.reserve(sequence("cccccccccccc"), 12));
   EXPECT_EQ(request("bbbb"), 4);
 }
 
 TEST_F(CacheTest, OffersOnlyWhatIsWrittenAndKeepsOneCopyOfIt) {
-  Track& first = track("abcdefgh");
-  Track& second = track("abcdefgh");
+  KvSequence& first = sequence("abcdefgh");
+  KvSequence& second = sequence("abcdefgh");
   ASSERT_TRUE(cache.reserve(first, 8) && cache.reserve(second, 8));
   cache.commit(first, 3);
   EXPECT_EQ(request("abcd"), 3);
@@ -100,8 +101,85 @@ TEST_F(CacheTest, OffersOnlyWhatIsWrittenAndKeepsOneCopyOfIt) {
   EXPECT_EQ(first.pages, second.pages);
 }
 
+// A commit that walked from the root would file the new page under the changed tokens.
+TEST_F(CacheTest, ACommitDoesNotLookAtThePagesBeforeItsNewTokens) {
+  KvSequence& one = sequence("abcdefgh");
+  fill(one);
+  one.tokens.assign({'?', '?', '?', '?', '?', '?', '?', '?', 'i', 'j'});
+  EXPECT_EQ(fill(one), 8);
+  EXPECT_EQ(request("abcdefghij"), 10);
+}
+
+TEST_F(CacheTest, ASequenceOffersItsPagesAgainAfterTheTreeHasLostThem) {
+  KvSequence& one = sequence("abcdefgh");
+  fill(one);
+  cache.forget_prefixes();
+  one.tokens.push_back('i');
+  fill(one);
+  EXPECT_EQ(request("abcdefghi"), 9);
+}
+
+TEST_F(CacheTest, APageThatGrowsIntoACopyOfAShorterSiblingReplacesIt) {
+  KvSequence& longer = sequence("abc");
+  ASSERT_TRUE(cache.reserve(longer, 3));
+  request("ab");
+  cache.commit(longer, 3);
+  EXPECT_EQ(cache.filled_pages(), 1);
+}
+
+TEST_F(CacheTest, CountsThePagesThatAreFilledAndThoseInUse) {
+  request("aaaaaaaa");
+  KvSequence& one = sequence("aaaab");
+  fill(one);
+  EXPECT_EQ(std::pair(cache.filled_pages(), cache.pages_in_sequences()), std::pair(3, 2));
+  cache.truncate(one, 0);
+  EXPECT_EQ(std::pair(cache.filled_pages(), cache.pages_in_sequences()), std::pair(3, 0));
+}
+
+TEST(PrefixTree, FindsTheLongestPrefixAmongManySiblingsAsAPlainSearchDoes) {
+  std::mt19937 random(3);
+  Cache cache(4000, 4, [](std::span<const SlotCopy>) {});
+  std::vector<KvSequence> earlier;
+  for (int round = 0; round < 600; ++round) {
+    KvSequence one{std::vector<Token>(1 + random() % 14)};
+    for (Token& token : one.tokens) token = static_cast<Token>(random() % 3);
+    one.salt = {random() % 2, 0};
+    std::ptrdiff_t expected = 0;
+    for (const KvSequence& other : earlier) {
+      const auto common = std::ranges::mismatch(one.tokens, other.tokens).in1 - one.tokens.begin();
+      if (other.salt == one.salt) expected = std::max(expected, common);
+    }
+    cache.reuse_prefix(one);
+    ASSERT_EQ(one.stored, expected) << round;
+    ASSERT_TRUE(cache.reserve(one, one.size()));
+    while (one.stored < one.size()) cache.commit(one, one.stored + 1);
+    cache.truncate(one, 0);
+    earlier.push_back(one);
+  }
+  cache.check({});
+}
+
+TEST(PrefixTree, EvictsAReplacedParentWhoseChildIsStillInUse) {
+  Cache cache(4, 4, [](std::span<const SlotCopy>) {}, {.window = 2, .pages = 3, .discard = [](PageId) {}});
+  const auto compute = [&](KvSequence& one, bool with_window) {
+    ASSERT_TRUE(cache.reserve(one, one.size()));
+    ASSERT_TRUE(!with_window || cache.windows().reserve(one, 0, one.size(), [] {}));
+    cache.commit(one, one.size());
+    cache.end_writing(one);
+  };
+  KvSequence holder{{1, 1, 1, 1, 2, 2, 2, 2}};
+  KvSequence rebuilt{{1, 1, 1, 1}};
+  KvSequence other{std::vector<Token>(8, 3)};
+  compute(holder, false);
+  compute(rebuilt, true);
+  ASSERT_NE(rebuilt.pages[0], holder.pages[0]);
+  cache.truncate(rebuilt, 0);
+  compute(other, false);
+  cache.check(std::array<const KvSequence*, 2>{&holder, &other});
+}
+
 TEST_F(CacheTest, TheCheckFindsALostPage) {
-  fill(track("abcd"));
+  fill(sequence("abcd"));
   EXPECT_ANY_THROW(cache.check({}));
 }
 

@@ -8,28 +8,28 @@
 namespace octavo::draft {
 namespace {
 
-std::string ngram_guess(std::string_view text) {
-  const Odds odds;
-  TokenTree tree(odds);
+std::string ngram_draft(std::string_view text) {
+  const Calibration calibration;
+  TokenTree tree(calibration);
   tree.restart(5, 0);
-  NgramDrafter().propose(std::vector<Token>(text.begin(), text.end()), tree);
-  std::string guess;
-  for (const Candidate& candidate : tree.candidates()) guess += static_cast<char>(candidate.token);
-  return guess;
+  NgramDrafter().propose(std::vector<Token>(text.begin(), text.end()), tree, {});
+  std::string draft;
+  for (const Candidate& candidate : tree.candidates()) draft += static_cast<char>(candidate.token);
+  return draft;
 }
 
 TEST(Ngram, ContinuesTheLongestAndThenTheLatestMatch) {
-  EXPECT_EQ(ngram_guess("the cat sat; a hat fell; the cat"), " sat;");
-  EXPECT_EQ(ngram_guess("a1234567a7654321a"), "76543");
-  EXPECT_EQ(ngram_guess("xabab"), "ababa");
-  EXPECT_EQ(ngram_guess("abc"), "");
-  EXPECT_EQ(ngram_guess("a"), "");
+  EXPECT_EQ(ngram_draft("the cat sat; a hat fell; the cat"), " sat;");
+  EXPECT_EQ(ngram_draft("a1234567a7654321a"), "76543");
+  EXPECT_EQ(ngram_draft("xabab"), "ababa");
+  EXPECT_EQ(ngram_draft("abc"), "");
+  EXPECT_EQ(ngram_draft("a"), "");
 }
 
 TEST(TokenTree, RankingKeepsEachPathAndPutsParentsFirst) {
   std::mt19937 random(1);
-  const Odds odds;
-  TokenTree tree(odds);
+  const Calibration calibration;
+  TokenTree tree(calibration);
   std::vector<int> parents;
   for (int i = 0; i < 100; ++i) {
     parents.push_back(static_cast<int>(random() % (i + 1)) - 1);
@@ -40,14 +40,14 @@ TEST(TokenTree, RankingKeepsEachPathAndPutsParentsFirst) {
   for (int i = 0; i < 100; ++i) {
     ASSERT_LT(ranked[i].parent, i);
     EXPECT_EQ(ranked[i].parent < 0 ? -1 : ranked[ranked[i].parent].token, parents[ranked[i].token]);
-    EXPECT_LE(ranked[i].chance, ranked[std::max(i - 1, 0)].chance);
+    EXPECT_LE(ranked[i].acceptance, ranked[std::max(i - 1, 0)].acceptance);
   }
 }
 
 struct Machine {
-  int free_rows;  // that memory hides
+  int free_rows;  // The rows that cost nothing, because memory bandwidth is the limit.
   double row_cost;
-  double pass_cost;  // of the drafter
+  double pass_cost;  // Of one forward pass of the drafter.
 
   double step(int rows) const { return 1 + 0.01 * (rows - 1) + row_cost * std::max(rows - free_rows, 0); }
 };
@@ -57,7 +57,7 @@ double simulate(const Machine& machine, double hit_rate) {
   std::mt19937 random(2);
   const auto uniform = [&] { return static_cast<double>(random() % 1000) / 1000; };
   Tuner tuner({});
-  TokenTree tree(tuner.odds());
+  TokenTree tree(tuner.calibration());
   double tokens = 0, time = 0;
   for (int step = 0; step < 3000; ++step) {
     Tuner::Round round;
@@ -66,12 +66,12 @@ double simulate(const Machine& machine, double hit_rate) {
     const double unit = (step / 200 % 2 == 0 ? 10 : 16) * (0.9 + 0.2 * uniform());
     round.drafter_passes = machine.pass_cost > 0 ? static_cast<int>(tree.candidates().size()) : 0;
     round.drafter_ms = round.drafter_passes * machine.pass_cost * unit;
-    if (drafts) round.best_chance = tree.candidates().front().chance;
+    if (drafts) round.best_acceptance = tree.candidates().front().acceptance;
     round.verified = tuner.choose(tree.candidates());
     tuner.observe_step(1 + round.verified, 1, machine.step(1 + round.verified) * unit);
     for (const Candidate& candidate : tree.candidates()) {
       const bool hit = uniform() < hit_rate;
-      tuner.observe_guess(candidate, hit);
+      tuner.observe_candidate(candidate, hit);
       if (!hit || round.accepted == round.verified) break;
       ++round.accepted;
     }

@@ -12,7 +12,7 @@ class Head : public ::testing::Test {
     return Rig(options, model, {}, other, &head);
   }
 
-  // All its keys and values, the head's too: the end of its saved file, without the checksum.
+  // The sequence's whole KV, with that of the EAGLE-3 head, as read from a saved file.
   Floats slots_of(Sequence& sequence) const {
     sequence.logits();
     sequence.save(folder.path / "saved");
@@ -104,7 +104,7 @@ TEST_F(Head, AFixedTreeIsTheSameAtEveryChunkSizeAndHoweverThePromptCameAbout) {
       Sequence hit = rig.sequence();
       std::array sequences{&rewound, &forked, &hit};
       std::rotate(sequences.begin(), sequences.begin() + (shared + chunk[0]) % 3,
-                  sequences.end());  // the first meets a new token
+                  sequences.end());  // Only the first to run finds a token that is not cached.
       for (Sequence* sequence : sequences) {
         sequence->append(std::span(prompt).subspan(sequence->size()));
         EXPECT_TRUE(alike(drafts(rig, *sequence), expected)) << chunk << " " << shared;
@@ -120,7 +120,7 @@ TEST_F(Head, APrefixHitRunsOnlyTheTokenBeforeTheBoundaryAgain) {
   tokens.back() = (tokens.back() + 1) % kVocabulary;
   Sequence other = rig.sequence(tokens);
   other.generate({.max_tokens = 20});
-  EXPECT_EQ(rig.backend->rerun_rows, 2);  // that one, and the last for its logits
+  EXPECT_EQ(rig.backend->rerun_rows, 2);  // That token, and the last one for its logits.
   EXPECT_TRUE(has_fresh_slots(other));
 }
 
@@ -189,7 +189,7 @@ TEST_F(Head, SeveralAnswersShareStepsInATightPoolUpToItsLastSlot) {
 }
 
 TEST_F(Head, AllocatesNothingOnceItsBuffersHaveGrown) {
-  const Rig rig = rig_with(tree_of("8"));
+  const Rig rig = rig_with(tree_of("8", {{"threads", "2"}}));
   std::vector<std::int64_t> counts;
   counts.reserve(400);
   GenerateOptions options{.max_tokens = 200};

@@ -229,7 +229,9 @@ TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
     Options options{{"cache_memory", seed % 3 == 0 ? "80K" : "24K"}, {"chunk", seed % 2 == 0 ? "7" : "0"}};
     if (is_exact() && seed % 7 == 4) options.values["kv"] = "q8";
     if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
-    const MakeDrafter ngram = [](const Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    const MakeDrafter ngram = [](const engine::DraftContext&) {
+      return std::make_unique<draft::NgramDrafter>();
+    };
     options.values.insert({{"draft", "ngram"}, {"draft_tokens", "5"}});
     const model::Model model = random_model(seed % 2 == 0 ? 0 : 12);
     const model::Model head = random_head(model);

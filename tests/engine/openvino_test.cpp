@@ -28,7 +28,7 @@ class OpenVino : public ::testing::Test {
     return Rig(on_openvino(options), model);
   }
 
-  static Json report(const Rig& rig) { return Json::parse(rig.runtime->lock().backend.report()); }
+  static Json report(const Rig& rig) { return Json::parse(rig.runtime->backend_report()); }
   static std::int64_t counter(const Rig& rig, const std::string& name) {
     return report(rig)["cache"][name + "_bytes"];
   }

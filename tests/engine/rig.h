@@ -5,6 +5,7 @@
 #include "engine/jobs/requests.h"
 #include "engine/load/backends.h"
 #include "engine/load/drafting.h"
+#include "engine/watched_backend.h"
 #include "octavo/sequence.h"
 #include "support/helpers.h"
 #include "support/plain_cache.h"
@@ -15,69 +16,14 @@ namespace octavo::testing {
 
 inline constexpr int kVocabulary = 67;
 
-// A backend with counters and with faults on demand.
-class WatchedBackend : public backend::Backend {
- public:
-  explicit WatchedBackend(std::unique_ptr<Backend> inner) : inner_(std::move(inner)) {}
-
-  const backend::Layout& layout() const override { return inner_->layout(); }
-  base::Digest fingerprint() const override { return inner_->fingerprint(); }
-  std::string report() const override { return inner_->report(); }
-  void reserve_pages(int count) override { inner_->reserve_pages(count); }
-  void arrange(std::span<const backend::Holding> running) override { inner_->arrange(running); }
-
-  // A failing step has written its slots by then.
-  void forward(const backend::Batch& batch) override {
-    inner_->forward(batch);
-    if (on_step) on_step(batch);
-    ++steps;
-    for (const backend::Segment& segment : batch.segments) {
-      for (const backend::Row& row : segment.rows) ++(row.read_only ? rerun_rows : written_rows);
-    }
-    maybe_fail();
-  }
-
-  void copy_slots(std::span<const backend::SlotCopy> copies) override {
-    maybe_fail();
-    copied_slots += static_cast<int>(copies.size());
-    if (!skips_copies) inner_->copy_slots(copies);
-  }
-
-  void read_page(backend::PageId page, int slots, std::span<std::byte> out) const override {
-    inner_->read_page(page, slots, out);
-  }
-
-  void write_page(backend::PageId page, int slots, std::span<const std::byte> bytes) override {
-    maybe_fail();
-    inner_->write_page(page, slots, bytes);
-  }
-
-  void discard_window(backend::PageId page) override {
-    ++discards;
-    inner_->discard_window(page);
-  }
-
-  std::atomic<int> discards = 0;
-  std::atomic<int> steps = 0, written_rows = 0, rerun_rows = 0, copied_slots = 0;
-  std::atomic<int> calls_until_failure = -1;
-  bool skips_copies = false;
-  std::function<void(const backend::Batch&)> on_step;
-
- private:
-  void maybe_fail() {
-    if (calls_until_failure-- == 0) throw Error(Error::Kind::internal, "an injected failure");
-  }
-
-  std::unique_ptr<Backend> inner_;
-};
-
 using engine::MakeDrafter;
 
-// A runtime on a tiny random model, whose token n is the letter '0' + n, and a plain cache to check it by.
+// A runtime on a tiny random model, and a plain KV cache without sharing to check it against. Token n is the
+// character '0' + n.
 class Rig {
  public:
-  // A page of 16 tokens takes 4 KiB. With both a head and `make_drafter`, the head is fed and the other
-  // drafts.
+  // A page of 16 tokens takes 4 KiB. Given both `head` and `make_drafter`, the EAGLE-3 head keeps its KV
+  // complete, and the other drafter proposes the tokens.
   explicit Rig(Options options = {}, const model::Model& model = random_model(),
                std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {},
                const model::Model* head = nullptr)
@@ -110,6 +56,7 @@ class Rig {
 
   std::vector<Token> tokens(int count) { return random_tokens(random, count, kVocabulary); }
 
+  // Whether its logits are those of a fresh run over its tokens.
   bool is_fresh(Sequence& sequence) { return alike(sequence.logits(), plain.last_logits(sequence.tokens())); }
 
   // OpenVINO's float32 is checked against the CPU backend's. Its other precisions have no equal there.

@@ -9,7 +9,7 @@ class ScriptedDrafter final : public draft::Drafter {
  public:
   ScriptedDrafter(std::vector<Token> text, int shift) : text_(std::move(text)), shift_(shift) {}
 
-  int propose(std::span<const Token> tokens, draft::TokenTree& tree) override {
+  int propose(std::span<const Token> tokens, draft::TokenTree& tree, const std::stop_token&) override {
     int tip = -1;
     for (std::size_t at = tokens.size(); at < text_.size() && (tip < 0 || tree.wants_children(tip)); ++at) {
       tree.add(tip, (text_[at] + 7) % kVocabulary, 0.9F);
@@ -25,7 +25,9 @@ class ScriptedDrafter final : public draft::Drafter {
 
 inline MakeDrafter scripted(std::vector<Token> prompt, const std::vector<Token>& answer, int shift = 0) {
   prompt.insert(prompt.end(), answer.begin(), answer.end());
-  return [prompt, shift](const Site&) { return std::make_unique<ScriptedDrafter>(prompt, shift); };
+  return [prompt, shift](const engine::DraftContext&) {
+    return std::make_unique<ScriptedDrafter>(prompt, shift);
+  };
 }
 
 inline Options tree_of(const std::string& tokens, Options options = {}) {

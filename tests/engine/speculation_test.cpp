@@ -7,7 +7,7 @@ namespace octavo::testing {
 namespace {
 
 MakeDrafter drafting_with(const Rig& small) {
-  return [runtime = small.runtime](const Site&) {
+  return [runtime = small.runtime](const engine::DraftContext&) {
     return std::make_unique<engine::ModelDrafter>(runtime, kVocabulary);
   };
 }
@@ -20,7 +20,9 @@ TEST(Speculation, NoDrafterChangesABit) {
     const GenerateOptions options{.sampling = sampling, .max_tokens = 60};
     const Generation plain = Rig({}, model).generate(prompt, options);
     const Rig small(Options{{"weights", "q4"}}, model);
-    const MakeDrafter ngram = [](const Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    const MakeDrafter ngram = [](const engine::DraftContext&) {
+      return std::make_unique<draft::NgramDrafter>();
+    };
     for (const char* chunk : {"1", "3", "7", "0"}) {
       const auto accepted = [&](const MakeDrafter& drafter, bool tuned = false) {
         Rig rig(tuned ? Options{{"chunk", chunk}} : tree_of("8", {{"chunk", chunk}}), model, {}, drafter);
@@ -99,8 +101,8 @@ TEST(Concurrency, SpeculatingAnswersShareStepsInATightPoolUpToItsLastSlot) {
 }
 
 TEST(Speculation, AllocatesNothingOnceItsBuffersHaveGrown) {
-  const Rig small(Options{{"weights", "q4"}});
-  Rig rig(tree_of("8"), random_model(), {}, drafting_with(small));
+  const Rig small(Options{{"weights", "q4"}, {"threads", "2"}});
+  Rig rig(tree_of("8", {{"threads", "2"}}), random_model(), {}, drafting_with(small));
   std::vector<std::int64_t> counts;
   counts.reserve(400);
   GenerateOptions options{.max_tokens = 200};

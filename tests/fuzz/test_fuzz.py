@@ -40,7 +40,8 @@ def seeds(target, scratch, llama_source):
         yield b"{{ range(3)|map('string')|join('-') * 2 }}{{ '%s' % 1.5 }}"
         yield b"{{ 'ab'[::-1].split('a') }}{{ 2**3//1 }}"
     elif target == "cache_file":
-        yield struct.pack("<12sI32xQ4i3i8x", b"octavo-slots", 1, 4, 3, 1, 3, 2**31 - 1, 5, 6, 7)
+        yield struct.pack("<12sI32xQ4i3i8x", b"octavo-slots", 1, 4, 3, 0, 2, 2**31 - 1, 5, 6, 7)
+        yield struct.pack("<12sI32x2Q2i8x", b"octavo-page", 2, 2, 4, 5, 6)
     else:
         yield b'\x04<think>a</think> b <tool_call>{"name": "f", "arguments": {"a": "\\""}}</tool_call>'
         yield b"\x06<tool_call>\n<function=f>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"

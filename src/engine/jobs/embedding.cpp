@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "engine/schedule/lease.h"
+#include "engine/sequence_handle.h"
 
 namespace octavo::engine {
 namespace {
@@ -13,55 +13,52 @@ namespace {
 using Kind = model::Pooling::Kind;
 
 constexpr std::size_t kTextsAtOnce = 64;
+constexpr double kMinLength = 1e-12;  // As in PyTorch's normalize, so that a zero vector stays zero.
 
-// Pools the last hidden states of a track, in the order of their positions.
+// Pools the last hidden states of a sequence, in the order of their positions.
 class EmbedJob final : public Job {
  public:
-  EmbedJob(cache::Track& track, const Runtime& runtime, std::stop_token cancel)
-      : Job(track),
+  EmbedJob(cache::KvSequence& sequence, const Runtime& runtime)
+      : Job(sequence),
         runtime_(runtime),
-        cancel_(std::move(cancel)),
         kind_(runtime.pooling().kind),
-        next_(kind_ == Kind::last ? track.size() - 1 : 0),
+        next_(kind_ == Kind::last ? sequence.size() - 1 : 0),
         pooled_(runtime.spec().hidden_size, kind_ == Kind::max ? -HUGE_VAL : 0) {}
 
   Demand demand() const override { return plain_demand(next_, backend::Stage::prefill); }
 
-  void describe(int past, std::span<backend::Row> rows) const override {
-    describe_plain(past, rows);
+  void fill_rows(int past, std::span<backend::Row> rows) const override {
+    fill_plain_rows(past, rows);
     for (backend::Row& row : rows) row.wants_features = row.position >= next_;
   }
 
   std::span<const int> feature_layers() const override { return {&runtime_.spec().layers, 1}; }
 
-  void take(const Outputs& outputs) override {
+  void consume(const Outputs& outputs) override {
     for (std::size_t at = 0; at < outputs.features.size(); at += pooled_.size())
       add(outputs.features.subspan(at, pooled_.size()));
-    done = next_ == track.size();
+    done = next_ == sequence.size();
   }
-
-  void poll() override { done = cancel_.stop_requested(); }
 
   std::vector<float> result(int dimensions) const {
     const std::span<const double> kept = std::span(pooled_).first(dimensions);
     const double length = std::sqrt(std::inner_product(kept.begin(), kept.end(), kept.begin(), 0.0));
-    const double divisor = runtime_.pooling().normalises ? std::max(length, 1e-12)
-                           : kind_ == Kind::max          ? 1
-                                                         : weights_;
+    double divisor = kind_ == Kind::max ? 1 : total_weight_;
+    if (runtime_.pooling().normalises) divisor = std::max(length, kMinLength);
     std::vector<float> vector;
     for (const double value : kept) vector.push_back(static_cast<float>(value / divisor));
     return vector;
   }
 
  private:
-  // A feature is taken before the final norm.
+  // Features come before the final norm, so this applies it.
   void add(std::span<const float> feature) {
     const double squares = std::inner_product(feature.begin(), feature.end(), feature.begin(), 0.0);
     const double scale =
         1 / std::sqrt(squares / static_cast<double>(feature.size()) + runtime_.spec().norm_epsilon);
     ++next_;
     const double weight = kind_ == Kind::weighted_mean ? next_ : 1;
-    weights_ += weight;
+    total_weight_ += weight;
     for (std::size_t i = 0; i < feature.size(); ++i) {
       const double state = feature[i] * scale * runtime_.final_norm()[i];
       pooled_[i] = kind_ == Kind::max ? std::max(pooled_[i], state) : pooled_[i] + weight * state;
@@ -69,11 +66,10 @@ class EmbedJob final : public Job {
   }
 
   const Runtime& runtime_;
-  std::stop_token cancel_;
   Kind kind_;
-  int next_;  // the position whose state comes next
+  int next_;  // The next position to pool.
   std::vector<double> pooled_;
-  double weights_ = 0;
+  double total_weight_ = 0;
 };
 
 void check(const Runtime& runtime, std::span<const std::vector<Token>> texts, int dimensions) {
@@ -102,19 +98,20 @@ std::vector<std::vector<float>> embed(const std::shared_ptr<Runtime>& runtime,
   check(*runtime, texts, dimensions);
   std::vector<std::vector<float>> vectors;
   while (vectors.size() < texts.size()) {
-    std::deque<Lease> leases;
+    std::deque<SequenceHandle> handles;
     std::deque<EmbedJob> jobs;
     std::vector<Job*> pointers;
     for (const auto& text :
          texts.subspan(vectors.size(), std::min(kTextsAtOnce, texts.size() - vectors.size()))) {
-      cache::Track& track = leases.emplace_back(runtime).track();
-      track.tokens = text;
-      if (runtime->pooling().kind == Kind::first) track.tokens.resize(1);  // it sees nothing after it
-      track.salt = cache::make_salt(options.cache_salt);
-      runtime->plan_attention(track);
-      pointers.push_back(&jobs.emplace_back(track, *runtime, options.cancel));
+      cache::KvSequence& sequence = handles.emplace_back(runtime).sequence();
+      sequence.tokens = text;
+      if (runtime->pooling().kind == Kind::first)
+        sequence.tokens.resize(1);  // The first token attends to no other.
+      sequence.salt = cache::make_salt(options.cache_salt);
+      runtime->plan_attention(sequence);
+      pointers.push_back(&jobs.emplace_back(sequence, *runtime));
     }
-    runtime->run(pointers);
+    runtime->steps().run(pointers, options.cancel);
     if (options.cancel.stop_requested()) return {};
     for (const EmbedJob& job : jobs) vectors.push_back(job.result(dimensions));
   }

@@ -6,7 +6,7 @@
 
 namespace octavo::engine {
 
-// As in Engine.
+// Implements Engine::embed.
 std::vector<std::vector<float>> embed(const std::shared_ptr<Runtime>& runtime,
                                       std::span<const std::vector<Token>> texts, const EmbedOptions& options);
 

@@ -7,46 +7,46 @@ namespace {
 
 using backend::Stage;
 
-constexpr int kMaxScoredRows = 128;  // in a step, since each takes a vocabulary of floats
+constexpr int kMaxScoredRows = 128;  // In one step. Each takes a float for every token of the vocabulary.
 
 }  // namespace
 
-AppendJob::AppendJob(cache::Track& track, std::span<const int> layers, int first)
-    : Job(track), layers_(layers), next_output_(layers.empty() ? track.size() - 1 : first) {}
+AppendJob::AppendJob(cache::KvSequence& sequence, std::span<const int> layers, int first)
+    : Job(sequence), layers_(layers), next_output_(layers.empty() ? sequence.size() - 1 : first) {}
 
-Job::Demand AppendJob::demand() const {
+Demand AppendJob::demand() const {
   Demand demand = plain_demand(next_output_, Stage::prefill);
   if (demand.rows == 1) demand.stage = Stage::generate;
   return demand;
 }
 
-void AppendJob::describe(int past, std::span<backend::Row> rows) const {
-  describe_plain(past, rows);
+void AppendJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  fill_plain_rows(past, rows);
   for (backend::Row& row : rows) {
-    row.wants_logits = row.position == track.size() - 1;
+    row.wants_logits = row.position == sequence.size() - 1;
     row.wants_features = !layers_.empty() && row.position >= next_output_;
   }
 }
 
-void AppendJob::take(const Outputs& outputs) {
+void AppendJob::consume(const Outputs& outputs) {
   features.insert(features.end(), outputs.features.begin(), outputs.features.end());
   logits.assign(outputs.logits.begin(), outputs.logits.end());
   next_output_ = std::max(next_output_, outputs.rows.back().position + 1);
-  done = next_output_ == track.size();
+  done = next_output_ == sequence.size();
 }
 
-Job::Demand ScoreJob::demand() const {
+Demand ScoreJob::demand() const {
   Demand demand = plain_demand(next_output(), Stage::prefill);
   demand.rows = std::min(demand.rows, next_output() - demand.past + kMaxScoredRows);
   return demand;
 }
 
-void ScoreJob::describe(int past, std::span<backend::Row> rows) const {
-  describe_plain(past, rows);
+void ScoreJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  fill_plain_rows(past, rows);
   for (backend::Row& row : rows) row.wants_logits = row.position >= next_output();
 }
 
-void ScoreJob::take(const Outputs& outputs) {
+void ScoreJob::consume(const Outputs& outputs) {
   const auto scored = std::ranges::count(outputs.rows, true, &backend::Row::wants_logits);
   for (std::ptrdiff_t i = 0; i < scored; ++i) {
     const std::size_t vocabulary = outputs.logits.size() / scored;
@@ -56,16 +56,17 @@ void ScoreJob::take(const Outputs& outputs) {
   done = logprobs.size() == targets_.size();
 }
 
-Job::Demand TreeJob::demand() const {
+Demand TreeJob::demand() const {
   const int nodes = static_cast<int>(tokens_.size());
-  Demand demand = track.stored < track.size() ? plain_demand(track.size(), Stage::prefill)
-                                              : Demand{track.size(), nodes, 0, Stage::generate, false};
-  demand.slots = track.size() + nodes;
+  Demand demand = sequence.stored < sequence.size()
+                      ? plain_demand(sequence.size(), Stage::prefill)
+                      : Demand{sequence.size(), nodes, 0, Stage::generate, false};
+  demand.slots = sequence.size() + nodes;
   return demand;
 }
 
-void TreeJob::describe(int past, std::span<backend::Row> rows) const {
-  if (past < track.size()) return describe_plain(past, rows);
+void TreeJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  if (past < sequence.size()) return fill_plain_rows(past, rows);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const int parent = parents_[i];
     rows[i] = {.token = tokens_[i],
@@ -75,7 +76,7 @@ void TreeJob::describe(int past, std::span<backend::Row> rows) const {
   }
 }
 
-void TreeJob::take(const Outputs& outputs) {
+void TreeJob::consume(const Outputs& outputs) {
   logits.assign(outputs.logits.begin(), outputs.logits.end());
   done = !logits.empty();
 }

@@ -2,55 +2,58 @@
 
 #include <vector>
 
-#include "engine/schedule/job.h"
+#include "engine/jobs/job.h"
 
-// The jobs that run given tokens and collect what comes out.
+// The jobs that run given tokens and collect the outputs, without sampling.
 namespace octavo::engine {
 
-// Stores the whole track. It gives the last token's logits, and the features of the tokens from `first`.
+// Computes the KV of the whole sequence. It gives the last token's logits, and the features of `layers` for
+// the tokens from `first` on.
 class AppendJob final : public Job {
  public:
-  AppendJob(cache::Track& track, std::span<const int> layers, int first);
+  AppendJob(cache::KvSequence& sequence, std::span<const int> layers, int first);
 
   Demand demand() const override;
-  void describe(int past, std::span<backend::Row> rows) const override;
+  void fill_rows(int past, std::span<backend::Row> rows) const override;
   std::span<const int> feature_layers() const override { return layers_; }
-  void take(const Outputs& outputs) override;
+  void consume(const Outputs& outputs) override;
 
-  std::vector<float> logits, features;
+  std::vector<float> logits;
+  std::vector<float> features;
 
  private:
   std::span<const int> layers_;
-  int next_output_;
+  int next_output_;  // The first position whose outputs are still wanted.
 };
 
-// The log-probability of each of `targets`, which follow the track's last tokens one by one.
+// Gives the log-probability of each of `targets`. The last target follows the sequence's last token, the one
+// before it the token before that, and so on.
 class ScoreJob final : public Job {
  public:
-  ScoreJob(cache::Track& track, std::span<const Token> targets) : Job(track), targets_(targets) {}
+  ScoreJob(cache::KvSequence& sequence, std::span<const Token> targets) : Job(sequence), targets_(targets) {}
 
   Demand demand() const override;
-  void describe(int past, std::span<backend::Row> rows) const override;
-  void take(const Outputs& outputs) override;
+  void fill_rows(int past, std::span<backend::Row> rows) const override;
+  void consume(const Outputs& outputs) override;
 
   std::vector<float> logprobs;
 
  private:
-  int next_output() const { return track.size() - static_cast<int>(targets_.size() - logprobs.size()); }
+  int next_output() const { return sequence.size() - static_cast<int>(targets_.size() - logprobs.size()); }
 
   std::span<const Token> targets_;
 };
 
-// Runs a tree of candidates after the track, in one step. Their keys and values stay in reserved slots.
+// Runs a tree of candidates after the sequence, in one step. Their KV stays in the sequence's reserved slots.
 class TreeJob final : public Job {
  public:
-  TreeJob(cache::Track& track, std::span<const Token> tokens, std::span<const int> parents)
-      : Job(track), tokens_(tokens), parents_(parents) {}
+  TreeJob(cache::KvSequence& sequence, std::span<const Token> tokens, std::span<const int> parents)
+      : Job(sequence), tokens_(tokens), parents_(parents) {}
 
   Demand demand() const override;
-  void describe(int past, std::span<backend::Row> rows) const override;
-  void take(const Outputs& outputs) override;
-  bool keeps_reservation() const override { return done && !error; }
+  void fill_rows(int past, std::span<backend::Row> rows) const override;
+  void consume(const Outputs& outputs) override;
+  bool keeps_reserved_slots() const override { return true; }
 
   std::vector<float> logits;
 

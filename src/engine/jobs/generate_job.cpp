@@ -6,64 +6,65 @@
 namespace octavo::engine {
 namespace {
 
-constexpr int kReservedTokens = 1 << 16;  // a longer answer grows its buffers now and then
+constexpr int kReservedTokens = 1 << 16;  // Only a longer answer allocates while it decodes.
 constexpr std::size_t kReservedBytesPerToken = 16;
 
-int allowed_tokens(const GenerateOptions& options, int room) {
-  if (options.max_tokens && *options.max_tokens < 1) {
+const GenerateOptions& checked(const GenerateOptions& options, int vocabulary_size) {
+  if (options.max_tokens && *options.max_tokens < 1)
     fail(ErrorKind::invalid_argument, "max_tokens is {}, but must be at least 1", *options.max_tokens);
-  }
-  return std::min(options.max_tokens.value_or(room), room);
+  const int limit = std::min(GenerateOptions::kMaxTopLogprobs, vocabulary_size);
+  if (options.top_logprobs < 0 || options.top_logprobs > limit)
+    fail(ErrorKind::invalid_argument, "top_logprobs is {}, but must be from 0 to {}", options.top_logprobs,
+         limit);
+  return options;
 }
 
 }  // namespace
 
 GenerateJob::GenerateJob(const Request& request)
-    : Job(request.track),
-      options_(request.options),
+    : Job(request.sequence),
+      options_(checked(request.options, request.vocabulary.size)),
       vocabulary_(request.vocabulary),
       sample_(request.sample),
-      most_tokens_(request.most_tokens),
-      max_tokens_(allowed_tokens(options_, most_tokens_ - track.size())),
+      max_length_(request.max_length),
+      max_tokens_(std::min(options_.max_tokens.value_or(max_length_), max_length_ - sequence.size())),
       sampler_(sampling::resolve(options_.sampling, vocabulary_.default_sampling), sample_, vocabulary_.size,
-               track.tokens, options_.logit_bias),
-      text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken) {
-  if (const int most = std::min(GenerateOptions::kMaxTopLogprobs, vocabulary_.size);
-      options_.top_logprobs < 0 || options_.top_logprobs > most) {
-    fail(ErrorKind::invalid_argument, "top_logprobs is {}, but must be from 0 to {}", options_.top_logprobs,
-         most);
-  }
+               sequence.tokens, options_.logit_bias),
+      text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
+      pieces_(options_, sequence.size()) {
   if (request.grammar != nullptr) grammar_.emplace(*request.grammar);
   const int reserved = std::min(max_tokens_, kReservedTokens);
-  result_.prompt_tokens = track.size();
+  result_.prompt_tokens = sequence.size();
   result_.tokens.reserve(reserved);
   result_.logprobs.reserve(reserved);
   result_.alternatives.reserve(reserved * options_.top_logprobs);
-  new_alternatives_.reserve(64 * options_.top_logprobs);
-  text_ends_.reserve(reserved);
-  track.tokens.reserve(track.size() + reserved);
-  new_pieces_.reserve(64);
-  new_text_.reserve(1024);
+  sequence.tokens.reserve(sequence.size() + reserved);
 }
 
-Job::Demand GenerateJob::demand() const {
-  const bool decoding = !result_.tokens.empty() && track.stored >= track.size() - 1;
-  return plain_demand(track.size() - 1, decoding ? backend::Stage::generate : backend::Stage::prefill);
+Demand GenerateJob::demand() const {
+  const bool decodes = has_begun() && sequence.stored >= sequence.size() - 1;
+  return plain_demand(sequence.size() - 1, decodes ? backend::Stage::generate : backend::Stage::prefill);
 }
 
-void GenerateJob::describe(int past, std::span<backend::Row> rows) const {
-  describe_plain(past, rows);
-  rows.back().wants_logits = rows.back().position == track.size() - 1;
+void GenerateJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  fill_plain_rows(past, rows);
+  rows.back().wants_logits = rows.back().position == sequence.size() - 1;
 }
 
-void GenerateJob::take(const Outputs& outputs) {
-  if (!has_begun()) {
-    computed_ += static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
-    result_.cached_tokens = std::max(track.stored - computed_, 0);
-  }
+void GenerateJob::consume(const Outputs& outputs) {
+  prefill_pairs_.all += outputs.pairs.all;
+  prefill_pairs_.dropped += outputs.pairs.dropped;
+  if (!has_begun()) record_prefill(outputs);
   if (outputs.logits.empty()) return;
-  emit(outputs.logits);
+  sample_token(outputs.logits);
   count_pass(0, 0);
+}
+
+void GenerateJob::record_prefill(const Outputs& outputs) {
+  computed_prompt_tokens_ +=
+      static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
+  result_.cached_tokens = std::max(outputs.stored - computed_prompt_tokens_, 0);
+  if (sample_ == 0) pieces_.push_prefill(outputs.stored);  // The samples of a prompt share its prefill.
 }
 
 void GenerateJob::count_pass(int proposed, int accepted) {
@@ -72,38 +73,39 @@ void GenerateJob::count_pass(int proposed, int accepted) {
   result_.draft.accepted += accepted;
 }
 
-void GenerateJob::emit(std::span<const float> logits) {
-  const bool is_first = !has_begun();
+void GenerateJob::sample_token(std::span<const float> logits) {
   const sampling::Choice choice =
-      sampler_.next(logits, track.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
+      sampler_.next(logits, sequence.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
   if (grammar_) grammar_->advance(choice.token);
-  if (options_.top_logprobs > 0) note_alternatives(logits, choice.softmax);
-  track.tokens.push_back(choice.token);
+  if (options_.top_logprobs > 0) record_alternatives(logits, choice.softmax);
+
+  const double elapsed_ms = base::milliseconds_since(started_);
+  if (!has_begun()) result_.prefill_ms = elapsed_ms;
+  result_.decode_ms = elapsed_ms - result_.prefill_ms;
+  sequence.tokens.push_back(choice.token);
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
-  const double elapsed = base::milliseconds_since(started_);
-  if (is_first) result_.prefill_ms = elapsed;
-  result_.decode_ms = elapsed - result_.prefill_ms;
 
-  got_end_token_ =
+  const std::size_t text_begin = text_.settled().size();
+  const bool is_end =
       !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
-  if (got_end_token_ || text_.add(vocabulary_.bytes(choice.token))) {
+  if (is_end || text_.add(vocabulary_.bytes(choice.token))) {
     finish(FinishReason::stop);
-  } else if (std::ssize(result_.tokens) == max_tokens_) {
+  } else if (tokens_left() == 0) {
     finish(FinishReason::length);
   }
-  text_ends_.push_back(text_.settled().size());
+  pieces_.push({.sample = sample_,
+                .token = choice.token,
+                .logprob = choice.logprob,
+                .text = text_.settled().substr(text_begin),
+                .alternatives = std::span(result_.alternatives).last(options_.top_logprobs),
+                .is_end = is_end});
 }
 
-void GenerateJob::note_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax) {
+void GenerateJob::record_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax) {
   const auto best = sampling::likeliest<GenerateOptions::kMaxTopLogprobs>(logits);
   for (const Token token : std::span(best).first(options_.top_logprobs))
     result_.alternatives.push_back({token, softmax.of(logits[token])});
-}
-
-// Text that is still held goes into the result, though no piece is left to carry it.
-void GenerateJob::poll() {
-  if (options_.cancel.stop_requested()) finish(FinishReason::cancelled);
 }
 
 void GenerateJob::finish(FinishReason reason) {
@@ -112,38 +114,12 @@ void GenerateJob::finish(FinishReason reason) {
   done = true;
 }
 
-void GenerateJob::collect_news() {
-  const int prefilled = result_.tokens.empty() ? track.stored : result_.prompt_tokens;
-  prefill_is_news_ = prefilled > reported_prefill_;
-  reported_prefill_ = std::max(reported_prefill_, prefilled);
-
-  new_pieces_.clear();
-  const std::size_t base = reported_tokens_ > 0 ? text_ends_[reported_tokens_ - 1] : 0;
-  new_text_ = text_.settled().substr(base);
-  const std::ptrdiff_t top = options_.top_logprobs;
-  new_alternatives_.assign(result_.alternatives.begin() + top * static_cast<std::ptrdiff_t>(reported_tokens_),
-                           result_.alternatives.end());
-  for (std::size_t begin = base; reported_tokens_ < text_ends_.size();
-       begin = text_ends_[reported_tokens_++]) {
-    new_pieces_.push_back(
-        {sample_, result_.tokens[reported_tokens_], result_.logprobs[reported_tokens_],
-         std::string_view(new_text_).substr(begin - base, text_ends_[reported_tokens_] - begin),
-         std::span(new_alternatives_).subspan(top * new_pieces_.size(), top),
-         got_end_token_ && reported_tokens_ + 1 == text_ends_.size()});
-  }
-}
-
-void GenerateJob::report_news() const {
-  if (prefill_is_news_ && sample_ == 0 && options_.on_prefill)
-    options_.on_prefill(reported_prefill_, result_.prompt_tokens);
-  if (!options_.on_piece) return;
-  for (const Piece& piece : new_pieces_) options_.on_piece(piece);
-}
-
-Generation GenerateJob::result() {
+Generation GenerateJob::take_result() {
+  // Text that was held back for a possible stop string goes into the result, though no piece carries it.
+  if (!done) finish(FinishReason::cancelled);
   result_.text = text_.settled();
   result_.stop_string = text_.stop();
-  result_.density = static_cast<float>(pairs.density());
+  result_.density = static_cast<float>(prefill_pairs_.density());
   return std::move(result_);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "engine/jobs/forward_jobs.h"
-#include "engine/storage/persistence.h"
+#include "engine/storage/disk_cache.h"
 
 namespace octavo::engine {
 namespace {
@@ -13,9 +13,10 @@ constexpr int kMaxSamples = 1024;
 
 }  // namespace
 
-std::vector<Generation> generate_on(std::span<const Lease* const> leases, const GenerateOptions& options) {
-  Runtime& runtime = *leases.front()->runtime();
-  const std::size_t prompt_tokens = leases.front()->track().tokens.size();
+std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
+                                    const GenerateOptions& options) {
+  Runtime& runtime = handles.front()->runtime();
+  const std::size_t prompt_tokens = handles.front()->sequence().tokens.size();
   if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
   runtime.check_prompt(prompt_tokens);
   if (runtime.pooling().lacks_head)
@@ -25,20 +26,19 @@ std::vector<Generation> generate_on(std::span<const Lease* const> leases, const 
 
   std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;
-  for (const Lease* lease : leases) {
-    runtime.plan_attention(lease->track(), options.dense);
-    jobs.push_back(runtime.make_generate_job(lease->track(), options, static_cast<int>(jobs.size()),
+  for (const SequenceHandle* handle : handles) {
+    runtime.plan_attention(handle->sequence(), options.dense);
+    jobs.push_back(runtime.make_generate_job(handle->sequence(), options, static_cast<int>(jobs.size()),
                                              grammar ? &*grammar : nullptr));
     pointers.push_back(jobs.back().get());
   }
-  read_disk_cache(*leases.front());
-  runtime.run(
-      pointers, [&] { std::ranges::for_each(jobs, &GenerateJob::collect_news); },
-      [&] { std::ranges::for_each(jobs, &GenerateJob::report_news); });
+  read_disk_cache(*handles.front(), options.cancel);
+  runtime.steps().run(pointers, options.cancel,
+                      [&] { std::ranges::for_each(jobs, &GenerateJob::deliver_pieces); });
 
   std::vector<Generation> results(jobs.size());
-  std::ranges::transform(jobs, results.begin(), &GenerateJob::result);
-  for (const Lease* lease : leases) write_disk_cache(*lease, lease->track().size());
+  std::ranges::transform(jobs, results.begin(), &GenerateJob::take_result);
+  for (const SequenceHandle* handle : handles) write_disk_cache(*handle, handle->sequence().size());
   return results;
 }
 
@@ -49,12 +49,12 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
          kMaxSamples);
   }
   runtime->check_tokens(prompt);
-  std::deque<Lease> leases;
-  std::vector<const Lease*> pointers;
+  std::deque<SequenceHandle> handles;
+  std::vector<const SequenceHandle*> pointers;
   for (int sample = 0; sample < samples; ++sample) {
-    pointers.push_back(&leases.emplace_back(runtime));
-    leases.back().track().tokens.assign(prompt.begin(), prompt.end());
-    leases.back().track().salt = cache::make_salt(options.cache_salt);
+    pointers.push_back(&handles.emplace_back(runtime));
+    handles.back().sequence().tokens.assign(prompt.begin(), prompt.end());
+    handles.back().sequence().salt = cache::make_salt(options.cache_salt);
   }
   return generate_on(pointers, options);
 }
@@ -67,13 +67,13 @@ std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<cons
   runtime->check_tokens(tokens);
   runtime->check_length(tokens.size(), "the text");
   if (first == std::ssize(tokens)) return {};
-  const Lease lease(runtime);
-  lease.track().tokens.assign(tokens.begin(), tokens.end() - 1);
-  runtime->plan_attention(lease.track());
-  ScoreJob job(lease.track(), tokens.subspan(first));
-  read_disk_cache(lease);
-  runtime->run(std::array<Job*, 1>{&job});
-  write_disk_cache(lease, lease.track().size());
+  const SequenceHandle handle(runtime);
+  handle.sequence().tokens.assign(tokens.begin(), tokens.end() - 1);
+  runtime->plan_attention(handle.sequence());
+  ScoreJob job(handle.sequence(), tokens.subspan(first));
+  read_disk_cache(handle);
+  runtime->steps().run(std::array<Job*, 1>{&job});
+  write_disk_cache(handle, handle.sequence().size());
   return std::move(job.logprobs);
 }
 

@@ -2,14 +2,15 @@
 
 #include <vector>
 
-#include "engine/schedule/lease.h"
+#include "engine/sequence_handle.h"
 
 namespace octavo::engine {
 
-// Extends each track, which all hold the same prompt, by one sampled answer.
-std::vector<Generation> generate_on(std::span<const Lease* const> leases, const GenerateOptions& options);
+// Extends each sequence by one sampled answer. They all hold the same prompt.
+std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
+                                    const GenerateOptions& options);
 
-// As in Engine.
+// These two implement the calls of Engine with the same names.
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
                                       int samples, const GenerateOptions& options);
 std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first);

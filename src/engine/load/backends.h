@@ -8,7 +8,8 @@
 
 namespace octavo::engine {
 
-// The backend that the settings choose. `model` may be a head, and need not outlive it.
+// Makes the backend that the settings choose. `model` may be an EAGLE-3 head, and need not outlive the
+// backend.
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings);
 
 }  // namespace octavo::engine

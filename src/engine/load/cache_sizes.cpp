@@ -5,13 +5,14 @@
 #include "base/fail.h"
 #include "base/os/memory.h"
 #include "base/os/system.h"
+#include "cache/window_pages.h"
 
 namespace octavo::engine {
 namespace {
 
-constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // bounds the bookkeeping for a tiny model
+constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // Bounds the bookkeeping for a tiny model.
 constexpr std::uint64_t kPagesPerWindowPage = 4;
-constexpr std::uint64_t kLeastStepPages = 4;
+constexpr std::uint64_t kMinStepPages = 4;
 
 }  // namespace
 
@@ -27,27 +28,30 @@ CacheSizes::CacheSizes(const backend::Layout& layout, const Settings& settings, 
     fail(ErrorKind::invalid_argument, "cache_memory is {}, but one page of {} tokens takes {}; raise it",
          base::format_bytes(budget), page_tokens, base::format_bytes(layout.page_bytes()));
   }
-  const std::uint64_t most = kMaxCacheTokens / page_tokens;
-  const std::uint64_t whole = std::min(budget / layout.page_bytes(), most);
-  pages = window_pages = static_cast<int>(whole);
-  bytes = whole * layout.page_bytes();
+  const std::uint64_t max_pages = kMaxCacheTokens / page_tokens;
+  const std::uint64_t whole_pages = std::min(budget / layout.page_bytes(), max_pages);
+  pages = window_pages = static_cast<int>(whole_pages);
+  bytes = whole_pages * layout.page_bytes();
   const backend::LayerGroup& sliding = layout.groups.back();
-  if (sliding.window == 0 || whole == most) return;
+  if (sliding.window == 0 || whole_pages == max_pages) return;
 
-  // The sliding group gets a quarter as many pages. But it holds a whole context if the budget allows, so
-  // that one sequence alone never loses any, and in any case two windows with a step's rows.
+  // The sliding-window layers get a quarter as many pages as the others. But they get a whole context if the
+  // budget allows, so that a lone sequence never loses any KV, and always enough for two sequences to step.
   window = sliding.window;
-  const std::uint64_t rest = layout.page_bytes() - sliding.page_bytes;
-  const std::uint64_t whole_context = (context + page_tokens - 1) / page_tokens;
-  const std::uint64_t two_steps = 2 * (window / page_tokens + 3 + kLeastStepPages);
-  if (whole < two_steps) return;
-  const std::uint64_t parts = std::max({budget / (sliding.page_bytes + kPagesPerWindowPage * rest), two_steps,
-                                        whole_context <= whole ? whole_context : 0});
-  const std::uint64_t all =
-      rest > 0 ? (budget - parts * sliding.page_bytes) / rest : parts * kPagesPerWindowPage;
-  window_pages = static_cast<int>(parts);
-  pages = static_cast<int>(std::min({all, parts * kPagesPerWindowPage, most}));
-  bytes = pages * rest + parts * sliding.page_bytes;
+  const std::uint64_t full_layer_bytes = layout.page_bytes() - sliding.page_bytes;
+  const std::uint64_t context_pages = (context + page_tokens - 1) / page_tokens;
+  const std::uint64_t min_pages =
+      2 * (window / page_tokens + cache::WindowPages::kSlackPages + kMinStepPages);
+  if (whole_pages < min_pages) return;
+  const std::uint64_t quarter = budget / (sliding.page_bytes + kPagesPerWindowPage * full_layer_bytes);
+  const std::uint64_t with_window =
+      std::max({quarter, min_pages, context_pages <= whole_pages ? context_pages : 0});
+  std::uint64_t all = std::min(with_window * kPagesPerWindowPage, max_pages);
+  if (full_layer_bytes > 0)
+    all = std::min(all, (budget - with_window * sliding.page_bytes) / full_layer_bytes);
+  window_pages = static_cast<int>(with_window);
+  pages = static_cast<int>(all);
+  bytes = all * full_layer_bytes + with_window * sliding.page_bytes;
 }
 
 }  // namespace octavo::engine

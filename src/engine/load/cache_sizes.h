@@ -5,16 +5,16 @@
 
 namespace octavo::engine {
 
-// The cache's memory, as set or else by default, beside weights of that size.
+// The bytes that the KV cache may take: `cache_memory`, or else half of the memory that the weights leave.
 std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes);
 
-// How the budget is spent.
+// How many pages the budget buys.
 struct CacheSizes {
   CacheSizes(const backend::Layout& layout, const Settings& settings, int context);
 
   int pages = 0;
-  int window = 0;        // in tokens, of the group that can be evicted
-  int window_pages = 0;  // that may have their part in that group at once
+  int window = 0;        // In tokens, if sliding-window KV can be evicted.
+  int window_pages = 0;  // The most pages that may have their sliding-window KV in memory at once.
   std::uint64_t bytes = 0;
 };
 

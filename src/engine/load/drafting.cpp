@@ -13,7 +13,7 @@
 namespace octavo::engine {
 namespace {
 
-// Added and padding tokens differ between the sizes of one family, and a few wrong guesses do no harm.
+// Added and padding tokens differ between the sizes of one family, and a few wrong drafts do no harm.
 void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& drafter, int drafter_size) {
   const int common = std::min(target.size, drafter_size);
   int differing = 0;
@@ -43,12 +43,12 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
 
   Settings own = settings;
-  own.cpu.weights = cpu::WeightMode::automatic;  // the option is the main model's
+  own.cpu.weights = cpu::WeightMode::automatic;  // The option is for the main model alone.
   own.cpu.kv = cpu::KvType::f16;
   if (own.openvino) {
     own.openvino->weights = openvino::WeightMode::automatic;
     own.openvino->prefill.kv = own.openvino->generate.kv = openvino::KvType::f16;
-    own.openvino->pad_token = 0;  // its vocabulary may be a little smaller
+    own.openvino->pad_token = 0;  // The model's pad token may lie outside the drafter's vocabulary.
   }
   own.context = settings.context.value_or(target.spec.context);
   own.disk_cache.clear();
@@ -75,8 +75,8 @@ void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<
   target.backend =
       std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
   target.head = std::make_unique<EagleHead>(head, *head.fusion, std::move(backend));
-  target.make_drafter = [eagle = target.head.get()](const Site& site) {
-    return std::make_unique<EagleDrafter>(*eagle, site);
+  target.make_drafter = [eagle = target.head.get()](const DraftContext& context) {
+    return std::make_unique<EagleDrafter>(*eagle, context);
   };
 }
 
@@ -84,7 +84,7 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
                  const DownloadCallback& on_download) {
   if (settings.draft == "none") return;
   if (settings.draft == "ngram") {
-    target.make_drafter = [](const Site&) { return std::make_unique<draft::NgramDrafter>(); };
+    target.make_drafter = [](const DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
     return;
   }
   const std::filesystem::path path = locate_drafter(settings.draft, on_download);
@@ -93,8 +93,8 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
     return add_head(target, head, make_backend(head, settings));
   }
   target.make_drafter = [runtime = load_drafter(target, settings, path),
-                         size = target.vocabulary.size](const Site& site) {
-    return std::make_unique<ModelDrafter>(runtime, size, site.track.salt);
+                         size = target.vocabulary.size](const DraftContext& context) {
+    return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
   };
 }
 

@@ -4,7 +4,7 @@
 
 namespace octavo::engine {
 
-// Gives `target` the drafter that the settings name, if any. A drafter's model takes its share out of
+// Gives `target` the drafter that the settings name, if any. A drafter's model takes its share of
 // settings.cache_memory, so that both caches hold as many tokens.
 void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
                  const DownloadCallback& on_download);

@@ -9,7 +9,7 @@ namespace {
 
 using formats::OrderedJson;
 
-// 0.7, where the float as a double would print as 0.699999988079071.
+// Prints 0.7F as 0.7. Converted to a double, it would print as 0.699999988079071.
 OrderedJson short_form(float value) { return OrderedJson::parse(fmt::format("{}", value)); }
 
 OrderedJson describe_stage(const StageSettings& stage) {
@@ -79,7 +79,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
     info["prefill"]["hint"] = is_whole ? "STATIC" : "DYNAMIC";
     info["generate"]["hint"] = settings.openvino->generate.one_graph ? "BEST_PERF" : "FAST_COMPILE";
     info["cache"]["max_prompt_len"] =
-        settings.max_prompt.value_or(runtime.most_tokens() - settings.min_response);
+        settings.max_prompt.value_or(runtime.max_length() - settings.min_response);
     info["cache"]["min_response_len"] = settings.min_response;
   }
   if (const auto& sparse = settings.cpu.sparse) {
@@ -105,9 +105,9 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
   return info.dump(2, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
-std::string with_backend_report(const std::string& description, Runtime& runtime) {
+std::string with_backend_report(const std::string& description, const Runtime& runtime) {
   OrderedJson info = OrderedJson::parse(description);
-  info.update(OrderedJson::parse(runtime.lock().backend.report()), true);
+  info.update(OrderedJson::parse(runtime.backend_report()), true);
   return info.dump(2);
 }
 

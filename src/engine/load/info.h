@@ -6,11 +6,11 @@
 
 namespace octavo::engine {
 
-// The JSON of Engine::info.
+// The part of Engine::info that never changes after loading, as JSON.
 std::string describe(const Runtime& runtime, const Settings& settings, const std::filesystem::path& path,
                      bool has_chat_template);
 
-// Adds to that what the backend has to tell now.
-std::string with_backend_report(const std::string& description, Runtime& runtime);
+// Adds the backend's current statistics. It never waits for a step.
+std::string with_backend_report(const std::string& description, const Runtime& runtime);
 
 }  // namespace octavo::engine

@@ -7,7 +7,7 @@ namespace octavo::engine {
 
 struct Loaded {
   std::filesystem::path path;
-  model::Model model;  // its files, mapped; the runtime does not need them
+  model::Model model;  // Its files stay mapped for as long as this lives. The runtime does not need them.
   std::shared_ptr<const Tokenizer::Impl> text;
   std::shared_ptr<Runtime> runtime;
   std::string info;

@@ -1,6 +1,7 @@
 #include "engine/schedule/scheduler.h"
 
 #include <tuple>
+#include <utility>
 
 #include "base/fail.h"
 
@@ -9,188 +10,203 @@ namespace {
 
 int limit_or_all(int rows) { return rows > 0 ? rows : std::numeric_limits<int>::max(); }
 
+bool is_prefill(const Demand& demand) { return demand.stage == backend::Stage::prefill; }
+
 }  // namespace
 
 Scheduler::Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows)
     : cache_(cache), prefill_rows_(limit_or_all(prefill_rows)), generate_rows_(limit_or_all(generate_rows)) {}
 
-void Scheduler::remove_tenant(TenantHandle tenant) {
-  cache_.truncate(tenant->track, 0);
-  tenants_.erase(tenant);
+void Scheduler::remove_sequence(SequenceId sequence) {
+  cache_.truncate(*sequence, 0);
+  sequences_.erase(sequence);
 }
 
-void Scheduler::add_job(Job& job) {
-  shares_.reserve(jobs_.size() + 1);
+void Scheduler::add_job(Schedulable& job) {
+  planned_.reserve(jobs_.size() + 1);  // So that planning cannot run out of memory here.
   jobs_.push_back(&job);
+  job.queued = true;
 }
 
-void Scheduler::remove_job(Job& job) {
-  if (std::erase(jobs_, &job) == 0) return;
-  if (!job.keeps_reservation()) cache_.end_writing(job.track);
-  cache_.windows().mark_boundary(job.track, job.track.stored);
+void Scheduler::remove_job(Schedulable& job, bool keeps_reserved_slots) {
+  if (!std::exchange(job.queued, false)) return;
+  std::erase(jobs_, &job);
+  for (PlannedJob& planned : planned_) {
+    if (planned.job == &job) planned.job = nullptr;
+  }
+  if (!keeps_reserved_slots) cache_.end_writing(job.sequence);
+  cache_.windows().mark_message_end(job.sequence, job.sequence.stored);
 }
 
-// A preempted track's pages stay in the prefix tree until they are needed, so it may well get them back.
-bool Scheduler::preempt_one(const cache::Track& spared, std::size_t first_victim) {
-  const auto preempt = [&](cache::Track& track) {
-    if (&track == &spared || track.pages.empty() || track.is_altered()) return false;
-    cache_.truncate(track, 0);
+void Scheduler::fail_job(Schedulable& job, std::exception_ptr error) {
+  job.error = std::move(error);
+  remove_job(job);
+}
+
+void Scheduler::erase_removed_from_plan() {
+  std::erase_if(planned_, [](const PlannedJob& planned) { return planned.job == nullptr; });
+}
+
+// Idle sequences go first, and then the jobs from `first_victim` on, the youngest first. A preempted
+// sequence's pages stay in the prefix tree until they are evicted, so it may well get them back.
+bool Scheduler::preempt_one(const cache::KvSequence& spared, std::size_t first_victim) {
+  const auto preempt = [&](cache::KvSequence& sequence) {
+    if (&sequence == &spared || sequence.pages.empty() || sequence.is_reordered()) return false;
+    cache_.truncate(sequence, 0);
     return true;
   };
-  for (Tenant& tenant : tenants_) {
-    const bool in_job =
-        std::ranges::any_of(jobs_, [&](const Job* job) { return &job->track == &tenant.track; });
-    // An idle track that is still writing holds a tree of candidates.
-    if (!in_job && !tenant.pinned && !tenant.track.writing && preempt(tenant.track)) return true;
+  for (cache::KvSequence& sequence : sequences_) {
+    const bool has_job =
+        std::ranges::any_of(jobs_, [&](const Schedulable* job) { return &job->sequence == &sequence; });
+    // An idle sequence that is still writing holds the candidates of Sequence::append_tree.
+    if (!has_job && !sequence.pinned && !sequence.writing && preempt(sequence)) return true;
   }
   for (std::size_t i = jobs_.size(); i > first_victim; --i) {
-    if (!jobs_[i - 1]->done && preempt(jobs_[i - 1]->track)) return true;
+    if (preempt(jobs_[i - 1]->sequence)) return true;
   }
   return false;
 }
 
-// Whether a job that is already in this step is on its way to the very rows that this one needs next.
-bool Scheduler::waits_for_shared_prefix(const Job& job, const Job::Demand& demand) const {
-  const cache::Track& track = job.track;
-  if (demand.stage != backend::Stage::prefill || track.is_altered() || track.stored == track.size())
-    return false;
-  const std::span<const Token> needed = std::span(track.tokens).first(track.stored + 1);
-  return std::ranges::any_of(shares_, [&](const Share& share) {
-    const cache::Track& other = share.job->track;
-    return !other.is_altered() && other.salt == track.salt && other.stored <= track.stored &&
+// Whether a job that is already in this step will compute the very token that this one needs next.
+bool Scheduler::waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const {
+  const cache::KvSequence& sequence = job.sequence;
+  if (!is_prefill(demand) || sequence.is_reordered() || sequence.stored == sequence.size()) return false;
+  const std::span<const Token> needed = std::span(sequence.tokens).first(sequence.stored + 1);
+  return std::ranges::any_of(planned_, [&](const PlannedJob& planned) {
+    const cache::KvSequence& other = planned.job->sequence;
+    return !other.is_reordered() && other.salt == sequence.salt && other.stored <= sequence.stored &&
            std::ranges::mismatch(needed, other.tokens).in1 == needed.end();
   });
 }
 
-void Scheduler::spare_windows_in_use() {
-  for (const Job* job : jobs_)
-    cache_.windows().spare(job->track, std::min(job->demand().past, job->track.stored));
-  for (const Tenant& tenant : tenants_) {
-    const cache::Track& track = tenant.track;
-    if (tenant.pinned || track.writing || track.is_altered() || track.needs_all_windows)
-      cache_.windows().spare(track, tenant.pinned ? 0 : track.stored);
+void Scheduler::protect_windows_in_use() {
+  for (const Schedulable* job : jobs_)
+    cache_.windows().protect(job->sequence, std::min(job->demand().past, job->sequence.stored));
+  for (const cache::KvSequence& sequence : sequences_) {
+    if (sequence.pinned || sequence.writing || sequence.is_reordered() || sequence.needs_all_windows)
+      cache_.windows().protect(sequence, sequence.pinned ? 0 : sequence.stored);
   }
 }
 
-bool Scheduler::reserve(cache::Track& track, int slots, int past, int end) {
-  const bool was_writing = track.writing;
-  if (!cache_.reserve(track, slots)) return false;
-  if (cache_.windows().hold(track, std::min(past, track.stored), end, [this] { spare_windows_in_use(); }))
-    return true;
-  if (!was_writing) cache_.end_writing(track);
+bool Scheduler::reserve(cache::KvSequence& sequence, int slots, int past, int end) {
+  const bool was_writing = sequence.writing;
+  if (!cache_.reserve(sequence, slots)) return false;
+  const auto protect_others = [this] { protect_windows_in_use(); };
+  if (cache_.windows().reserve(sequence, std::min(past, sequence.stored), end, protect_others)) return true;
+  if (!was_writing) cache_.end_writing(sequence);
   return false;
 }
 
-// What the job wants once it has its cached prefix, and has given up what an evicted window makes useless.
-Job::Demand Scheduler::settle_demand(Job& job) {
-  cache::Track& track = job.track;
-  if (track.stored == 0) job.rebuilds_window = false;
-  if (!job.rebuilds_window && (job.last_step == 0 || job.demand().stage == backend::Stage::prefill))
-    cache_.reuse_prefix(track);
-  if (const int intact = cache_.windows().intact(track, job.demand().past); intact < track.stored) {
-    cache_.truncate(track, intact);
+// Finds where the job can resume, and returns its demand from there. It takes its cached prefix, and gives up
+// the slots that are useless because sliding-window KV before them was evicted.
+Demand Scheduler::resume(Schedulable& job) {
+  cache::KvSequence& sequence = job.sequence;
+  if (sequence.stored == 0) job.rebuilds_window = false;
+  if (!job.rebuilds_window && (job.last_served == 0 || is_prefill(job.demand())))
+    cache_.reuse_prefix(sequence);
+  const int usable = cache_.windows().usable_slots(sequence, job.demand().past);
+  if (usable < sequence.stored) {
+    cache_.truncate(sequence, usable);
     job.rebuilds_window = true;
   }
-  Job::Demand demand = job.demand();
-  if (demand.divisible) demand.rows = std::min(demand.rows, cache_.windows().most_rows());
+  Demand demand = job.demand();
+  if (demand.divisible) demand.rows = std::min(demand.rows, cache_.windows().max_rows());
   return demand;
 }
 
-// Returns false if the job must wait for pages. It reserves them for all its tokens at once, so that two long
-// prompts never starve each other halfway.
-bool Scheduler::admit(std::size_t index, bool others_wait) {
-  Job& job = *jobs_[index];
-  cache::Track& track = job.track;
-  if (others_wait && !track.writing) return false;
-  const Job::Demand demand = settle_demand(job);
+// Returns false if the job must wait for pages. It reserves pages for all its tokens at once, so that two
+// long prompts never starve each other halfway.
+bool Scheduler::admit(std::size_t index) {
+  Schedulable& job = *jobs_[index];
+  cache::KvSequence& sequence = job.sequence;
+  const Demand demand = resume(job);
   if (waits_for_shared_prefix(job, demand)) return true;
 
-  const bool is_first = shares_.empty();
-  const bool prefills = demand.stage == backend::Stage::prefill;
-  // A page to spare, for rounding up to a whole block.
-  const int end =
-      demand.past + (prefills ? std::min(demand.rows, prefill_rows_) + cache_.page_tokens() : demand.rows);
-  if (make_room(track, index + 1, is_first, [&] { return reserve(track, demand.slots, demand.past, end); })) {
-    if (prefills) cache_.windows().mark_boundary(track, track.size());
-    shares_.push_back({&job, demand});
+  // A chunk of prefill may grow by up to a page, in round_to_sparse_blocks.
+  const int max_rows =
+      is_prefill(demand) ? std::min(demand.rows, prefill_rows_) + cache_.page_tokens() : demand.rows;
+  const auto attempt = [&] { return reserve(sequence, demand.slots, demand.past, demand.past + max_rows); };
+  // Nothing will free pages for the first job of a step, so it may take all, and fails if that is too few.
+  const bool is_first = planned_.empty();
+  if (preempt_until(attempt, sequence, index + 1, is_first)) {
+    if (is_prefill(demand)) cache_.windows().mark_message_end(sequence, sequence.size());
+    planned_.push_back({&job, demand});
     return true;
   }
   if (is_first) refuse_for_lack_of_pages(demand.slots);
-  if (!track.is_altered()) cache_.truncate(track, 0);
+  if (!sequence.is_reordered()) cache_.truncate(sequence, 0);
   return false;
 }
 
 void Scheduler::refuse_for_lack_of_pages(int slots) const {
-  const int in_window = cache_.windows().capacity() * cache_.page_tokens();
+  std::string window_note;
+  if (cache_.windows().evicts()) {
+    window_note = fmt::format(" ({} in its sliding-window layers, where a reordered sequence must fit whole)",
+                              cache_.windows().capacity() * cache_.page_tokens());
+  }
   fail(ErrorKind::out_of_memory,
        "the cache holds {} tokens{}, and has no room for these {} beside the sequences that cannot be "
        "recomputed (reordered, or with a tree pending); reset those, or raise cache_memory",
-       cache_.capacity_tokens(),
-       in_window > 0
-           ? fmt::format(" ({} in its sliding-window layers, where a reordered sequence must fit whole)",
-                         in_window)
-           : "",
-       slots);
+       cache_.capacity_tokens(), window_note, slots);
 }
 
-// Sparse attention takes only whole blocks, so a chunk that would cut one ends before it, or else after it.
-int Scheduler::whole_blocks(const Share& share) const {
+// Sparse attention works on whole blocks, and a block is a page. A chunk that would end inside a sparse block
+// ends before it, or after it if it has no other rows.
+int Scheduler::round_to_sparse_blocks(const PlannedJob& planned) const {
   const int block = cache_.page_tokens();
-  const int past = share.demand.past;
-  const int end = past + share.demand.rows;
-  if (end == past || (end - 1) / block >= share.job->track.sparse_end / block) return end - past;
+  const int past = planned.demand.past;
+  const int end = past + planned.demand.rows;
+  if (end == past || (end - 1) / block >= planned.job->sequence.sparse_end / block) return end - past;
   return std::max(end / block, past / block + 1) * block - past;
 }
 
-// Decoding takes turns. Prefills share their rows evenly, and what a short one leaves goes to the longer
-// ones.
-void Scheduler::share_rows() {
-  const auto is_prefill = [](const Share& share) { return share.demand.stage == backend::Stage::prefill; };
-  std::ranges::sort(shares_, {}, [&](const Share& share) {
-    return std::tuple(is_prefill(share), is_prefill(share) ? share.demand.rows : 0, share.job->last_step);
+// Decoding jobs get rows in round-robin order. Prefills divide their rows evenly, and what a short one leaves
+// goes to the longer ones.
+void Scheduler::divide_rows() {
+  const auto prefills = [](const PlannedJob& planned) { return is_prefill(planned.demand); };
+  std::ranges::sort(planned_, {}, [&](const PlannedJob& planned) {
+    return std::tuple(prefills(planned), prefills(planned) ? planned.demand.rows : 0,
+                      planned.job->last_served);
   });
-  int prefills = static_cast<int>(std::ranges::count_if(shares_, is_prefill));
-  int prefill_left = prefill_rows_;
-  int generate_left = generate_rows_;
-  for (Share& share : shares_) {
-    int& left = is_prefill(share) ? prefill_left : generate_left;
-    const int fair = is_prefill(share) ? std::max(left / prefills--, 1) : left;
-    int& rows = share.demand.rows;
-    rows = left <= 0 ? 0 : share.demand.divisible ? std::min(rows, fair) : rows;
-    rows = whole_blocks(share);
-    left -= rows;
-    if (rows > 0) share.job->last_step = steps_;
+  int prefill_jobs_left = static_cast<int>(std::ranges::count_if(planned_, prefills));
+  int prefill_rows_left = prefill_rows_;
+  int generate_rows_left = generate_rows_;
+  for (PlannedJob& planned : planned_) {
+    int& rows_left = prefills(planned) ? prefill_rows_left : generate_rows_left;
+    const int allowed = prefills(planned) ? std::max(rows_left / prefill_jobs_left--, 1) : rows_left;
+    int& rows = planned.demand.rows;
+    if (rows_left <= 0) {
+      rows = 0;
+    } else if (planned.demand.divisible) {
+      rows = std::min(rows, allowed);
+    }
+    rows = round_to_sparse_blocks(planned);
+    rows_left -= rows;
+    if (rows > 0) planned.job->last_served = ++served_;
   }
-  std::erase_if(shares_, [](const Share& share) { return share.demand.rows == 0; });
+  std::erase_if(planned_, [](const PlannedJob& planned) { return planned.demand.rows == 0; });
 }
 
-std::span<const Scheduler::Share> Scheduler::plan() {
-  ++steps_;
-  shares_.clear();
-  bool others_wait = false;
+void Scheduler::plan() {
+  planned_.clear();
+  // Once a job waits for pages, later jobs may go on with what they have reserved, but none may start.
+  bool earlier_job_waits = false;
   for (std::size_t index = 0; index < jobs_.size();) {
-    Job& job = *jobs_[index];
     try {
-      if (!job.done) job.poll();
-      if (!job.done && !admit(index, others_wait)) others_wait = true;
-    } catch (...) {
-      job.error = std::current_exception();
-      job.done = true;
-    }
-    if (job.done) {
-      remove_job(job);
-    } else {
+      const bool may_run = !earlier_job_waits || jobs_[index]->sequence.writing;
+      if (may_run && !admit(index)) earlier_job_waits = true;
       ++index;
+    } catch (...) {
+      fail_job(*jobs_[index], std::current_exception());
     }
   }
-  share_rows();
-  return shares_;
+  divide_rows();
 }
 
 void Scheduler::check() const {
-  std::vector<const cache::Track*> tracks;
-  for (const Tenant& tenant : tenants_) tracks.push_back(&tenant.track);
-  cache_.check(tracks);
+  std::vector<const cache::KvSequence*> all;
+  for (const cache::KvSequence& sequence : sequences_) all.push_back(&sequence);
+  cache_.check(all);
 }
 
 }  // namespace octavo::engine

@@ -3,78 +3,93 @@
 #include <list>
 #include <vector>
 
-#include "engine/schedule/job.h"
+#include "cache/cache.h"
+#include "engine/schedule/schedulable.h"
 
 namespace octavo::engine {
 
-// Decides who gets pages, and whose rows run in the next step. It sees only integers.
+// A job's part of a step.
+struct PlannedJob {
+  Schedulable* job;  // Null once the job has left the queue.
+  Demand demand;     // Its `rows` are those that run in this step.
+};
+
+// Decides which sequences get pages, and which rows run in the next step. It handles only integers.
 class Scheduler {
  public:
-  struct Share {
-    Job* job;
-    Job::Demand demand;  // with `rows` cut to what runs now
+  using SequenceId = std::list<cache::KvSequence>::iterator;
+
+  // Whose pages `make_room` may take, besides those of idle sequences.
+  enum class Victims {
+    idle_only,
+    all_jobs,
+    all_jobs_and_prefixes,  // In the end it also empties the prefix tree.
   };
 
-  // A limit of 0 is none.
+  // The most rows of each stage in one step. 0 is no limit.
   Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows);
 
-  // Every track that may hold pages. One that is neither in a job nor pinned may lose them at any time.
-  struct Tenant {
-    cache::Track track;
-    bool pinned = false;
-  };
-  using TenantHandle = std::list<Tenant>::iterator;
-  TenantHandle add_tenant() { return tenants_.emplace(tenants_.end()); }
-  void remove_tenant(TenantHandle tenant);
-  void mark_used(TenantHandle tenant) { tenants_.splice(tenants_.end(), tenants_, tenant); }
+  // The scheduler owns every sequence that may hold pages, so that it can preempt it.
+  SequenceId add_sequence() { return sequences_.emplace(sequences_.end()); }
+  void remove_sequence(SequenceId sequence);
+  void mark_used(SequenceId sequence) { sequences_.splice(sequences_.end(), sequences_, sequence); }
 
-  // Earlier jobs have the first claim on pages.
-  void add_job(Job& job);
-  void remove_job(Job& job);  // does nothing if it has left already
-  std::span<Job* const> jobs() const { return jobs_; }
+  // Earlier jobs have the first claim on pages. Removing a job that is not queued does nothing.
+  void add_job(Schedulable& job);
+  void remove_job(Schedulable& job, bool keeps_reserved_slots = false);
+  void fail_job(Schedulable& job, std::exception_ptr error);
+  std::span<Schedulable* const> jobs() const { return jobs_; }
 
-  // Retires the jobs that are done, and fails one that can never get its pages. Unless that is all that
-  // happens, some job gets rows. The result lasts until the next call.
-  std::span<const Share> plan();
+  // Plans the next step, and fails a job that can never get its pages. If any job is left, one gets rows.
+  void plan();
+  std::span<const PlannedJob> planned() const { return planned_; }
+  void erase_removed_from_plan();
 
-  // Calls `attempt` until it says yes, and between tries takes pages from others: idle tracks, then the jobs
-  // from `first_victim` on, youngest first, and, if `desperate`, the prefix tree.
+  // For work outside a step. It calls `attempt` until that returns true, and preempts a sequence between
+  // tries.
   template <class Attempt>
-  bool make_room(const cache::Track& track, std::size_t first_victim, bool desperate,
-                 const Attempt& attempt) {
+  bool make_room(const cache::KvSequence& sequence, Victims victims, const Attempt& attempt) {
+    const std::size_t first_victim = victims == Victims::idle_only ? jobs_.size() : 0;
+    return preempt_until(attempt, sequence, first_victim, victims == Victims::all_jobs_and_prefixes);
+  }
+
+  // Makes the slots up to `slots` writable, and reserves the sliding-window KV of the rows from `past` to
+  // `end`. It returns false if there are not enough pages.
+  bool reserve(cache::KvSequence& sequence, int slots, int past, int end);
+
+  [[noreturn]] void refuse_for_lack_of_pages(int slots) const;
+
+  // Throws unless every page is accounted for.
+  void check() const;
+
+ private:
+  template <class Attempt>
+  bool preempt_until(const Attempt& attempt, const cache::KvSequence& spared, std::size_t first_victim,
+                     bool may_forget_prefixes) {
     while (!attempt()) {
-      if (preempt_one(track, first_victim)) continue;
-      if (!desperate) return false;
+      if (preempt_one(spared, first_victim)) continue;
+      if (!may_forget_prefixes) return false;
       cache_.forget_prefixes();
       return attempt();
     }
     return true;
   }
 
-  // Makes the slots up to `slots` writable, and the rows from `past` to `end` ready to run. False if pages
-  // lack.
-  bool reserve(cache::Track& track, int slots, int past, int end);
-
-  [[noreturn]] void refuse_for_lack_of_pages(int slots) const;
-
-  // Throws unless the pages add up.
-  void check() const;
-
- private:
-  bool preempt_one(const cache::Track& spared, std::size_t first_victim);
-  bool waits_for_shared_prefix(const Job& job, const Job::Demand& demand) const;
-  void spare_windows_in_use();
-  Job::Demand settle_demand(Job& job);
-  int whole_blocks(const Share& share) const;
-  bool admit(std::size_t index, bool others_wait);
-  void share_rows();
+  bool preempt_one(const cache::KvSequence& spared, std::size_t first_victim);
+  bool waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const;
+  void protect_windows_in_use();
+  Demand resume(Schedulable& job);
+  bool admit(std::size_t index);
+  int round_to_sparse_blocks(const PlannedJob& planned) const;
+  void divide_rows();
 
   cache::Cache& cache_;
-  int prefill_rows_, generate_rows_;
-  std::list<Tenant> tenants_;  // least recently used first
-  std::vector<Job*> jobs_;     // oldest first
-  std::vector<Share> shares_;
-  std::uint64_t steps_ = 0;
+  int prefill_rows_;
+  int generate_rows_;
+  std::list<cache::KvSequence> sequences_;  // The least recently used comes first.
+  std::vector<Schedulable*> jobs_;          // The oldest comes first.
+  std::vector<PlannedJob> planned_;
+  std::uint64_t served_ = 0;  // How often a job has got rows.
 };
 
 }  // namespace octavo::engine

@@ -9,7 +9,7 @@
 namespace octavo::engine {
 namespace {
 
-constexpr int kFrontier = 4;  // on a CPU, a wider level costs more than it finds
+constexpr int kMaxLevelRows = 4;  // On a CPU, expanding more candidates at once costs more than it finds.
 constexpr int kMaxHeadRows = 1 + draft::kMaxDraftTokens;
 
 }  // namespace
@@ -24,65 +24,74 @@ EagleHead::EagleHead(const model::Model& head, const model::Fusion& fusion,
       logits_(tokens_.size()) {
   rows_.reserve(kMaxHeadRows);
   nodes_.reserve(kMaxHeadRows);
-  children_.reserve(kFrontier * draft::kChildren);
+  expandable_.reserve(kMaxLevelRows * draft::kDraftTopK);
   states_.reserve(kMaxHeadRows);
-  logits_.reserve(kFrontier);
+  logits_.reserve(kMaxLevelRows);
 }
 
-int EagleHead::grow(const Site& site, draft::TokenTree& tree) {
-  const cache::Track& track = site.track;
-  if (track.featured != track.stored) return 0;  // it has just got its pages back
-  rows_.assign(1, {.token = track.tokens.back(), .position = track.stored, .input = track.features.data()});
+int EagleHead::grow(const DraftContext& context, draft::TokenTree& tree) {
+  const cache::KvSequence& sequence = context.sequence;
+  // After a preemption the features are missing until the next step has run.
+  if (sequence.features_end != sequence.stored) return 0;
+  rows_.assign(
+      1, {.token = sequence.tokens.back(), .position = sequence.stored, .input = sequence.features.data()});
   nodes_.assign(1, -1);
   int passes = 0;
-  for (int first_row = 0; first_row < std::ssize(rows_); ++passes) {
-    if (!run(site, first_row, passes == 0 ? backend::Input::features : backend::Input::state)) break;
+  for (int first_row = 0; first_row < std::ssize(rows_) && reserve_slots(context); ++passes) {
+    run_level(sequence, first_row);
     const int first_child = static_cast<int>(tree.candidates().size());
     add_children(tree, first_row);
     first_row = static_cast<int>(rows_.size());
-    choose_frontier(tree, first_child);
+    choose_next_level(tree, first_child);
   }
   return passes;
 }
 
-bool EagleHead::run(const Site& site, int first_row, backend::Input input) {
+// A draft preempts nobody: without free pages the tree stops growing.
+bool EagleHead::reserve_slots(const DraftContext& context) const {
+  const int slots = context.sequence.stored + static_cast<int>(rows_.size());
+  const std::lock_guard guard(context.books);
+  return slots <= context.max_length && context.books.cache.reserve(context.sequence, slots);
+}
+
+void EagleHead::run_level(const cache::KvSequence& sequence, int first_row) {
   const int rows = static_cast<int>(rows_.size());
-  const int slots = site.track.stored + rows;
-  if (slots > site.most_slots || !site.cache.reserve(site.track, slots)) return false;
   for (int i = 0; i < rows; ++i) {
     rows_[i].read_only = i < first_row;
-    rows_[i].wants_logits = rows_[i].wants_features = i >= first_row;
+    rows_[i].wants_logits = i >= first_row;
+    rows_[i].wants_features = i >= first_row;
   }
-  const backend::PageTable table = site.track.pages;
-  const backend::Segment segment{
-      backend::Stage::generate, table, site.track.stored, rows_, {&output_layer_, 1}};
+  const backend::Segment segment{.stage = backend::Stage::generate,
+                                 .pages = sequence.pages,
+                                 .past = sequence.stored,
+                                 .rows = rows_,
+                                 .feature_layers = {&output_layer_, 1}};
   backend_->forward({.segments = {&segment, 1},
                      .logits = {logits_[0], logits_[rows - first_row]},
                      .features = {states_[first_row], states_[rows]},
-                     .input = input});
-  return true;
+                     .input = first_row == 0 ? backend::Input::features : backend::Input::state});
 }
 
 void EagleHead::add_children(draft::TokenTree& tree, int first_row) {
   for (int row = first_row; row < std::ssize(rows_); ++row) {
     const std::span<const float> logits(logits_[row - first_row], tokens_.size());
     const sampling::LogSoftmax softmax(logits);
-    for (const int index : sampling::likeliest<draft::kChildren>(logits)) {
+    for (const int index : sampling::likeliest<draft::kDraftTopK>(logits))
       tree.add(nodes_[row], tokens_[index], std::exp(softmax.of(logits[index])));
-    }
   }
 }
 
-void EagleHead::choose_frontier(const draft::TokenTree& tree, int first_child) {
+void EagleHead::choose_next_level(const draft::TokenTree& tree, int first_child) {
   const std::span<const draft::Candidate> candidates = tree.candidates();
-  children_.clear();
+  expandable_.clear();
   for (int node = first_child; node < std::ssize(candidates); ++node) {
-    if (tree.wants_children(node)) children_.push_back(node);
+    if (tree.wants_children(node)) expandable_.push_back(node);
   }
-  std::ranges::sort(children_, {}, [&](int node) { return std::pair(-candidates[node].chance, node); });
-  const int count = std::min({kFrontier, static_cast<int>(children_.size()), tree.room() / draft::kChildren,
-                              kMaxHeadRows - static_cast<int>(rows_.size())});
-  for (const int node : std::span(children_).first(count)) {
+  std::ranges::sort(expandable_, {}, [&](int node) { return std::pair(-candidates[node].acceptance, node); });
+  const int count =
+      std::min({kMaxLevelRows, static_cast<int>(expandable_.size()), tree.room() / draft::kDraftTopK,
+                kMaxHeadRows - static_cast<int>(rows_.size())});
+  for (const int node : std::span(expandable_).first(count)) {
     const int parent = static_cast<int>(std::ranges::find(nodes_, candidates[node].parent) - nodes_.begin());
     rows_.push_back({.token = candidates[node].token,
                      .position = rows_[parent].position + 1,

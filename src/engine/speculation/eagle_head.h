@@ -5,20 +5,12 @@
 
 #include "backend/backend.h"
 #include "base/os/memory.h"
-#include "cache/cache.h"
-#include "draft/drafter.h"
+#include "engine/speculation/speculation.h"
 #include "model/model.h"
 
 namespace octavo::engine {
 
-// Where an answer's drafter works. All of it is touched only under the engine's lock.
-struct Site {
-  cache::Track& track;
-  cache::Cache& cache;
-  int most_slots;  // that the track may have
-};
-
-// An EAGLE-3 head, whose keys and values share the model's pages. It grows one tree at a time.
+// An EAGLE-3 head, whose KV shares the model's pages. It grows one tree at a time.
 class EagleHead {
  public:
   EagleHead(const model::Model& head, const model::Fusion& fusion, std::shared_ptr<backend::Backend> backend);
@@ -26,37 +18,40 @@ class EagleHead {
   backend::Backend& backend() const { return *backend_; }
   std::span<const int> feature_layers() const { return feature_layers_; }
 
-  // Grows the tree a level in each pass, from the track's last token, and returns the number of passes. Its
-  // rows go to reserved slots, which the model's step then writes anew from true features.
-  int grow(const Site& site, draft::TokenTree& tree);
+  // Grows the tree from the sequence's last token, one level in each forward pass, and returns the number of
+  // passes. Their KV goes to reserved slots, which the step then overwrites from the model's true features.
+  int grow(const DraftContext& context, draft::TokenTree& tree);
 
  private:
-  bool run(const Site& site, int first_row, backend::Input input);  // false if pages are lacking
+  bool reserve_slots(const DraftContext& context) const;
+  void run_level(const cache::KvSequence& sequence, int first_row);
   void add_children(draft::TokenTree& tree, int first_row);
-  void choose_frontier(const draft::TokenTree& tree, int first_child);
+  void choose_next_level(const draft::TokenTree& tree, int first_child);
 
   std::shared_ptr<backend::Backend> backend_;
   std::vector<int> feature_layers_;
-  std::vector<Token> tokens_;  // by logit
+  std::vector<Token> tokens_;  // The model's token for each of the head's logits.
   int output_layer_;
-  std::vector<backend::Row> rows_;  // the root, and then each level's frontier
-  std::vector<int> nodes_;          // by row: its candidate
-  std::vector<int> children_;
-  base::RowBuffer<float> states_;  // by row
-  base::RowBuffer<float> logits_;  // by row of the frontier
+  std::vector<backend::Row> rows_;  // The root, and then the candidates that were expanded at each level.
+  std::vector<int> nodes_;          // The candidate of each row, or -1 for the root.
+  std::vector<int> expandable_;
+  base::RowBuffer<float> states_;  // The head's output for each row.
+  base::RowBuffer<float> logits_;  // For each row of the latest level.
 };
 
+// One answer's drafter, on the engine's shared head. Its passes are short, so it ignores interruptions.
 class EagleDrafter final : public draft::Drafter {
  public:
-  EagleDrafter(EagleHead& head, const Site& site) : head_(head), site_(site) {}
+  EagleDrafter(EagleHead& head, const DraftContext& context) : head_(head), context_(context) {}
 
-  int propose(std::span<const Token> /*tokens*/, draft::TokenTree& tree) override {
-    return head_.grow(site_, tree);
+  int propose(std::span<const Token> /*tokens*/, draft::TokenTree& tree,
+              const std::stop_token& /*interrupt*/) override {
+    return head_.grow(context_, tree);
   }
 
  private:
   EagleHead& head_;
-  Site site_;
+  DraftContext context_;
 };
 
 }  // namespace octavo::engine

@@ -1,24 +1,26 @@
 #pragma once
 
 #include "draft/drafter.h"
-#include "engine/schedule/lease.h"
+#include "engine/sequence_handle.h"
 
 namespace octavo::engine {
 
-// Drafts with a smaller model, which has a runtime, and so a paged cache with prefix reuse, of its own. It
-// follows that model's likeliest path, with the runners-up at each place as leaves.
+// Drafts with a smaller model, which has a runtime of its own, and so a paged KV cache with prefix reuse. It
+// follows that model's likeliest path, and adds the runners-up at each position as leaves.
 class ModelDrafter final : public draft::Drafter {
  public:
-  // It proposes only tokens below `target_vocabulary`: sizes may differ by their padding.
+  // It proposes only tokens below `target_vocabulary`, because the two vocabularies may be padded
+  // differently.
   ModelDrafter(std::shared_ptr<Runtime> runtime, int target_vocabulary, const cache::Salt& salt = {})
-      : lease_(std::move(runtime)), target_vocabulary_(target_vocabulary) {
-    lease_.track().salt = salt;
+      : handle_(std::move(runtime)), target_vocabulary_(target_vocabulary) {
+    handle_.sequence().salt = salt;
   }
 
-  int propose(std::span<const Token> tokens, draft::TokenTree& tree) override;
+  int propose(std::span<const Token> tokens, draft::TokenTree& tree,
+              const std::stop_token& interrupt) override;
 
  private:
-  Lease lease_;
+  SequenceHandle handle_;
   int target_vocabulary_;
 };
 

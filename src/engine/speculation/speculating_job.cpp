@@ -1,47 +1,43 @@
 #include "engine/speculation/speculating_job.h"
 
-#include <utility>
-
 namespace octavo::engine {
 
-SpeculatingJob::SpeculatingJob(const Request& request, Speculation& speculation, cache::Cache& cache)
+SpeculatingJob::SpeculatingJob(const Request& request, Speculation& speculation, Bookkeeping& books)
     : GenerateJob(request),
       speculation_(speculation),
-      cache_(cache),
-      drafter_(speculation.make_drafter({track, cache, request.most_tokens})),
-      tree_(speculation.tuner.odds()) {
-  track.tokens.reserve(track.tokens.capacity() + draft::kMaxDraftTokens);  // which sizes its page table
-  from_.reserve(draft::kMaxDraftTokens);
-  to_.reserve(draft::kMaxDraftTokens);
+      drafter_(speculation.make_drafter({sequence, books, request.max_length})),
+      tree_(speculation.tuner.calibration()) {
+  // The page table is sized by this capacity, and it must also cover the slots of a draft.
+  sequence.tokens.reserve(sequence.tokens.capacity() + draft::kMaxDraftTokens);
+  accepted_.reserve(draft::kMaxDraftTokens);
 }
 
-void SpeculatingJob::poll() {
-  GenerateJob::poll();
-  if (done || !is_at_root() || drafted_at_ == track.size()) return;
-  drafted_at_ = track.size();
+void SpeculatingJob::draft(const std::stop_token& interrupt) {
+  drafted_at_ = sequence.size();
   round_ = {};
-  drafted_ = speculation_.tuner.begin(tree_, tokens_left() - 1);
-  if (!drafted_) return;
+  ran_drafter_ = speculation_.tuner.begin(tree_, tokens_left() - 1);
+  if (!ran_drafter_) return;
   const auto start = base::Clock::now();
-  round_.drafter_passes = drafter_->propose(track.tokens, tree_);
+  round_.drafter_passes = drafter_->propose(sequence.tokens, tree_, interrupt);
   round_.drafter_ms = base::milliseconds_since(start);
   tree_.rank();
-  if (!tree_.candidates().empty()) round_.best_chance = tree_.candidates().front().chance;
-  round_.verified = std::min(speculation_.tuner.choose(tree_.candidates()), most_tokens() - track.size());
+  if (!tree_.candidates().empty()) round_.best_acceptance = tree_.candidates().front().acceptance;
+  round_.verified = std::min(speculation_.tuner.choose(tree_.candidates()), max_length() - sequence.size());
 }
 
-Job::Demand SpeculatingJob::demand() const {
+Demand SpeculatingJob::demand() const {
   Demand demand = GenerateJob::demand();
-  if (is_at_root() && drafted_at_ == track.size()) {
+  if (is_decoding() && has_current_draft()) {
     demand.rows += round_.verified;
     demand.slots += round_.verified;
   }
   return demand;
 }
 
-void SpeculatingJob::describe(int past, std::span<backend::Row> rows) const {
-  if (!is_at_root()) return GenerateJob::describe(past, rows);
-  GenerateJob::describe(past, rows.first(1));
+// Row 0 is the sequence's last token, and row i + 1 is candidate i.
+void SpeculatingJob::fill_rows(int past, std::span<backend::Row> rows) const {
+  if (!is_decoding()) return GenerateJob::fill_rows(past, rows);
+  GenerateJob::fill_rows(past, rows.first(1));
   for (std::size_t i = 1; i < rows.size(); ++i) {
     const draft::Candidate& candidate = tree_.candidates()[i - 1];
     rows[i] = {.token = candidate.token,
@@ -51,42 +47,35 @@ void SpeculatingJob::describe(int past, std::span<backend::Row> rows) const {
   }
 }
 
-int SpeculatingJob::follow(int parent) {
+// Returns the child of `parent` that is the token just sampled, or -1. The tuner learns from every child.
+int SpeculatingJob::find_sampled_child(int parent) {
   int child = -1;
   for (int i = 0; i < std::ssize(tree_.candidates()); ++i) {
     const draft::Candidate& candidate = tree_.candidates()[i];
     if (candidate.parent != parent) continue;
-    speculation_.tuner.observe_guess(candidate, candidate.token == track.tokens.back());
-    if (child < 0 && candidate.token == track.tokens.back()) child = i;
+    const bool was_sampled = candidate.token == sequence.tokens.back();
+    speculation_.tuner.observe_candidate(candidate, was_sampled);
+    if (child < 0 && was_sampled) child = i;
   }
   return child;
 }
 
-void SpeculatingJob::take(const Outputs& outputs) {
-  const int root = track.size();
-  if (drafted_at_ != root || outputs.past != root - 1) return GenerateJob::take(outputs);
-  if (outputs.step.only_decodes && std::exchange(speculation_.observed_step, last_step) != last_step) {
+void SpeculatingJob::consume(const Outputs& outputs) {
+  accepted_.clear();
+  if (!has_current_draft() || outputs.past != sequence.size() - 1) return GenerateJob::consume(outputs);
+  if (outputs.step.only_decodes && outputs.is_first_of_step)
     speculation_.tuner.observe_step(outputs.step.rows, outputs.step.jobs, outputs.step.ms);
-  }
-  round_.verified = static_cast<int>(outputs.rows.size()) - 1;  // the scheduler may have cut the tree
+
+  round_.verified = static_cast<int>(outputs.rows.size()) - 1;  // The scheduler may have cut the tree.
   const std::size_t vocabulary = outputs.logits.size() / outputs.rows.size();
-  from_.clear();
-  to_.clear();
-  int tip = -1;
-  for (int node = -1;; ++round_.accepted) {
-    emit(outputs.logits.subspan((node + 1) * vocabulary, vocabulary));
-    node = follow(node);
+  for (int node = -1;; accepted_.push_back(node)) {
+    sample_token(outputs.logits.subspan((node + 1) * vocabulary, vocabulary));
+    node = find_sampled_child(node);
     if (done || node < 0 || node >= round_.verified) break;
-    tip = node;
-    if (node == round_.accepted) continue;
-    from_.push_back(root + node);
-    to_.push_back(root + round_.accepted);
   }
-  if (!from_.empty()) cache_.move_slots(track, from_, to_);  // reserved slots need no page
-  if (round_.accepted > 0) cache_.commit(track, root + round_.accepted);
-  last_kept_row = tip + 1;
+  round_.accepted = static_cast<int>(accepted_.size());
   count_pass(round_.verified, round_.accepted);
-  if (drafted_) speculation_.tuner.observe_round(round_);
+  if (ran_drafter_) speculation_.tuner.observe_round(round_);
 }
 
 }  // namespace octavo::engine

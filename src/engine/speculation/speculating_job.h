@@ -2,48 +2,37 @@
 
 #include <memory>
 
-#include "draft/tuner.h"
 #include "engine/jobs/generate_job.h"
-#include "engine/speculation/eagle_head.h"
+#include "engine/speculation/speculation.h"
 
 namespace octavo::engine {
 
-// For one answer. Any thread may call it.
-using MakeDrafter = std::function<std::unique_ptr<draft::Drafter>(const Site&)>;
-
-// What an engine's speculating answers share. The runtime's lock guards it.
-struct Speculation {
-  MakeDrafter make_drafter;
-  draft::Tuner tuner;
-  std::uint64_t observed_step = 0;
-};
-
-// Generates several tokens in a step where a drafter guesses them. It samples the model at each node as
-// usual, and goes on to a child only if that is the token sampled. So the answer is the same with any drafter
-// or none.
+// Generates several tokens in a step when a drafter has proposed them. It samples the model at each tree node
+// as usual, and goes on to a child only if that child is the token sampled. So the answer is the same with
+// any drafter or none.
 class SpeculatingJob final : public GenerateJob {
  public:
-  SpeculatingJob(const Request& request, Speculation& speculation, cache::Cache& cache);
+  SpeculatingJob(const Request& request, Speculation& speculation, Bookkeeping& books);
 
-  void poll() override;
+  bool wants_draft() const override { return is_decoding() && !has_current_draft(); }
+  void draft(const std::stop_token& interrupt) override;
   Demand demand() const override;
-  void describe(int past, std::span<backend::Row> rows) const override;
-  void take(const Outputs& outputs) override;
+  void fill_rows(int past, std::span<backend::Row> rows) const override;
+  void consume(const Outputs& outputs) override;
+  std::span<const int> accepted_draft() const override { return accepted_; }
 
  private:
-  bool is_at_root() const { return has_begun() && track.stored == track.size() - 1; }
-
-  // The child of `parent` that is the newest token, or -1. The tuner learns from all its children.
-  int follow(int parent);
+  bool is_decoding() const { return has_begun() && sequence.stored == sequence.size() - 1; }
+  bool has_current_draft() const { return drafted_at_ == sequence.size(); }
+  int find_sampled_child(int parent);
 
   Speculation& speculation_;
-  cache::Cache& cache_;
   std::unique_ptr<draft::Drafter> drafter_;
   draft::TokenTree tree_;
-  int drafted_at_ = 0;  // the track's size that the tree is for
-  bool drafted_ = false;
+  int drafted_at_ = 0;  // The sequence's size when the tree was made.
+  bool ran_drafter_ = false;
   draft::Tuner::Round round_;
-  std::vector<int> from_, to_;  // slots of the accepted candidates
+  std::vector<int> accepted_;
 };
 
 }  // namespace octavo::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "cache/salt.h"
+#include "cache/slots.h"
+#include "octavo/token.h"
+
+namespace octavo::cache {
+
+inline constexpr int kNotReordered = std::numeric_limits<int>::max();
+
+// A sequence's tokens, and the page table of their KV. Only Cache changes the page table.
+struct KvSequence {
+  int size() const { return static_cast<int>(tokens.size()); }
+  bool is_reordered() const { return reordered_from != kNotReordered; }
+
+  // The leading slots that hold what a fresh run would compute, and so may serve other sequences.
+  int reusable() const { return std::min(stored, reordered_from); }
+
+  std::vector<Token> tokens;
+  std::vector<PageId> pages;
+  int stored = 0;                      // The number of leading tokens whose KV is in the pages.
+  int reordered_from = kNotReordered;  // The lowest slot that Sequence::reorder has changed.
+  int sparse_end = 0;                  // Whole pages before this slot are computed with sparse attention.
+  Salt salt{};
+
+  bool writing = false;            // It has reserved the slots after `stored`.
+  bool pinned = false;             // It is being saved or loaded, and must not be preempted.
+  bool needs_all_windows = false;  // It is about to be reordered, so its sliding-window KV must all stay.
+
+  // For an EAGLE-3 head: the model's features of the token in slot features_end - 1.
+  std::vector<float> features;
+  int features_end = 0;  // 0 if there are no features.
+};
+
+}  // namespace octavo::cache

@@ -1,0 +1,56 @@
+#include "draft/token_tree.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace octavo::draft {
+namespace {
+
+constexpr int kMaxCandidates = 256;
+
+}  // namespace
+
+TokenTree::TokenTree(const Calibration& calibration) : calibration_(calibration) {
+  candidates_.reserve(kMaxCandidates);
+  ranked_.reserve(kMaxCandidates);
+}
+
+void TokenTree::restart(int max_depth, float min_acceptance, int max_tokens) {
+  candidates_.clear();
+  max_depth_ = max_depth;
+  max_tokens_ = max_tokens;
+  min_acceptance_ = min_acceptance;
+}
+
+int TokenTree::add(int parent, Token token, float probability) {
+  const Candidate from = parent < 0 ? Candidate{.depth = 0, .acceptance = 1} : candidates_[parent];
+  candidates_.push_back(
+      {token, parent, from.depth + 1, probability, from.acceptance * calibration_.acceptance(probability)});
+  return static_cast<int>(candidates_.size()) - 1;
+}
+
+bool TokenTree::wants_children(int index) const {
+  const Candidate& candidate = candidates_[index];
+  const auto is_likelier = [&](const Candidate& other) { return other.acceptance > candidate.acceptance; };
+  return candidate.depth < max_depth_ && candidate.acceptance >= min_acceptance_ && room() >= kDraftTopK &&
+         std::ranges::count_if(candidates_, is_likelier) + 1 < max_tokens_;
+}
+
+int TokenTree::room() const { return kMaxCandidates - static_cast<int>(candidates_.size()); }
+
+void TokenTree::rank() {
+  std::array<int, kMaxCandidates> order{}, new_index{};
+  const std::span used = std::span(order).first(candidates_.size());
+  std::iota(used.begin(), used.end(), 0);
+  std::ranges::sort(used, {}, [&](int index) { return std::pair(-candidates_[index].acceptance, index); });
+  ranked_.clear();
+  for (const int index : used) {
+    new_index[index] = static_cast<int>(ranked_.size());
+    Candidate& moved = ranked_.emplace_back(candidates_[index]);
+    if (moved.parent >= 0) moved.parent = new_index[moved.parent];
+  }
+  candidates_.swap(ranked_);
+}
+
+}  // namespace octavo::draft

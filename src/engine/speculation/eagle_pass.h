@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/speculation/eagle_head.h"
+#include "engine/step/forward_pass.h"
+
+namespace octavo::engine {
+
+// A forward pass that also keeps an EAGLE-3 head's KV complete: the head writes every slot that the model
+// writes, from the model's features of the token before.
+//
+// Between steps each sequence holds the features of its last stored token. One that lacks them, as after a
+// prefix hit or a rewind, reruns that one token without writing its KV.
+class EaglePass final : public ForwardPass {
+ public:
+  EaglePass(backend::Backend& model, const EagleHead& head, int hidden_size)
+      : ForwardPass(model), head_(head), features_(head.feature_layers().size() * hidden_size) {}
+
+  void prepare(const backend::Batch& batch, std::span<const PlannedJob> planned) override;
+  bool advance() override;
+  void after_commit(std::size_t segment, int row, cache::KvSequence& sequence) override;
+
+ private:
+  // Where a segment's features are, as rows of `features_`.
+  struct FeatureRows {
+    int first = 0;      // Those of its own rows start here.
+    int previous = -1;  // Those of the token before its first row, or -1 if the head does not need them.
+  };
+
+  void add_head_segment(const backend::Segment& segment, const FeatureRows& features);
+
+  const EagleHead& head_;
+  std::vector<backend::Segment> model_segments_;  // The step's segments, and then one for each rerun.
+  std::vector<backend::Row> rerun_rows_;
+  std::vector<backend::Segment> head_segments_;
+  std::vector<backend::Row> head_rows_;
+  std::vector<FeatureRows> feature_rows_;
+  // A row for each row of the model's batch, and then copies of the features that the sequences held.
+  base::RowBuffer<float> features_;
+};
+
+}  // namespace octavo::engine

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <stop_token>
+
+#include "base/clock.h"
+#include "engine/schedule/bookkeeping.h"
+#include "engine/step/forward_pass.h"
+#include "engine/step/step_batch.h"
+
+namespace octavo::engine {
+
+// Runs a step for all queued jobs: draft, schedule, run, sample, commit. Every call is made with the lock
+// held, and the stepper releases it while it drafts, runs a layer or samples.
+//
+// The forward pass can pause between layers, and any thread can then resume it. So the thread that is
+// stepping can itself be cancelled without losing the work of the other jobs.
+class Stepper {
+ public:
+  Stepper(Bookkeeping& books, std::unique_ptr<ForwardPass> pass, int vocabulary_size, int hidden_size)
+      : books_(books), pass_(std::move(pass)), batch_(vocabulary_size, hidden_size) {}
+
+  // Whether a forward pass has started and not ended.
+  bool is_mid_pass() const { return is_mid_pass_; }
+
+  // Runs a new step, or the rest of a paused one, and returns true. It pauses and returns false after a stop
+  // request, or when `readers` is above 0 after a layer. A failure goes to the jobs that it concerns, and
+  // none of their new rows are committed. One thread calls it at a time.
+  bool step(BookkeepingLock& lock, const std::stop_token& cancel, const int& readers) noexcept;
+
+  // Takes a job out of the queue and out of the running step. Any thread may call it. If the job is drafting
+  // or sampling, it waits for that to end.
+  void withdraw(BookkeepingLock& lock, Job& job);
+
+ private:
+  void remove_cancelled_jobs();
+  void draft(BookkeepingLock& lock, const std::stop_token& cancel);
+  void start_pass(BookkeepingLock& lock);
+  bool is_worth_restarting() const;
+  bool run_layer(BookkeepingLock& lock);
+  void sample_and_commit(BookkeepingLock& lock, std::size_t segment, double pass_ms);
+  void commit(Job& job, std::size_t segment, const Job::Outputs& outputs, int own_rows);
+
+  template <class Work>
+  void run_unlocked(BookkeepingLock& lock, Job& job, const Work& work);
+
+  Bookkeeping& books_;
+  std::unique_ptr<ForwardPass> pass_;
+  StepBatch batch_;
+  bool is_mid_pass_ = false;
+  base::Clock::time_point pass_started_;
+
+  const Job* pinned_ = nullptr;  // The job that is drafting or sampling without the lock.
+  std::condition_variable_any unpinned_;
+  std::stop_source interrupt_draft_;
+};
+
+}  // namespace octavo::engine

@@ -1,0 +1,86 @@
+#include "engine/storage/saved_sequence.h"
+
+#include "base/fail.h"
+#include "base/os/mapped_file.h"
+#include "cache/checksummed_file.h"
+#include "cache/sequence_file.h"
+#include "engine/storage/page_transfer.h"
+
+namespace octavo::engine {
+namespace {
+
+using cache::PageKind;
+
+cache::SequenceFileHeader make_header(const SequenceHandle& handle) {
+  const cache::KvIdentity& identity = handle.runtime().identity();
+  const cache::KvSequence& sequence = handle.sequence();
+  const auto locked = handle.runtime().lock();
+  // The KV after an evicted sliding window is left out, and is recomputed from the tokens.
+  const int slots = locked.cache.windows().usable_slots(sequence, 0);
+  const bool is_exact =
+      slots == 0 || locked.cache.kind(sequence, locked.cache.pages_for(slots) - 1) == PageKind::exact;
+  return {.model = identity.model,
+          .numerics = identity.numerics_of(is_exact ? PageKind::exact : PageKind::sparse),
+          .slot_bytes = identity.slot_bytes,
+          .tokens = sequence.size(),
+          .slots = slots,
+          .reordered_from = sequence.reordered_from};
+}
+
+}  // namespace
+
+void save_sequence(const SequenceHandle& handle, const std::filesystem::path& path) {
+  const ScopedFlag pinned(handle, &cache::KvSequence::pinned);
+  const cache::SequenceFileHeader header = make_header(handle);
+  cache::ChecksummedWriter file(path);
+  file.write(std::array{header});
+  file.write(handle.sequence().tokens);
+  std::vector<std::byte> buffer;
+  const int page_tokens = handle.runtime().layout().page_tokens;
+  for (int first = 0; first < header.slots; first += page_tokens)
+    file.write(export_page(handle, first / page_tokens, std::min(page_tokens, header.slots - first), buffer));
+  file.commit(base::AtomicFile::Durability::power);
+}
+
+void load_sequence(const SequenceHandle& handle, const std::filesystem::path& path) {
+  Runtime& runtime = handle.runtime();
+  const base::MappedFile mapping(path);
+  cache::SequenceFile file = cache::parse_sequence_file(mapping.bytes(), path);
+  const cache::SequenceFileHeader& header = file.header;
+  const cache::KvIdentity& identity = runtime.identity();
+  if (header.model != identity.model) {
+    fail(ErrorKind::bad_file, "{} is not a sequence of this model; load it with the model that saved it",
+         path.string());
+  }
+  runtime.check_tokens(file.tokens);
+  runtime.check_length(file.tokens.size(), path.string());
+  const bool is_reordered = header.reordered_from < header.slots;
+  const bool is_sparse = header.numerics == identity.numerics_of(PageKind::sparse);
+  const bool same_numerics = is_sparse || header.numerics == identity.numerics_of(PageKind::exact);
+  const bool same_layout = header.slot_bytes == identity.slot_bytes;
+  if (is_reordered && !same_layout) {
+    fail(ErrorKind::bad_file,
+         "{} was reordered, so it cannot be recomputed; load it with the kv type and head that saved it",
+         path.string());
+  }
+
+  const ScopedFlag pinned(handle, &cache::KvSequence::pinned);
+  handle.sequence().tokens = std::move(file.tokens);
+  if (!is_reordered && !(same_numerics && same_layout)) return;  // The KV is recomputed when it is needed.
+
+  // KV with other numerics counts as reordered from its start, so that it never serves another request.
+  ImportedPage page{.kind = is_sparse ? PageKind::sparse : PageKind::exact,
+                    .reordered_from = same_numerics ? header.reordered_from : 0,
+                    .victims = is_reordered ? Scheduler::Victims::all_jobs : Scheduler::Victims::idle_only};
+  for (std::span<const std::byte> rest = file.slots; !rest.empty(); ++page.index) {
+    page.slots = rest.first(std::min(runtime.layout().page_bytes(), rest.size()));
+    rest = rest.subspan(page.slots.size());
+    if (!import_page(handle, page)) {
+      if (is_reordered) runtime.lock().scheduler.refuse_for_lack_of_pages(header.slots);
+      return;
+    }
+    mapping.evict(page.slots);
+  }
+}
+
+}  // namespace octavo::engine
