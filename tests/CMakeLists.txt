@@ -20,6 +20,7 @@ function(octavo_test name folder)
 endfunction()
 
 octavo_test(base base octavo_base)
+octavo_test(options options octavo_options)
 octavo_test(reply text/reply octavo_reply)
 octavo_test(cache cache octavo_cache)
 octavo_test(cpu backend/cpu octavo_cpu)

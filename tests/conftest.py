@@ -78,6 +78,12 @@ def api(build_dir):
 
 
 @pytest.fixture(scope="session")
+def option_table(build_dir):
+    """The tables in src/options, as tests/options/options_probe.cpp describes them."""
+    return json.loads(subprocess.check_output([build_dir / "tests/options_probe"]))
+
+
+@pytest.fixture(scope="session")
 def features_of(api):
     """[tokens, layers, hidden], in float32."""
 

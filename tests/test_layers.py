@@ -4,12 +4,24 @@ import re
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent / "src"
-LAYERS = ["base", "formats", "text", "model", "cache", "backend", "sampling", "draft", "engine", "training"]
+LAYERS = [
+    "base",
+    "formats",
+    "options",
+    "text",
+    "model",
+    "cache",
+    "backend",
+    "sampling",
+    "draft",
+    "engine",
+    "training",
+]
 # Front ends reach models through the public API. The rest is for their own files, messages and protocols.
 SHARED = ["octavo/", "base/", "formats/"]
 FRONT_ENDS = {
     "server": [*SHARED, "server/", "text/reply/", "page_files.inc"],
-    "cli": [*SHARED, "cli/", "training/", "server/server.h", "server/settings.h"],
+    "cli": [*SHARED, "cli/", "options/", "training/", "server/server.h", "server/settings.h"],
 }
 
 

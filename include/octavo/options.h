@@ -28,11 +28,11 @@ struct Options {
 
   std::map<std::string, std::string> values;
   DownloadCallback on_download;
-  // Told of trouble that changes no result, such as a disk cache that cannot be written. Any thread may call
-  // it.
+  // Receives warnings about trouble that changes no result, such as a disk cache that cannot be written. It
+  // may be called from any thread.
   std::function<void(const std::string&)> on_warning;
-  // Called between the steps of every call, on the thread that made it. If it throws, that call ends with
-  // that.
+  // Called between the scheduler's steps, on the thread of each call that is running. If it throws, that call
+  // ends with the same exception.
   std::function<void()> between_steps;
 };
 

@@ -1,5 +1,6 @@
 #include "conversions.h"
 
+#include <fmt/format.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -8,11 +9,14 @@
 
 #include "base/clock.h"
 #include "base/nearest.h"
+#include "options/config.h"
+#include "options/help.h"
+#include "options/keys.h"
+#include "options/sampling.h"
+#include "options/table.h"
 
 namespace octavo::python {
 namespace {
-
-constexpr double kSignalCheckMs = 50;  // taking the GIL at every step would slow it beside a busy thread
 
 template <class T>
 T as(nb::handle value, const std::string& name, const char* expected) {
@@ -31,12 +35,13 @@ std::string as_json(nb::handle value) {
       "JSON");
 }
 
-// Only the main thread gets signals.
+// Returns a function that raises KeyboardInterrupt after Ctrl-C. Python gives signals only to its main
+// thread.
 std::function<void()> signal_check() {
   const auto main_thread =
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   return [main_thread, last = std::make_shared<base::Clock::time_point>()] {
-    if (PyThread_get_thread_ident() != main_thread || base::milliseconds_since(*last) < kSignalCheckMs)
+    if (PyThread_get_thread_ident() != main_thread || base::Clock::now() - *last < kSignalCheckInterval)
       return;
     *last = base::Clock::now();
     const nb::gil_scoped_acquire gil;
@@ -44,16 +49,56 @@ std::function<void()> signal_check() {
   };
 }
 
-void add_options(const nb::dict& given, const std::string& prefix, Options& options) {
-  for (const auto [key, value] : given) {
-    const std::string name = prefix + as_text(key, "an option's name");
-    if (nb::isinstance<nb::dict>(value) && prefix.empty()) {
-      add_options(nb::borrow<nb::dict>(value), name + ".", options);
-    } else if (!value.is_none()) {
-      options.values[name] = to_path(nb::str(value));
+// Keywords take the way of a config file, so that both follow the same rules. A path becomes its bytes.
+formats::Json to_config(nb::handle value, int depth = 0) {
+  constexpr int kStageDepth = 1;
+  if (value.is_none()) return nullptr;
+  if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
+  if (!nb::isinstance<nb::dict>(value)) return to_path(nb::str(value));
+  formats::Json object = formats::Json::object();
+  if (depth > kStageDepth) return object;  // It will be refused, and it might contain itself.
+  for (const auto [key, inner] : nb::borrow<nb::dict>(value))
+    object[as_text(key, "an option's name")] = to_config(inner, depth + 1);
+  return object;
+}
+
+template <class Number>
+constexpr const char* expected_number() {
+  if (std::is_floating_point_v<Number>) return "a number";
+  return std::is_unsigned_v<Number> ? "a whole number from 0 to 2**64 - 1" : "a whole number";
+}
+
+// Reads a call's keywords by name. None counts as left out.
+class Keywords {
+ public:
+  explicit Keywords(const nb::kwargs& given) : given_(given) {}
+
+  // `name` must outlive this object.
+  nb::object find(std::string_view name) {
+    known_.push_back(name);
+    return given_.get(std::string(name).c_str(), nb::none());
+  }
+
+  template <class Value>
+  std::optional<Value> find(std::string_view name, const char* expected = expected_number<Value>()) {
+    const nb::object value = find(name);
+    if (value.is_none()) return std::nullopt;
+    return as<Value>(value, std::string(name), expected);
+  }
+
+  void refuse_unread() const {
+    for (const auto entry : given_) {
+      const std::string name = as_text(entry.first, "a keyword");
+      if (std::ranges::count(known_, name) > 0) continue;
+      throw nb::type_error(
+          fmt::format("'{}' is unknown; did you mean '{}'?", name, base::nearest_name(name, known_)).c_str());
     }
   }
-}
+
+ private:
+  const nb::kwargs& given_;
+  std::vector<std::string_view> known_;
+};
 
 nb::object member(nb::handle object, const char* key) {
   if (!nb::isinstance<nb::dict>(object)) throw nb::type_error("a message and its parts must be dictionaries");
@@ -105,7 +150,7 @@ std::string to_path(nb::handle path) {
 
 Options to_options(const nb::kwargs& given) {
   Options options;
-  add_options(given, "", options);
+  options.values = options::flatten_config(to_config(given), "the keywords");
   options.between_steps = signal_check();
   options.on_download = [check = options.between_steps](const DownloadProgress&) { check(); };
   options.on_warning = [](const std::string& text) {
@@ -115,45 +160,40 @@ Options to_options(const nb::kwargs& given) {
   return options;
 }
 
-GenerateOptions to_generate_options(const nb::kwargs& given) {
-  GenerateOptions options;
-  std::vector<std::string_view> known;
-  const auto value_of = [&](const char* name) {
-    return given.get(known.emplace_back(name).data(), nb::none());
-  };
-  const auto take = [&]<class T>(const char* name, auto& target, T /*type*/, const char* expected) {
-    if (const nb::object value = value_of(name); !value.is_none()) target = as<T>(value, name, expected);
-  };
-  Sampling& sampling = options.sampling;
-  for (const auto& [name, target] : {std::pair("temperature", &sampling.temperature),
-                                     {"top_p", &sampling.top_p},
-                                     {"min_p", &sampling.min_p},
-                                     {"repetition_penalty", &sampling.repetition_penalty},
-                                     {"presence_penalty", &sampling.presence_penalty},
-                                     {"frequency_penalty", &sampling.frequency_penalty}})
-    take(name, *target, 0.0F, "a number");
-  take("top_k", sampling.top_k, 0, "a whole number");
-  take("seed", sampling.seed, std::uint64_t{}, "a whole number from 0 to 2**64 - 1");
-  take("max_tokens", options.max_tokens, 0, "a whole number");
-  take("top_logprobs", options.top_logprobs, 0, "a whole number");
-  take("ignore_end_tokens", options.ignore_end_tokens, false, "True or False");
-  take("dense", options.dense, false, "True or False");
-  take("logit_bias", options.logit_bias, std::map<Token, float>(), "a dictionary from token ids to numbers");
-  take("cache_salt", options.cache_salt, std::string(), "a string");
-  if (const nb::object stop = value_of("stop"); nb::isinstance<nb::str>(stop))
-    options.stop = {as_text(stop, "stop")};
-  if (options.stop.empty())
-    take("stop", options.stop, std::vector<std::string>(), "a string or a list of strings");
-  if (const nb::object schema = value_of("json_schema"); !schema.is_none())
-    options.json_schema = as_json(schema);
-  for (const auto entry : given) {
-    const std::string name = as_text(entry.first, "a keyword");
-    if (std::ranges::count(known, name) == 0)
-      throw nb::type_error(
-          ("'" + name + "' is unknown; did you mean '" + std::string(base::nearest_name(name, known)) + "'?")
-              .c_str());
+std::string describe_options() {
+  std::string text;
+  for (const options::AnyOption& option : options::kTable.all()) {
+    std::vector<std::string> names;
+    for (const options::Key& key : options::keys_of(option.about)) names.push_back(key.name);
+    text += fmt::format("{}\n    {}\n", fmt::join(names, ", "), options::help_line(option));
   }
-  return options;
+  return text;
+}
+
+GenerateOptions to_generate_options(const nb::kwargs& given) {
+  GenerateOptions result;
+  Keywords keywords(given);
+  options::for_each_sampling_option([&]<class Number>(const options::SamplingOption<Number>& option) {
+    result.sampling.*option.field = keywords.find<Number>(option.key);
+  });
+  const auto read = [&]<class Value>(std::string_view name, Value& target, const char* expected) {
+    if (std::optional<Value> value = keywords.find<Value>(name, expected)) target = std::move(*value);
+  };
+  result.max_tokens = keywords.find<int>("max_tokens");
+  read("top_logprobs", result.top_logprobs, expected_number<int>());
+  read("ignore_end_tokens", result.ignore_end_tokens, "True or False");
+  read("dense", result.dense, "True or False");
+  read("logit_bias", result.logit_bias, "a dictionary from token ids to numbers");
+  read("cache_salt", result.cache_salt, "a string");
+  if (const nb::object stop = keywords.find("stop"); nb::isinstance<nb::str>(stop)) {
+    result.stop = {as_text(stop, "stop")};
+  } else {
+    read("stop", result.stop, "a string or a list of strings");
+  }
+  if (const nb::object schema = keywords.find("json_schema"); !schema.is_none())
+    result.json_schema = as_json(schema);
+  keywords.refuse_unread();
+  return result;
 }
 
 Chat to_chat(const nb::iterable& messages, nb::handle tools, bool add_generation_prompt,

@@ -3,24 +3,31 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <chrono>
 #include <vector>
 
 #include "octavo/engine.h"
 
-// Python's arguments as the API's, and the API's floats as NumPy's. All of it needs the GIL.
+// Converts Python's arguments for the C++ API, and its floats for NumPy. Every function needs the GIL.
 namespace octavo::python {
 
 namespace nb = nanobind;
 
 using Array = nb::ndarray<nb::numpy, float>;
 
-// An extent of 0 in `shape` may only come with no values.
+// A long call looks for Ctrl-C this often. Taking the GIL at every step would be slow beside a busy thread.
+inline constexpr std::chrono::milliseconds kSignalCheckInterval{50};
+
+// The product of `shape` must be the number of values.
 Array to_array(std::vector<float> values, std::initializer_list<std::size_t> shape);
 
 std::string to_path(nb::handle path);
 
-// Calls with these options notice Ctrl-C between their steps, and while they download.
+// Adds callbacks that look for Ctrl-C between steps and during downloads, and that pass warnings to Python.
 Options to_options(const nb::kwargs& given);
+
+// Each option's keys and help, for a docstring.
+std::string describe_options();
 
 GenerateOptions to_generate_options(const nb::kwargs& given);
 
@@ -28,7 +35,7 @@ GenerateOptions to_generate_options(const nb::kwargs& given);
 Chat to_chat(const nb::iterable& messages, nb::handle tools, bool add_generation_prompt,
              const nb::kwargs& variables);
 
-// A string as it is, a list of messages through the chat template, or token ids.
+// A prompt is plain text, a list of messages for the chat template, or token ids.
 std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer);
 
 }  // namespace octavo::python

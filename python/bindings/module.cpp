@@ -26,10 +26,10 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-// Python's threads could reach one sequence together, and a stream has it for long. The second user gets an
-// error.
+// A sequence that one thread or stream can hold at a time. A second user gets an error rather than a wait,
+// since an open stream may hold it indefinitely.
 struct GuardedSequence {
-  using Hold = std::shared_ptr<Sequence>;
+  using Hold = std::shared_ptr<Sequence>;  // Destroying the last copy releases the sequence.
 
   GuardedSequence(Sequence own, Tokenizer tokenizer, std::size_t hidden_size, std::size_t vocabulary_size)
       : state(std::make_shared<State>(std::move(own))),
@@ -72,7 +72,7 @@ struct LoadedEngine {
 
   Tokens prompt(nb::handle given) const { return to_prompt(given, engine->tokenizer()); }
 
-  std::shared_ptr<Engine> engine;  // a stream's thread keeps it too
+  std::shared_ptr<Engine> engine;  // Shared with the threads of open streams.
   std::size_t hidden_size;
 };
 
@@ -82,18 +82,43 @@ std::vector<std::pair<Token, float>> as_pairs(std::span<const Alternative> alter
   return pairs;
 }
 
+const char* name_of(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::invalid_argument:
+      return "invalid_argument";
+    case Error::Kind::invalid_input:
+      return "invalid_input";
+    case Error::Kind::context_exceeded:
+      return "context_exceeded";
+    case Error::Kind::bad_file:
+      return "bad_file";
+    case Error::Kind::io:
+      return "io";
+    case Error::Kind::network:
+      return "network";
+    case Error::Kind::out_of_memory:
+      return "out_of_memory";
+    case Error::Kind::internal:
+      break;
+  }
+  return "internal";
+}
+
+const char* name_of(FinishReason reason) {
+  if (reason == FinishReason::stop) return "stop";
+  return reason == FinishReason::length ? "length" : "cancelled";
+}
+
 void bind_errors(nb::module_& module) {
   const nb::handle type = PyErr_NewException("octavo.Error", PyExc_RuntimeError, nullptr);
   module.attr("Error") = type;
   const auto translate = [](const std::exception_ptr& thrown, void* payload) {
-    constexpr std::array kKinds{"invalid_argument", "invalid_input", "context_exceeded", "bad_file", "io",
-                                "network",          "out_of_memory", "internal"};
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
       const nb::handle own = static_cast<PyObject*>(payload);
       const nb::object raised = own(nb::bytes(error.what()).attr("decode")("utf-8", "replace"));
-      raised.attr("kind") = kKinds[static_cast<int>(error.kind())];
+      raised.attr("kind") = name_of(error.kind());
       PyErr_SetObject(own.ptr(), raised.ptr());
     }
   };
@@ -118,20 +143,17 @@ void bind_results(nb::module_& module) {
       .def_ro("decode_ms", &Generation::decode_ms)
       .def_ro("density", &Generation::density)
       .def_prop_ro("drafted_tokens", [](const Generation& answer) { return answer.draft.accepted; })
-      .def_prop_ro("finish_reason",
+      .def_prop_ro("finish_reason", [](const Generation& answer) { return name_of(answer.finish_reason); })
+      .def_prop_ro("alternatives",
                    [](const Generation& answer) {
-                     return std::array{"stop", "length", "cancelled"}[static_cast<int>(answer.finish_reason)];
+                     std::vector<std::vector<std::pair<Token, float>>> rows;
+                     const std::size_t per_token =
+                         answer.alternatives.size() / std::max<std::size_t>(answer.tokens.size(), 1);
+                     while (rows.size() < answer.tokens.size())
+                       rows.push_back(as_pairs(
+                           std::span(answer.alternatives).subspan(rows.size() * per_token, per_token)));
+                     return rows;
                    })
-      .def_prop_ro(
-          "alternatives",
-          [](const Generation& answer) {
-            std::vector<std::vector<std::pair<Token, float>>> rows;
-            const std::size_t each =
-                answer.alternatives.size() / std::max<std::size_t>(answer.tokens.size(), 1);
-            while (rows.size() < answer.tokens.size())
-              rows.push_back(as_pairs(std::span(answer.alternatives).subspan(rows.size() * each, each)));
-            return rows;
-          })
       .def("__str__", [](const Generation& answer) { return answer.text; })
       .def("__repr__", [](const Generation& answer) {
         return nb::str("<Generation of {} tokens: {!r}>").format(answer.tokens.size(), answer.text);
@@ -160,9 +182,9 @@ void construct(Loaded* self, nb::handle model, const nb::kwargs& given) {
 
 void bind_tokenizer(nb::module_& module) {
   const auto of_chat = [](auto method) {
-    return [method](const Tokenizer& tokenizer, const nb::iterable& messages, nb::handle tools, bool opens,
-                    const nb::kwargs& variables) {
-      const Chat chat = to_chat(messages, tools, opens, variables);
+    return [method](const Tokenizer& tokenizer, const nb::iterable& messages, nb::handle tools,
+                    bool add_generation_prompt, const nb::kwargs& variables) {
+      const Chat chat = to_chat(messages, tools, add_generation_prompt, variables);
       return without_gil([&] { return (tokenizer.*method)(chat); });
     };
   };
@@ -282,7 +304,12 @@ void bind_engine(nb::module_& module) {
     const GenerateOptions options = to_generate_options(given);
     return without_gil([&] { return self.engine->generate_many(tokens, samples, options); });
   };
-  nb::class_<LoadedEngine>(module, "Engine")
+  const std::string doc =
+      "A loaded model and its KV cache. Its keywords are below, with their defaults in brackets. Give a "
+      "stage's "
+      "keys as a dictionary: prefill={\"chunk\": 512}.\n\n" +
+      describe_options();
+  nb::class_<LoadedEngine>(module, "Engine", doc.c_str())
       .def("__init__", &construct<LoadedEngine>, "model"_a, "options"_a)
       .def_prop_ro("tokenizer", [](Self self) { return self.engine->tokenizer(); })
       .def_prop_ro("context", [](Self self) { return self.engine->context(); })
@@ -345,7 +372,7 @@ void bind_engine(nb::module_& module) {
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   namespace python = octavo::python;
-  nanobind::set_leak_warnings(false);  // objects that are alive at exit are no fault
+  nanobind::set_leak_warnings(false);  // A program may well exit with an engine still alive.
   module.attr("__version__") = OCTAVO_VERSION;
   python::bind_errors(module);
   python::bind_results(module);

@@ -1,12 +1,10 @@
 #include "stream.h"
 
-#include <nanobind/nanobind.h>
-
 #include <utility>
 
-namespace octavo::python {
+#include "conversions.h"
 
-namespace nb = nanobind;
+namespace octavo::python {
 
 Stream::Stream(Generate generate, GenerateOptions options, OnEnd on_end) : on_end_(std::move(on_end)) {
   options.on_piece = [this](const Piece& piece) {
@@ -36,8 +34,7 @@ std::optional<OwnedPiece> Stream::next() {
     {
       const nb::gil_scoped_release released;
       std::unique_lock guard(mutex_);
-      changed_.wait_for(guard, std::chrono::milliseconds(50),
-                        [this] { return has_ended_ || !pieces_.empty(); });
+      changed_.wait_for(guard, kSignalCheckInterval, [this] { return has_ended_ || !pieces_.empty(); });
       if (!pieces_.empty()) {
         OwnedPiece piece = std::move(pieces_.front());
         pieces_.pop_front();

@@ -9,7 +9,7 @@
 
 namespace octavo::python {
 
-// A Piece that owns its parts.
+// A copy of a Piece that outlives the callback.
 struct OwnedPiece {
   Token token;
   float logprob;
@@ -17,21 +17,22 @@ struct OwnedPiece {
   std::vector<Alternative> alternatives;
 };
 
-// An answer as an iterator. A thread of its own runs the request, and needs no GIL for that. The calls are
-// made with the GIL held.
+// An iterator over an answer's tokens. The request runs on a thread of its own, without the GIL. The caller
+// of any method must hold the GIL.
 class Stream {
  public:
   using Generate = std::function<Generation(const GenerateOptions&)>;
-  using OnEnd = std::function<void(int taken)>;  // told how many pieces were taken, when the thread has ended
+  // Called after the thread has ended, with the number of pieces that next() returned.
+  using OnEnd = std::function<void(int taken)>;
 
   Stream(Generate generate, GenerateOptions options, OnEnd on_end = {});
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream() { close(); }
 
-  std::optional<OwnedPiece> next();  // nothing at the end
+  std::optional<OwnedPiece> next();  // Returns nothing after the last piece.
   void close() noexcept;
-  const Generation& result();  // takes all the pieces that are left
+  const Generation& result();  // Waits for the end, and counts the remaining pieces as taken.
 
  private:
   std::mutex mutex_;

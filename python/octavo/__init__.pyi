@@ -16,7 +16,7 @@ _Objects: TypeAlias = list[dict[str, Any]]
 _Prompt: TypeAlias = str | _Objects | _Numbers
 
 class _GenerateOptions(TypedDict, total=False):
-    """What is left out, or None, takes the model's default."""
+    """A keyword that is left out, or None, takes the model's default."""
 
     max_tokens: int | None
     temperature: float | None
@@ -63,7 +63,7 @@ class Generation:
     def text(self) -> str: ...
     @property
     def tokens(self) -> list[int]:
-        """With the end token, if one came."""
+        """The generated tokens, including the end token if there is one."""
     @property
     def logprobs(self) -> list[float]: ...
     @property
@@ -93,14 +93,14 @@ class Stream:
     def __exit__(self, *exception: object) -> None: ...
     def close(self) -> None: ...
     def result(self) -> Generation:
-        """Waits for the end."""
+        """Waits for the answer to end, and returns all of it."""
 
 class Tokenizer:
     def __init__(self, model: _Path, **options: object) -> None: ...
     def encode(self, text: str) -> list[int]:
-        """Adds nothing. A special token's name becomes that token."""
+        """Adds no BOS. A special token's name in the text becomes that token."""
     def encode_prompt(self, text: str) -> list[int]:
-        """With the tokens that the model expects around plain text, such as BOS."""
+        """Adds the tokens that the model expects around plain text, such as BOS."""
     def decode(self, tokens: _Numbers) -> str: ...
     def encode_chat(
         self,
@@ -119,21 +119,21 @@ class Tokenizer:
     ) -> str: ...
 
 class Sequence:
-    """Tokens and their place in an engine's cache. One thread or stream uses it at a time."""
+    """Tokens and their KV in an engine's cache. One thread or stream uses it at a time."""
 
     def __len__(self) -> int: ...
     @property
     def tokens(self) -> list[int]: ...
     @overload
     def append(self, tokens: str | _Numbers) -> None:
-        """A text gets no BOS."""
+        """Runs the model on the tokens. A text is encoded without BOS."""
     @overload
     def append(self, tokens: str | _Numbers, layers: _Numbers) -> _Floats:
         """Also returns the new tokens' features."""
     def logits(self) -> _Floats:
-        """For the token after the last."""
+        """The logits of the next token."""
     def features(self, layers: _Numbers, first: int = 0) -> _Floats:
-        """[tokens from `first`, layers, hidden size]. Layer l stands for that layer's input."""
+        """The hidden states that enter the given layers, as [tokens from `first`, layers, hidden size]."""
     def generate(self, **options: Unpack[_GenerateOptions]) -> Generation: ...
     def stream(self, **options: Unpack[_GenerateOptions]) -> Stream:
         """The sequence keeps the tokens that were taken from the stream."""
@@ -141,17 +141,17 @@ class Sequence:
     def rewind(self, size: int) -> None: ...
     def reset(self) -> None: ...
     def append_tree(self, tokens: _Numbers, parents: _Numbers) -> _Floats:
-        """[tokens, vocabulary]. A parent is an earlier candidate, or -1 for the sequence's end."""
+        """Returns logits as [tokens, vocabulary]. A parent is an earlier index, or -1 for the root."""
     def accept(self, path: _Numbers) -> None: ...
     def reorder(self, sources: _Numbers, destinations: _Numbers) -> None: ...
     def save(self, path: _Path) -> None: ...
     def load(self, path: _Path) -> None: ...
 
 class Engine:
-    """A loaded model and its cache. Any number of threads may call it at once."""
+    """A loaded model and its KV cache. Any number of threads may call it at once."""
 
     def __init__(self, model: _Path, **options: object) -> None:
-        """`model` is a folder, a GGUF file or a hub name. The options are those of docs/options.md."""
+        """`model` is a folder, a GGUF file or a hub name. `help(Engine)` lists the options."""
     @property
     def tokenizer(self) -> Tokenizer: ...
     @property

@@ -9,38 +9,47 @@
 
 namespace octavo::cli {
 
-inline constexpr const char* kDefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
+inline constexpr int kDefaultPerplexityWindow = 512;
+inline constexpr double kDefaultWritingShare = 0.45;  // Of train-head's minutes.
 
-// The command line. Each command reads the fields that it has flags for.
+// The parsed command line. Each command reads the fields that it has flags for.
 struct Arguments {
-  std::string command;
-  std::string model = kDefaultModel;
+  void (*command)(const Arguments&) = nullptr;
+  std::string model = "HuggingFaceTB/SmolLM2-360M-Instruct";
   Options options;
   GenerateOptions generate;
   server::Settings server;
 
-  std::optional<std::string> text;  // given on the command line
-  std::optional<std::string> file;  // "-" is standard input
+  std::optional<std::string> text;  // The input, if it is on the command line.
+  std::optional<std::string> file;  // The input's file, or "-" for standard input.
   std::optional<std::string> system;
   std::optional<std::string> tools_file;
-  std::optional<std::string> json_schema;  // the schema itself, or its file
-  std::vector<std::string> names;          // of hub models
+  std::optional<std::string> json_schema;  // The schema itself, or its file.
+  std::vector<std::string> hub_names;
   bool raw = false;
   bool json = false;
 
-  std::optional<int> window, windows;  // perplexity
-  int prompt_tokens = 512;             // bench, like the rest
-  int generated_tokens = 128;
-  int depth = 0;
-  int repetitions = 3;
+  struct Perplexity {
+    std::optional<int> window_tokens, max_windows;
+  } perplexity;
 
-  std::string output;  // train-head, like the rest; `file` holds its prompts
-  double minutes = 60;
-  std::optional<double> writing_minutes;
-  std::string python = "python3";
+  struct Bench {
+    int prompt_tokens = 512;
+    int generated_tokens = 128;
+    int depth = 0;
+    int repetitions = 3;
+  } bench;
+
+  struct TrainHead {
+    std::string output;
+    std::optional<std::string> prompts_file;
+    double minutes = 60;
+    std::optional<double> writing_minutes;
+    std::string python = "python3";
+  } train_head;
 };
 
-// Empty if it only asked for help or the version, which are then printed. Wrong usage is invalid_argument.
+// Returns nothing after printing the help or the version. Wrong usage is an invalid_argument.
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
 
 }  // namespace octavo::cli

@@ -19,6 +19,10 @@ constexpr std::string_view kHelp =
     "/exit       leave, as Ctrl-D does\n"
     "End a line with \\ to go on in the next. Start with // to send a leading /. Ctrl-C stops an answer.";
 
+// A turn needs room for its answer: this many tokens, or this fraction of a small context.
+constexpr int kAnswerRoomTokens = 64;
+constexpr int kAnswerRoomDivisor = 8;
+
 class Conversation {
  public:
   explicit Conversation(const Arguments& arguments)
@@ -30,18 +34,18 @@ class Conversation {
     if (arguments.system) messages_.push_back({"system", *arguments.system});
   }
 
-  void hold() {
+  void run() {
     if (lines_.is_terminal()) note("Type a message, or /help. Ctrl-D leaves.");
     while (const std::optional<std::string> line = read_message()) {
       if (*line == "/exit" || *line == "/quit") return;
       try {
         if (line->starts_with('/') && !line->starts_with("//")) {
-          obey(*line);
+          run_command(*line);
         } else if (line->find_first_not_of(" \t\n") != line->npos) {
           ask(messages_, base::decode_text(line->substr(line->starts_with("//") ? 1 : 0), "the message"));
         }
       } catch (const Error& error) {
-        // A person can go on after a mistake. A script's later lines would no longer mean what it meant.
+        // A person can go on after an error, but a script's later lines would depend on the failed one.
         if (!lines_.is_terminal() || error.kind() == ErrorKind::invalid_argument) throw;
         note(std::string("octavo: ") + error.what());
       }
@@ -60,14 +64,15 @@ class Conversation {
     return message;
   }
 
-  void obey(const std::string& line) {
+  void run_command(const std::string& line) {
     const std::string command = line.substr(0, line.find(' '));
     std::string file = line.substr(std::min(line.find_first_not_of(' ', command.size()), line.size()));
     file.erase(file.find_last_not_of(' ') + 1);
     const bool takes_file = command == "/save" || command == "/load";
     if (takes_file && file.empty())
       fail(ErrorKind::invalid_input, "{0} needs a file, as in: {0} chat.json", command);
-    if (takes_file) return command == "/save" ? save(file) : load(file);
+    if (command == "/save") return save(file);
+    if (command == "/load") return load(file);
     if (line == "/help") return note(kHelp);
     if (command == "/clear" && file.empty()) {
       messages_.erase(std::ranges::find(messages_, "user", &Message::role), messages_.end());
@@ -88,19 +93,20 @@ class Conversation {
     note("The last question and its answer are taken back.");
   }
 
-  std::vector<Token> encode(const Messages& messages, bool for_answer = true) const {
-    return engine_.tokenizer().encode_chat({.messages = messages, .add_generation_prompt = for_answer});
+  std::vector<Token> encode_prompt(const Messages& messages) const {
+    return engine_.tokenizer().encode_chat({.messages = messages, .add_generation_prompt = true});
   }
 
-  // Returns false if the context is full and the user keeps the conversation as it is.
+  // Offers to drop the oldest turns if the context is full. Returns false if the user declines.
   bool make_room(Messages& messages) {
-    const auto used = [&] { return static_cast<int>(encode(messages).size()); };
+    const auto used = [&] { return static_cast<int>(encode_prompt(messages).size()); };
     const int context = engine_.context();
     const int before = used();
-    if (before + std::min(options_.max_tokens.value_or(context), std::min(context / 8, 64)) < context)
-      return true;
+    const int answer_room =
+        std::min({options_.max_tokens.value_or(context), context / kAnswerRoomDivisor, kAnswerRoomTokens});
+    if (before + answer_room < context) return true;
 
-    // Dropping recomputes all that is kept, so it frees enough for several turns.
+    // After a drop, the KV of all that is kept must be recomputed. Freeing half the context makes that rare.
     int dropped = 0;
     for (; used() > context / 2; ++dropped) {
       const auto first = std::ranges::find(messages, "user", &Message::role);
@@ -108,7 +114,8 @@ class Conversation {
       if (second == messages.end()) break;
       messages.erase(first, second);
     }
-    if (dropped == 0 || used() >= context) return true;  // it fits as it is, or generating says why not
+    // Dropping cannot help here. Either the prompt fits as it is, or generate() reports that it does not.
+    if (dropped == 0 || used() >= context) return true;
     note(fmt::format("The context is full: the conversation has {} of {} tokens.", before, context));
     const std::string question =
         fmt::format("Drop the oldest {} turn{}? [y/N] ", dropped, dropped > 1 ? "s" : "");
@@ -133,7 +140,7 @@ class Conversation {
       print_answer(piece.text);
       printed += piece.text.size();
     };
-    const Generation answer = engine_.generate(encode(messages), options);
+    const Generation answer = engine_.generate(encode_prompt(messages), options);
     progress.clear();
     print_answer(answer.text.substr(printed) + "\n");
     if (answer.finish_reason == FinishReason::cancelled) note("Stopped.");
@@ -149,7 +156,9 @@ class Conversation {
   void save(const std::string& file) {
     save_conversation(file, messages_);
     Sequence sequence = engine_.sequence();
-    std::vector<Token> tokens = messages_.empty() ? std::vector<Token>() : encode(messages_, false);
+    std::vector<Token> tokens;
+    if (!messages_.empty())
+      tokens = engine_.tokenizer().encode_chat({.messages = messages_, .add_generation_prompt = false});
     tokens.resize(std::min<std::size_t>(tokens.size(), engine_.context()));
     sequence.append(tokens);
     sequence.save(file + ".kv");
@@ -159,14 +168,14 @@ class Conversation {
   void load(const std::string& file) {
     messages_ = load_conversation(file);
     try {
-      engine_.sequence().load(file + ".kv");  // its pages stay behind as a cached prefix
+      engine_.sequence().load(file + ".kv");  // Its pages outlive the sequence, as a cached prefix.
     } catch (const Error& error) {
       note(fmt::format("The conversation will be computed again: {}", error.what()));
     }
     note(fmt::format("Loaded {} messages from {}.", messages_.size(), file));
   }
 
-  Engine engine_;  // before the reader, so that Ctrl-C still ends a download
+  Engine engine_;  // Loads before lines_ takes over Ctrl-C, so that Ctrl-C can end a download.
   LineReader lines_;
   GenerateOptions options_;
   Messages messages_;
@@ -174,6 +183,6 @@ class Conversation {
 
 }  // namespace
 
-void chat(const Arguments& arguments) { Conversation(arguments).hold(); }
+void chat(const Arguments& arguments) { Conversation(arguments).run(); }
 
 }  // namespace octavo::cli

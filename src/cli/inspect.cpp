@@ -10,6 +10,9 @@
 namespace octavo::cli {
 namespace {
 
+constexpr int kValueColumn = 21;
+constexpr int kIndentWidth = 2;
+
 void print_fields(const formats::OrderedJson& object, int indent) {
   for (const auto& item : object.items()) {
     const formats::OrderedJson& value = item.value();
@@ -17,12 +20,12 @@ void print_fields(const formats::OrderedJson& object, int indent) {
     if (value.is_object() || holds_objects) {
       print(fmt::format("{:{}}{}\n", "", indent, item.key()));
       for (const auto& inner : holds_objects ? value : formats::OrderedJson::array({value}))
-        print_fields(inner, indent + 2);
+        print_fields(inner, indent + kIndentWidth);
       continue;
     }
     std::string text = value.is_string() ? value.get<std::string>() : value.dump();
     if (item.key().ends_with("_bytes")) text += fmt::format(" ({})", base::format_bytes(value));
-    print(fmt::format("{:{}}{:{}} {}\n", "", indent, item.key(), 21 - indent, text));
+    print(fmt::format("{:{}}{:{}} {}\n", "", indent, item.key(), kValueColumn - indent, text));
   }
 }
 

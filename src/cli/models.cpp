@@ -11,7 +11,7 @@
 namespace octavo::cli {
 
 void pull(const Arguments& arguments) {
-  for (const std::string& name : arguments.names) {
+  for (const std::string& name : arguments.hub_names) {
     Progress progress;
     print(pull_model(name, show_downloads(progress)).string() + "\n");
   }
@@ -29,7 +29,7 @@ void list(const Arguments& arguments) {
 }
 
 void remove(const Arguments& arguments) {
-  for (const std::string& name : arguments.names) {
+  for (const std::string& name : arguments.hub_names) {
     note(fmt::format("removed {}, which frees {}", name, base::format_bytes(remove_model(name))));
   }
 }

@@ -21,6 +21,7 @@ Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   return chat;
 }
 
+// A chat template that renders the same text with and without the tools would drop them silently.
 void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
   if (chat.tools.empty()) return;
   const std::string with_tools = tokenizer.render_chat(chat);
@@ -28,7 +29,7 @@ void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
   try {
     if (tokenizer.render_chat(chat) != with_tools) return;
   } catch (const Error&) {
-    return;  // it cannot do without them
+    return;  // A template that fails without tools does use them.
   }
   fail(ErrorKind::invalid_input,
        "the chat template has no place for tools; give one that has with --chat-template-file");

@@ -8,7 +8,7 @@
 namespace octavo::cli {
 namespace {
 
-// Clients see it, so a model on disk goes by its own name, without its folders.
+// The model's name for clients. A local model's parent folders are left out, since they are private.
 std::string served_name(const std::string& model) {
   std::error_code error;
   const std::filesystem::path path = std::filesystem::absolute(model, error).lexically_normal();

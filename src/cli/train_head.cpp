@@ -4,35 +4,39 @@
 #include "base/os/process.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "options/reader.h"
+#include "options/table.h"
 #include "training/writing.h"
 
 namespace octavo::cli {
 namespace {
 
-constexpr double kWritingShare = 0.45;
 constexpr double kMaxMinutes = 1e6;
-// Without the working folder, so that no file there is taken for a module.
+constexpr double kSecondsPerMinute = 60;
+// Checks the trainer's imports. It drops the working folder from the path, so that no file there is imported.
 constexpr const char* kImports =
     "import sys; sys.path = [p for p in sys.path if p]; import numpy, safetensors, torch";
 
 }  // namespace
 
 void train_head(const Arguments& arguments) {
-  const double writing = arguments.writing_minutes.value_or(arguments.minutes * kWritingShare);
-  if (!(writing < arguments.minutes && arguments.minutes <= kMaxMinutes)) {
+  const Arguments::TrainHead& given = arguments.train_head;
+  const double writing = given.writing_minutes.value_or(given.minutes * kDefaultWritingShare);
+  if (!(writing < given.minutes && given.minutes <= kMaxMinutes)) {
     fail(ErrorKind::invalid_argument, "--minutes is {}, but must be above the {} for writing, and at most {}",
-         arguments.minutes, writing, kMaxMinutes);
+         given.minutes, writing, kMaxMinutes);
   }
-  if (arguments.output.empty()) fail(ErrorKind::invalid_argument, "--output is empty; name a folder");
-  if (!base::succeeds({arguments.python, "-c", kImports})) {
+  if (given.output.empty()) fail(ErrorKind::invalid_argument, "--output is empty; name a folder");
+  if (!base::succeeds({given.python, "-c", kImports})) {
     fail(ErrorKind::io,
          "training needs a Python with PyTorch, and '{}' is none; run 'pip install torch numpy safetensors' "
          "in a virtual environment, and give its python with --python",
-         arguments.python);
+         given.python);
   }
 
   Progress progress;
-  training::Plan plan{arguments.model, arguments.options, arguments.file, arguments.output, writing * 60};
+  training::Plan plan{arguments.model, arguments.options, given.prompts_file, given.output,
+                      writing * kSecondsPerMinute};
   plan.options.on_download = show_downloads(progress);
   plan.options.on_warning = [](const std::string& text) { note("octavo: warning: " + text); };
   plan.on_progress = [&](double seconds, std::uint64_t tokens) {
@@ -42,12 +46,11 @@ void train_head(const Arguments& arguments) {
   const std::filesystem::path trainer = training::write_training_data(plan);
   progress.clear();
 
-  std::vector<std::string> command{arguments.python, "-B", trainer.string(), "--folder=" + arguments.output,
-                                   fmt::format("--seconds={}", (arguments.minutes - writing) * 60)};
-  if (const auto threads = arguments.options.values.find("threads");
-      threads != arguments.options.values.end()) {
-    command.push_back("--threads=" + threads->second);
-  }
+  std::vector<std::string> command{
+      given.python, "-B", trainer.string(), "--folder=" + given.output,
+      fmt::format("--seconds={}", (given.minutes - writing) * kSecondsPerMinute)};
+  if (const auto threads = options::Reader(arguments.options.values).find(options::kTable.threads))
+    command.push_back(fmt::format("--threads={}", *threads));
   base::become(command);
 }
 

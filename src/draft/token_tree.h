@@ -5,11 +5,11 @@
 
 #include "draft/calibration.h"
 #include "octavo/token.h"
+#include "options/table.h"
 
 namespace octavo::draft {
 
-inline constexpr int kMaxDraftTokens =
-    63;                               // With their root, these fill the default 64 rows of a decoding step.
+using options::kMaxDraftTokens;
 inline constexpr int kDraftTopK = 4;  // Continuations that a model proposes for each tree node.
 
 struct Candidate {

@@ -9,7 +9,7 @@ namespace octavo::draft {
 
 struct TreeShape {
   std::optional<int> tokens;  // If this is set, nothing is tuned, and the drafts depend on the text alone.
-  int depth = 16;
+  int depth = options::kTable.draft_depth.default_value();
 };
 
 // Decides how much to draft, for all of an engine's answers. A candidate is verified if the probability that

@@ -5,9 +5,12 @@
 #include <limits>
 
 #include "base/fail.h"
+#include "options/sampling.h"
 
 namespace octavo::sampling {
 namespace {
+
+constexpr float kMaxLogitBias = 100;
 
 // A token is never sampled if its log probability is this far below the best one's. A million such tokens
 // together have a probability of 1e-7.
@@ -26,16 +29,6 @@ double uniform(std::uint64_t seed, int sample, int position) {
   return static_cast<double>(scramble(scramble(scramble(seed) + sample) + position) >> 11U) * 0x1p-53;
 }
 
-template <class T>
-void assign_in_range(const std::optional<T>& given, T& target, std::string_view name, double minimum,
-                     double maximum) {
-  if (!given) return;
-  if (!(*given >= static_cast<T>(minimum) && *given <= static_cast<T>(maximum))) {
-    fail(ErrorKind::invalid_argument, "{} is {}, but must be from {} to {}", name, *given, minimum, maximum);
-  }
-  target = *given;
-}
-
 constexpr auto kMoreLikely = [](const auto& a, const auto& b) {
   return a.value > b.value || (a.value == b.value && a.token < b.token);
 };
@@ -43,13 +36,14 @@ constexpr auto kMoreLikely = [](const auto& a, const auto& b) {
 }  // namespace
 
 Parameters resolve(const Sampling& given, Parameters defaults) {
-  assign_in_range(given.temperature, defaults.temperature, "temperature", 0, 1000);
-  assign_in_range(given.top_k, defaults.top_k, "top_k", 0, std::numeric_limits<int>::max());
-  assign_in_range(given.top_p, defaults.top_p, "top_p", 0, 1);
-  assign_in_range(given.min_p, defaults.min_p, "min_p", 0, 1);
-  assign_in_range(given.repetition_penalty, defaults.repetition_penalty, "repetition_penalty", 0.001, 1000);
-  assign_in_range(given.presence_penalty, defaults.presence_penalty, "presence_penalty", -1000, 1000);
-  assign_in_range(given.frequency_penalty, defaults.frequency_penalty, "frequency_penalty", -1000, 1000);
+  options::check_sampling(given);
+  defaults.temperature = given.temperature.value_or(defaults.temperature);
+  defaults.top_k = given.top_k.value_or(defaults.top_k);
+  defaults.top_p = given.top_p.value_or(defaults.top_p);
+  defaults.min_p = given.min_p.value_or(defaults.min_p);
+  defaults.repetition_penalty = given.repetition_penalty.value_or(defaults.repetition_penalty);
+  defaults.presence_penalty = given.presence_penalty.value_or(defaults.presence_penalty);
+  defaults.frequency_penalty = given.frequency_penalty.value_or(defaults.frequency_penalty);
   defaults.seed = given.seed.value_or(defaults.seed);
   return defaults;
 }
@@ -62,7 +56,10 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
       fail(ErrorKind::invalid_argument, "logit_bias names token {}, but the model's are 0 to {}", token,
            vocabulary_size - 1);
     }
-    assign_in_range<float>(value, bias_.emplace_back(Candidate{0, token}).value, "a logit_bias", -100, 100);
+    if (!(std::abs(value) <= kMaxLogitBias))
+      fail(ErrorKind::invalid_argument, "a logit_bias is {0}, but must be from -{1} to {1}", value,
+           kMaxLogitBias);
+    bias_.push_back({value, token});
   }
   adjusted_.reserve(vocabulary_size);
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);

@@ -85,7 +85,7 @@ def say(child, keys, reply):
 def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
     child = terminal(small_model, "--ignore-eos", "--temperature=0")
     child.delaybeforesend, pause = None, child.delaybeforesend
-    for _ in range(200):  # right behind other keys, while the editor is busy with those
+    for _ in range(200):  # Ctrl-C arrives while the editor is still handling the keys before it.
         child.send("dropped")
         child.sendintr()
         child.expect_exact("> ")

@@ -111,7 +111,7 @@ def test_the_default_threads_respect_affinity(octavo, tiny):
         (["hi", "-t", "0"], 2, "threads is '0'"),
         (["hi", "-n", "many"], 2, "--max-tokens is 'many'"),
         (["hi", "--seed", "-1"], 2, "--seed"),
-        (["hi", "--top-p", "2"], 2, "top_p is 2"),
+        (["hi", "--top-p", "2"], 2, "--top-p is '2', but must be a number from 0 to 1"),
         (["hi", "--stop", ""], 2, "stop"),
         (["hi", "--weights", "q5"], 2, "q8 or q4 or native"),
         (["hi", "--cache-memory", "lots"], 2, "a size such as"),
@@ -121,6 +121,7 @@ def test_the_default_threads_respect_affinity(octavo, tiny):
         (["hi", "--disk-cache-size", "1G"], 2, "without disk_cache"),
         (["hi", "--raw", "--system", "x"], 2, "excludes"),
         (["two", "words"], 2, "quotes"),
+        (["hi", "-f", "prompt.txt"], 2, "excludes"),
         ([""], 1, "the prompt is empty"),
         ([], 1, "the prompt is empty"),
         ([b"caf\xe9"], 1, "not UTF-8"),
@@ -141,7 +142,7 @@ def test_commands_and_models_that_do_not_exist(octavo, tmp_path):
     assert "--top-k" in octavo("run", "--help").out
 
 
-def test_a_full_context_and_a_full_disk_are_told(octavo, tiny):
+def test_a_full_context_and_a_full_disk_are_reported(octavo, tiny):
     assert "cut off" in octavo("run", "-m", tiny, "hi", "-c", 40, "--ignore-eos").err
     with open("/dev/full", "w") as full:
         assert "make room" in octavo("run", "-m", tiny, "hi", stdout=full, status=1).err

@@ -1,4 +1,4 @@
-"""The Python package, as it lies in the build folder, against the command and the C++ API."""
+"""Compares the Python package in the build folder with the octavo command and the C++ API."""
 
 import ast
 import json
@@ -87,7 +87,7 @@ def test_a_sequence_keeps_what_was_taken_from_its_stream(engine):
     assert sequence.tokens == [5, 6, *taken] == [5, 6, *expected[:5]]
 
 
-def test_the_other_calls(engine):
+def test_info_embeddings_schemas_logit_bias_and_rendering(engine):
     assert engine.info()["prefill"]["chunk"] == 8 and engine.vocabulary_size == len(tiny_models.PIECES)
     vectors = engine.embed(["a", [5, 6]], dimensions=8)
     assert vectors.shape == (2, 8) and np.allclose(np.linalg.norm(vectors, axis=1), 1)
@@ -106,14 +106,14 @@ def test_threads_share_an_engine_and_the_gil_is_free_meanwhile(engine):
         assert list(pool.map(answer, range(16))) == [answer(seed) for seed in range(16)]
         sequence = engine.sequence()
         working = pool.submit(sequence.append, [5, 6] * 5000)
-        with pytest.raises(package.Error, match="in use"):  # so this ran in the middle of that call
+        with pytest.raises(package.Error, match="in use"):  # Only possible if append released the GIL.
             while not working.done():
                 len(sequence)
 
 
 @pytest.mark.parametrize("call", ["append", "score", "embed", "generate", "stream"])
 def test_ctrl_c_ends_a_long_call_and_nothing_is_lost(engine, call):
-    long = [5, 6, 7] * 80000  # many minutes of work
+    long = [5, 6, 7] * 80000  # This would take many minutes.
     sequence = engine.sequence()
     sequence.append([9])
     before = sequence.logits()
@@ -124,7 +124,8 @@ def test_ctrl_c_ends_a_long_call_and_nothing_is_lost(engine, call):
         "generate": lambda: sequence.generate(ignore_end_tokens=True),
         "stream": lambda: list(engine.stream(long)),
     }
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    # A shell's background job starts with SIGINT ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         calls[call]()
@@ -151,11 +152,35 @@ def test_errors_name_their_cause(engine, model):
         package.Engine(model, context=2**19)
 
 
-def test_the_stubs_name_what_there_is(engine):
+@pytest.mark.parametrize(
+    "config", [{"PREFILL_CONFIG": {}}, {"threads": True}, {"generate": {"kv": None, "chunk": -1}}]
+)
+def test_keywords_follow_the_rules_of_a_config_file(octavo, model, tmp_path, config):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    expected = octavo("info", "-m", model, "--config", tmp_path / "config.json", status=2).err
+    with pytest.raises(package.Error) as caught:
+        package.Engine(model, **config)
+    assert f"octavo: {caught.value}\n" == expected
+
+
+def test_a_dictionary_that_contains_itself_is_refused(model):
+    endless = {}
+    endless["threads"] = endless
+    with pytest.raises(package.Error, match="prefill.threads must be a number or a string"):
+        package.Engine(model, prefill=endless)
+
+
+def test_the_docstring_lists_every_option(option_table):
+    for option in option_table["options"]:
+        assert f"\n{', '.join(option['keys'])}\n    {option['help']}" in package.Engine.__doc__
+
+
+def test_the_stubs_list_exactly_the_classes_methods_and_keywords(engine, option_table):
     stubs = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text())
     classes = {node.name: node.body for node in stubs.body if isinstance(node, ast.ClassDef)}
     options = [node.target.id for node in classes.pop("_GenerateOptions") if isinstance(node, ast.AnnAssign)]
     engine.generate("a", **dict.fromkeys(options) | {"max_tokens": 1})
+    assert set(option_table["sampling"]) <= set(options)
     assert {*classes, "__version__"} == set(package.__all__)
     for name, body in classes.items():
         methods = {node.name for node in body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"}

@@ -8,36 +8,37 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "base/thread_pool.h"
 #include "model/model.h"
+#include "options/table.h"
 
 namespace octavo::cpu {
 
-enum class WeightMode {
-  automatic,  // q8 for float matrices; quantised ones stay as stored
-  q8,
-  q4,
-  native,
-};
+using options::WeightMode;
+
+constexpr KvType to_kv_type(options::KvType type) {
+  if (type == options::KvType::f16) return KvType::f16;
+  return type == options::KvType::f32 ? KvType::f32 : KvType::q8;
+}
 
 // XAttention.
 struct SparseSettings {
-  int block = 64;  // a multiple of 16
-  int stride = 8;  // divides 16
-  float threshold = 0.9F;
+  int block = options::kTable.sparse_block.default_value();    // a multiple of 16
+  int stride = options::kTable.sparse_stride.default_value();  // divides 16
+  float threshold = options::kTable.sparse_threshold.default_value();
   bool as_published = false;
 };
 
 struct Settings {
-  WeightMode weights = WeightMode::automatic;
-  KvType kv = KvType::f16;
-  int page_tokens = 32;                  // a multiple of 16
-  std::string instruction_set = "auto";  // or one that this processor has
-  int prefill_threads = 1;               // for a batch with any prefill segment
+  WeightMode weights = options::kTable.weights.default_value();
+  KvType kv = to_kv_type(options::kTable.kv.default_value());
+  int page_tokens = options::kTable.page_tokens.default_value();  // a multiple of 16
+  std::string instruction_set{options::kTable.instruction_set.default_value()};
+  int prefill_threads = 1;  // for a batch with any prefill segment
   int generate_threads = 1;
   std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
   std::optional<SparseSettings> sparse;    // its block takes the place of page_tokens
   std::filesystem::path weight_cache;      // a folder, or empty
   std::uint64_t least_cached_bytes = 0;    // smaller weights are not worth a file
-  std::uint64_t weight_cache_size = std::uint64_t{32} << 30U;
+  std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
   std::function<void(const std::string&)> on_warning;
 };
 

@@ -7,27 +7,22 @@
 
 #include "base/os/system.h"
 #include "octavo/token.h"
+#include "options/table.h"
 
 namespace octavo::openvino {
 
 using Properties = std::map<std::string, std::string>;  // OpenVINO's own, by name
 
-enum class WeightMode {
-  automatic,  // q8, but Q4_0 stays as stored
-  q8,
-  q4,
-  native,
-  f16,
-  f32,
-};
+using options::KvType;  // Never q8.
+using options::WeightMode;
 
-enum class KvType { f16, f32 };
+inline constexpr auto kBackendKind = options::BackendKind::openvino;
 
 struct StageSettings {
-  std::string device = "CPU";
+  std::string device{options::kTable.device.default_value(kBackendKind)};
   int rows = 1;            // of its graphs; 0 fits them to each prompt
   bool one_graph = false;  // a tier is the whole model, and not attention alone
-  KvType kv = KvType::f16;
+  KvType kv = options::kTable.kv.default_value(kBackendKind);
   int threads = 1;
   bool amx = base::has_amx();
   std::optional<Properties> replacement;  // for the default properties
@@ -35,10 +30,10 @@ struct StageSettings {
 };
 
 struct Settings {
-  StageSettings prefill{.rows = 128}, generate;
-  WeightMode weights = WeightMode::automatic;
-  int page_tokens = 128;
-  Token pad_token = 0;
+  StageSettings prefill{.rows = options::kTable.chunk.default_value(kBackendKind)}, generate;
+  WeightMode weights = options::kTable.weights.default_value(kBackendKind);
+  int page_tokens = options::kTable.page_tokens.default_value(kBackendKind);
+  Token pad_token = options::kTable.pad_token_id.default_value(kBackendKind);
   std::filesystem::path cache_dir;  // empty for none
 };
 

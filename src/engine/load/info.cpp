@@ -46,7 +46,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"rope", spec.rope.kind},
                    {"sliding_window", std::ranges::max(spec.windows)},
                    {"chat_template", has_chat_template},
-                   {"pooling", model::kPoolingNames[static_cast<int>(runtime.pooling().kind)]},
+                   {"pooling", options::kTable.pooling.type.name_of(runtime.pooling().kind)},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
   if (spec.experts.count > 0)
     info["model"]["experts"] = {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "engine/load/option_reader.h"
 #include "engine/load/settings.h"
+#include "options/reader.h"
 
 namespace octavo::engine {
 
-// Fills settings.openvino, and whatever else that backend's options decide. The common ones are read already.
-void read_openvino_options(const OptionReader& reader, Settings& settings);
+// Fills in settings.openvino and the stages' chunks. The options of both backends must have been read.
+void read_openvino_options(const options::Reader& reader, Settings& settings);
 
 }  // namespace octavo::engine

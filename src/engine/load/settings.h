@@ -9,37 +9,38 @@
 #include "draft/tuner.h"
 #include "model/pooling.h"
 #include "octavo/options.h"
+#include "options/table.h"
 
 namespace octavo::engine {
 
 struct StageSettings {
   int threads = 1;
-  int chunk = 0;  // the most rows in a step; 0 is no limit
+  int chunk = 0;  // The most rows in a step; 0 is no limit.
 };
 
-// Which rows of a prompt attend sparsely, if the backend can.
+// Which tokens of a prompt stay dense when sparse attention is on.
 struct SparsePrompts {
-  int least_tokens = 2048;  // a shorter prompt would gain too little
-  int dense_tail = 128;
+  int least_tokens = options::kTable.sparse_min_prompt.default_value();  // A shorter prompt stays dense.
+  int dense_tail = options::kTable.sparse_tail.default_value();          // So do this many at a prompt's end.
 };
 
-// Options, checked. What is unset depends on the model.
+// The checked options, with their defaults filled in. A field that is unset depends on the model.
 struct Settings {
-  explicit Settings(const Options& options);
+  explicit Settings(const Options& given);
 
   StageSettings prefill, generate;
   cpu::Settings cpu;
-  std::optional<openvino::Settings> openvino;  // if that is the backend
+  std::optional<openvino::Settings> openvino;  // Set if that is the backend.
   std::optional<int> context;
   std::optional<int> max_prompt;
-  int min_response = 1;  // the room that a prompt must leave
+  int min_response;  // The tokens that a prompt must leave for its answer.
   std::optional<std::uint64_t> cache_memory;
   std::filesystem::path disk_cache;
-  std::uint64_t disk_cache_size = std::uint64_t{10} << 30U;
+  std::uint64_t disk_cache_size;
   std::filesystem::path chat_template_file;
   std::optional<model::Pooling::Kind> pooling;
   SparsePrompts sparse_prompts;
-  std::string draft = "ngram";  // or "none", or a model
+  std::string draft;  // "none", "ngram", or the name of an EAGLE-3 head or a model.
   draft::TreeShape draft_shape;
 };
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/parser.h"
+#include "octavo/generation.h"
+#include "octavo/options.h"
+
+// The flags that derive from the tables in options/. The key some_name has the flag --some-name.
+namespace octavo::cli {
+
+// The values are stored as text, and checked when the model loads.
+std::vector<Flag> option_flags(Options& target);
+
+std::vector<Flag> sampling_flags(Sampling& target);
+
+}  // namespace octavo::cli
