@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ import tiny_models
 from huggingface_hub import hf_hub_download
 
 ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build")).resolve()
+# A sanitizer's build has no Python package. The tests then import the one in build/; see pyproject.toml.
+sys.path.insert(0, str(BUILD / "python"))
 
 
 def download(name):
@@ -24,7 +28,7 @@ def download(name):
 @pytest.fixture(scope="session")
 def build_dir():
     """Holds the octavo program, and the probes under tests/."""
-    return Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build"))
+    return BUILD
 
 
 @pytest.fixture(scope="session")
