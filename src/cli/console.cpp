@@ -1,26 +1,32 @@
 #include "cli/console.h"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdio>
-#include <system_error>
 
 #include "base/fail.h"
+#include "base/os/folder.h"
+#include "base/os/stream.h"
 #include "base/text_file.h"
 
 namespace octavo::cli {
+namespace {
+
+// The least time before a line of progress is shown.
+constexpr double kFirstProgressMs = 400;
+constexpr double kUpdatedProgressMs = 100;
+constexpr double kLoggedProgressMs = 2000;
+
+}  // namespace
 
 void print(std::string_view text) {
-  if (text.empty() ||
-      (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0))
-    return;
-  fail(ErrorKind::io, "cannot write the output: {}{}", std::generic_category().message(errno),
-       errno == ENOSPC ? "; make room on the disk" : "");
+  if (text.empty()) return;
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+  const std::error_code error = base::last_system_error();
+  fail(ErrorKind::io, "cannot write the output: {}{}", error.message(),
+       base::is_out_of_space(error) ? "; make room on the disk" : "");
 }
 
 void print_answer(std::string_view text) {
-  if (::isatty(STDOUT_FILENO) == 0) return print(text);
+  if (!base::is_terminal(stdout)) return print(text);
   std::string shown;
   for (const char byte : text) {
     const bool control = byte >= 0 && byte < ' ' && byte != '\n' && byte != '\t';
@@ -36,16 +42,17 @@ void note(std::string_view text) {
 std::string read_input(const Arguments& arguments) {
   if (arguments.text) return base::decode_text(*arguments.text, "the text on the command line");
   if (arguments.file && *arguments.file != "-") return base::read_text_file(*arguments.file);
-  if (!arguments.file && ::isatty(STDIN_FILENO) != 0) {
+  if (!arguments.file && base::is_terminal(stdin)) {
     fail(ErrorKind::invalid_argument, "give a text in quotes, a file with -f, or pipe one in");
   }
   return base::read_text(stdin, "standard input");
 }
 
 void Progress::show(std::string_view task, std::uint64_t done, std::uint64_t total, std::string_view unit) {
-  const bool terminal = ::isatty(STDERR_FILENO) != 0;
+  const bool terminal = base::is_terminal(stderr);
   if (done >= total) return clear();
-  if (milliseconds_since(last_) < (!terminal ? 2000 : on_screen_ ? 100 : 400)) return;
+  const double terminal_wait_ms = on_screen_ ? kUpdatedProgressMs : kFirstProgressMs;
+  if (milliseconds_since(last_) < (terminal ? terminal_wait_ms : kLoggedProgressMs)) return;
   last_ = Clock::now();
   const std::string line = fmt::format("{}: {}% ({} of {} {})", task, done * 100 / total, done, total, unit);
   std::fprintf(stderr, terminal ? "\r%s\033[K" : "%s\n", line.c_str());

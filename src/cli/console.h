@@ -11,20 +11,20 @@ namespace octavo::cli {
 using base::Clock;
 using base::milliseconds_since;
 
-// To standard output, at once. Throws if that fails.
+// Writes to standard output and flushes it. Throws if that fails.
 void print(std::string_view text);
 
-// The same for a model's words. On a terminal its control characters are shown, not obeyed.
+// Prints a model's text. On a terminal, control characters appear as ^X, so that they cannot drive it.
 void print_answer(std::string_view text);
 
-// A line on standard error.
+// Writes a line to standard error.
 void note(std::string_view text);
 
-// From the command line, a file or standard input.
+// Reads a command's text from the command line, a file or standard input.
 std::string read_input(const Arguments& arguments);
 
-// Shows on standard error how far a task is, once it has taken a while: in place on a terminal, else a line
-// now and then.
+// Shows a slow task's progress on standard error. A terminal gets one line that is updated in place, and a
+// file or pipe gets a new line every few seconds.
 class Progress {
  public:
   Progress() = default;
@@ -43,7 +43,7 @@ class Progress {
 DownloadCallback show_downloads(Progress& progress);
 Engine load_engine(const Arguments& arguments);
 
-// One line of counts and speeds.
+// Describes a generation's token counts and speeds in one line.
 std::string summarise(const Generation& generation);
 
 }  // namespace octavo::cli

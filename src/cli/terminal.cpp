@@ -1,142 +1,103 @@
 #include "cli/terminal.h"
 
-#include <fcntl.h>
 #include <histedit.h>
-#include <poll.h>
-#include <pthread.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <clocale>
-#include <csignal>
-#include <cwchar>
 #include <iostream>
 
+#include "base/os/keyboard.h"
+#include "base/os/signals.h"
+#include "base/os/stream.h"
 #include "cli/console.h"
 
 namespace octavo::cli {
 namespace {
 
-sigset_t interrupt_signal() {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, SIGINT);
-  return set;
-}
+constexpr int kHistoryLines = 1000;
+constexpr auto kInterruptPollTime = std::chrono::milliseconds(20);
 
-void mask_interrupt(int how) {
-  const sigset_t set = interrupt_signal();
-  pthread_sigmask(how, &set, nullptr);
-}
-
-// The terminal once more, but such that a read never waits: Ctrl-C throws away keys that were already
-// announced.
-int reopen_terminal() {
-  const char* name = ::ttyname(STDIN_FILENO);
-  const int own = name != nullptr ? ::open(name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
-  return own >= 0 ? own : ::dup(STDIN_FILENO);
-}
-
-// Ctrl-C gets through only while this waits, so none is lost while the editor handles a key. It returns 1, 0
-// at the end of the input, or -1.
-int read_key(int terminal, wchar_t* key) {
-  sigset_t while_waiting;
-  pthread_sigmask(SIG_BLOCK, nullptr, &while_waiting);
-  sigdelset(&while_waiting, SIGINT);
-  for (std::mbstate_t state{};;) {
-    pollfd input{terminal, POLLIN, 0};
-    if (::ppoll(&input, 1, nullptr, &while_waiting) < 0) return -1;
-    char byte = 0;
-    const ssize_t count = ::read(terminal, &byte, 1);
-    if (count < 0 && errno == EAGAIN) continue;
-    if (count <= 0) return static_cast<int>(count);
-    auto status = static_cast<std::ptrdiff_t>(std::mbrtowc(key, &byte, 1, &state));
-    if (status == -1) {  // it continues no character, but may start one
-      state = {};
-      status = static_cast<std::ptrdiff_t>(std::mbrtowc(key, &byte, 1, &state));
-    }
-    if (status >= 0) return 1;
-    if (status == -1) state = {};
-  }
+std::string without_line_end(std::string line) {
+  line.erase(line.find_last_not_of("\r\n") + 1);
+  return line;
 }
 
 }  // namespace
 
-struct LineReader::Editor {
-  static Editor& of(EditLine* line) {
+// Line editing and history, by libedit.
+class LineReader::Editor {
+ public:
+  Editor() {
+    HistEvent event;
+    history(history_.get(), &event, H_SETSIZE, kHistoryLines);
+    el_set(libedit_.get(), EL_HIST, history, history_.get());
+    el_set(libedit_.get(), EL_EDITOR, "emacs");
+    el_set(libedit_.get(), EL_CLIENTDATA, this);
+    el_set(libedit_.get(), EL_PROMPT, &give_prompt);
+    el_set(libedit_.get(), EL_GETCFN, &give_key);
+  }
+  Editor(const Editor&) = delete;
+  Editor& operator=(const Editor&) = delete;
+
+  std::optional<std::string> read(const std::string& prompt) {
+    base::wait_for_interrupt(std::chrono::milliseconds(0));  // Discards a Ctrl-C from before the prompt.
+    prompt_ = prompt;
+    int count = 0;
+    const char* text = el_gets(libedit_.get(), &count);
+    if (text == nullptr) {
+      note("");
+      if (last_event_ == Event::interrupt) return "";
+      return std::nullopt;
+    }
+    std::string line = without_line_end(text);
+    HistEvent event;
+    if (!line.empty()) history(history_.get(), &event, H_ENTER, line.c_str());
+    return line;
+  }
+
+ private:
+  using Event = base::Keyboard::Event;
+
+  static Editor& of(EditLine* libedit) {
     Editor* self = nullptr;
-    el_get(line, EL_CLIENTDATA, &self);
+    el_get(libedit, EL_CLIENTDATA, &self);
     return *self;
   }
 
-  Editor(const Editor&) = delete;
-  Editor& operator=(const Editor&) = delete;
-  ~Editor() { ::close(terminal); }
+  static char* give_prompt(EditLine* libedit) { return of(libedit).prompt_.data(); }
 
-  Editor() {
-    HistEvent event;
-    history(lines.get(), &event, H_SETSIZE, 1000);
-    el_set(editor.get(), EL_HIST, history, lines.get());
-    el_set(editor.get(), EL_EDITOR, "emacs");
-    el_set(editor.get(), EL_CLIENTDATA, this);
-    el_set(
-        editor.get(), EL_PROMPT, +[](EditLine* line) { return of(line).prompt.data(); });
-    el_set(
-        editor.get(), EL_GETCFN,
-        +[](EditLine* line, wchar_t* key) { return read_key(of(line).terminal, key); });
+  // libedit expects 1 for a key, 0 at the end of the input, and -1 otherwise.
+  static int give_key(EditLine* libedit, wchar_t* key) {
+    Editor& self = of(libedit);
+    self.last_event_ = self.keyboard_.read(*key);
+    if (self.last_event_ == Event::key) return 1;
+    return self.last_event_ == Event::end_of_input ? 0 : -1;
   }
 
-  int terminal = reopen_terminal();
-  std::unique_ptr<History, void (*)(History*)> lines{history_init(), history_end};
-  std::unique_ptr<EditLine, void (*)(EditLine*)> editor{el_init("octavo", stdin, stderr, stderr), el_end};
-  std::string prompt;
+  base::Keyboard keyboard_;  // It sets the locale, which el_init reads, so it comes first.
+  std::unique_ptr<History, void (*)(History*)> history_{history_init(), history_end};
+  std::unique_ptr<EditLine, void (*)(EditLine*)> libedit_{el_init("octavo", stdin, stderr, stderr), el_end};
+  std::string prompt_;
+  Event last_event_ = Event::key;
 };
 
 LineReader::LineReader() {
-  struct sigaction action {};
-  action.sa_handler = [](int) {};  // only breaks a read
-  sigaction(SIGINT, &action, nullptr);
-  mask_interrupt(SIG_BLOCK);
-  if (::isatty(STDIN_FILENO) == 0) return;
-  // Under the plain C locale the editor would drop every letter outside ASCII.
-  if (std::setlocale(LC_CTYPE, "") == nullptr || MB_CUR_MAX == 1) std::setlocale(LC_CTYPE, "C.UTF-8");
-  editor_ = std::make_unique<Editor>();
+  base::hold_interrupts();
+  if (base::is_terminal(stdin)) editor_ = std::make_unique<Editor>();
 }
 
 LineReader::~LineReader() = default;
 
 std::optional<std::string> LineReader::read(const std::string& prompt) {
+  if (editor_) return editor_->read(prompt);
+  const base::InterruptsAllowed interruptible;
   std::string line;
-  mask_interrupt(SIG_UNBLOCK);
-  bool got_line = false;
-  if (editor_) {
-    mask_interrupt(SIG_BLOCK);  // that dropped any from before the prompt
-    editor_->prompt = prompt;
-    int count = 0;
-    const char* text = el_gets(editor_->editor.get(), &count);
-    got_line = text != nullptr || (count < 0 && errno == EINTR);
-    if (text == nullptr) note("");
-    line = text != nullptr ? text : "";
-  } else {
-    got_line = static_cast<bool>(std::getline(std::cin, line));
-  }
-  mask_interrupt(SIG_BLOCK);
-  if (!got_line) return std::nullopt;
-
-  line.erase(line.find_last_not_of("\r\n") + 1);
-  if (editor_ && !line.empty()) {
-    HistEvent event;
-    history(editor_->lines.get(), &event, H_ENTER, line.c_str());
-  }
-  return line;
+  if (!std::getline(std::cin, line)) return std::nullopt;
+  return without_line_end(line);
 }
 
 InterruptWatch::InterruptWatch()
-    : watcher_([this](const std::stop_token& over) {
-        const sigset_t set = interrupt_signal();
-        const timespec patience{0, 20'000'000};
-        while (!over.stop_requested()) {
-          if (sigtimedwait(&set, nullptr, &patience) == SIGINT) source_.request_stop();
+    : watcher_([this](const std::stop_token& watch_ended) {
+        while (!watch_ended.stop_requested()) {
+          if (base::wait_for_interrupt(kInterruptPollTime)) source_.request_stop();
         }
       }) {}
 

@@ -8,8 +8,8 @@
 
 namespace octavo::cli {
 
-// Reads standard input line by line; on a terminal with editing and history. From then on Ctrl-C does not
-// end the process.
+// Reads standard input line by line, with editing and history on a terminal. Once one has been constructed,
+// Ctrl-C no longer ends the process.
 class LineReader {
  public:
   LineReader();
@@ -17,15 +17,15 @@ class LineReader {
 
   bool is_terminal() const { return editor_ != nullptr; }
 
-  // Empty at the end of the input. Ctrl-C drops the line, and gives "".
+  // Returns nullopt at the end of the input. On a terminal, Ctrl-C discards the line and returns "".
   std::optional<std::string> read(const std::string& prompt);
 
  private:
-  struct Editor;
+  class Editor;
   std::unique_ptr<Editor> editor_;
 };
 
-// While it lives, Ctrl-C is a stop request. It needs a LineReader on the same thread.
+// Turns Ctrl-C into a stop request while it lives. The same thread must have constructed a LineReader.
 class InterruptWatch {
  public:
   InterruptWatch();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <chrono>
+
 namespace octavo::base {
 
 // Keeps signals away from the calling thread, so that they reach the program's own threads.
@@ -7,5 +10,25 @@ void block_signals_on_this_thread();
 
 // Makes a write to a closed pipe, or past the limit on file size, fail instead of ending the process.
 void ignore_write_signals();
+
+// The numbers of the signals that ask a program to stop: SIGTERM, and Ctrl-C's SIGINT.
+std::array<int, 2> stop_signals();
+
+// From now on Ctrl-C does not end the process. It stays pending for the calling thread and the threads that
+// it starts, until wait_for_interrupt or Keyboard::read takes it.
+void hold_interrupts();
+
+// Takes a held Ctrl-C, and returns whether one came within `timeout`.
+bool wait_for_interrupt(std::chrono::milliseconds timeout);
+
+// Suspends hold_interrupts while it lives, so that Ctrl-C makes a blocking read on this thread fail. A Ctrl-C
+// that was pending is discarded.
+class InterruptsAllowed {
+ public:
+  InterruptsAllowed();
+  InterruptsAllowed(const InterruptsAllowed&) = delete;
+  InterruptsAllowed& operator=(const InterruptsAllowed&) = delete;
+  ~InterruptsAllowed();
+};
 
 }  // namespace octavo::base

@@ -1,0 +1,17 @@
+#include "base/os/stream.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace octavo::base {
+
+Stream open_for_reading(const std::filesystem::path& path) {
+  return {std::fopen(path.c_str(), "rbe"), [](std::FILE* stream) { std::fclose(stream); }};
+}
+
+bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) != 0; }
+
+std::error_code last_system_error() { return {errno, std::generic_category()}; }
+
+}  // namespace octavo::base

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+// What <cstdio> leaves to the system.
+namespace octavo::base {
+
+using Stream = std::unique_ptr<std::FILE, void (*)(std::FILE*)>;
+
+// Opens a file or a pipe for binary reading. Child processes do not inherit it. Null on failure.
+Stream open_for_reading(const std::filesystem::path& path);
+
+bool is_terminal(std::FILE* stream);
+
+// Why this thread's latest failed call to the system or the C library failed.
+std::error_code last_system_error();
+
+}  // namespace octavo::base
