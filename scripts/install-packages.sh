@@ -6,7 +6,7 @@ packages_of() {
   case $1 in
     build) echo g++ cmake ninja-build pkg-config ccache ca-certificates libfmt-dev nlohmann-json3-dev \
       libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
-      libzip-dev libboost-dev python3-venv ;;
+      libzip-dev rapidjson-dev libboost-dev python3-venv ;;
     test) echo python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
     full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;

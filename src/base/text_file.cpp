@@ -1,37 +1,57 @@
 #include "base/text_file.h"
 
-#include <iconv.h>
+#include <rapidjson/encodedstream.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdint>
-#include <cstdio>
-#include <memory>
 #include <system_error>
-#include <type_traits>
-#include <utility>
 
 #include "base/fail.h"
+#include "base/os/stream.h"
+#include "base/unicode.h"
 
 namespace octavo::base {
 namespace {
 
 constexpr std::size_t kMaxTextBytes = std::size_t{1} << 30U;
 
-struct WideEncoding {
-  std::string_view mark;
-  const char* name;
+// The byte source that RapidJSON's decoder reads. RapidJSON's own MemoryStream hides the byte order mark of a
+// text shorter than four bytes, and stops counting at the end, which would hide a truncated last character.
+class DecoderInput {
+ public:
+  using Ch = char;
+
+  explicit DecoderInput(std::string_view bytes) : bytes_(bytes) { bytes.copy(first_.data(), first_.size()); }
+
+  const char* Peek4() const { return first_.data(); }
+  char Take() { return ++taken_ <= bytes_.size() ? bytes_[taken_ - 1] : '\0'; }
+  std::size_t Tell() const { return taken_; }
+
+ private:
+  std::string_view bytes_;
+  std::array<char, 4> first_{' ', ' ', ' ', ' '};
+  std::size_t taken_ = 0;
 };
 
-// UTF-32LE comes first, because its mark starts with UTF-16LE's.
-constexpr std::array<WideEncoding, 4> kWideEncodings{{
-    {{"\xFF\xFE\0\0", 4}, "UTF-32LE"},
-    {{"\0\0\xFE\xFF", 4}, "UTF-32BE"},
-    {"\xFF\xFE", "UTF-16LE"},
-    {"\xFE\xFF", "UTF-16BE"},
-}};
+// It reads the byte order mark and picks the encoding itself. RapidJSON is only headers, whereas ICU, which
+// can do the same, would add 33 MB to the Python wheel.
+using Decoder = rapidjson::AutoUTFInputStream<unsigned, DecoderInput>;
+
+struct Encoding {
+  const char* name;
+  std::size_t unit_bytes;
+};
+
+// Indexed by rapidjson::UTFType.
+constexpr std::array<Encoding, 5> kEncodings{
+    {{"UTF-8", 1}, {"UTF-16LE", 2}, {"UTF-16BE", 2}, {"UTF-32LE", 4}, {"UTF-32BE", 4}}};
+
+// The offset of the next character. The decoder is always one code unit ahead of it.
+std::size_t next_offset(const Decoder& decoder) {
+  return decoder.Tell() - kEncodings[decoder.GetType()].unit_bytes;
+}
 
 // The length of the character that `text` starts with, or 0 if it is invalid.
 std::size_t character_length(std::string_view text) {
@@ -42,42 +62,16 @@ std::size_t character_length(std::string_view text) {
   return length < 0 ? 0 : static_cast<std::size_t>(length);
 }
 
-std::string convert_wide(std::string_view bytes, const WideEncoding& encoding, std::string_view source) {
-  iconv_t opened = iconv_open("UTF-8", encoding.name);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    fail(ErrorKind::invalid_input, "{} is {}, which this system cannot convert; save it as UTF-8", source,
-         encoding.name);
-  }
-  const auto close = [](iconv_t converter) { iconv_close(converter); };
-  const std::unique_ptr<std::remove_pointer_t<iconv_t>, decltype(close)> converter(opened, close);
-
-  std::string text(bytes.size() / 2 * 3, '\0');
-  char* in = const_cast<char*>(bytes.data()) + encoding.mark.size();
-  char* out = text.data();
-  std::size_t in_left = bytes.size() - encoding.mark.size();
-  std::size_t out_left = text.size();
-  iconv(converter.get(), &in, &in_left, &out, &out_left);
-  if (in_left != 0) {
-    fail(ErrorKind::invalid_input, "{} starts as {} but is not valid at byte {}; save it as UTF-8", source,
-         encoding.name, bytes.size() - in_left);
-  }
-  text.resize(text.size() - out_left);
-  return text;
-}
-
-// Such text is valid UTF-8 as long as it is ASCII, and would be read with a NUL between its letters.
-bool is_unmarked_utf16(std::string_view bytes) {
-  if (bytes.size() < 4 || bytes.size() % 2 != 0) return false;
-  const std::string_view start = bytes.substr(0, 16);
-  const bool little_endian = start[0] != '\0';
-  for (std::size_t i = 0; i < start.size(); ++i) {
-    if ((start[i] == '\0') != (i % 2 == (little_endian ? 1 : 0))) return false;
-  }
-  return true;
+void require_utf8(std::string_view bytes, std::string_view source) {
+  const std::optional<std::size_t> bad = find_invalid_utf8(bytes);
+  if (!bad) return;
+  const auto line = 1 + std::ranges::count(bytes.substr(0, *bad), '\n');
+  fail(ErrorKind::invalid_input, "{} is not UTF-8: byte {} (line {}) is 0x{:02x}; save it as UTF-8", source,
+       *bad, line, static_cast<unsigned char>(bytes[*bad]));
 }
 
 [[noreturn]] void fail_to_read(std::string_view source) {
-  fail(ErrorKind::io, "cannot read {}: {}", source, std::generic_category().message(errno));
+  fail(ErrorKind::io, "cannot read {}: {}", source, last_system_error().message());
 }
 
 [[noreturn]] void refuse_size(std::string_view source) {
@@ -113,20 +107,23 @@ std::string printable(std::string_view bytes, std::size_t limit) {
 }
 
 std::string decode_text(std::string_view bytes, std::string_view source) {
-  for (const WideEncoding& encoding : kWideEncodings) {
-    if (bytes.starts_with(encoding.mark)) return convert_wide(bytes, encoding, source);
+  DecoderInput input(bytes);
+  Decoder decoder(input);
+  if (decoder.GetType() == rapidjson::kUTF8) {  // It needs no conversion, and tokenizer files are large.
+    require_utf8(bytes, source);
+    return std::string(bytes.substr(next_offset(decoder)));
   }
-  if (is_unmarked_utf16(bytes)) {
-    fail(ErrorKind::invalid_input, "{} looks like UTF-16 without a byte order mark; save it as UTF-8",
-         source);
+  std::string text;
+  for (std::size_t offset = next_offset(decoder); offset < bytes.size(); offset = next_offset(decoder)) {
+    unsigned code_point = 0;
+    if (!rapidjson::AutoUTF<unsigned>::Decode(decoder, &code_point) || next_offset(decoder) > bytes.size() ||
+        !utf8proc_codepoint_valid(static_cast<utf8proc_int32_t>(code_point))) {
+      fail(ErrorKind::invalid_input, "{} starts as {} but is not valid at byte {}; save it as UTF-8", source,
+           kEncodings[decoder.GetType()].name, offset);
+    }
+    append_utf8(text, code_point);
   }
-  if (const auto bad = find_invalid_utf8(bytes)) {
-    const auto line = 1 + std::count(bytes.data(), bytes.data() + *bad, '\n');
-    fail(ErrorKind::invalid_input, "{} is not UTF-8: byte {} (line {}) is 0x{:02x}; save it as UTF-8", source,
-         *bad, line, static_cast<unsigned char>(bytes[*bad]));
-  }
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  return std::string(bytes);
+  return text;
 }
 
 std::string read_text(std::FILE* stream, std::string_view source) {
@@ -141,8 +138,7 @@ std::string read_text(std::FILE* stream, std::string_view source) {
 }
 
 std::string read_text_file(const std::filesystem::path& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"), close);
+  const Stream file = open_for_reading(path);
   if (!file) fail_to_read(path.native());
   std::error_code not_a_regular_file;
   const std::uintmax_t size = std::filesystem::file_size(path, not_a_regular_file);
