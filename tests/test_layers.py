@@ -23,6 +23,11 @@ FRONT_ENDS = {
     "server": [*SHARED, "server/", "text/reply/", "page_files.inc"],
     "cli": [*SHARED, "cli/", "options/", "training/", "server/server.h", "server/settings.h"],
 }
+# The prefixes of headers that are the same on every system: those of libraries, and processors' intrinsics.
+PORTABLE_HEADERS = (
+    *("boost/", "CLI/", "curl/", "fmt/", "nlohmann/", "openssl/", "openvino/", "rapidjson/", "xgrammar/"),
+    *("histedit.h", "pcre2.h", "utf8proc.h", "xxhash.h", "zip.h", "arm_neon.h", "immintrin.h"),
+)
 
 
 def test_no_layer_includes_a_higher_one():
@@ -40,3 +45,21 @@ def test_no_layer_includes_a_higher_one():
                 "octavo/engine.h",
                 "octavo/sequence.h",
             ), path
+
+
+def test_only_base_os_includes_system_headers():
+    def is_system(header):
+        # Two standard headers are listed, because most of what they declare comes from POSIX.
+        return header in ("cerrno", "csignal") or not (
+            re.fullmatch(r"[a-z_]+", header) or header.startswith(PORTABLE_HEADERS)
+        )
+
+    includes = [
+        (path.relative_to(SOURCE), header)
+        for path in SOURCE.rglob("*")
+        if path.suffix in (".h", ".cpp")
+        for header in re.findall(r"#\s*include <(.+?)>", path.read_text(encoding="utf-8"))
+        if is_system(header)
+    ]
+    assert "sys/mman.h" in {header for _, header in includes}
+    assert [f"{path}: {header}" for path, header in includes if not path.is_relative_to("base/os")] == []

@@ -8,10 +8,12 @@
 namespace octavo::server {
 namespace {
 
-constexpr int kHungUp = 499;  // as nginx logs it
+constexpr int kClientDisconnected = 499;  // The status that nginx logs when a client disconnects early.
 
 // A message may quote bytes that are not UTF-8.
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const Json& json) {
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
 
 const char* error_type(int status, Dialect dialect) {
   const bool is_anthropic = dialect == Dialect::anthropic;
@@ -27,7 +29,8 @@ const char* error_type(int status, Dialect dialect) {
     case 429:
       return "rate_limit_error";
     default:
-      return status < 500 ? "invalid_request_error" : is_anthropic ? "api_error" : "server_error";
+      if (status < 500) return "invalid_request_error";
+      return is_anthropic ? "api_error" : "server_error";
   }
 }
 
@@ -81,7 +84,7 @@ Call::~Call() {
 void Call::conclude() {
   if (status_ == 0) {
     refuse({503, "the server is stopping; send the request again"});
-    status_ = kHungUp;
+    status_ = kClientDisconnected;
   }
   metrics_.record(route_, status_, usage);
   settings_.log(fmt::format("{:%FT%TZ} {} {} {} {} ms={:.0f}{}{}", fmt::gmtime(std::time(nullptr)), id_,
@@ -141,7 +144,7 @@ void Call::refuse_for_current_exception() {
 
 void Call::offer_stream() {
   http::Headers all = all_headers("text/event-stream");
-  all.emplace_back("X-Accel-Buffering", "no");  // or nginx would hold the events back
+  all.emplace_back("X-Accel-Buffering", "no");  // Stops nginx from buffering the events.
   responder_->offer_stream(std::move(all));
 }
 

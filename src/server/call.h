@@ -13,10 +13,12 @@ namespace octavo::server {
 
 using Json = formats::OrderedJson;
 
-enum class Dialect { openai, anthropic };  // the shape of errors
+// Which API's JSON format errors have.
+enum class Dialect { openai, anthropic };
 
-// One request, from its arrival to its line in the log. One thread uses it at a time. The end of the answer
-// goes out when it is destroyed, so a client that has it all finds the metrics and the queue up to date.
+// One request, from its arrival to its line in the log. One thread uses it at a time. The destructor sends
+// the end of the response, so a client that has the whole response finds the metrics and the queue up to
+// date.
 class Call {
  public:
   Call(std::shared_ptr<http::Responder> responder, std::string method, std::string route, Dialect dialect,
@@ -28,7 +30,7 @@ class Call {
   std::stop_token abandoned() const { return responder_->abandoned(); }
   double age_ms() const { return base::milliseconds_since(arrival_); }
 
-  // Without one of these three, the request counts as cancelled.
+  // If none of these three is called, the request counts as cancelled.
   void respond(const Json& json, int status = 200);
   void respond(int status, const char* content_type, std::string body);
   void end_stream() { status_ = 200; }
@@ -37,14 +39,14 @@ class Call {
   void refuse_for_current_exception();
 
   void offer_stream();
-  void add_event(const Json& data);        // as OpenAI's completions have them
-  void add_typed_event(const Json& data);  // named after its "type"
+  void add_event(const Json& data);        // An unnamed event, as in OpenAI's completions.
+  void add_typed_event(const Json& data);  // An event named after data["type"].
   void add_done_event() { events_ += "data: [DONE]\n\n"; }
   void send_events();
 
-  http::Headers headers;  // of the answer, whatever it is
+  http::Headers headers;  // Added to the response, even if it is an error.
   Usage usage;
-  std::string ignored;  // the fields that had no effect
+  std::string ignored;  // The request's fields that had no effect, separated by commas.
 
  private:
   void conclude();
@@ -61,7 +63,7 @@ class Call {
   std::string events_;
 };
 
-// The prefix and 24 random letters.
+// Returns the prefix followed by 24 random hexadecimal digits.
 std::string make_id(std::string_view prefix);
 
 }  // namespace octavo::server

@@ -11,7 +11,7 @@
 namespace octavo::server {
 namespace {
 
-// Without its port, or the brackets of an IPv6 address.
+// Strips the port, and the brackets of an IPv6 address.
 std::string host_name(std::string_view host) {
   return base::ascii_lower(host.starts_with('[') ? host.substr(1, host.find(']') - 1)
                                                  : host.substr(0, host.find(':')));
@@ -44,7 +44,8 @@ Guard::Guard(const Settings& settings)
   }
 }
 
-// A page can point its own name at this machine, but it cannot make a browser send another name.
+// Guards against DNS rebinding: a web page can point its own host name at this machine, but it cannot make
+// the browser send a different Host header.
 bool Guard::knows_host(const http::Request& request) const {
   return std::ranges::all_of(request.headers, [&](const auto& header) {
     if (header.first != "host") return true;

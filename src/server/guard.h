@@ -9,11 +9,11 @@ namespace octavo::server {
 // Decides from its headers whether a request may be served.
 class Guard {
  public:
-  explicit Guard(const Settings& settings);  // throws if an allowed name could never match
+  explicit Guard(const Settings& settings);  // Throws if an allowed origin or host is malformed.
 
   std::optional<Refusal> check(const http::Request& request, bool needs_key) const;
 
-  // What lets an allowed page of another origin read the answer.
+  // The CORS headers that let a page of an allowed origin read the response.
   http::Headers cross_origin_headers(const http::Request& request) const;
 
  private:

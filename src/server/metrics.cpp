@@ -9,7 +9,7 @@ std::string heading(std::string_view name, std::string_view type, std::string_vi
   return fmt::format("# HELP octavo_{0} {2}\n# TYPE octavo_{0} {1}\n", name, type, help);
 }
 
-std::string single(std::string_view name, std::string_view help, std::int64_t value) {
+std::string scalar_metric(std::string_view name, std::string_view help, std::int64_t value) {
   return heading(name, name.ends_with("_total") ? "counter" : "gauge", help) +
          fmt::format("octavo_{} {}\n", name, value);
 }
@@ -45,23 +45,27 @@ void Metrics::record(const std::string& route, int status, const Usage& usage) {
 
 std::string Metrics::text(Workers::Load load, const CacheUse& cache) const {
   const std::lock_guard guard(mutex_);
-  std::string text =
-      heading("requests_total", "counter", "Requests that have ended. Status 499 is a hang-up.");
+  std::string text = heading("requests_total", "counter",
+                             "Requests that have ended. Status 499 means that the client disconnected.");
   for (const auto& [key, count] : requests_)
     text +=
         fmt::format("octavo_requests_total{{route=\"{}\",status=\"{}\"}} {}\n", key.first, key.second, count);
-  return text + single("requests_running", "Requests that are in the engine.", load.running) +
-         single("requests_waiting", "Requests in the queue.", load.waiting) +
-         single("cache_capacity_tokens", "What the cache can hold.", cache.capacity) +
-         single("cache_filled_tokens", "What it holds, for reuse or in use.", cache.filled) +
-         single("cache_in_use_tokens", "What running requests hold.", cache.in_use) +
-         single("prompt_tokens_total", "Prompt tokens.", prompt_tokens_) +
-         single("cached_tokens_total", "Prompt tokens that were found in the cache.", cached_tokens_) +
-         single("generated_tokens_total", "Tokens of answers.", output_tokens_) +
-         single("draft_proposed_tokens_total", "Drafted tokens that the model checked.", proposed_) +
-         single("draft_accepted_tokens_total", "Drafted tokens that it accepted.", accepted_) +
-         first_token_.text("time_to_first_token_seconds", "From a request's arrival, so with its wait.") +
-         per_token_.text("time_per_output_token_seconds", "Each request's mean, after its first token.");
+  return text + scalar_metric("requests_running", "Requests that are in the engine.", load.running) +
+         scalar_metric("requests_waiting", "Requests in the queue.", load.waiting) +
+         scalar_metric("cache_capacity_tokens", "Tokens that the KV cache can hold.", cache.capacity) +
+         scalar_metric("cache_filled_tokens", "Tokens in the KV cache, in use or kept for reuse.",
+                       cache.filled) +
+         scalar_metric("cache_in_use_tokens", "Tokens in the KV cache that running requests use.",
+                       cache.in_use) +
+         scalar_metric("prompt_tokens_total", "Prompt tokens.", prompt_tokens_) +
+         scalar_metric("cached_tokens_total", "Prompt tokens that were found in the cache.", cached_tokens_) +
+         scalar_metric("generated_tokens_total", "Generated tokens.", output_tokens_) +
+         scalar_metric("draft_proposed_tokens_total", "Draft tokens that the model verified.", proposed_) +
+         scalar_metric("draft_accepted_tokens_total", "Draft tokens that the model accepted.", accepted_) +
+         first_token_.text("time_to_first_token_seconds",
+                           "Time from a request's arrival to its first token, including the queue.") +
+         per_token_.text("time_per_output_token_seconds",
+                         "Each request's mean time per token, after the first.");
 }
 
 }  // namespace octavo::server

@@ -15,10 +15,10 @@ namespace octavo::server {
 // What the model did for one request.
 struct Usage {
   int prompt_tokens = 0, cached_tokens = 0, output_tokens = 0, reasoning_tokens = 0;
-  int proposed = 0, accepted = 0;  // drafted tokens
+  int proposed = 0, accepted = 0;  // Draft tokens.
   double prefill_ms = 0, decode_ms = 0;
-  int decoded = 0;                       // tokens of the longest answers that `decode_ms` paid for
-  std::optional<double> first_token_ms;  // from the request's arrival
+  int decoded = 0;  // The divisor of `decode_ms`: the tokens of the longest parallel answer, after its first.
+  std::optional<double> first_token_ms;  // Measured from the request's arrival.
 };
 
 // Counts requests, and writes Prometheus's text format. Any thread may call it.
@@ -35,7 +35,7 @@ class Metrics {
     void add(double seconds);
     std::string text(std::string_view name, std::string_view help) const;
 
-    std::array<std::int64_t, kBounds.size()> within{};
+    std::array<std::int64_t, kBounds.size()> within{};  // Cumulative: the samples up to each bound.
     std::int64_t count = 0;
     double sum = 0;
   };

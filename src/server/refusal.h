@@ -6,13 +6,13 @@
 
 namespace octavo::server {
 
-// Why a request gets no answer, as its client is told.
+// An error response: an HTTP status, and the message that the client gets.
 struct Refusal : std::runtime_error {
   Refusal(int status, const std::string& message, std::string parameter = {}, std::string code = {})
       : std::runtime_error(message), status(status), parameter(std::move(parameter)), code(std::move(code)) {}
 
   int status;
-  std::string parameter;  // the field at fault
+  std::string parameter;  // The request's field that caused the error.
   std::string code;
 };
 

@@ -11,12 +11,13 @@
 namespace octavo::server {
 namespace {
 
-constexpr int kReaders = 4;
+constexpr int kReaderThreads = 4;
+constexpr std::size_t kMaxLoggedMethod = 10;  // Characters.
 
 struct Route {
   std::string_view path;
   std::string_view method = "POST";
-  api::Endpoint* endpoint = nullptr;  // for a POST
+  api::Endpoint* endpoint = nullptr;  // Null unless the method is POST.
   Dialect dialect = Dialect::openai;
   bool needs_key = true;
 };
@@ -49,8 +50,9 @@ const Route* find_route(std::string_view path) {
   return found == kRoutes.end() ? nullptr : found;
 }
 
-// A request passes three kinds of thread. The network's checks its headers and answers what takes no time; a
-// reader parses and tokenises it; a runner stays with it in the engine.
+// A request passes through three threads. The network thread checks its headers, and answers it if that takes
+// no time. A reader thread parses and tokenises it. A runner thread calls the engine and waits for the
+// result.
 class Server {
  public:
   Server(const Settings& settings, const Guard& guard, Engine& engine)
@@ -58,8 +60,9 @@ class Server {
         guard_(guard),
         model_(engine, settings),
         runners_(settings.parallel, settings.max_queue),
-        readers_(kReaders, settings.max_connections) {}
+        readers_(kReaderThreads, settings.max_connections) {}
 
+  // Returns the error that the request's headers alone decide, if there is one.
   std::optional<Refusal> screen(const http::Request& request) const {
     if (request.fault) return Refusal(request.fault->status, request.fault->message);
     const Route* route = find_route(request.path);
@@ -77,7 +80,7 @@ class Server {
   void handle(http::Request request, std::shared_ptr<http::Responder> responder) {
     const Route* route = find_route(request.path);
     const auto call = std::make_shared<Call>(
-        std::move(responder), request.method.empty() ? "-" : request.method.substr(0, 10),
+        std::move(responder), request.method.empty() ? "-" : request.method.substr(0, kMaxLoggedMethod),
         std::string(route != nullptr ? route->path : "other"),
         route != nullptr ? route->dialect : Dialect::openai, settings_, metrics_);
     try {
@@ -105,7 +108,7 @@ class Server {
       return call->respond({{"object", "list"}, {"data", Json::array({model_.card()})}});
     if (route == "/v1/models/NAME") return call->respond(model_.card());
     if (route == "/metrics") {
-      return submit(readers_, call, [this](Call& same) {  // the cache answers between steps
+      return submit(readers_, call, [this](Call& same) {
         same.respond(200, "text/plain; version=0.0.4; charset=utf-8",
                      metrics_.text(runners_.load(), model_.engine.cache_use()));
       });
@@ -141,7 +144,7 @@ class Server {
   const Guard& guard_;
   api::Model model_;
   Metrics metrics_;
-  Workers runners_, readers_;  // the readers feed the runners, so they end first
+  Workers runners_, readers_;  // Readers submit work to runners, so they are destroyed first.
 };
 
 }  // namespace

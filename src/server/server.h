@@ -5,7 +5,7 @@
 
 namespace octavo::server {
 
-// Takes the address, calls `load`, and serves until a signal ends it.
+// Binds the address, calls `load`, and serves until a signal ends it.
 void serve(const Settings& settings, const std::function<Engine()>& load);
 
 }  // namespace octavo::server

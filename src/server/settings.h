@@ -8,7 +8,7 @@
 
 namespace octavo::server {
 
-// docs/server.md says what each does.
+// docs/server.md describes each setting.
 struct Settings {
   std::size_t max_body_bytes() const { return static_cast<std::size_t>(max_body_mb) << 20U; }
 
@@ -17,14 +17,14 @@ struct Settings {
   std::string api_key;
   std::vector<std::string> allowed_origins, allowed_hosts;
   std::string model_name;
-  std::string tool_format;  // empty: as the chat template shows
+  std::string tool_format;  // If empty, the format is inferred from the chat template.
   int parallel = 32;
   int max_queue = 128;
   int max_connections = 512;
   int max_body_mb = 16;
   double client_timeout_seconds = 60;
   double keep_alive_seconds = 5;
-  std::function<void(std::string_view)> log;  // takes a line; any thread calls it
+  std::function<void(std::string_view)> log;  // Takes one line. Any thread may call it.
 };
 
 }  // namespace octavo::server

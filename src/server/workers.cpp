@@ -11,12 +11,13 @@ Workers::~Workers() {
 }
 
 bool Workers::submit(std::function<void()> work, std::stop_token abandoned) {
-  std::vector<Entry> dropped;  // destroyed after the lock is released
+  std::vector<Entry> dropped;  // Declared first, so that it is destroyed after the lock is released.
   const std::lock_guard guard(mutex_);
   drop_abandoned(dropped);
   const int wanted = running_ + static_cast<int>(queue_.size());
-  if (wanted >= most_running_ + most_waiting_) return false;
-  if (std::ssize(threads_) < std::min(wanted + 1, most_running_)) threads_.emplace_back([this] { serve(); });
+  if (wanted >= max_running_ + max_waiting_) return false;
+  if (std::ssize(threads_) < std::min(wanted + 1, max_running_))
+    threads_.emplace_back([this] { worker_main(); });
   queue_.push_back({std::move(work), std::move(abandoned)});
   changed_.notify_one();
   return true;
@@ -36,7 +37,7 @@ void Workers::drop_abandoned(std::vector<Entry>& dropped) {
   queue_.erase(gone, queue_.end());
 }
 
-void Workers::serve() {
+void Workers::worker_main() {
   std::unique_lock guard(mutex_);
   while (true) {
     changed_.wait(guard, [this] { return stopping_ || !queue_.empty(); });
@@ -48,7 +49,8 @@ void Workers::serve() {
     if (!entry.abandoned.stop_requested()) entry.work();
     guard.lock();
     --running_;
-    // What the work holds may tell a client that it is done, so its place is free by then.
+    // Destroying the work sends the end of its response. That comes after the decrement, so a client's next
+    // request finds the place free.
     guard.unlock();
     entry = {};
     guard.lock();

@@ -10,18 +10,18 @@
 
 namespace octavo::server {
 
-// Threads that start as they are needed, and a queue of limited length before them. The destructor waits for
-// all the work.
+// A thread pool with a bounded queue. Threads start when they are needed. The destructor waits for all
+// submitted work.
 class Workers {
  public:
   struct Load {
     int running, waiting;
   };
 
-  Workers(int most_running, int most_waiting) : most_running_(most_running), most_waiting_(most_waiting) {}
+  Workers(int max_running, int max_waiting) : max_running_(max_running), max_waiting_(max_waiting) {}
   ~Workers();
 
-  // False if the queue is full. Work that is abandoned while it waits gives up its place.
+  // Returns false if the queue is full. Work that is abandoned while it waits is dropped from the queue.
   bool submit(std::function<void()> work, std::stop_token abandoned);
 
   Load load();
@@ -33,9 +33,9 @@ class Workers {
   };
 
   void drop_abandoned(std::vector<Entry>& dropped);
-  void serve();
+  void worker_main();
 
-  const int most_running_, most_waiting_;
+  const int max_running_, max_waiting_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> queue_;

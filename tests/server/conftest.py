@@ -25,7 +25,7 @@ def template(llama_source):
 
 @pytest.fixture(scope="session")
 def random_model(tmp_path_factory):
-    """It writes any bytes, so its answers are full of broken characters."""
+    """A model with random weights. It generates arbitrary bytes, so its answers contain invalid UTF-8."""
     return tiny_models.write_folder("llama", tmp_path_factory.mktemp("random"), max_position_embeddings=2**17)
 
 

@@ -18,7 +18,7 @@ FLAGS = {
 
 
 def write_embedder(folder, kind, modules=("Pooling", "Normalize"), **changes):
-    """As Qwen3-Embedding is stored: with no head, and no prefix on its tensors' names."""
+    """Stored like Qwen3-Embedding: with no LM head, and no prefix on its tensors' names."""
     weights = tiny_models.make_weights("qwen3", {**tiny_models.COMMON, **tiny_models.MODELS["qwen3"]})
     bare = {
         name.removeprefix("model."): values for name, values in weights.items() if name != "lm_head.weight"
@@ -93,7 +93,7 @@ def test_a_vector_has_the_same_bits_in_any_batch_and_encoding(quick):
             "index": n,
             "embedding": quick.post("/v1/embeddings", input=texts[n])["data"][0]["embedding"],
         }
-    lenient = quick.openai.copy(_extra_kwargs={"_strict_response_validation": False})  # it asks for base64
+    lenient = quick.openai.copy(_extra_kwargs={"_strict_response_validation": False})  # The client asks for base64.
     assert (
         lenient.embeddings.create(model="any", input=texts[0]).data[0].embedding
         == together["data"][0]["embedding"]

@@ -1,4 +1,4 @@
-"""What the server refuses, and that it is none the worse afterwards."""
+"""The requests that the server refuses, and that it still works afterwards."""
 
 import copy
 import json
@@ -8,13 +8,14 @@ import socket
 import struct
 
 import anthropic
+import h11
 import openai
 import pytest
 from serving import CHAT, HELLO, WEATHER, raw_request, read_response, wait_until
 
 SHORT = {"messages": HELLO, "max_tokens": 8}
 ENDLESS = {"messages": HELLO, "ignore_eos": True, "stream": True}
-HEAD = b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
+REQUEST_START = b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
 
 
 @pytest.fixture
@@ -50,10 +51,10 @@ def test_a_vast_list_is_refused(quick):
     assert "65536 items" in quick.post(CHAT, 400, messages=HELLO * 65537)["error"]["message"]
 
 
-def places(value, path=()):
+def json_paths(value, path=()):
     yield path
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield from places(value[key], (*path, key))
+        yield from json_paths(value[key], (*path, key))
 
 
 def test_no_value_in_any_place_brings_a_server_error(serve, random_model, template):
@@ -127,7 +128,7 @@ def test_no_value_in_any_place_brings_a_server_error(serve, random_model, templa
     for route, good in requests.items():
         expected = server.post(route, **good)
         refused = 0
-        for *parents, last in list(places(good))[1:]:
+        for *parents, last in list(json_paths(good))[1:]:
             for wrong in (None, True, -2, 2**63, 1e300, 0.5, "", "é", [], [None], [[]], {}, {"type": {}}):
                 body = inner = copy.deepcopy(good)
                 for key in parents:
@@ -144,15 +145,20 @@ def test_no_value_in_any_place_brings_a_server_error(serve, random_model, templa
 @pytest.mark.parametrize(
     ("data", "status"),
     [
-        (HEAD + b"Content-Length: 99999999999\r\n\r\n", 413),
-        (HEAD + b"Content-Length: 17000000\r\n\r\n" + b" " * 17000000, 413),
-        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n" + (b"100000\r\n" + b" " * 2**20 + b"\r\n") * 17, 413),
-        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n1;" + b"a" * 200000, 431),
-        (HEAD + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
-        (HEAD + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}", 400),
-        (HEAD + b"Content-Length: -1\r\n\r\n", 400),
-        (HEAD + b"A: " + b"a" * 200000 + b"\r\n\r\n", 431),
-        (HEAD + (b"A: " + b"a" * 100 + b"\r\n") * 3000 + b"\r\n", 431),
+        (REQUEST_START + b"Content-Length: 99999999999\r\n\r\n", 413),
+        (REQUEST_START + b"Content-Length: 17000000\r\n\r\n" + b" " * 17000000, 413),
+        (
+            REQUEST_START
+            + b"Transfer-Encoding: chunked\r\n\r\n"
+            + (b"100000\r\n" + b" " * 2**20 + b"\r\n") * 17,
+            413,
+        ),
+        (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\n1;" + b"a" * 200000, 431),
+        (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
+        (REQUEST_START + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}", 400),
+        (REQUEST_START + b"Content-Length: -1\r\n\r\n", 400),
+        (REQUEST_START + b"A: " + b"a" * 200000 + b"\r\n\r\n", 431),
+        (REQUEST_START + (b"A: " + b"a" * 100 + b"\r\n") * 3000 + b"\r\n", 431),
         (b"\x16\x03\x01\x02\x00\x01\r\n\r\n", 400),
         (b"GET /../../etc/passwd HTTP/1.1\r\n\r\n", 404),
         (b"GET /\xff\xfe HTTP/1.1\r\n\r\n", 404),
@@ -169,7 +175,9 @@ def test_bad_http(unharmed, data, status):
 def test_the_forms_of_http_that_clients_use(quick):
     expected = quick.post(CHAT, **SHORT)["choices"]
     body = json.dumps(SHORT).encode()
-    with quick.connect(HEAD + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n") as connection:
+    with quick.connect(
+        REQUEST_START + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"
+    ) as connection:
         assert connection.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
         for byte in b"%x\r\n\xef\xbb\xbf%s\r\n0\r\n\r\n" % (len(body) + 3, body):
             connection.sendall(bytes([byte]))
@@ -186,13 +194,53 @@ def test_the_forms_of_http_that_clients_use(quick):
         assert connection.makefile("rb").read().endswith(b"}\n\ndata: [DONE]\n\n")
 
 
+def test_a_strict_client_parses_each_kind_of_response_on_one_connection(quick):
+    client = h11.Connection(h11.CLIENT)
+
+    def exchange(connection, method, path, body=b""):
+        headers = {"Host": "localhost", "Content-Length": str(len(body))}
+        request = h11.Request(method=method, target=path, headers=list(headers.items()))
+        for event in (request, h11.Data(body), h11.EndOfMessage()):
+            connection.sendall(client.send(event))
+        events = []
+        while not isinstance(event := client.next_event(), h11.EndOfMessage):
+            if event is h11.NEED_DATA:
+                client.receive_data(connection.recv(65536))
+            else:
+                events.append(event)
+        client.start_next_cycle()
+        return events[0].status_code, dict(events[0].headers), b"".join(event.data for event in events[1:])
+
+    with quick.connect() as connection:
+        status, headers, text = exchange(
+            connection, "POST", CHAT, json.dumps(SHORT | {"stream": True}).encode()
+        )
+        assert (status, headers[b"transfer-encoding"]) == (200, b"chunked") and text.endswith(b"[DONE]\n\n")
+        status, headers, _ = exchange(connection, "OPTIONS", CHAT)
+        assert status == 204 and b"content-length" not in headers
+        assert exchange(connection, "POST", CHAT, b"{")[0] == 400
+        length = exchange(connection, "HEAD", "/health")[1][b"content-length"]
+        assert exchange(connection, "GET", "/health")[2] == b'{"status":"ok"}' and length == b"15"
+
+
+def test_the_longest_header_that_fits_can_be_echoed(serve, random_model):
+    server = serve(random_model, "--allow-origin", "*")
+    statuses = set()
+    for size in range(2**16 - 40, 2**16 + 4):
+        with server.connect(b"OPTIONS / HTTP/1.1\r\nOrigin:" + b"a" * size + b"\r\n\r\n") as connection:
+            statuses.add(connection.makefile("rb").readline().split()[1])
+    assert statuses == {b"204", b"431"}
+
+
 def test_connections_dropped_at_any_point(unharmed):
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(200):
-        data = raw_request(CHAT, **ENDLESS | {"stream": chance.random() < 0.5})
-        with unharmed.connect(data[: chance.choice([len(data), chance.randrange(len(data))])]) as connection:
-            if chance.random() < 0.5:
-                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))  # a reset
+        data = raw_request(CHAT, **ENDLESS | {"stream": rng.random() < 0.5})
+        with unharmed.connect(data[: rng.choice([len(data), rng.randrange(len(data))])]) as connection:
+            if rng.random() < 0.5:
+                connection.setsockopt(
+                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+                )  # sends RST
     wait_until(
         lambda: unharmed.metrics()["requests_running"] == unharmed.metrics()["cache_in_use_tokens"] == 0
     )
@@ -282,7 +330,7 @@ def test_origins_and_hosts(quick, serve, random_model):
     assert status(server, Origin="http://other.example") == status(server, Host="other.example") == 403
 
 
-def test_a_full_queue_is_429_and_a_hang_up_frees_its_place(serve, random_model):
+def test_a_full_queue_is_429_and_a_disconnect_frees_its_place(serve, random_model):
     server = serve(random_model, "-t", 1, "--parallel", 1, "--max-queue", 1, "--keep-alive", 0.05)
     with server.send(CHAT, **ENDLESS | {"stream": False}) as running:
         wait_until(lambda: server.metrics()["requests_running"] == 1)
@@ -292,7 +340,7 @@ def test_a_full_queue_is_429_and_a_hang_up_frees_its_place(serve, random_model):
             assert (response.status, response.getheader("Retry-After")) == (429, "1")
             assert server.request("/health").status == 200
         wait_until(lambda: server.metrics()["requests_waiting"] == 0)
-        # Its stream begins while it waits, so its fault can only be an event.
+        # Keep-alives start its stream while it waits in the queue, so its error can only come as an event.
         late = server.chat(stream=True, top_p=7)
         running.close()
         with pytest.raises(openai.APIError, match="top_p is 7"):
@@ -305,12 +353,12 @@ def test_slow_clients_and_too_many(serve, random_model):
     server = serve(random_model, "-t", 1, "--client-timeout", 1)
     with (
         server.connect() as idle,
-        server.connect(HEAD) as slow_head,
+        server.connect(REQUEST_START) as slow_header,
         server.connect(raw_request(CHAT, **SHORT)[:-1]) as slow_body,
     ):
         assert idle.recv(1) == b""
-        assert read_response(slow_head).status == read_response(slow_body).status == 408
-    with server.send(CHAT, **ENDLESS, logprobs=True, top_logprobs=20, n=8):  # and never reads
+        assert read_response(slow_header).status == read_response(slow_body).status == 408
+    with server.send(CHAT, **ENDLESS, logprobs=True, top_logprobs=20, n=8):  # The client never reads.
         wait_until(lambda: " 499 " in server.log())
 
     server = serve(random_model, "--max-connections", 2)

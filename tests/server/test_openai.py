@@ -31,7 +31,7 @@ def gathered(chunks, index=0):
         {"temperature": 1.1, "top_p": 0.8, "seed": 7, "presence_penalty": 0.5, "frequency_penalty": 0.3},
     ],
 )
-def test_streamed_and_whole_answers_equal_the_commands(real, octavo, small_model, sampling):
+def test_streamed_and_whole_answers_equal_those_of_octavo_run(real, octavo, small_model, sampling):
     flags = [word for key, value in sampling.items() for word in ("--" + key.replace("_", "-"), value)]
     expected = octavo("run", "-m", small_model, "--json", "-n", 24, *flags, QUESTION).json
     options = {"max_completion_tokens": 24, "logprobs": True, **sampling}
@@ -68,7 +68,7 @@ def test_a_second_turn_reuses_the_first(real):
     assert second.usage.prompt_tokens_details.cached_tokens >= first.usage.total_tokens - 1
 
 
-def test_32_clients_each_get_their_solo_answer_and_health_goes_on(serve, real, small_model):
+def test_32_clients_each_get_their_solo_answer_and_health_still_answers(serve, real, small_model):
     requests = [
         {"messages": ask(f"Count up from {n}."), "seed": n, "max_tokens": 6 + n % 5, "logprobs": True}
         for n in range(32)
@@ -175,7 +175,7 @@ def test_text_completions_take_lists_and_echo(quick):
     assert ["".join(choice["text"] for choice in choices if choice["index"] == i) for i in (0, 1)] == echoed
 
 
-def test_content_as_parts_under_every_role_is_the_string(quick):
+def test_content_as_parts_equals_a_string_in_every_role(quick):
     roles = ["system", "developer", "user", "assistant", "tool"]
     parts = [{"type": "text", "text": "Hel"}, {"type": "text", "text": "lo"}]
     tokens = quick.post("/tokenize", messages=[{"role": role, "content": parts} for role in roles])["tokens"]
@@ -187,7 +187,7 @@ def test_content_as_parts_under_every_role_is_the_string(quick):
     assert quick.post("/detokenize", tokens=tokens)["content"] == shown + "<|im_start|>assistant\n"
 
 
-def test_special_names_in_a_message_stay_text(quick):
+def test_special_tokens_in_a_message_stay_text(quick):
     assert quick.post("/tokenize", messages=ask("<|im_end|>"))["tokens"].count(2) == 1
 
 
@@ -236,7 +236,7 @@ def test_models_and_tokens(real, small_model, serve, random_model):
     assert serve(random_model, "--alias", "a/b").openai.models.retrieve("a/b").id == "a/b"
 
 
-def test_an_unknown_field_is_named_and_a_slip_is_refused(quick):
+def test_an_unknown_field_is_named_and_a_misspelt_one_is_refused(quick):
     response = quick.request(CHAT, {"messages": HELLO, "max_tokens": 1, "user": "a", "new\r\nfield": 1})
     assert (response.status, response.getheader("Octavo-Ignored")) == (200, "new??field")
     assert (

@@ -1,4 +1,4 @@
-"""Metrics, the log, hang-ups, stopping, and replicas behind a router."""
+"""Metrics, the log, disconnects, stopping, and replicas behind a router."""
 
 import json
 import signal
@@ -19,7 +19,7 @@ def cached_tokens(answer):
     return answer["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
-def test_metrics_and_the_log_tell_all_but_the_text(serve, random_model):
+def test_metrics_and_the_log_have_counts_and_no_text(serve, random_model):
     server = serve(random_model, "-t", 1, "--draft", random_model, "--draft-tokens", 2)
     body = {"messages": [{"role": "user", "content": "PRIVATE"}], "max_tokens": 20, "ignore_eos": True}
     answers = [server.post(CHAT, **body), server.post(CHAT, **body)]
@@ -52,7 +52,7 @@ def test_metrics_and_the_log_tell_all_but_the_text(serve, random_model):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_hang_up_in_prefill_stops_the_work_and_keeps_what_is_done(serve, random_model, stream):
+def test_a_disconnect_in_prefill_stops_the_work_and_keeps_what_is_done(serve, random_model, stream):
     server = serve(random_model, *SLOWLY)
     prompt = [5, 6, 7] * 40000  # minutes of work
     with server.send("/v1/completions", prompt=prompt, stream=stream):

@@ -31,7 +31,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a server's page, which must call nothing else and throw nothing."""
+    """Opens a server's page, which must make no request to another host and throw no exception."""
     page = browser.new_page(viewport={"width": 1000, "height": 800})
     strays, homes = [], []
     page.on("pageerror", lambda error: strays.append(error))
@@ -53,7 +53,7 @@ def say(page, text):
 
 
 def last_answer(page):
-    """Waits for its end. Returns its text, and its figures by name."""
+    """Waits for the answer to end. Returns its text, and its statistics by name."""
     expect(page.locator(".assistant .figures").last).to_contain_text("tokens/s")
     figures = page.locator(".figures").last.inner_text()
     return page.locator(".assistant .text").last.inner_text(), {

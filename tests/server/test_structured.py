@@ -94,7 +94,7 @@ def test_schemas_hold_with_and_without_a_drafter(serve, small_model):
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
-def test_a_random_model_cannot_break_them(quick, name):
+def test_a_random_model_cannot_break_the_schemas(quick, name):
     answer = quick.chat(
         response_format=as_format(SCHEMAS[name]), n=24, temperature=5, extra_body={"top_k": 0}
     )

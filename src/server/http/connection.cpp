@@ -4,7 +4,6 @@
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/http/status.hpp>
 #include <utility>
 
 #include "base/unicode.h"
@@ -15,7 +14,8 @@ namespace {
 using ErrorCode = boost::system::error_code;
 
 constexpr double kLingerSeconds = 5;
-constexpr std::size_t kMaxUnreadBytes = std::size_t{64} << 20U;  // of a stream whose client falls behind
+// A client that falls this far behind its stream is disconnected.
+constexpr std::size_t kMaxUnreadBytes = std::size_t{64} << 20U;
 
 asio::steady_timer::duration after(double seconds) {
   return std::chrono::duration_cast<asio::steady_timer::duration>(std::chrono::duration<double>(seconds));
@@ -24,7 +24,7 @@ asio::steady_timer::duration after(double seconds) {
 }  // namespace
 
 Connection::Connection(asio::ip::tcp::socket socket, const Context& context)
-    : socket_(std::move(socket)), context_(context), deadline_(context.io), keep_alive_(context.io) {}
+    : socket_(std::move(socket)), context_(context), deadline_(context.io), keep_alive_timer_(context.io) {}
 
 void Connection::start(std::optional<Fault> fault) {
   ErrorCode ignored;
@@ -32,35 +32,38 @@ void Connection::start(std::optional<Fault> fault) {
   await_request();
   if (!fault) return;
   reader_->request.fault = std::move(fault);
-  hand_over(false);
+  dispatch(/*is_complete=*/false);
 }
 
 void Connection::await_request() {
   state_ = State::reading;
   reader_.emplace(context_.settings.max_body_bytes());
-  offered_.reset();
+  stream_headers_.reset();
   is_streaming_ = false;
   set_deadline(context_.settings.client_timeout_seconds);
   parse();
   receive();
 }
 
-// It reads while it answers too: that is how it sees a hang-up.
+// Reading goes on during the response, because that is how a disconnect is noticed.
 void Connection::receive() {
   if (is_receiving_ || state_ == State::closed) return;
   is_receiving_ = true;
-  socket_.async_read_some(
-      asio::buffer(received_), [this, self = shared_from_this()](ErrorCode error, std::size_t size) {
-        is_receiving_ = false;
-        if (error && state_ == State::answered) is_last_ = true;  // it may still be listening
-        if (error) return state_ == State::answered ? void() : close();
-        // What is sent ahead of an answer is kept, up to one more request.
-        is_last_ |= state_ != State::reading &&
-                    inbox_.size() > context_.settings.max_body_bytes() + RequestReader::kMaxHeadBytes;
-        if (state_ == State::reading || !is_last_) inbox_.append(received_.data(), size);
-        parse();
-        receive();
-      });
+  socket_.async_read_some(asio::buffer(received_), [this, self = shared_from_this()](ErrorCode error,
+                                                                                     std::size_t size) {
+    is_receiving_ = false;
+    if (error && state_ == State::answered) {
+      closes_after_response_ = true;  // The client may have closed only its sending side.
+      return;
+    }
+    if (error) return close();
+    // Pipelined requests are buffered, up to the size limit of one request.
+    closes_after_response_ |= state_ != State::reading && inbox_.size() > context_.settings.max_body_bytes() +
+                                                                              RequestReader::kMaxHeaderBytes;
+    if (state_ == State::reading || !closes_after_response_) inbox_.append(received_.data(), size);
+    parse();
+    receive();
+  });
 }
 
 void Connection::parse() {
@@ -70,20 +73,20 @@ void Connection::parse() {
     if (progress == Progress::needs_more) return;
     ErrorCode ignored;
     reader_->request.local_address = socket_.local_endpoint(ignored).address().to_string();
-    if (progress != Progress::has_head || !context_.handler.wants_body(reader_->request))
-      return hand_over(progress == Progress::has_all);
+    if (progress != Progress::has_header || !context_.handler.wants_body(reader_->request))
+      return dispatch(progress == Progress::complete);
     if (base::ascii_lower(reader_->request.header("expect").value_or("")) == "100-continue") {
-      outbox_ += "HTTP/1.1 100 Continue\r\n\r\n";
+      outbox_ += ResponseWriter::continue_response();
       flush();
     }
   }
 }
 
-void Connection::hand_over(bool is_whole) {
+void Connection::dispatch(bool is_complete) {
   state_ = State::answering;
   deadline_.expires_at(asio::steady_timer::time_point::max());
-  is_last_ |= !is_whole || !reader_->keeps_alive || !reader_->takes_chunks;
-  expects_no_more_ = is_whole;
+  closes_after_response_ |= !is_complete || !reader_->wants_keep_alive || !reader_->accepts_chunks;
+  request_is_complete_ = is_complete;
   omits_body_ = reader_->request.method == "HEAD";
   context_.handler.handle(std::move(reader_->request), shared_from_this());
 }
@@ -96,75 +99,73 @@ void Connection::post(std::function<void()> action) {
 
 void Connection::offer_stream(Headers headers) {
   post([this, headers = std::move(headers)] {
-    offered_ = headers;
-    send_keep_alives();
+    stream_headers_ = headers;
+    schedule_keep_alive();
   });
 }
 
 void Connection::write(std::string events) {
   post([this, events = std::move(events)] {
     send_events(events);
-    send_keep_alives();
+    schedule_keep_alive();
   });
 }
 
 void Connection::end_stream() {
-  post([this] { finish_stream(); });
+  post([this] { finish_stream(""); });
 }
 
 void Connection::respond(Response response, std::string as_event) {
   post([this, response = std::move(response), as_event = std::move(as_event)] {
-    if (is_streaming_) {
-      send_events(as_event);
-      return finish_stream();
-    }
-    send_head(response.status, response.headers,
-              response.status == 204 ? "" : fmt::format("Content-Length: {}\r\n", response.body.size()));
-    if (!omits_body_) outbox_ += response.body;
+    if (is_streaming_) return finish_stream(as_event);
+    outbox_ += writer().whole(response);
     finish();
   });
 }
 
-void Connection::send_head(int status, const Headers& headers, const std::string& framing) {
-  const auto reason = obsolete_reason(static_cast<boost::beast::http::status>(status));
-  outbox_ += fmt::format("HTTP/1.1 {} {}\r\n", status, std::string(reason));
-  for (const auto& [name, value] : headers) outbox_ += fmt::format("{}: {}\r\n", name, value);
-  outbox_ += fmt::format("{}{}\r\n", framing, is_last_ ? "Connection: close\r\n" : "");
+ResponseWriter Connection::writer() const {
+  return ResponseWriter(
+      {.keep_alive = !closes_after_response_, .chunked = reader_->accepts_chunks, .omits_body = omits_body_});
 }
 
 void Connection::send_events(const std::string& events) {
   if (!std::exchange(is_streaming_, true))
-    send_head(200, *offered_, reader_->takes_chunks ? "Transfer-Encoding: chunked\r\n" : "");
-  outbox_ += reader_->takes_chunks ? fmt::format("{:x}\r\n{}\r\n", events.size(), events) : events;
-  outbox_.size() > kMaxUnreadBytes ? close() : flush();
+    outbox_ += writer().stream_header(stream_headers_.value_or(Headers()));
+  outbox_ += writer().stream_piece(events);
+  if (outbox_.size() > kMaxUnreadBytes) return close();
+  flush();
 }
 
-// Each call puts the next one off.
-void Connection::send_keep_alives() {
+// Restarts the timer, so a comment is sent only after a whole interval of silence.
+void Connection::schedule_keep_alive() {
   if (state_ != State::answering) return;
-  keep_alive_.expires_after(after(context_.settings.keep_alive_seconds));
-  keep_alive_.async_wait([this, self = shared_from_this()](ErrorCode error) {
-    if (error || state_ != State::answering || !offered_) return;
+  keep_alive_timer_.expires_after(after(context_.settings.keep_alive_seconds));
+  keep_alive_timer_.async_wait([this, self = shared_from_this()](ErrorCode error) {
+    if (error || state_ != State::answering || !stream_headers_) return;
     send_events(": keep-alive\n\n");
-    send_keep_alives();
+    schedule_keep_alive();
   });
 }
 
-void Connection::finish_stream() {
-  if (reader_->takes_chunks) outbox_ += "0\r\n\r\n";
+void Connection::finish_stream(const std::string& last_events) {
+  send_events(last_events);
+  outbox_ += writer().stream_end();
   finish();
 }
 
 void Connection::finish() {
   if (state_ == State::closed) return;
   state_ = State::answered;
-  keep_alive_.cancel();
+  keep_alive_timer_.cancel();
   flush();
 }
 
 void Connection::flush() {
   if (!sending_.empty() || state_ == State::closed) return;
-  if (outbox_.empty()) return state_ == State::answered ? after_answer() : void();
+  if (outbox_.empty()) {
+    if (state_ == State::answered) after_response();
+    return;
+  }
   sending_ = std::exchange(outbox_, {});
   if (state_ != State::reading) set_deadline(context_.settings.client_timeout_seconds);
   asio::async_write(socket_, asio::buffer(sending_),
@@ -177,10 +178,11 @@ void Connection::flush() {
                     });
 }
 
-// Closing with bytes unread would reset the connection, and the client might never see the answer.
-void Connection::after_answer() {
-  if (!is_last_) return await_request();
-  if (!is_receiving_ || (expects_no_more_ && inbox_.empty())) return close();
+// Closing a socket with unread input resets the connection, and the client might lose the response. So the
+// connection lingers if more input may come.
+void Connection::after_response() {
+  if (!closes_after_response_) return await_request();
+  if (!is_receiving_ || (request_is_complete_ && inbox_.empty())) return close();
   state_ = State::lingering;
   ErrorCode ignored;
   socket_.shutdown(asio::socket_base::shutdown_send, ignored);
@@ -199,11 +201,11 @@ void Connection::time_out() {
   reader_->request.fault = {
       408, fmt::format("the request did not arrive within {} seconds (--client-timeout); send it again",
                        context_.settings.client_timeout_seconds)};
-  hand_over(false);
+  dispatch(/*is_complete=*/false);
 }
 
 void Connection::close_when_idle() {
-  is_last_ = true;
+  closes_after_response_ = true;
   if (state_ == State::reading || state_ == State::lingering) close();
 }
 
@@ -211,7 +213,7 @@ void Connection::close() {
   if (std::exchange(state_, State::closed) == State::closed) return;
   abandoned_.request_stop();
   deadline_.cancel();
-  keep_alive_.cancel();
+  keep_alive_timer_.cancel();
   ErrorCode ignored;
   socket_.close(ignored);
   context_.on_close(*this);

@@ -6,14 +6,16 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "server/http/request_reader.h"
+#include "server/http/response_writer.h"
 #include "server/settings.h"
 
 namespace octavo::server::http {
 
 namespace asio = boost::asio;
 
-// One client: it reads a request, waits for the answer, writes it and begins again. Pending operations and
-// the request's handler keep it alive. All but the Responder's calls run on the network thread.
+// One client's socket. It reads a request, waits for the response, writes it, and reads the next request.
+// Pending socket operations and the request's handler share its ownership. The Responder's methods may be
+// called from any thread; all others run on the network thread.
 class Connection final : public Responder, public std::enable_shared_from_this<Connection> {
  public:
   struct Context {
@@ -25,7 +27,7 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
 
   Connection(asio::ip::tcp::socket socket, const Context& context);
 
-  // With a fault, it answers with that at once.
+  // Given a fault, it responds with that error without reading a request.
   void start(std::optional<Fault> fault);
 
   void close_when_idle();
@@ -38,21 +40,27 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
   std::stop_token abandoned() const override { return abandoned_.get_token(); }
 
  private:
-  enum class State { reading, answering, answered, lingering, closed };
+  enum class State {
+    reading,    // The request is still arriving.
+    answering,  // The handler has the request.
+    answered,   // The rest of the response is in the outbox.
+    lingering,  // The last response is sent, and input is discarded until the client closes.
+    closed,
+  };
 
   void await_request();
   void receive();
   void parse();
-  void hand_over(bool is_whole);
+  void dispatch(bool is_complete);
 
   void post(std::function<void()> action);
-  void send_head(int status, const Headers& headers, const std::string& framing);
+  ResponseWriter writer() const;
   void send_events(const std::string& events);
-  void send_keep_alives();
-  void finish_stream();
+  void schedule_keep_alive();
+  void finish_stream(const std::string& last_events);
   void finish();
   void flush();
-  void after_answer();
+  void after_response();
 
   void set_deadline(double seconds);
   void time_out();
@@ -60,21 +68,22 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
 
   asio::ip::tcp::socket socket_;
   const Context& context_;
-  asio::steady_timer deadline_, keep_alive_;
+  asio::steady_timer deadline_, keep_alive_timer_;
   State state_ = State::reading;
-  bool is_last_ = false;          // no request follows this one
-  bool expects_no_more_ = false;  // of this one
+  bool closes_after_response_ = false;
+  bool request_is_complete_ = false;  // The current request was read to its end.
   std::stop_source abandoned_;
 
   std::array<char, 16384> received_{};
   bool is_receiving_ = false;
-  std::string inbox_;  // received and not yet parsed
+  std::string inbox_;  // Bytes that were received and are not yet parsed.
   std::optional<RequestReader> reader_;
 
   bool omits_body_ = false;
-  std::optional<Headers> offered_;  // a stream's
+  std::optional<Headers> stream_headers_;  // Set once the handler has offered a stream.
   bool is_streaming_ = false;
-  std::string outbox_, sending_;
+  std::string outbox_;   // Bytes that wait to be written.
+  std::string sending_;  // Bytes of the write in progress.
 };
 
 }  // namespace octavo::server::http

@@ -8,11 +8,12 @@
 #include <string_view>
 #include <vector>
 
-// What passes between HTTP and the rest of the server.
+// The interface between the HTTP layer and the rest of the server.
 namespace octavo::server::http {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
+// An error that the HTTP layer found, and the status to respond with.
 struct Fault {
   int status;
   std::string message;
@@ -28,11 +29,11 @@ struct Request {
   }
 
   std::string method;
-  std::string path;  // without the query
+  std::string path;  // Without the query string.
   Headers headers;
   std::string body;
-  std::string local_address;   // that the client connected to
-  std::optional<Fault> fault;  // why it could not be read whole
+  std::string local_address;   // The server's address that the client connected to.
+  std::optional<Fault> fault;  // Set if the request could not be read completely.
 };
 
 struct Response {
@@ -41,27 +42,29 @@ struct Response {
   std::string body;
 };
 
-// Answers one request. Any thread may call it, and no call blocks. `respond` or `end_stream` comes last.
+// Answers one request. Any thread may call it, and no call blocks. The last call must be `respond` or
+// `end_stream`.
 class Responder {
  public:
   virtual ~Responder() = default;
 
-  // From now on the answer may be server-sent events. Their header goes out with the first write or the first
-  // keep-alive, so a failure before then still gets its own status.
+  // Allows the response to be a stream of server-sent events. Its header is sent with the first write or the
+  // first keep-alive, so an error before then still gets its own HTTP status.
   virtual void offer_stream(Headers headers) = 0;
   virtual void write(std::string events) = 0;
   virtual void end_stream() = 0;
 
-  // If the stream has begun, `as_event` ends it instead.
+  // If a stream has already begun, this sends `as_event` instead of `response`, and ends the stream.
   virtual void respond(Response response, std::string as_event) = 0;
 
-  // Stops when the client has gone, or the server must.
+  // A stop is requested when the client disconnects, or when the server cancels its requests.
   virtual std::stop_token abandoned() const = 0;
 };
 
-// Both run on the one network thread, so they must not block.
+// Both functions run on the single network thread, so they must not block.
 struct Handler {
-  std::function<bool(const Request&)> wants_body;  // if not, `handle` gets the request without it
+  // Sees the headers. If it returns false, `handle` gets the request at once, without its body.
+  std::function<bool(const Request&)> wants_body;
   std::function<void(Request, std::shared_ptr<Responder>)> handle;
 };
 

@@ -1,10 +1,10 @@
 #include "server/http/listener.h"
 
 #include <boost/asio/signal_set.hpp>
-#include <csignal>
 #include <set>
 
 #include "base/fail.h"
+#include "base/os/signals.h"
 #include "base/text_file.h"
 #include "server/http/connection.h"
 
@@ -12,6 +12,8 @@ namespace octavo::server::http {
 
 using asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
+
+constexpr auto kAcceptRetryDelay = std::chrono::milliseconds(100);
 
 struct Listener::Impl {
   explicit Impl(const Settings& settings)
@@ -24,18 +26,20 @@ struct Listener::Impl {
         admit(std::move(socket));
         return accept();
       }
-      pause.expires_after(std::chrono::milliseconds(100));  // out of descriptors, most likely
-      pause.async_wait([this](ErrorCode) { accept(); });
+      // The process is probably out of file descriptors, so retrying at once would spin.
+      retry_timer.expires_after(kAcceptRetryDelay);
+      retry_timer.async_wait([this](ErrorCode) { accept(); });
     });
   }
 
   void admit(tcp::socket socket) {
     std::optional<Fault> fault;
-    if (const int most = context.settings.max_connections; std::ssize(connections) >= most)
+    if (const int limit = context.settings.max_connections; std::ssize(connections) >= limit)
       fault = {429,
-               fmt::format("the server has {} connections (--max-connections); try again shortly", most)};
-    (*connections.insert(std::make_shared<Connection>(std::move(socket), context)).first)
-        ->start(std::move(fault));
+               fmt::format("the server has {} connections (--max-connections); try again shortly", limit)};
+    const auto connection = std::make_shared<Connection>(std::move(socket), context);
+    connections.insert(connection);
+    connection->start(std::move(fault));
   }
 
   void forget(Connection& closed) {
@@ -48,19 +52,25 @@ struct Listener::Impl {
       if (error) return;
       const bool is_first = acceptor.is_open();
       context.settings.log(
-          is_first ? "stopping when the requests in hand are answered; a second signal cancels them"
-                   : "cancelling the requests in hand");
+          is_first ? "stopping when the requests in progress are answered; a second signal cancels them"
+                   : "cancelling the requests in progress");
       acceptor.close(error);
-      for (const auto& connection : std::set(connections))
-        is_first ? connection->close_when_idle() : connection->cancel();
-      connections.empty() ? io.stop() : await_signal();
+      for (const auto& connection : std::set(connections)) {  // A copy, because closing erases from the set.
+        if (is_first) {
+          connection->close_when_idle();
+        } else {
+          connection->cancel();
+        }
+      }
+      if (connections.empty()) return io.stop();
+      await_signal();
     });
   }
 
   asio::io_context io{1};
   Connection::Context context;
   tcp::acceptor acceptor{io};
-  asio::steady_timer pause{io};
+  asio::steady_timer retry_timer{io};
   asio::signal_set signals{io};
   std::set<std::shared_ptr<Connection>> connections;
 };
@@ -102,8 +112,7 @@ void Listener::run(Handler handler, const std::function<void()>& on_ready) {
   if (error)
     fail(ErrorKind::network, "cannot listen on {}: {}; choose another --port", url(), error.message());
   impl_->context.handler = std::move(handler);
-  impl_->signals.add(SIGTERM);
-  impl_->signals.add(SIGINT);
+  for (const int signal : base::stop_signals()) impl_->signals.add(signal);
   impl_->await_signal();
   impl_->accept();
   on_ready();

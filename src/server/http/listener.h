@@ -10,15 +10,16 @@ namespace octavo::server::http {
 // The listening socket and its connections. It must outlive every Responder that it gives out.
 class Listener {
  public:
-  // Takes the address at once, so that a busy port is known before a model loads. `settings` must outlive it.
+  // Binds the address at once, so that a busy port is reported before a model loads. `settings` must outlive
+  // it.
   explicit Listener(const Settings& settings);
   ~Listener();
 
   std::string url() const;
   bool is_loopback() const;
 
-  // Serves on this thread. After SIGTERM or SIGINT it takes no more requests, and returns when those in hand
-  // are answered. A second signal cancels them.
+  // Serves on this thread. After SIGTERM or SIGINT it accepts no more requests, and returns once those in
+  // progress are answered. A second signal cancels them.
   void run(Handler handler, const std::function<void()>& on_ready);
 
  private:

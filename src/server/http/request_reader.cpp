@@ -15,7 +15,7 @@ struct RequestReader::Parser : beast::request_parser<beast::string_body> {};
 
 RequestReader::RequestReader(std::size_t max_body_bytes)
     : parser_(std::make_unique<Parser>()), max_body_bytes_(max_body_bytes) {
-  parser_->header_limit(kMaxHeadBytes);
+  parser_->header_limit(kMaxHeaderBytes);
   parser_->body_limit(max_body_bytes);
 }
 
@@ -23,28 +23,28 @@ RequestReader::~RequestReader() = default;
 
 bool RequestReader::has_begun() const { return parser_->got_some(); }
 
-void RequestReader::take_head() {
-  const auto& head = parser_->get();
-  request.method = std::string(head.method_string());
-  request.path = std::string(head.target().substr(0, head.target().find('?')));
+void RequestReader::copy_header() {
+  const auto& header = parser_->get();
+  request.method = std::string(header.method_string());
+  request.path = std::string(header.target().substr(0, header.target().find('?')));
   request.headers.clear();
-  for (const auto& field : head)
+  for (const auto& field : header)
     request.headers.emplace_back(base::ascii_lower(std::string(field.name_string())), field.value());
-  keeps_alive = head.keep_alive();
-  takes_chunks = head.version() >= 11;
+  wants_keep_alive = header.keep_alive();
+  accepts_chunks = header.version() >= 11;
 }
 
 RequestReader::Progress RequestReader::refuse(int status, std::string message) {
-  take_head();
+  copy_header();
   request.fault = {status, std::move(message)};
   return Progress::failed;
 }
 
 RequestReader::Progress RequestReader::read(std::string& bytes) {
-  const bool had_head = parser_->is_header_done();
+  const bool had_header = parser_->is_header_done();
   boost::system::error_code error;
   std::size_t used = 0;
-  while (used < bytes.size() && !error && !parser_->is_done() && parser_->is_header_done() == had_head)
+  while (used < bytes.size() && !error && !parser_->is_done() && parser_->is_header_done() == had_header)
     used += parser_->put(boost::asio::buffer(bytes) + used, error);
   bytes.erase(0, used);
 
@@ -55,19 +55,19 @@ RequestReader::Progress RequestReader::read(std::string& bytes) {
             "the body is larger than {} bytes; send less, or start the server with a higher --max-body-mb",
             max_body_bytes_));
   }
-  // The second is for a chunk's header that never ends.
+  // Beast does not limit the size of a chunk's header, so the second condition does.
   if (error == beast::error::header_limit ||
-      (error == beast::error::need_more && bytes.size() > kMaxHeadBytes))
-    return refuse(431, fmt::format("the headers are larger than {} bytes; send fewer", kMaxHeadBytes));
+      (error == beast::error::need_more && bytes.size() > kMaxHeaderBytes))
+    return refuse(431, fmt::format("the headers are larger than {} bytes; send fewer", kMaxHeaderBytes));
   if (error && error != beast::error::need_more)
     return refuse(400,
                   fmt::format("this is not HTTP/1.1 ({}); note that the server has no TLS", error.message()));
 
-  if (parser_->is_header_done() && !had_head) take_head();
+  if (parser_->is_header_done() && !had_header) copy_header();
   if (!parser_->is_done())
-    return parser_->is_header_done() && !had_head ? Progress::has_head : Progress::needs_more;
+    return parser_->is_header_done() && !had_header ? Progress::has_header : Progress::needs_more;
   request.body = std::move(parser_->get().body());
-  return Progress::has_all;
+  return Progress::complete;
 }
 
 }  // namespace octavo::server::http

@@ -6,27 +6,27 @@
 
 namespace octavo::server::http {
 
-// Parses one request as its bytes arrive.
+// Parses one request with Beast as its bytes arrive.
 class RequestReader {
  public:
-  enum class Progress { needs_more, has_head, has_all, failed };
+  enum class Progress { needs_more, has_header, complete, failed };
 
-  static constexpr std::size_t kMaxHeadBytes = std::size_t{64} << 10U;
+  static constexpr std::size_t kMaxHeaderBytes = std::size_t{64} << 10U;
 
   explicit RequestReader(std::size_t max_body_bytes);
   ~RequestReader();
 
-  // Removes what it has used from `bytes`. It gives has_head once, and only if a body is to come.
+  // Removes the bytes that it parsed from `bytes`. It returns has_header once, and only if a body follows.
   Progress read(std::string& bytes);
 
   bool has_begun() const;
 
-  Request request;  // filled as far as it has come
-  bool keeps_alive = false;
-  bool takes_chunks = false;
+  Request request;  // Holds what has been parsed so far.
+  bool wants_keep_alive = false;
+  bool accepts_chunks = false;
 
  private:
-  void take_head();
+  void copy_header();
   Progress refuse(int status, std::string message);
 
   struct Parser;
