@@ -15,7 +15,7 @@ class Fields {
   Fields(const Json& object, std::string source);
 
   const std::string& source() const { return source_; }
-  const Json& operator[](std::string_view key) const;  // null if absent
+  const Json& operator[](std::string_view key) const;  // Null if the key is absent.
   bool has(std::string_view key) const { return !(*this)[key].is_null(); }
   bool empty() const { return object_->empty(); }
 
@@ -26,6 +26,7 @@ class Fields {
   Fields object(std::string_view key) const;
   std::vector<Fields> objects(std::string_view key) const;
 
+  // Throws "SOURCE: KEY is VALUE, but must be EXPECTED".
   [[noreturn]] void refuse(std::string_view key, std::string_view expected) const;
 
  private:
@@ -33,7 +34,7 @@ class Fields {
   std::string source_;
 };
 
-// Null if there is no such file.
+// Returns null if the file does not exist.
 Json read_optional_json_file(const std::filesystem::path& path);
 
 }  // namespace octavo::formats

@@ -98,7 +98,7 @@ struct GgufFile::Contents {
     if (found->second.type != GgufType::array) wrong_type(key, expected);
     base::ByteReader reader(found->second.bytes, source);
     const auto type = reader.read<GgufType>();
-    std::vector<Element> elements(reader.read<std::uint64_t>());  // parse_gguf_header has bounded it
+    std::vector<Element> elements(reader.read<std::uint64_t>());  // parse_gguf_header has checked the count.
     for (Element& element : elements) {
       const std::optional<Value> value = read(reader, type);
       if (!value) wrong_type(key, expected);
@@ -127,7 +127,7 @@ GgufFile::GgufFile(const std::filesystem::path& path) : contents_(std::make_uniq
       fail(ErrorKind::bad_file, "{} is not the part that its name says; download it again", name.string());
     return part;
   };
-  contents_ = open_part(0);  // only the first has the settings
+  contents_ = open_part(0);  // Only the first part has the model's metadata.
   for (std::int64_t index = 1; index < count; ++index) {
     Contents& part = *later_parts_.emplace_back(open_part(index));
     contents_->header.tensors.merge(part.header.tensors);

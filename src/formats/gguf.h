@@ -12,8 +12,8 @@
 
 namespace octavo::formats {
 
-// A GGUF file's metadata and tensors; if it is a part of a split model, those of the whole. Views stay valid
-// while the object lives.
+// A GGUF file's metadata and tensors. Given any part of a split model, it opens all the parts. Views stay
+// valid while the object lives.
 class GgufFile {
  public:
   explicit GgufFile(const std::filesystem::path& path);
@@ -31,12 +31,13 @@ class GgufFile {
   std::vector<float> numbers(std::string_view key) const;
   std::vector<std::string_view> strings(std::string_view key) const;
 
-  // Throws if the tensor's type is not supported, so a file with such tensors still gives its tokenizer.
+  // Throws if the tensor's type is not supported. Opening the file does not, so its tokenizer can still be
+  // read.
   std::optional<Tensor> tensor(std::string_view name) const;
   std::vector<std::string_view> tensor_names() const;
 
   std::vector<std::filesystem::path> parts() const;
-  void evict(std::span<const std::byte> range) const;  // as MappedFile does
+  void evict(std::span<const std::byte> range) const;  // See MappedFile::evict.
 
  private:
   struct Contents;

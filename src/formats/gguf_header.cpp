@@ -15,15 +15,16 @@
 namespace octavo::formats {
 namespace {
 
-constexpr std::uint64_t kMaxGgufEntries = 1U << 20U;  // keys, and tensors
+constexpr std::uint64_t kMaxGgufEntries = 1U << 20U;  // For keys and for tensors, separately.
 constexpr std::uint64_t kMaxGgufArray = 1U << 24U;
+constexpr std::uint64_t kDefaultGgufAlignment = 32;
 constexpr int kMaxGgufNesting = 8;
 constexpr std::uint32_t kMaxGgufDimensions = 4;
 
-// By GgufType: a value's size, or the least that a string or an array takes.
+// The size of a value, indexed by GgufType. For a string or an array it is the smallest possible size.
 constexpr std::array<std::size_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
 
-// By their number in the file. The gaps are types that have been withdrawn.
+// Indexed by the number in the file. The gaps are types that have been withdrawn.
 constexpr std::array<std::string_view, 42> kTensorTypeNames{
     "F32",     "F16",   "Q4_0",   "Q4_1",  "",         "",         "Q5_0",     "Q5_1",    "Q8_0",
     "Q8_1",    "Q2_K",  "Q3_K",   "Q4_K",  "Q5_K",     "Q6_K",     "Q8_K",     "IQ2_XXS", "IQ2_XS",
@@ -108,7 +109,7 @@ std::map<std::string_view, GgufValue> read_values(base::ByteReader& reader, std:
 
 std::uint64_t data_alignment(const GgufHeader& header, std::string_view source) {
   const auto found = header.values.find("general.alignment");
-  if (found == header.values.end()) return 32;
+  if (found == header.values.end()) return kDefaultGgufAlignment;
   base::ByteReader reader(found->second.bytes, source);
   const std::uint32_t alignment = found->second.type == GgufType::u32 ? reader.read<std::uint32_t>() : 0;
   if (!std::has_single_bit(alignment)) reader.fail_damaged("general.alignment is not a power of two");
@@ -118,8 +119,8 @@ std::uint64_t data_alignment(const GgufHeader& header, std::string_view source) 
 struct TensorRecord {
   std::string_view name;
   GgufTensor entry;
-  std::uint64_t offset = 0;  // from the start of the data
-  std::uint64_t size = 0;    // 0 for an unsupported type
+  std::uint64_t offset = 0;  // From the start of the tensor data.
+  std::uint64_t size = 0;    // In bytes, or 0 for an unsupported type.
 };
 
 TensorRecord read_tensor_record(base::ByteReader& reader) {

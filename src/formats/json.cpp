@@ -12,10 +12,10 @@
 namespace octavo::formats {
 namespace {
 
-// The parser has no recursion, but copying, comparing and printing its result do. And an ordered object
-// compares each new key with all before it.
+// Limits the depth, because copying, comparing and printing a document recurse. It also limits the keys of an
+// ordered document, whose objects compare each new key with all earlier ones.
 void check_json_shape(std::string_view text, std::string_view source, bool ordered) {
-  std::array<int, kMaxJsonDepth + 1> keys{};  // by depth
+  std::array<int, kMaxJsonDepth + 1> keys{};  // The keys so far of the open object at each depth.
   std::int64_t comparisons = 0;
   int depth = 0;
   bool in_string = false;
@@ -50,7 +50,7 @@ Document parse_checked(std::string_view text, std::string_view source) {
     document = Document::parse(text.data(), text.data() + text.size());
   } catch (const Json::exception& error) {
     std::string_view reason = error.what();
-    reason.remove_prefix(reason.find("] ") + 2);  // the library's "[json.exception.NAME.NUMBER] "
+    reason.remove_prefix(reason.find("] ") + 2);  // Drops the prefix "[json.exception.NAME.NUMBER] ".
     fail(ErrorKind::bad_file, "{} is not valid JSON: {}", source, base::printable(reason, 240));
   }
   // The parser takes a NUL for the end of the text, and would drop what follows it.

@@ -7,7 +7,7 @@
 namespace octavo::formats {
 
 using Json = nlohmann::json;
-using OrderedJson = nlohmann::ordered_json;  // keeps the order of keys; slow for large objects
+using OrderedJson = nlohmann::ordered_json;  // Keeps the order of keys, and is slow for large objects.
 
 inline constexpr int kMaxJsonDepth = 200;
 inline constexpr int kMaxOrderedKeys = 20000;

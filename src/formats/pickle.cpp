@@ -77,7 +77,7 @@ void Pickle::set_items(const std::vector<const Value*>& items) {
   top().items.insert(top().items.end(), items.begin(), items.end());
 }
 
-// Python numbers them in order.
+// Python numbers memo entries consecutively, so any other index means damage.
 void Pickle::remember(std::uint64_t index) {
   require(index == memo_.size());
   memo_.push_back(&top());

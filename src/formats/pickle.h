@@ -11,7 +11,8 @@
 
 namespace octavo::formats {
 
-// A pickle as inert data: a call is recorded, never made. Its texts are views into the bytes.
+// Parses a Python pickle into plain data. A function call is recorded, and never made. Strings are views
+// into the input.
 class Pickle {
  public:
   struct Value {
@@ -19,13 +20,13 @@ class Pickle {
 
     Kind kind = Kind::none;
     std::int64_t integer = 0;
-    std::string_view text;            // also a global's or a call's name
-    std::vector<const Value*> items;  // also a call's arguments; a dictionary's keys and values in turn
+    std::string_view text;            // A string, or the name of a global or a called function.
+    std::vector<const Value*> items;  // A tuple's items, a call's arguments, or alternating keys and values.
   };
 
   static constexpr std::size_t kMaxBytes = std::size_t{1} << 20U;
 
-  // It refuses a pickle that names anything but what a dictionary of PyTorch tensors is made of.
+  // Throws if the pickle names a global that a dictionary of PyTorch tensors does not need.
   Pickle(std::span<const std::byte> bytes, std::string_view source);
 
   const Value& root() const { return *stack_.back(); }

@@ -1,4 +1,5 @@
-// GGUF's block types. A block is copied to the stack first. That settles its alignment, and with no aliasing
+// GGUF's quantised block types. Each struct has the layout of one block in the file, and `read` unpacks the
+// run with the given index. A block is first copied to the stack, which aligns it and rules out aliasing, so
 // the compiler vectorises the loops over it.
 
 #include "formats/quantised.h"
@@ -8,8 +9,9 @@
 namespace octavo::formats {
 namespace {
 
-constexpr std::array<std::int8_t, 16> kUnevenLevels{-127, -104, -83, -65, -49, -35, -22, -10,
-                                                    1,    13,   25,  38,  53,  69,  89,  113};
+// The non-linear codebook of IQ4_NL and IQ4_XS.
+constexpr std::array<std::int8_t, 16> kNonLinearLevels{-127, -104, -83, -65, -49, -35, -22, -10,
+                                                       1,    13,   25,  38,  53,  69,  89,  113};
 
 template <class Level>
 void fill(Run& run, const Level& level) {
@@ -20,7 +22,7 @@ std::array<std::int8_t, 2> pair_of(int first, int second) {
   return {static_cast<std::int8_t>(first), static_cast<std::int8_t>(second)};
 }
 
-// Weight i is in the low half of byte i, and weight i + 16 in the high half.
+// Weight i is in the low nibble of byte i, and weight i + 16 is in the high nibble.
 void add_nibbles(Run& run, const std::uint8_t (&pairs)[16], int bias) {
   for (int i = 0; i < 16; ++i) {
     run.levels[i] = static_cast<std::int8_t>(run.levels[i] + (pairs[i] & 15) - bias);
@@ -28,17 +30,18 @@ void add_nibbles(Run& run, const std::uint8_t (&pairs)[16], int bias) {
   }
 }
 
-// Weight i has bit i.
+// Bit i of `bits` is the fifth bit of weight i. The multiplication spreads four bits over four bytes.
 void set_fifth_bits(Run& run, const std::uint8_t (&bits)[4]) {
-  for (int step = 0; step < 8; ++step) {
-    const std::uint32_t spread = ((bits[step / 2] >> (step % 2 * 4) & 15U) * 0x00204081U & 0x01010101U) << 4U;
-    std::memcpy(&run.levels[4 * step], &spread, 4);
+  for (int nibble = 0; nibble < 8; ++nibble) {
+    const std::uint32_t spread = ((bits[nibble / 2] >> (nibble % 2 * 4) & 15U) * 0x00204081U & 0x01010101U)
+                                 << 4U;
+    std::memcpy(&run.levels[4 * nibble], &spread, 4);
   }
 }
 
-void set_uneven(Run& run, const std::uint8_t (&pairs)[16]) {
+void set_non_linear(Run& run, const std::uint8_t (&pairs)[16]) {
   add_nibbles(run, pairs, 0);
-  for (std::int8_t& level : run.levels) level = kUnevenLevels[level];
+  for (std::int8_t& level : run.levels) level = kNonLinearLevels[level];
 }
 
 struct StoredQ8 {
@@ -55,8 +58,8 @@ struct StoredQ4 {
   void read(int /*index*/, Run& run) const { add_nibbles(run, pairs, 8); }
 };
 
-struct StoredUnevenQ4 : StoredQ4 {
-  void read(int /*index*/, Run& run) const { set_uneven(run, pairs); }
+struct StoredIQ4NL : StoredQ4 {
+  void read(int /*index*/, Run& run) const { set_non_linear(run, pairs); }
 };
 
 struct StoredQ5 {
@@ -69,8 +72,8 @@ struct StoredQ5 {
   }
 };
 
-// This and the next add an offset to each weight.
-struct StoredOffsetQ4 {
+// Q4_1 and Q5_1 add an offset to each weight.
+struct StoredQ4WithOffset {
   std::uint16_t scale, min_scale;
   std::uint8_t pairs[16];
 
@@ -80,7 +83,7 @@ struct StoredOffsetQ4 {
   }
 };
 
-struct StoredOffsetQ5 {
+struct StoredQ5WithOffset {
   std::uint16_t scale, min_scale;
   std::uint8_t high[4], pairs[16];
 
@@ -91,11 +94,12 @@ struct StoredOffsetQ5 {
   }
 };
 
-// The rest have eight runs. Weight i of a run is in byte i of a group of 32 that several runs share.
+// The remaining types have eight runs in a block. In the K types, several runs share a group of 32 bytes, and
+// each run's weight i takes some bits of byte i.
 using Bytes = std::uint8_t[32];
 
 struct StoredQ2K {
-  std::uint8_t factors[8][2];  // the minimum's in the high half
+  std::uint8_t factors[8][2];  // The scale's factor is in the low nibble, and the minimum's in the high one.
   Bytes low[2];
   std::uint16_t scale, min_scale;
 
@@ -122,7 +126,8 @@ struct StoredQ3K {
   }
 };
 
-// Six bits each. The last four runs keep their upper two above those of the first four.
+// The 6-bit factors of Q4_K and Q5_K. Runs 0 to 3 use the low six bits of `first`. Runs 4 to 7 have their low
+// four bits in `last`, and their high two bits at the top of `first`.
 struct StoredFactors {
   std::uint8_t first[2][4], last[4];
 
@@ -175,7 +180,7 @@ struct StoredQ6K {
   }
 };
 
-struct StoredUnevenQ4K {
+struct StoredIQ4XS {
   std::uint16_t scale, high_factors;
   std::uint8_t low_factors[4], pairs[8][16];
 
@@ -183,7 +188,7 @@ struct StoredUnevenQ4K {
     const int factor =
         ((low_factors[index / 2] >> (index % 2 * 4) & 15) | (high_factors >> (2 * index) & 3) << 4) - 32;
     run.factors = pair_of(factor, factor);
-    set_uneven(run, pairs[index]);
+    set_non_linear(run, pairs[index]);
   }
 };
 
@@ -207,10 +212,10 @@ void read_blocks(const std::byte* data, std::span<Run> out) {
 void to_runs(ElementType type, const std::byte* data, std::span<Run> out) {
   // In the order of ElementType.
   constexpr std::array kReaders{
-      read_blocks<StoredQ8>,       read_blocks<StoredQ4>,       read_blocks<StoredQ6K>,
-      read_blocks<StoredOffsetQ4>, read_blocks<StoredQ5>,       read_blocks<StoredOffsetQ5>,
-      read_blocks<StoredQ2K>,      read_blocks<StoredQ3K>,      read_blocks<StoredQ4K>,
-      read_blocks<StoredQ5K>,      read_blocks<StoredUnevenQ4>, read_blocks<StoredUnevenQ4K>};
+      read_blocks<StoredQ8>,           read_blocks<StoredQ4>,    read_blocks<StoredQ6K>,
+      read_blocks<StoredQ4WithOffset>, read_blocks<StoredQ5>,    read_blocks<StoredQ5WithOffset>,
+      read_blocks<StoredQ2K>,          read_blocks<StoredQ3K>,   read_blocks<StoredQ4K>,
+      read_blocks<StoredQ5K>,          read_blocks<StoredIQ4NL>, read_blocks<StoredIQ4XS>};
   kReaders.at(static_cast<int>(type) - static_cast<int>(ElementType::q8_0))(data, out);
 }
 

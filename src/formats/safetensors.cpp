@@ -9,7 +9,7 @@
 namespace octavo::formats {
 namespace {
 
-constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 
 }  // namespace
 
@@ -93,8 +93,9 @@ Safetensors::Entries Safetensors::open(const std::filesystem::path& path) {
            source, bytes.size(), name);
     }
     const auto elements = count_elements(entry.tensor.shape);
-    const std::size_t each = element_bytes(entry.type);
-    if (!elements || range[0] > range[1] || (each > 0 && each * *elements != range[1] - range[0])) {
+    const std::size_t element_size = element_bytes(entry.type);
+    if (!elements || range[0] > range[1] ||
+        (element_size > 0 && element_size * *elements != range[1] - range[0])) {
       fail(ErrorKind::bad_file,
            "{} is damaged: tensor {} has a size that does not fit its shape; download it again", source,
            name);

@@ -12,9 +12,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "model files are read in place");
 
-// Copied to the stack and of a fixed length, these are vectorised at -O2.
+// These two are copied to the stack and have a fixed length, so their loops are vectorised even at -O2.
 template <int kCount>
-struct Halves {
+struct Float16Block {
   static constexpr int kElements = kCount;
   std::uint16_t values[kCount];
 
@@ -24,7 +24,7 @@ struct Halves {
 };
 
 template <int kCount>
-struct Brains {
+struct BFloat16Block {
   static constexpr int kElements = kCount;
   std::uint16_t values[kCount];
 
@@ -73,7 +73,7 @@ constexpr std::array<TypeLayout, kElementTypes> kTypeLayouts{{{"F32", 1, 4},
                                                               {"IQ4_XS", 256, 136}}};
 
 void decode_quantised(ElementType type, const std::byte* data, std::span<float> out) {
-  std::array<Run, 8> runs;  // whole blocks of every type
+  std::array<Run, 8> runs;  // 256 weights are a whole number of blocks of every type.
   for (std::size_t first = 0; first < out.size(); first += runs.size() * Run::kSize) {
     const std::size_t count = std::min(runs.size(), (out.size() - first) / Run::kSize);
     to_runs(type, data + byte_size(type, first), std::span(runs).first(count));
@@ -110,9 +110,9 @@ void to_floats(ElementType type, const std::byte* data, std::span<float> out) {
       std::memcpy(out.data(), data, out.size_bytes());
       return;
     case ElementType::f16:
-      return decode_floats<Halves>(data, out);
+      return decode_floats<Float16Block>(data, out);
     case ElementType::bf16:
-      return decode_floats<Brains>(data, out);
+      return decode_floats<BFloat16Block>(data, out);
     default:
       return decode_quantised(type, data, out);
   }

@@ -30,19 +30,19 @@ enum class ElementType {
 inline constexpr int kElementTypes = 15;
 
 std::string_view type_name(ElementType type);
-int block_elements(ElementType type);  // 1 for the float types
+int block_elements(ElementType type);  // 1 for the float types.
 std::size_t byte_size(ElementType type, std::size_t elements);
 
 // Empty if a dimension is negative, or if the product is so large that its size in bytes might overflow.
 std::optional<std::uint64_t> count_elements(std::span<const std::int64_t> shape);
 
-// Fills `out`, whose size is a whole number of blocks. `data` may have any alignment.
+// Converts elements to floats. `out` must cover whole blocks. `data` may have any alignment.
 void to_floats(ElementType type, const std::byte* data, std::span<float> out);
 
 // A view into a mapped file.
 struct Tensor {
   ElementType type = ElementType::f32;
-  std::vector<std::int64_t> shape;  // outermost first, as in PyTorch
+  std::vector<std::int64_t> shape;  // The outermost dimension comes first, as in PyTorch.
   std::span<const std::byte> data;
 };
 

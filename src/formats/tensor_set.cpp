@@ -1,7 +1,6 @@
 #include "formats/tensor_set.h"
 
-#include <cstring>
-
+#include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 
@@ -15,22 +14,12 @@ std::optional<ElementType> float_type(std::string_view name) {
   return std::nullopt;
 }
 
-template <class Integer>
-std::vector<std::int64_t> widen(std::span<const std::byte> bytes) {
-  std::vector<std::int64_t> values;
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Integer)) {
-    Integer value = 0;
-    std::memcpy(&value, &bytes[at], sizeof value);
-    values.push_back(value);
-  }
-  return values;
-}
-
 }  // namespace
 
 std::size_t TensorSet::element_bytes(std::string_view type) {
   if (const auto known = float_type(type)) return byte_size(*known, 1);
-  return type == "I64" ? 8 : type == "I32" ? 4 : 0;
+  if (type == "I64") return sizeof(std::int64_t);
+  return type == "I32" ? sizeof(std::int32_t) : 0;
 }
 
 std::optional<Tensor> TensorSet::tensor(std::string_view name) const {
@@ -50,8 +39,13 @@ std::optional<std::vector<std::int64_t>> TensorSet::integers(std::string_view na
   const auto found = entries_.find(name);
   if (found == entries_.end()) return std::nullopt;
   const Entry& entry = found->second;
-  if (entry.type == "I64") return widen<std::int64_t>(entry.tensor.data);
-  if (entry.type == "I32") return widen<std::int32_t>(entry.tensor.data);
+  base::ByteReader reader(entry.tensor.data, entry.source);
+  if (entry.type == "I64")
+    return reader.read_array<std::int64_t>(reader.rest().size() / sizeof(std::int64_t));
+  if (entry.type == "I32") {
+    const auto narrow = reader.read_array<std::int32_t>(reader.rest().size() / sizeof(std::int32_t));
+    return std::vector<std::int64_t>(narrow.begin(), narrow.end());
+  }
   fail(ErrorKind::bad_file, "tensor {} has type '{}' in {}, but must hold integers; convert it again", name,
        base::printable(entry.type), entry.source);
 }

@@ -10,7 +10,7 @@
 
 namespace octavo::formats {
 
-// Named tensors in mapped files. Each format's constructor fills it.
+// Named tensors in mapped files. Each file format derives from it, and fills it in its constructor.
 class TensorSet {
  public:
   virtual ~TensorSet() = default;
@@ -24,17 +24,18 @@ class TensorSet {
   // Throws unless the tensor holds integers of 32 or 64 bits.
   std::optional<std::vector<std::int64_t>> integers(std::string_view name) const;
 
+  // See MappedFile::evict.
   void evict(std::span<const std::byte> range) const;
 
  protected:
   struct Entry {
     Tensor tensor;
-    std::string type;  // as safetensors names it; `tensor.type` holds only for a float type
+    std::string type;  // The safetensors name, such as "BF16". `tensor.type` is not set.
     std::string source;
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
-  // 0 for a type that is not read.
+  // Returns 0 for an unsupported type.
   static std::size_t element_bytes(std::string_view type);
 
   std::vector<base::MappedFile> files_;

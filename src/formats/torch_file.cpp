@@ -16,9 +16,9 @@ using Value = Pickle::Value;
 
 constexpr std::size_t kMaxDimensions = 8;
 
-struct Description {
+struct TorchTensor {
   std::string_view type, storage;
-  std::int64_t offset;  // in elements
+  std::int64_t offset;  // In elements, from the start of the storage.
   std::vector<std::int64_t> shape;
 };
 
@@ -30,8 +30,8 @@ std::string_view type_of(std::string_view storage_class) {
   return storage_class == "IntStorage" ? "I32" : storage_class;
 }
 
-// Empty unless it is _rebuild_tensor_v2(storage, offset, shape, strides, ...) of a row-major tensor.
-std::optional<Description> describe(const Value* call) {
+// Empty unless `call` is _rebuild_tensor_v2(storage, offset, shape, strides, ...) of a row-major tensor.
+std::optional<TorchTensor> describe(const Value* call) {
   if (call->text == "_rebuild_parameter" && !call->items.empty()) call = call->items[0];
   if (call->text != "_rebuild_tensor_v2" || call->items.size() < 4) return std::nullopt;
   const Value& storage = *call->items[0];
@@ -41,15 +41,14 @@ std::optional<Description> describe(const Value* call) {
       sizes.size() != strides.size() || sizes.size() > kMaxDimensions) {
     return std::nullopt;
   }
-  const auto& id = storage.items[0]->items;  // "storage", its class, its name, ...
-  Description description{type_of(id[1]->text), id[2]->text, call->items[1]->integer};
-  for (const Value* size : sizes) description.shape.push_back(size->integer);
+  const auto& id = storage.items[0]->items;  // The tuple ("storage", class, name, ...).
+  TorchTensor tensor{type_of(id[1]->text), id[2]->text, call->items[1]->integer};
+  for (const Value* size : sizes) tensor.shape.push_back(size->integer);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const auto inner = count_elements(std::span(description.shape).subspan(i + 1));
-    if (description.shape[i] > 1 && inner != static_cast<std::uint64_t>(strides[i]->integer))
-      return std::nullopt;
+    const auto inner = count_elements(std::span(tensor.shape).subspan(i + 1));
+    if (tensor.shape[i] > 1 && inner != static_cast<std::uint64_t>(strides[i]->integer)) return std::nullopt;
   }
-  return description;
+  return tensor;
 }
 
 }  // namespace
@@ -82,10 +81,10 @@ TorchFile::TorchFile(const std::filesystem::path& path) {
     if (storage == members.end() || static_cast<std::uint64_t>(tensor->offset) > storage->second.size()) {
       fail(ErrorKind::bad_file, "{} lacks the data of tensor {}; download it again", source, name);
     }
-    const std::size_t each = element_bytes(tensor->type);
+    const std::size_t element_size = element_bytes(tensor->type);
     base::ByteReader reader(storage->second, source);
-    reader.take(tensor->offset, each);
-    const auto data = reader.take(*elements, each);
+    reader.take(tensor->offset, element_size);
+    const auto data = reader.take(*elements, element_size);
     entries_[name] = {{.shape = tensor->shape, .data = data}, base::printable(tensor->type), source};
   }
 }

@@ -1,6 +1,6 @@
 // damage_probe MODEL FILE ROUNDS [DRAFT] damages FILE, a part of MODEL or DRAFT, in that many seeded ways,
-// and uses the model each time. All may succeed or throw an Error. It prints how many threw; anything else
-// ends it with a failure.
+// and uses the model each time. Each round may succeed or throw an Error, and the probe prints how many
+// threw. Any other exception makes it fail.
 
 #include <fstream>
 #include <iostream>
@@ -12,7 +12,7 @@
 namespace {
 
 // Most headers are at the front, and a zip file's is at its end.
-// In a text a changed digit or a moved piece gets further than a random byte.
+// In a text file, a changed digit or a copied piece gets past more checks than a random byte.
 std::string damaged(std::string bytes, std::mt19937& random) {
   const auto place = [&] {
     const std::size_t at = random() % std::min<std::size_t>(bytes.size(), random() % 2 == 0 ? 1200 : 9000);

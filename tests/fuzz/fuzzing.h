@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   return 0;
 }
 
-// In the working directory, which the test gives each target for itself.
+// Writes the input to a file in the working directory. The test gives each target its own directory.
 inline std::filesystem::path as_file(std::string_view input, const char* name) {
   std::filesystem::remove(name);
   std::ofstream(name, std::ios::binary) << input;

@@ -3,7 +3,7 @@
 #include "fuzz/fuzzing.h"
 #include "text/reply/outline.h"
 
-// The first byte chooses the syntax. The outcome must not depend on how the rest is cut.
+// The first byte chooses the syntax. The outcome must not depend on how the rest is split into pieces.
 void fuzz(std::string_view input) {
   using namespace octavo::reply;
   if (input.empty()) return;

@@ -63,4 +63,4 @@ def test_no_input_crashes(tmp_path, llama_source, target):
     )
     assert result.returncode == 0, f"the input is in {tmp_path}\n{result.stderr[-6000:]}"
     print(target, result.stderr.splitlines()[-1])
-    assert len(list(corpus.iterdir())) > index + 3  # it has found paths of its own
+    assert len(list(corpus.iterdir())) > index + 3  # The fuzzer has found new code paths.

@@ -1,4 +1,4 @@
-// list_models and remove_model.
+// Implements list_models and remove_model of octavo/hub.h.
 
 #include "base/fail.h"
 #include "formats/hub/environment.h"
@@ -22,7 +22,7 @@ std::set<fs::path> linked_contents(const RepoCache& cache) {
   return contents;
 }
 
-// Those, and the blobs that nothing links to, such as partial downloads.
+// The linked files, and also the blobs that nothing links to, such as partial downloads.
 std::set<fs::path> all_contents(const RepoCache& cache) {
   std::set<fs::path> contents = linked_contents(cache);
   for (const fs::path& blob : hub::entries_of(cache.folder() / "blobs")) {
@@ -56,14 +56,15 @@ void unlink_gguf(const RepoCache& cache, const hub::Name& name) {
   }
 }
 
-// huggingface_hub may keep a blob in CACHE/blobs, and link to it from several repositories.
+// huggingface_hub may keep a blob in CACHE/blobs, and link to it from several repositories. This removes
+// those among `contents` that no repository links to any more.
 void remove_unshared(const std::set<fs::path>& contents) {
   std::set<fs::path> orphans;
   for (const fs::path& path : contents) {
     if (is_below(path, hub::cache_folder() / "blobs")) orphans.insert(path);
   }
   if (orphans.empty()) return;
-  for (const fs::path& repo : hub::entries_of(hub::cache_folder())) {  // data sets too
+  for (const fs::path& repo : hub::entries_of(hub::cache_folder())) {  // This includes data sets.
     for (const fs::path& blob : hub::entries_of(repo / "blobs")) orphans.erase(fs::weakly_canonical(blob));
   }
   for (const fs::path& orphan : orphans) {

@@ -8,7 +8,6 @@
 namespace octavo::hub {
 
 Checksum::Checksum(const RemoteFile& file) : expected_(file.hash) {
-  constexpr std::size_t kSha1Digits = 40;
   if (file.hash.size() == kSha1Digits)
     hasher_.emplace<base::Sha1>().add(fmt::format("blob {}{}", file.size, '\0'));
 }

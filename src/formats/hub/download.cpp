@@ -37,7 +37,7 @@ bool complete(Remote& remote, const RemoteFile& file, base::AppendFile& partial,
     if (on_download) on_download({file.name, done, file.size});
   };
 
-  // A broken connection is tried again for as long as each try gets further.
+  // Retries after a broken connection, as long as each attempt makes progress.
   while (done < file.size) {
     const std::uint64_t before = done;
     if (on_download) on_download({file.name, done, file.size});

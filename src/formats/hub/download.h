@@ -7,8 +7,8 @@
 
 namespace octavo::hub {
 
-// Downloads to BLOB.incomplete, going on from what is there, and renames it once its checksum is right.
-// The caller holds the blob's lock.
+// Downloads to BLOB.incomplete, resuming from what that file holds, and renames it once its checksum is
+// right. The caller holds the blob's lock.
 void download_blob(Remote& remote, const RemoteFile& file, const std::filesystem::path& blob,
                    const DownloadCallback& on_download);
 

@@ -12,12 +12,12 @@ std::filesystem::path cache_folder();
 std::string offline_variable();
 
 struct Connection {
-  std::string endpoint;  // without a final slash
+  std::string endpoint;  // Without a final slash.
   std::string token;
   std::string ca_file;
   std::string ca_folder;
-  std::string http_proxy;  // only from HTTP_PROXY: libcurl reads the other proxy variables itself
-  long stall_seconds = 60;
+  std::string http_proxy;   // From HTTP_PROXY. libcurl reads the other proxy variables itself.
+  long stall_seconds = 60;  // A transfer fails after this long without data.
 };
 
 Connection read_connection();

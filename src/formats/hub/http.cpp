@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kMaxRedirects = 10;
 constexpr long kConnectSeconds = 15;
+constexpr long kReceiveBufferBytes = 512L * 1024;
 constexpr std::size_t kMaxErrorText = 1000;
 
 // scheme://host[:port], or empty if `url` is not an HTTP address.
@@ -35,7 +36,7 @@ std::string origin_of(const std::string& url) {
   return fmt::format("{}://{}{}{}", scheme, part(CURLUPART_HOST), port.empty() ? "" : ":", port);
 }
 
-// One request's state, for libcurl's callbacks. An exception cannot cross C, so it waits here.
+// One request's state, for libcurl's callbacks. An exception cannot unwind through C code, so it is stored.
 struct Transfer {
   CURL* curl;
   const Request& request;
@@ -43,7 +44,7 @@ struct Transfer {
   std::exception_ptr error;
 
   void take_header(std::string_view line) {
-    if (line.starts_with("HTTP/")) response.headers.clear();  // a proxy's answer may come first
+    if (line.starts_with("HTTP/")) response.headers.clear();  // A proxy's response may come first.
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
     const auto colon = line.find(':');
     if (colon == line.npos) return;
@@ -103,7 +104,7 @@ Http::Http(Connection connection)
   }
 }
 
-// libcurl could follow redirects itself, but the hub's own headers are on the redirect.
+// libcurl could follow redirects itself, but the hub puts a file's size and hash in the redirect's headers.
 Response Http::send(const Request& request) {
   std::string url = request.url;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
@@ -143,7 +144,7 @@ Response Http::send_once(const std::string& url, const Request& request) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, connection_.stall_seconds);
-  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L * 1024);
+  curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kReceiveBufferBytes);
   curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
   curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &Transfer::callback<&Transfer::take_header>);
   curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
@@ -154,7 +155,7 @@ Response Http::send_once(const std::string& url, const Request& request) {
   char* redirect = nullptr;
   curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
   if (redirect != nullptr) transfer.response.redirect = redirect;
-  curl_easy_reset(curl);  // forgets this frame's pointers, and keeps the connections
+  curl_easy_reset(curl);  // Drops the pointers to local variables, and keeps the connections open.
 
   if (transfer.error) std::rethrow_exception(transfer.error);
   if (code != CURLE_OK) {

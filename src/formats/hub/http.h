@@ -13,9 +13,9 @@ namespace octavo::hub {
 
 struct Response {
   long status = 0;
-  std::map<std::string, std::string> headers;  // by lower-case name
-  std::string error_text;                      // the start of the body, unless the status is 2xx
-  std::string redirect;                        // the absolute address to follow, or empty
+  std::map<std::string, std::string> headers;  // By lower-case name.
+  std::string error_text;                      // The start of the body, unless the status is 2xx.
+  std::string redirect;                        // The absolute URL to follow, or empty.
 
   bool ok() const { return status / 100 == 2; }
   std::string header(const std::string& name) const;
@@ -25,10 +25,10 @@ struct Request {
   std::string url;
   std::uint64_t first_byte = 0;
 
-  // Takes the body of a 2xx response, piece by piece, and may throw. Unset, the method is HEAD.
+  // Takes the body of a 2xx response, piece by piece, and may throw. If it is unset, the method is HEAD.
   std::function<void(const Response&, std::string_view)> on_body;
 
-  // Sees each redirect, and says whether to follow it. Unset, all are followed.
+  // Sees each redirect, and says whether to follow it. If it is unset, all are followed.
   std::function<bool(const Response&)> follow;
 };
 
@@ -38,11 +38,11 @@ class Http {
  public:
   explicit Http(Connection connection);
 
-  // Throws a network error if no whole response arrives. Any status is a response.
+  // Throws a network error if no complete response arrives. An error status does not throw.
   Response send(const Request& request);
 
   const Connection& connection() const { return connection_; }
-  const std::string& origin() const { return origin_; }  // for messages: it holds no password
+  const std::string& origin() const { return origin_; }  // Safe for messages: it has no password.
 
  private:
   Response send_once(const std::string& url, const Request& request);

@@ -16,13 +16,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-enum class Present { trust, verify };  // what to do with files that are already in the snapshot
+enum class Present { trust, verify };  // What to do with files that are already in the snapshot.
 
 fs::path model_path(const fs::path& snapshot, const Selection& selection) {
   return selection.gguf.empty() ? snapshot : snapshot / selection.gguf;
 }
 
-// What the snapshot offers, if that is enough to run.
+// Selects the model's files from a cached snapshot. Empty if a required file is missing.
 std::optional<Selection> select_cached(const RepoCache& cache, const std::string& commit, const Name& name,
                                        Need need) {
   const std::set<std::string> files = cache.files(commit);
@@ -35,22 +35,24 @@ std::optional<Selection> select_cached(const RepoCache& cache, const std::string
   }
 }
 
-// Another tool may have fetched the weights and left out, say, the chat template.
+// Finds the model only if each optional file is cached too, or is known not to exist. Another tool may have
+// fetched the weights and left out, for example, the chat template.
 std::optional<fs::path> find_complete(const Name& name, Need need) {
   const RepoCache cache(name.repo);
   const std::string commit = cache.main_commit();
   const auto selection = commit.empty() ? std::nullopt : select_cached(cache, commit, name, need);
   if (!selection) return std::nullopt;
-  const auto settled = [&](std::string_view file) {
+  const auto is_known = [&](std::string_view file) {
     return fs::exists(cache.snapshot(commit) / file) || cache.lacks(commit, std::string(file));
   };
   if (selection->gguf.empty() &&
-      !(std::ranges::all_of(kOptionalFiles, settled) && settled("tokenizer.json"))) {
+      !(std::ranges::all_of(kOptionalFiles, is_known) && is_known("tokenizer.json"))) {
     return std::nullopt;
   }
   return model_path(cache.snapshot(commit), *selection);
 }
 
+// Finds any cached snapshot that has the required files, for when the hub cannot be asked.
 std::optional<fs::path> find_usable(const Name& name, Need need) {
   const RepoCache cache(name.repo);
   for (const std::string& commit : cache.commits()) {
@@ -69,7 +71,7 @@ void fetch_file(Remote& remote, const RepoCache& cache, const std::string& name,
   const RemoteFile file = remote.describe(name);
   if (existed && is_intact(path, file)) return;
 
-  // While another process holds the lock, the caller at least sees which file it waits for.
+  // Reports the file before locking, so the user sees what is awaited if another process holds the lock.
   if (on_download && !fs::exists(cache.blob(file.hash))) on_download({name, 0, file.size});
   base::AppendFile lock(cache.locks() / (file.hash + ".lock"));
   lock.lock();
@@ -90,12 +92,12 @@ fs::path fetch(Remote& remote, const Name& name, Need need, Present present,
       fetch_file(remote, cache, shard, present, on_download);
     }
   }
-  const auto settle = [&](const std::string& file) {
+  const auto mark_if_lacking = [&](const std::string& file) {
     if (selection.gguf.empty() && !remote.files().contains(file)) cache.mark_lacking(remote.commit(), file);
   };
-  for (const std::string_view optional : kOptionalFiles) settle(std::string(optional));
-  settle("tokenizer.json");
-  cache.set_main_commit(remote.commit());  // last, so that a broken update leaves the old revision in use
+  for (const std::string_view optional : kOptionalFiles) mark_if_lacking(std::string(optional));
+  mark_if_lacking("tokenizer.json");
+  cache.set_main_commit(remote.commit());  // Last, so that a failed update leaves the old revision in use.
   return model_path(snapshot, selection);
 }
 

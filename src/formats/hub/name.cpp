@@ -9,7 +9,7 @@
 namespace octavo::hub {
 namespace {
 
-constexpr std::size_t kMaxNamePart = 96;  // the hub's own limit
+constexpr std::size_t kMaxNamePart = 96;  // The hub's own limit.
 
 // The cache joins the parts with "--", so the hub forbids that inside them.
 bool is_name_part(std::string_view part) {

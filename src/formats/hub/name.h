@@ -7,16 +7,16 @@
 namespace octavo::hub {
 
 struct Name {
-  std::string repo;   // org/repo, safe in a URL and in a file name
-  std::string quant;  // what follows the colon, or empty
+  std::string repo;   // org/repo. It is safe in a URL and in a file name.
+  std::string quant;  // The quantisation after the colon, such as Q8_0, or empty.
 
   std::string text() const { return quant.empty() ? repo : repo + ":" + quant; }
 };
 
-// Takes org/repo and org/repo:QUANT, also after the hub's address as a browser shows it.
+// Accepts org/repo and org/repo:QUANT, with or without https://huggingface.co/ before them.
 std::optional<Name> parse_name(std::string_view text);
 
-// As parse_name, with an error for anything else.
+// Like parse_name, but throws if `text` is not a hub name.
 Name require_name(std::string_view text);
 
 bool is_hex(std::string_view text, std::size_t digits);

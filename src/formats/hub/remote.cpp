@@ -50,7 +50,7 @@ Remote::Remote(std::string repo) : http_(read_connection()), repo_(std::move(rep
   } catch (const std::exception&) {
     commit_.clear();
   }
-  if (!is_hex(commit_, 40)) {
+  if (!is_hex(commit_, kSha1Digits)) {
     fail(
         ErrorKind::network,
         "{} did not answer with the file list of {}; check HF_ENDPOINT, or whether the network wants a login",
@@ -62,7 +62,8 @@ std::string Remote::url_of(const std::string& name) const {
   return fmt::format("{}/{}/resolve/{}/{}", http_.connection().endpoint, repo_, commit_, escape_path(name));
 }
 
-// The hub describes a large file in its redirect to a storage host, whose own ETag is something else.
+// For a large file the hub redirects to a storage host. The file's hash and size are in the redirect's
+// headers; the storage host's own ETag is not that hash.
 RemoteFile Remote::describe(const std::string& name) {
   std::string etag;
   std::optional<std::uint64_t> size;
@@ -76,7 +77,7 @@ RemoteFile Remote::describe(const std::string& name) {
   read_links(response);
   if (!size) size = leading_number(response.header("content-length"));
   const std::string hash = hash_of_etag(etag.empty() ? response.header("etag") : etag);
-  if (!size || !(is_hex(hash, 40) || is_hex(hash, 64))) {
+  if (!size || !(is_hex(hash, kSha1Digits) || is_hex(hash, kSha256Digits))) {
     fail(ErrorKind::network, "{} gives no size or checksum for {} of {}; check HF_ENDPOINT and any proxy",
          http_.origin(), name, repo_);
   }
@@ -116,7 +117,7 @@ void Remote::check(const Response& response, const std::string& name) const {
   if (response.status == 401 && has_token && message.starts_with("Invalid credentials")) {
     fail(ErrorKind::io, "{} refuses your token; renew HF_TOKEN or the token file", origin);
   }
-  // The hub answers 401 to a stranger for missing and private repositories alike.
+  // Without a token, the hub answers 401 for missing and private repositories alike.
   if (name.empty() && (response.status == 401 || response.status == 404)) {
     fail(ErrorKind::io, "{} has no model {}; check the spelling, and if it is private, {}", origin, repo_,
          has_token ? "that HF_TOKEN may read it" : "set HF_TOKEN");

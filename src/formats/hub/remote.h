@@ -10,20 +10,24 @@
 
 namespace octavo::hub {
 
+// The lengths of the two kinds of hash, in hexadecimal.
+inline constexpr std::size_t kSha1Digits = 40;
+inline constexpr std::size_t kSha256Digits = 64;
+
 struct RemoteFile {
   std::string name;
-  std::string hash;  // SHA-256 of a large file, git's SHA-1 of a small one; also the blob's name
+  std::string hash;  // SHA-256 for a large file, git's SHA-1 for a small one. It names the blob in the cache.
   std::uint64_t size = 0;
 };
 
-// A repository on the hub, at the commit that its main branch had when this was made.
+// A repository on the hub, at the commit that its main branch had at construction.
 class Remote {
  public:
   explicit Remote(std::string repo);
 
-  const std::string& repo() const { return repo_; }  // in the hub's letter case
+  const std::string& repo() const { return repo_; }  // In the hub's letter case.
   const std::string& commit() const { return commit_; }
-  const std::set<std::string>& files() const { return files_; }  // only names that are safe as paths
+  const std::set<std::string>& files() const { return files_; }  // Only names that are safe as paths.
 
   RemoteFile describe(const std::string& name);
 

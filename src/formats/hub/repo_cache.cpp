@@ -94,7 +94,7 @@ void RepoCache::link(const std::string& commit, const std::string& file, const s
   fs::remove(path);
   std::error_code error;
   fs::create_symlink(blob(hash).lexically_relative(path.parent_path()), path, error);
-  if (error) fs::rename(blob(hash), path);  // exFAT and some shared drives have no links
+  if (error) fs::rename(blob(hash), path);  // exFAT and some shared drives have no symbolic links.
 }
 
 // The mark only saves a request, so a read-only cache does without it.
@@ -109,7 +109,7 @@ void RepoCache::set_main_commit(const std::string& commit) const {
   if (main_commit() == commit) return;
   fs::create_directories(folder_ / "refs");
   base::AppendFile ref(folder_ / fmt::format("main.{:08x}.incomplete", std::random_device()()));
-  ref.append(commit);  // huggingface_hub would take a newline as part of the commit
+  ref.append(commit);  // No newline: huggingface_hub would read it as part of the commit.
   ref.publish_as(folder_ / "refs" / "main");
 }
 

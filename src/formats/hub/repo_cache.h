@@ -16,10 +16,10 @@ namespace octavo::hub {
 //   .locks/models--ORG--REPO/HASH.lock
 class RepoCache {
  public:
-  // Takes an existing folder whose name differs only in letter case, as the hub would.
+  // Hub names ignore letter case, so this reuses an existing folder whose name differs only in case.
   explicit RepoCache(const std::string& repo);
 
-  static std::vector<RepoCache> all();  // sorted by name
+  static std::vector<RepoCache> all();  // Sorted by name.
 
   std::string repo() const;
   const std::filesystem::path& folder() const { return folder_; }
@@ -27,10 +27,10 @@ class RepoCache {
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   std::filesystem::path locks() const { return folder_.parent_path() / ".locks" / folder_.filename(); }
 
-  std::string main_commit() const;           // or empty
-  std::vector<std::string> commits() const;  // the main one, then the others from the newest
+  std::string main_commit() const;           // Empty if none is recorded.
+  std::vector<std::string> commits() const;  // The main commit first, then newest to oldest.
 
-  // A link whose blob is gone does not count.
+  // Lists a snapshot's files, without links whose blob is gone.
   std::set<std::string> files(const std::string& commit) const;
 
   // Whether the hub is known to have no such file in that commit.

@@ -19,7 +19,7 @@ constexpr std::string_view kGguf = ".gguf";
 // A split file's name ends in -00001-of-00003.gguf.
 struct GgufName {
   std::string stem;
-  int parts = 0;  // 0 if the file is whole
+  int parts = 0;  // 0 if the file is not split.
 };
 
 GgufName parse_gguf_name(const std::string& file) {
@@ -48,16 +48,19 @@ std::map<std::string, std::string> gguf_models(const std::set<std::string>& file
   return models;
 }
 
-// 3 for the file's name, 2 for the stem's last word, 1 for an inner word. Q4_0 is no word of Q4_0_8_8.
-int match_quality(const std::string& stem, const std::string& file, const std::string& quant) {
+// Where in a file's name the requested quantisation appears, from the worst match to the best.
+enum class QuantMatch { none, inner_word, last_word, whole_name };
+
+// An underscore does not end a word, so Q4_0 does not match Q4_0_8_8.
+QuantMatch match_quality(const std::string& stem, const std::string& file, const std::string& quant) {
   const std::string lower = base::ascii_lower(stem);
-  if (quant == lower || quant == base::ascii_lower(file)) return 3;
-  int quality = 0;
+  if (quant == lower || quant == base::ascii_lower(file)) return QuantMatch::whole_name;
+  QuantMatch quality = QuantMatch::none;
   for (auto at = lower.find(quant); at != lower.npos; at = lower.find(quant, at + 1)) {
     if (at > 0 && std::string_view("-._/").find(lower[at - 1]) == lower.npos) continue;
     const auto end = at + quant.size();
-    if (end == lower.size()) return 2;
-    if (std::string_view("-./").find(lower[end]) != lower.npos) quality = 1;
+    if (end == lower.size()) return QuantMatch::last_word;
+    if (std::string_view("-./").find(lower[end]) != lower.npos) quality = QuantMatch::inner_word;
   }
   return quality;
 }
@@ -65,9 +68,9 @@ int match_quality(const std::string& stem, const std::string& file, const std::s
 std::vector<std::string> best_matches(const std::map<std::string, std::string>& models,
                                       std::string_view quant) {
   std::vector<std::string> best;
-  int best_quality = 1;
+  QuantMatch best_quality = QuantMatch::inner_word;
   for (const auto& [stem, file] : models) {
-    const int quality = match_quality(stem, file, base::ascii_lower(quant));
+    const QuantMatch quality = match_quality(stem, file, base::ascii_lower(quant));
     if (quality > best_quality) best.clear();
     if (quality >= best_quality) best.push_back(file);
     best_quality = std::max(best_quality, quality);

@@ -21,12 +21,12 @@ inline constexpr std::array<std::string_view, 6> kOptionalFiles = {
     "chat_template.jinja",    "chat_template.json",    "modules.json"};
 
 struct Selection {
-  std::vector<std::string> files;  // small ones first
-  std::string gguf;                // the file to open; empty for a folder
-  bool sharded = false;            // the shards that kShardIndex names are needed too
+  std::vector<std::string> files;  // Small files come first.
+  std::string gguf;                // The GGUF file to open, or empty for a folder.
+  bool sharded = false;            // The shards that kShardIndex names are needed too.
 };
 
-// If `files` hold no such model, the error says what they offer.
+// Throws if `files` hold no such model. The error lists the models that they do hold.
 Selection select_files(const Name& name, const std::set<std::string>& files, Need need);
 
 // All parts of the GGUF file that `name.quant` stands for.
