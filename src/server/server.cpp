@@ -91,7 +91,7 @@ class Server {
       } else if (request.method == "OPTIONS") {
         call->respond(204, "text/plain", "");
       } else if (route->endpoint == nullptr) {
-        get(route->path, request.path, call);
+        get(route->path, request.path, *call);
       } else {
         submit(readers_, call,
                [this, route, call, body = std::move(request.body)](Call&) { post(*route, body, call); });
@@ -102,20 +102,18 @@ class Server {
   }
 
  private:
-  void get(std::string_view route, std::string_view path, const std::shared_ptr<Call>& call) {
-    if (route == "/health") return call->respond({{"status", "ok"}});
+  void get(std::string_view route, std::string_view path, Call& call) {
+    if (route == "/health") return call.respond({{"status", "ok"}});
     if (route == "/v1/models")
-      return call->respond({{"object", "list"}, {"data", Json::array({model_.card()})}});
-    if (route == "/v1/models/NAME") return call->respond(model_.card());
+      return call.respond({{"object", "list"}, {"data", Json::array({model_.card()})}});
+    if (route == "/v1/models/NAME") return call.respond(model_.card());
     if (route == "/metrics") {
-      return submit(readers_, call, [this](Call& same) {
-        same.respond(200, "text/plain; version=0.0.4; charset=utf-8",
-                     metrics_.text(runners_.load(), model_.engine.cache_use()));
-      });
+      return call.respond(200, "text/plain; version=0.0.4; charset=utf-8",
+                          metrics_.text(runners_.load(), model_.engine.cache_use()));
     }
     const PageFile file = find_page_file(path).value_or(*find_page_file("/"));
-    call->headers.emplace_back("Content-Security-Policy", kPagePolicy);
-    call->respond(200, file.content_type, std::string(file.text));
+    call.headers.emplace_back("Content-Security-Policy", kPagePolicy);
+    call.respond(200, file.content_type, std::string(file.text));
   }
 
   void post(const Route& route, const std::string& text, const std::shared_ptr<Call>& call) {
