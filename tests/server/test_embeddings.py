@@ -93,7 +93,8 @@ def test_a_vector_has_the_same_bits_in_any_batch_and_encoding(quick):
             "index": n,
             "embedding": quick.post("/v1/embeddings", input=texts[n])["data"][0]["embedding"],
         }
-    lenient = quick.openai.copy(_extra_kwargs={"_strict_response_validation": False})  # The client asks for base64.
+    # The client asks for base64 by itself, which its strict validation would reject.
+    lenient = quick.openai.copy(_extra_kwargs={"_strict_response_validation": False})
     assert (
         lenient.embeddings.create(model="any", input=texts[0]).data[0].embedding
         == together["data"][0]["embedding"]
