@@ -10,13 +10,13 @@
 
 namespace octavo::backend {
 
-// Layers whose keys and values last equally long. A page has a part for each group.
+// Layers whose KV must be kept equally long. A page has one part for each group.
 struct LayerGroup {
   std::string name;
   int layers = 0;
   std::string element_type;
   std::size_t page_bytes = 0;
-  int window = 0;  // if not 0, no row sees further back, and a page's part can be discarded
+  int window = 0;  // If not 0, no row sees further back than this, and older parts can be discarded.
 };
 
 struct Layout {
@@ -27,67 +27,72 @@ struct Layout {
   }
   std::size_t slot_bytes() const { return page_bytes() / page_tokens; }
 
-  int page_tokens = 0;             // with sparse attention, also its block
-  std::vector<LayerGroup> groups;  // only the last may have a window
+  int page_tokens = 0;             // With sparse attention, this is also the size of its blocks.
+  std::vector<LayerGroup> groups;  // Only the last may have a window.
   std::string backend;
-  std::string device;            // for the CPU, its instruction set
-  std::string weights;           // the precision that they are held in
-  std::size_t weight_bytes = 0;  // as held
-  std::string sparse;            // all that its sparse attention depends on; empty if it has none
+  std::string device;            // The CPU backend gives its instruction set.
+  std::string weights;           // The precision in which the backend holds the weights.
+  std::size_t weight_bytes = 0;  // In that precision.
+  std::string sparse;  // Every setting that sparse attention's results depend on, or empty if it is off.
 };
 
 using cache::SlotCopy;
 
-// The pages of a request that is running, whether or not it has rows in the next batch.
+// The pages of a running request, whether or not it has rows in the next batch.
 struct Holding {
   PageTable pages;
-  int stored;   // slots; a page that lies wholly past them is empty
-  bool starts;  // it has yet to finish its prompt
+  int stored;   // The number of slots that hold KV. A page wholly past them is empty.
+  bool starts;  // The request has not finished its prompt yet.
 };
 
-// Runs a model and stores its cache. Which pages are in use is the caller's business. One call at a time.
+// Runs a model and stores its KV cache. The caller decides which pages are in use. Calls must come one at a
+// time, except where a function says otherwise, but they may come from different threads.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual const Layout& layout() const = 0;
 
-  // Names all that the bits of keys and values depend on, besides the tokens and sparse attention. It may
-  // read all the weights, and unlike the rest it may be called at any time.
+  // A hash of everything that the bits of the KV depend on, other than the tokens and sparse attention. It
+  // may read all the weights. Any thread may call it at any time.
   virtual base::Digest fingerprint() const = 0;
 
-  // A JSON object of what else it has to tell, by the sections of Engine::info.
+  // The backend's own statistics, as a JSON object with the sections of Engine::info. Any thread may call it
+  // at any time, and it never waits for a forward pass.
   virtual std::string report() const { return "{}"; }
 
-  // Makes pages 0 to count - 1 addressable, once. Memory is committed when a page is written.
+  // Makes pages 0 to count - 1 addressable. Call it once. Memory is committed when a page is written.
   virtual void reserve_pages(int count) = 0;
 
-  // Before each step, for a backend whose speed depends on where pages lie. It changes no page's id or
+  // Called before each step, for a backend whose speed depends on where pages lie. It changes no page's id or
   // contents.
   virtual void arrange(std::span<const Holding> /*running*/) {}
 
-  // Takes any number of segments and rows. It allocates only for a batch larger than all before it.
-  virtual void forward(const Batch& batch) {
+  // Begins a forward pass over any number of segments and rows. It copies `batch`, but the memory that
+  // `batch` points to must last until the pass ends. A pass allocates only if its batch is larger than all
+  // before it.
+  virtual void start(const Batch& batch) = 0;
+
+  // Runs about one layer, and returns true once the pass is complete. Between two calls, the caller may use
+  // the const functions, with read_page only on slots that the pass does not write. Any other call abandons
+  // the pass. That leaves its outputs and the slots of its rows undefined, and harms no other slot.
+  virtual bool advance() = 0;
+
+  void forward(const Batch& batch) {
     start(batch);
     while (!advance()) {
     }
   }
-  virtual void start(const Batch& batch) { shim_ = batch; }
-  virtual bool advance() {
-    forward(shim_);
-    return true;
-  }
-  Batch shim_;
 
   // Reads every source before it writes any destination.
   virtual void copy_slots(std::span<const SlotCopy> copies) = 0;
 
-  // The first `slots` slots of a page, in a form that does not depend on the page's size:
-  // slot_bytes() for each.
+  // These transfer the first `slots` slots of a page, slot_bytes() each, in a form that does not depend on
+  // the page's size.
   virtual void read_page(PageId page, int slots, std::span<std::byte> out) const = 0;
   virtual void write_page(PageId page, int slots, std::span<const std::byte> bytes) = 0;
 
-  // Gives back the memory of a page's part in the group with a window.
+  // Frees the memory of a page's part in the group that has a window.
   virtual void discard_window(PageId /*page*/) {}
 };
 

@@ -12,51 +12,52 @@ enum class Stage { prefill, generate };
 
 using cache::PageId;
 
-// A sequence's slot s is row s % page_tokens of page table[s / page_tokens].
+// Slot s of a sequence is row s % page_tokens of page table[s / page_tokens].
 using PageTable = std::span<const PageId>;
 
 struct Row {
   Token token = 0;
-  int position = 0;        // for RoPE
-  int parent = -1;         // the earlier row of this segment that it follows; -1 follows the past
-  bool read_only = false;  // its keys and values are in its slot already, and are not written
+  int position = 0;        // For RoPE. In a tree it differs from the row's slot.
+  int parent = -1;         // The earlier row of the segment that this one follows, or -1 to follow the past.
+  bool read_only = false;  // Its keys and values are in its slot already, and are not written again.
   bool wants_logits = false;
   bool wants_features = false;
-  const float* input = nullptr;  // for an EAGLE-3 head: what it pairs with the token; null stands for zeros
+  const float* input = nullptr;  // What an EAGLE-3 head pairs with the token. Null stands for zeros.
 };
 
-// Pairs of a query and a key, over all heads of the layers that have no window.
+// Counts pairs of a query and a key, over all attention heads of the layers that have no window.
 struct PairCount {
   double density() const { return all > 0 ? 1 - static_cast<double>(dropped) / static_cast<double>(all) : 1; }
 
   std::int64_t all = 0;
-  std::int64_t dropped = 0;  // by sparse attention
+  std::int64_t dropped = 0;  // The pairs that sparse attention skipped.
 };
 
-// Some rows of one sequence. Row i lives in slot past + i. It sees the slots before `past`, its ancestors
-// and itself, with the bits that it would get if those were a plain sequence.
+// Some rows of one sequence. Row i is stored in slot past + i. It sees the slots before `past`, its ancestors
+// and itself, and gets the same bits as if those were a plain sequence.
 struct Segment {
   Stage stage = Stage::prefill;
-  PageTable pages;  // covering past + rows.size() slots
+  PageTable pages;  // They cover past + rows.size() slots.
   int past = 0;
   std::span<const Row> rows;
-  std::span<const int> feature_layers;  // layer l stands for its input; `layers` for the last one's output
-  int sparse_end = 0;                   // a whole page of its rows that ends by this slot attends sparsely
-  PairCount* pairs = nullptr;           // if given, it is added to
+  // Feature l is the input of layer l. The number of layers stands for the last layer's output.
+  std::span<const int> feature_layers;
+  int sparse_end = 0;          // A whole page of rows attends sparsely if it ends at or before this slot.
+  PairCount* pairs = nullptr;  // If given, the segment's pairs are added to it.
 };
 
-// What the rows of an EAGLE-3 head get from the token before.
+// What Row::input holds. It belongs to the token before the row's own.
 enum class Input {
-  features,  // the target's: [feature layers, its hidden size]
-  state,     // the head's own last layer's output
+  features,  // The target model's features: [feature layers, its hidden size].
+  state,     // The output of the EAGLE-3 head's own last layer.
 };
 
-// The caller owns all the memory, which must last until forward returns. Outputs come in row order.
+// The caller owns all the memory, which must last until the pass ends. Outputs come in the order of the rows.
 struct Batch {
   std::span<const Segment> segments;
   std::span<float> logits;          // [rows that want logits, vocabulary]
-  std::span<float> features;        // per row that wants features: [its segment's feature_layers, hidden]
-  std::span<const int> tap_layers;  // whose features every row gives, for a head
+  std::span<float> features;        // For each row that wants features: [its feature_layers, hidden].
+  std::span<const int> tap_layers;  // Every row gives these features, to feed an EAGLE-3 head.
   std::span<float> taps;            // [rows, tap_layers, hidden]
   Input input = Input::features;
 };

@@ -43,7 +43,7 @@ void PairedBackend::copy_slots(std::span<const SlotCopy> copies) {
   head_->copy_slots(copies);
 }
 
-// Each slot is the model's part and then the head's.
+// Each slot holds the model's part, and then the EAGLE-3 head's.
 void PairedBackend::read_page(PageId page, int slots, std::span<std::byte> out) const {
   std::size_t offset = 0;
   for (const Backend* part : {model_.get(), head_.get()}) {

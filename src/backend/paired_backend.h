@@ -6,11 +6,12 @@
 
 namespace octavo::backend {
 
-// A model and its EAGLE-3 head: a page holds the keys and values of both. So whatever
-// shares, moves, evicts or stores the model's slots does the same to the head's. `forward` runs the model.
+// A model and its EAGLE-3 head, whose KV share pages. So whatever shares, moves, evicts or stores the model's
+// slots does the same to the EAGLE-3 head's. A forward pass runs the model alone.
 class PairedBackend final : public Backend {
  public:
-  // Both have as many tokens in a page. The head has one group, and reads the model's `feature_layers`.
+  // Both must have the same page size. `head` has one group of layers, and reads the model's
+  // `feature_layers`.
   PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Backend> head,
                 std::vector<int> feature_layers);
 
@@ -19,7 +20,8 @@ class PairedBackend final : public Backend {
   std::string report() const override { return model_->report(); }
   void reserve_pages(int count) override;
   void arrange(std::span<const Holding> running) override;
-  void forward(const Batch& batch) override { model_->forward(batch); }
+  void start(const Batch& batch) override { model_->start(batch); }
+  bool advance() override { return model_->advance(); }
   void copy_slots(std::span<const SlotCopy> copies) override;
   void read_page(PageId page, int slots, std::span<std::byte> out) const override;
   void write_page(PageId page, int slots, std::span<const std::byte> bytes) override;

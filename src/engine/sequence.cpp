@@ -104,7 +104,7 @@ std::vector<float> Sequence::append(std::span<const Token> tokens, std::span<con
   const int before = size();
   runtime.check_tokens(tokens);
   runtime.check_length(before + tokens.size(), "the sequence");
-  check_layers(feature_layers, runtime.spec().layers);
+  check_layers(feature_layers, runtime.spec().layer_count());
   const std::vector<Token> added(tokens.begin(),
                                  tokens.end());  // `tokens` may be a view of this very sequence.
   return impl_->undoing_on_failure([&] {
@@ -125,7 +125,7 @@ std::span<const float> Sequence::logits() {
 }
 
 std::vector<float> Sequence::features(std::span<const int> layers, int first) {
-  check_layers(layers, impl_->runtime().spec().layers);
+  check_layers(layers, impl_->runtime().spec().layer_count());
   if (first < 0 || first > size()) {
     fail(ErrorKind::invalid_argument, "features from token {} are asked for, but the sequence has {}", first,
          size());

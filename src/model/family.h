@@ -1,45 +1,27 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
-#include "model/spec.h"
+#include "model/load/config.h"
+#include "model/load/gguf_metadata.h"
 
 namespace octavo::model {
 
-// What a family's config.json leaves unsaid.
+// Each file families/NAME.cpp defines `Family octavo::model::NAME::family()`.
 struct Family {
-  enum class Windows {
-    none,
-    all_layers,    // sliding_window, if it is not null
-    if_given,      // the same, but it has no default
-    upper_layers,  // if use_sliding_window, from max_window_layers up
-    interleaved,   // all but every sixth, and with a RoPE of their own
-  };
-
-  std::string_view name;  // model_type in config.json, general.architecture in GGUF
-  bool qkv_bias = false;
-  bool qk_norm = false;
-  bool gguf_permutes_qk = false;
-  Windows windows = Windows::none;
-  int default_head_size = 0;  // 0 is hidden size / heads
-  int default_context = 0;
-  double default_theta = 10000;
-  Activation activation = Activation::silu;
-  bool norms_after = false;        // it also norms what attention and the MLP give
-  bool scales_embedding = false;   // by the root of the hidden size
-  bool norms_lack_one = false;     // safetensors hold each norm's weights less 1
-  bool joins_projections = false;  // Q, K and V are one matrix, and so are gate and up
-  bool skips_rope = false;         // in every fourth layer
-  bool has_experts = false;
-  bool ties_by_default = false;
-  std::string_view gguf_name;  // if that differs
+  std::string_view name;
+  std::vector<std::string_view> model_types;  // Its values of model_type in config.json.
+  std::string_view gguf_architecture;         // Its value of general.architecture in a GGUF file.
+  Description (*from_config)(const Config& config);
+  Description (*from_gguf)(const GgufMetadata& gguf);
 };
 
-inline constexpr int kWindowPeriod = 6;
-inline constexpr int kNoRopePeriod = 4;
-inline constexpr double kWindowTheta = 10000;
+// The build generates this function from the names of the files in families/.
+std::vector<Family> all_families();
 
-// `source` names the file in the error for an unknown one.
-const Family& find_family(std::string_view name, std::string_view source);
+// These refuse a name that no family has. `source` names the file in that error.
+Family family_of_model_type(std::string_view model_type, std::string_view source);
+Family family_of_gguf_architecture(std::string_view architecture, std::string_view source);
 
 }  // namespace octavo::model

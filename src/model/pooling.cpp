@@ -61,7 +61,7 @@ Pooling read_pooling(const std::filesystem::path& folder) {
   try {
     return read_modules(folder);
   } catch (const Error& error) {
-    return {.obstacle = error.what()};  // the model may still write
+    return {.obstacle = error.what()};  // The model can still generate text.
   }
 }
 

@@ -14,13 +14,14 @@ struct Pooling {
 
   Kind kind = Kind::none;
   bool normalises = true;
-  bool lacks_head = false;  // so its logits mean nothing
-  std::string obstacle;     // why the kind is none, if its files ask for one
+  bool lacks_head = false;  // The model was saved without its LM head, so its logits mean nothing.
+  std::string obstacle;     // Why the pooling that the model's files ask for is not supported, or empty.
 };
 
-// From the files of sentence-transformers, if the folder has them.
+// Reads the files of sentence-transformers, if the folder has them.
 Pooling read_pooling(const std::filesystem::path& folder);
 
+// Translates the value of a GGUF file's pooling_type.
 Pooling gguf_pooling(std::int64_t type);
 
 }  // namespace octavo::model

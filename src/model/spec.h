@@ -1,61 +1,128 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
-#include <utility>
+#include <variant>
 #include <vector>
 
+#include "octavo/token.h"
+
+// A model's architecture as plain data. forward.h gives it its meaning.
 namespace octavo::model {
 
-// Element i of a head turns with element i + head_size / 2, by the angle position * frequencies[i].
+struct CosSin {
+  float cosine, sine;
+};
+
+// Rotates elements i and i + head_size / 2 of an attention head by the angle position * frequencies[i].
 struct Rope {
-  std::pair<float, float> turn(int position, std::size_t element) const;  // its cosine and sine
+  bool operator==(const Rope&) const = default;
+  CosSin rotation(int position, std::size_t pair) const;
 
-  std::string kind = "default";    // for display: its scaling is already in the numbers
-  std::vector<float> frequencies;  // at most head_size / 2; the pairs after those do not turn
-  float magnitude = 1;             // multiplies cosine and sine (YaRN)
+  std::string kind = "default";    // For display only: the scaling is already in the frequencies.
+  std::vector<float> frequencies;  // Pairs past its end do not rotate, so a layer without RoPE has none.
+  float magnitude = 1;             // Multiplies the cosine and the sine (YaRN and LongRoPE).
+  // LongRoPE has other frequencies for a context of up to `short_context` tokens.
+  std::vector<float> short_frequencies;
+  int short_context = 0;
 };
 
-// Some layers have many MLPs, of which a router chooses a few for each token.
-struct Experts {
-  int count = 0, chosen = 0, mlp_size = 0;
-  bool normalises = false;        // the weights of the chosen add up to 1
-  std::vector<int> plain_layers;  // that have one MLP all the same
-};
+struct Attention {
+  int group() const { return heads / kv_heads; }  // The query heads that share a KV head.
+  int query_size() const { return heads * head_size; }
+  int kv_size() const { return kv_heads * head_size; }
 
-enum class Activation { silu, gelu };  // of the MLP's gate; GELU in its tanh form
-
-// A model as data: a pre-norm decoder with RMS norms and a gated MLP.
-struct ModelSpec {
-  bool has_second_rope(int layer) const { return std::ranges::binary_search(second_rope_layers, layer); }
-
-  // LongRoPE has other frequencies for short texts. Choosing by each text's length would spoil its cached
-  // keys.
-  void choose_rope_for(int tokens) {
-    if (short_rope && tokens <= short_context) rope = *short_rope;
-  }
-
-  std::string family;
-  int vocabulary_size = 0;
-  int hidden_size = 0;
-  int mlp_size = 0;
-  int layers = 0;
   int heads = 0;
   int kv_heads = 0;
   int head_size = 0;
-  int context = 0;  // the positions that it was trained for
-  float norm_epsilon = 0;
+  int window = 0;        // How many positions a token sees, itself included, or 0 for all.
+  int first_slot = 0;    // Later rows do not see the slots before this one.
+  bool qk_norm = false;  // Each query head and key head is normalised before RoPE.
   Rope rope;
-  std::vector<int> windows;  // per layer, how many positions a token sees, itself included; 0 is all
-  int first_slot = 0;        // those before it hold nothing that later rows may see
-  std::optional<Rope> second_rope;
-  std::vector<int> second_rope_layers;  // ascending
-  std::optional<Rope> short_rope;
-  int short_context = 0;
-  Experts experts;
+};
+
+enum class Activation { silu, gelu };  // GELU is in its tanh form.
+
+// down(activation(gate(x)) * up(x))
+struct Mlp {
+  int size = 0;
   Activation activation = Activation::silu;
+};
+
+// A mixture of experts: for each token, a router chooses a few of many MLPs by a softmax.
+struct Experts {
+  int count = 0;
+  int chosen = 0;
+  bool normalises = false;  // The chosen experts' weights are scaled to add up to 1.
+  Mlp expert;
+};
+
+// Where a layer has RMS norms. Its two branches are the mixer and the MLP.
+enum class Norms { before_branches, before_and_after_branches };
+
+struct LayerSpec {
+  Attention& attention() { return std::get<Attention>(mixer); }
+  const Attention& attention() const { return std::get<Attention>(mixer); }
+
+  Norms norms = Norms::before_branches;
+  std::variant<Attention> mixer;  // The part of a layer through which a token sees other tokens.
+  std::variant<Mlp, Experts> mlp;
+};
+
+// What makes a model an EAGLE-3 head. Each row pairs a token with a state for the token before it: either a
+// projection of the target model's features, or the head's own output. So a row depends on no later token and
+// can share that token's slot, and slot 0 has no row.
+struct Eagle3 {
+  std::vector<int> feature_layers;    // The target's layers whose inputs are the features.
+  int feature_size = 0;               // Of all those layers together.
+  int feature_norms = 0;              // The equal parts of the features that are each normalised; 0 for none.
+  bool norm_before_residual = false;  // The residual stream starts from the normalised state.
+  bool feeds_normed_state = false;    // An output passes the final norm before it serves as a state.
+  bool norms_logits = true;           // An output passes the final norm before the LM head.
+  std::vector<Token> tokens;          // The target's token for each logit.
+};
+
+struct ModelSpec {
+  int layer_count() const { return static_cast<int>(layers.size()); }
+  const Attention& attention(int layer) const { return layers[layer].attention(); }
+
+  // The attention that stands for the whole model in a summary: the first with RoPE and without a window, or
+  // else the first of all.
+  const Attention& main_attention() const;
+  const Experts* first_experts() const;  // Null if no layer has any.
+
+  // The largest value of a field or a function of Attention, over all layers.
+  template <class Measure>
+  int largest(const Measure& measure) const {
+    int most = 0;
+    for (const LayerSpec& layer : layers) most = std::max(most, std::invoke(measure, layer.attention()));
+    return most;
+  }
+
+  // The first layer whose Attention agrees with that of `layer` in a field or a function. Backends use it to
+  // share tables between layers.
+  template <class Key>
+  int first_layer_with_same(const Key& key, int layer) const {
+    int first = 0;
+    while (first < layer && std::invoke(key, attention(first)) != std::invoke(key, attention(layer))) ++first;
+    return first;
+  }
+
+  // Chooses between LongRoPE's two sets of frequencies, once. A choice by each prompt's length would
+  // invalidate the keys in the KV cache.
+  void choose_rope_for(int context_tokens);
+
+  std::string family;
+  int vocabulary_size = 0;  // The number of logits. An EAGLE-3 head embeds all of its target's tokens.
+  int hidden_size = 0;
+  int stated_mlp_size = 0;  // As the model's files give it, even if every layer has experts instead.
+  int context = 0;          // The number of positions that the model was trained for.
+  float norm_epsilon = 0;
   float embedding_scale = 1;
+  std::vector<LayerSpec> layers;
+  std::optional<Eagle3> eagle3;
 };
 
 }  // namespace octavo::model

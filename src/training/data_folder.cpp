@@ -1,8 +1,8 @@
 #include "training/data_folder.h"
 
 #include "base/fail.h"
-#include "engine/load/loading.h"
 #include "formats/fields.h"
+#include "model/fingerprint.h"
 #include "training/shipped_files.h"
 #include "training/tensor_writer.h"
 
@@ -51,8 +51,8 @@ void write_rows(TensorWriter& file, const model::Matrix& matrix) {
 DataFolder::DataFolder(const fs::path& head_folder, std::string model_name, const model::Model& model)
     : folder_(fs::absolute(head_folder) / "training"),
       model_name_(std::move(model_name)),
-      identity_(base::to_hex(engine::identify(model))),
-      layers_(feature_layers(model.spec.layers)),
+      identity_(base::to_hex(model::identify(model))),
+      layers_(feature_layers(model.spec.layer_count())),
       hidden_size_(model.spec.hidden_size) {
   std::error_code error;
   if (fs::exists(folder_ / "index.json", error)) {
@@ -108,9 +108,9 @@ void DataFolder::write_vocabulary_matrices(const model::Model& model) const {
   std::vector<TensorWriter::Tensor> tensors{{"norm", "F32", {hidden}}, {"embedding", "BF16", shape}};
   if (!model.tied) tensors.push_back({"head", "BF16", shape});
   TensorWriter file(folder_ / "target.safetensors", tensors);
-  file.write(model.final_norm);
-  write_rows(file, model.embedding);
-  if (!model.tied) write_rows(file, model.head);
+  file.write(model.final_norm());
+  write_rows(file, model.embedding());
+  if (!model.tied) write_rows(file, model.lm_head());
   file.commit();
 }
 

@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/rig.h"
-#include "model/head.h"
+#include "model/eagle3.h"
 
 int main(int argc, char** argv) try {
   using namespace octavo;
   const std::vector<std::string> words(argv + 1, argv + argc);
   const model::Model model = model::load_model(words.at(0));
-  const model::Model head = model::load_head(words.at(1), model);
+  const model::Model head = model::load_eagle_head(words.at(1), model);
   const Options options{{"weights", "native"},   {"kv", "f32"},          {"prefill.chunk", "5"},
                         {"cache_memory", "64M"}, {"draft_tokens", "40"}, {"draft_depth", "4"},
                         {"draft", "ngram"}};

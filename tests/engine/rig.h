@@ -34,7 +34,7 @@ class Rig {
     backend = watched.get();
     const engine::Vocabulary vocabulary{kVocabulary, [](Token token) { return kLetters.substr(token, 1); },
                                         std::move(end_tokens)};
-    engine::Runtime::Parts parts{model.spec, base::Hasher().add(model.final_norm).digest(), vocabulary,
+    engine::Runtime::Parts parts{model.spec, base::Hasher().add(model.final_norm()).digest(), vocabulary,
                                  std::move(watched), [this](const std::string&) { ++warnings; }};
     if (head != nullptr) {
       head_backend = std::make_shared<WatchedBackend>(engine::make_backend(*head, settings));

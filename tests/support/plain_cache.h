@@ -6,7 +6,8 @@
 
 namespace octavo::testing {
 
-// One sequence on a backend of its own, in pages 0, 1, 2 and so on: no sharing, no tree, no scheduler.
+// One sequence on a backend of its own, in pages 0, 1, 2 and so on. It is the oracle for tests of the
+// engine, because it has no prefix sharing and no scheduler.
 class PlainCache {
  public:
   PlainCache(const model::Model& model, const cpu::Settings& settings)
@@ -32,7 +33,8 @@ class PlainCache {
     Outputs outputs{std::vector<float>(rows.size() * spec_.vocabulary_size),
                     std::vector<float>(rows.size() * layers.size() * spec_.hidden_size)};
     const backend::PageTable table = pages_;
-    const backend::Segment segment{backend::Stage::prefill, table, past, rows, layers};
+    backend::PairCount pairs;
+    const backend::Segment segment{backend::Stage::prefill, table, past, rows, layers, sparse_end, &pairs};
     backend_->forward({{&segment, 1}, outputs.logits, outputs.features});
     return outputs;
   }
@@ -69,6 +71,8 @@ class PlainCache {
 
   backend::PageTable pages() const { return pages_; }
   backend::Backend& backend() { return *backend_; }
+
+  int sparse_end = 0;  // As in backend::Segment.
 
  private:
   std::unique_ptr<backend::Backend> backend_;

@@ -29,7 +29,7 @@ inline bool alike(std::span<const float> a, std::span<const float> b, float tole
 
 inline bool alike(float a, float b) { return alike({&a, 1}, {&b, 1}); }
 
-// Adds what makes OpenVINO as exact as it can be, unless `options` says otherwise.
+// Adds the options that make OpenVINO as exact as it can be, except those that `options` already has.
 inline Options on_openvino(Options options) {
   const std::string device = tested_device();
   options.values.insert({{"backend", "openvino"}, {"weights", "f32"}, {"kv", "f32"}, {"cache_dir", "none"}});
@@ -41,14 +41,14 @@ inline Options on_openvino(Options options) {
   return options;
 }
 
-// Options written for the CPU backend, made to mean the same on the backend under test.
+// Adapts options that were written for the CPU backend, so that they mean the same on the backend under test.
 inline Options on_tested_backend(Options options) {
   auto& values = options.values;
   if (is_exact() || values.contains("backend")) return options;
   const auto chunk = values.find("chunk");
   values.insert({"generate.chunk", chunk != values.end() && chunk->second != "0" ? chunk->second : "24"});
   values.insert({"chunk", "48"});
-  std::string& memory = values.at("cache_memory");  // float32 pages are twice as large
+  std::string& memory = values.at("cache_memory");  // Float32 pages are twice as large.
   memory = std::to_string(2 * std::stoi(memory)) + memory.back();
   return on_openvino(options);
 }

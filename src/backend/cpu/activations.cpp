@@ -8,18 +8,18 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr int kLeastTiledRows = 13;  // fewer go faster without the matrix unit
+constexpr int kLeastTiledRows = 13;  // Fewer rows are faster without the matrix unit (AMX).
 
 int tiles_for(int rows) { return (rows + kMatrixTokens - 1) / kMatrixTokens; }
 
 }  // namespace
 
-// A row's spare tile stays zero, and also staggers the rows over the cache's sets.
+// Each row of tiles ends in a spare one, which stays zero. It also keeps the rows in different cache sets.
 Activations::Activations(int columns, const Weights& weights, const Kernels& kernels)
     : kernels_(kernels),
-      floats_(weights.any_float ? padded(columns) : 0),
-      blocks_(weights.any_quantised ? padded(columns) / kBlockColumns : 0),
-      tiles_(weights.any_quantised && kernels.matrix != nullptr ? blocks_.stride() + 1 : 0) {}
+      floats_(weights.has_float_matrix() ? padded(columns) : 0),
+      blocks_(weights.has_quantised_matrix() ? padded(columns) / kBlockColumns : 0),
+      tiles_(weights.has_quantised_matrix() && kernels.matrix != nullptr ? blocks_.stride() + 1 : 0) {}
 
 void Activations::resize(int rows) {
   rows_ = rows;

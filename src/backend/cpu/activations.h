@@ -9,20 +9,20 @@ class Activations {
  public:
   Activations(int columns, const Weights& weights, const Kernels& kernels);
 
-  // Forgets the contents. It allocates only for more rows than ever before.
+  // Discards the contents. It allocates only for more rows than ever before.
   void resize(int rows);
 
   int rows() const { return rows_; }
 
-  // Products start at multiples of this many rows.
-  int row_step() const { return is_tiled_ ? kMatrixTokens : 1; }
+  // A product's first row must be a multiple of this.
+  int row_multiple() const { return is_tiled_ ? kMatrixTokens : 1; }
 
   // Threads may set different rows, or different blocks, at once.
   void set_row(int row, const float* values);
-  void set_blocks(int block, int first_row, int rows, const float* values);  // from [rows, kBlockColumns]
-  void copy_row(int row, const Activations& from, int from_row);             // one that set_row has set
+  void set_blocks(int block, int first_row, int rows, const float* values);  // [rows, kBlockColumns]
+  void copy_row(int row, const Activations& from, int from_row);             // set_row must have set it.
 
-  // Writes [rows, kPanelRows], and may write up to the next row_step.
+  // Writes [rows, kPanelRows], and may write further rows up to a multiple of row_multiple().
   void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const;
 
  private:

@@ -5,13 +5,18 @@
 
 namespace octavo::cpu {
 
+// The kernels work on this many elements of an attention head at a time.
+inline constexpr int kHeadSizeMultiple = 16;
+
+// Unused queries after each thread's own keep the threads off each other's cache lines.
+inline constexpr int kSpareQueries = 4;
+
 // One layer's attention for one batch: where its queries, keys, values and results lie.
 struct AttentionSite {
-  int group() const { return spec.heads / spec.kv_heads; }  // query heads for each KV head
   const float* float_query(int row, int head) const { return queries[row] + head * spec.head_size; }
   float* output(int row, int head) const { return outputs[row] + head * spec.head_size; }
 
-  // A query that has seen nothing yet, and gathers into `out`.
+  // Returns a query that has seen no key yet. Its weighted values are summed in `out`.
   Query start_query(int row, int head, float* out) const;
   void finish_query(const Query& query) const;
 
@@ -19,21 +24,21 @@ struct AttentionSite {
     return store.tile(store.slot(segment.pages, slot), layer, kv_head);
   }
 
-  void attend(const Span& span, std::span<Query> some) const {
-    kernels.attend[static_cast<int>(store.type())](span, some.data(), static_cast<int>(some.size()));
+  void attend(const Span& span, std::span<Query> batch) const {
+    kernels.attend[static_cast<int>(store.type())](span, batch.data(), static_cast<int>(batch.size()));
   }
 
-  const model::ModelSpec& spec;
+  const model::Attention& spec;
   const Kernels& kernels;
   const KvStore& store;
   const RowPlan& plan;
   int layer;
   const base::RowBuffer<float>& queries;
-  const base::RowBuffer<ByteHead>& byte_queries;  // for a q8 cache
+  const base::RowBuffer<ByteHead>& byte_queries;  // Only with a q8 KV cache.
   const base::RowBuffer<float>& outputs;
 };
 
-// How many ByteHeads' room one takes with its levels.
+// The size of a ByteHead and the levels that follow it, in units of sizeof(ByteHead).
 inline int byte_head_stride(int head_size) { return 1 + head_size / static_cast<int>(sizeof(ByteHead)); }
 
 }  // namespace octavo::cpu

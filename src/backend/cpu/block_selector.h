@@ -12,12 +12,14 @@ class BlockSelector {
  public:
   BlockSelector(const model::ModelSpec& spec, const SparseSettings& settings);
 
-  void reserve(int blocks);  // for query blocks numbered below this
+  // Makes room for the first `blocks` blocks of a sequence.
+  void reserve(int blocks);
 
   // Scores the block of rows for every query head of one KV head.
   void estimate(const AttentionSite& site, RowRun rows, int kv_head);
 
-  // The blocks to keep for one of those heads, ascending. The last is the queries' own.
+  // Returns the key blocks to keep for one of those query heads, in ascending order. The last is the queries'
+  // own.
   std::span<const int> select(const AttentionSite& site, int head_in_group);
 
  private:
@@ -25,13 +27,13 @@ class BlockSelector {
   void sum_masses(const AttentionSite& site, int head_in_group);
 
   SparseSettings settings_;
-  int groups_each_;  // of `stride` queries, in a block
-  int heads_;        // that share a KV head
+  int groups_per_block_;  // A group is `stride` neighbouring queries.
+  int most_heads_;        // The most query heads that share a KV head.
   int own_block_ = 0;
   std::size_t row_floats_ = 0;
-  base::RowBuffer<float> patterns_, keys_;
-  std::vector<float> scores_;  // [query heads, groups_each_, row_floats_]
-  std::vector<float> masses_;
+  base::RowBuffer<float> patterns_, keys_;  // As in Antidiagonals, with no gaps between a layer's rows.
+  std::vector<float> scores_;               // [query heads, groups_per_block_, row_floats_]
+  std::vector<float> masses_;               // The estimated attention to each key block.
   std::vector<int> order_;
 };
 

@@ -1,16 +1,17 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include <algorithm>
-#include <array>
 
+#include "backend/cpu/forward_pass.h"
 #include "backend/cpu/instruction_set.h"
-#include "backend/cpu/transformer.h"
 #include "base/fail.h"
+#include "model/fingerprint.h"
+#include "model/forward.h"
 
 namespace octavo::cpu {
 namespace {
 
-// Raise it with any change to the bits of a result, so that stored keys and values are not mistaken for ours.
+// Raise this with any change to the bits of a result, so that KV stored by an older version is not reused.
 constexpr int kNumericsVersion = 2;
 
 int page_tokens(const Settings& settings) {
@@ -26,14 +27,15 @@ class CpuBackend final : public backend::Backend {
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
         weights_(model, settings, *set.kernels, *pool_),
-        store_(spec_, settings.kv, page_tokens(settings), !model.fusion, *set.kernels),
-        transformer_(spec_, weights_, *set.kernels, *pool_, store_, settings.sparse) {
+        store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
+        operations_(spec_, weights_, *set.kernels, *pool_, store_, settings.sparse),
+        pass_(spec_, operations_) {
     layout_ = {.page_tokens = store_.page_tokens(),
                .groups = store_.groups(),
                .backend = "cpu",
                .device = std::string(set.name),
-               .weights = weights_.description,
-               .weight_bytes = weights_.bytes.size()};
+               .weights = weights_.description(),
+               .weight_bytes = weights_.bytes()};
     if (const auto& sparse = settings.sparse) {
       layout_.sparse = fmt::format("xattention {} {} {} {}", sparse->block, sparse->stride, sparse->threshold,
                                    sparse->as_published);
@@ -44,32 +46,32 @@ class CpuBackend final : public backend::Backend {
 
   base::Digest fingerprint() const override {
     base::Hasher hasher;
-    hasher.add(fmt::format("cpu {} {} {} {} {} {}", kNumericsVersion, layout_.device, layout_.weights,
-                           layout_.groups[0].element_type, spec_.norm_epsilon, spec_.rope.magnitude));
-    hasher.add(std::array{spec_.hidden_size, spec_.mlp_size, spec_.heads, spec_.kv_heads, spec_.head_size});
-    hasher.add(spec_.rope.frequencies);
-    if (spec_.second_rope) hasher.add(spec_.second_rope->frequencies).add(spec_.second_rope_layers);
-    hasher.add(std::array{spec_.experts.chosen, spec_.experts.normalises ? 1 : 0});
-    hasher.add(spec_.windows);
+    hasher.add(fmt::format("cpu {} {} {} {}", kNumericsVersion, layout_.device, layout_.weights,
+                           layout_.groups[0].element_type));
+    hasher.add(model::serialise(spec_));
     weights_.add_to(hasher);
     return hasher.digest();
   }
 
   std::string report() const override {
-    const std::string sparse =
-        fmt::format(R"(, "sparse": {{"density": {}}})", transformer_.pairs().density());
-    return fmt::format(R"({{"backend": {{"weights_mapped": {}}}{}}})", weights_.mapping.has_value(),
+    const std::string sparse = fmt::format(R"(, "sparse": {{"density": {}}})", operations_.pairs().density());
+    return fmt::format(R"({{"backend": {{"weights_mapped": {}}}{}}})", weights_.is_mapped(),
                        settings_.sparse ? sparse : "");
   }
 
   void reserve_pages(int count) override { store_.reserve_pages(count); }
 
-  void forward(const backend::Batch& batch) override {
+  void start(const backend::Batch& batch) override {
     const bool prefills = std::ranges::any_of(batch.segments, [](const backend::Segment& segment) {
       return segment.stage == backend::Stage::prefill;
     });
-    pool_->use_threads(prefills ? settings_.prefill_threads : settings_.generate_threads);
-    transformer_.forward(batch);
+    pass_threads_ = prefills ? settings_.prefill_threads : settings_.generate_threads;
+    pass_.start(batch);
+  }
+
+  bool advance() override {
+    pool_->use_threads(pass_threads_);  // Another backend may have used the pool since the last call.
+    return pass_.advance();
   }
 
   void copy_slots(std::span<const backend::SlotCopy> copies) override { store_.copy_slots(copies); }
@@ -93,17 +95,23 @@ class CpuBackend final : public backend::Backend {
   std::shared_ptr<base::ThreadPool> pool_;
   Weights weights_;
   KvStore store_;
-  Transformer transformer_;
+  Operations operations_;
+  ForwardPass pass_;
+  int pass_threads_ = 1;
   backend::Layout layout_;
 };
 
 }  // namespace
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
-  if (model.spec.head_size % 16 != 0 || model.spec.head_size > kMaxHeadSize) {
-    fail(ErrorKind::bad_file,
-         "the model's heads have size {}, and only multiples of 16 up to {} are supported",
-         model.spec.head_size, kMaxHeadSize);
+  model::require_operations<Operations>(model.spec, "cpu");
+  for (const model::LayerSpec& layer : model.spec.layers) {
+    const int head_size = layer.attention().head_size;
+    if (head_size % kHeadSizeMultiple != 0 || head_size > kMaxHeadSize) {
+      fail(ErrorKind::bad_file,
+           "the model's attention heads have size {}, and only multiples of {} up to {} are supported",
+           head_size, kHeadSizeMultiple, kMaxHeadSize);
+    }
   }
   if (page_tokens(settings) % kTileTokens != 0) {
     fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",

@@ -19,30 +19,31 @@ constexpr KvType to_kv_type(options::KvType type) {
   return type == options::KvType::f32 ? KvType::f32 : KvType::q8;
 }
 
-// XAttention.
+// The settings of XAttention, the method of sparse prefill.
 struct SparseSettings {
-  int block = options::kTable.sparse_block.default_value();    // a multiple of 16
-  int stride = options::kTable.sparse_stride.default_value();  // divides 16
+  int block = options::kTable.sparse_block.default_value();    // A multiple of 16.
+  int stride = options::kTable.sparse_stride.default_value();  // A divisor of 16.
   float threshold = options::kTable.sparse_threshold.default_value();
-  bool as_published = false;
+  bool as_published = false;  // Choose blocks as the paper does, and not by their peak scores.
 };
 
 struct Settings {
   WeightMode weights = options::kTable.weights.default_value();
   KvType kv = to_kv_type(options::kTable.kv.default_value());
-  int page_tokens = options::kTable.page_tokens.default_value();  // a multiple of 16
+  int page_tokens = options::kTable.page_tokens.default_value();  // A multiple of 16.
   std::string instruction_set{options::kTable.instruction_set.default_value()};
-  int prefill_threads = 1;  // for a batch with any prefill segment
+  int prefill_threads = 1;  // For a batch with any prefill segment.
   int generate_threads = 1;
-  std::shared_ptr<base::ThreadPool> pool;  // with threads enough for both; if null, it makes its own
-  std::optional<SparseSettings> sparse;    // its block takes the place of page_tokens
-  std::filesystem::path weight_cache;      // a folder, or empty
-  std::uint64_t least_cached_bytes = 0;    // smaller weights are not worth a file
+  std::shared_ptr<base::ThreadPool> pool;  // Large enough for both stages. If null, the backend makes one.
+  std::optional<SparseSettings> sparse;    // Its block size replaces page_tokens.
+  std::filesystem::path weight_cache;      // The folder for packed weights, or empty.
+  std::uint64_t least_cached_bytes = 0;    // Smaller weights are not worth a file.
   std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
   std::function<void(const std::string&)> on_warning;
 };
 
-// Copies the weights into the layout of its kernels, so `model` need not outlive it. It may be a head.
+// Copies the weights into the layout of its kernels, so `model` need not outlive it. `model` may be an
+// EAGLE-3 head.
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings);
 
 }  // namespace octavo::cpu

@@ -7,23 +7,29 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr int kTasksEach = 4;        // for each thread: with so many, the last one hardly shows
-constexpr int kLeastSplitSpans = 3;  // fewer would not pay for the second barrier
-constexpr int kMostParts = 4096;     // more spans go in waves, so that memory does not grow with the length
+// With this many tasks for each thread, the wait for the last one hardly shows.
+constexpr int kTasksPerThread = 4;
+// Splitting fewer spans than this among the threads would not pay for the second barrier.
+constexpr int kLeastSplitSpans = 3;
+// The most partial results that are held at once. Longer pasts take several waves, so that memory stays
+// bounded.
+constexpr int kMostParts = 4096;
 
-// A side branch's ancestors lie scattered. This lines them up behind the past, in a copy of its last tile.
+// The ancestors of a row on a side branch of a tree are in scattered slots. This copies the past's last tile
+// to `tiles`, and the ancestors in order after it.
 void line_up_branch(const AttentionSite& site, int kv_head, const PlannedRow& row, std::byte* tiles) {
   const backend::Segment& segment = *row.segment;
-  const std::size_t tile_bytes = site.store.tile_bytes();
+  const std::size_t tile_bytes = site.store.tile_bytes(site.layer);
   std::memcpy(tiles, site.tile(segment, segment.past, kv_head), tile_bytes);
   int place = segment.past % kTileTokens + row.ancestors;
   for (int index = row.index; index >= 0; index = segment.rows[index].parent, --place) {
-    site.store.copy_row(site.tile(segment, segment.past + index, kv_head),
+    site.store.copy_row(site.layer, site.tile(segment, segment.past + index, kv_head),
                         (segment.past + index) % kTileTokens, tiles + place / kTileTokens * tile_bytes,
                         place % kTileTokens);
   }
 }
 
+// Names the tiles that the kernel prefetches while it works on `span`.
 void look_ahead(const AttentionSite& site, RowRun run, int kv_head, int next_span, Span& span) {
   const PlannedRow& row = site.plan.rows[run.first];
   const int last = row.segment->past + row.ancestors;
@@ -36,12 +42,11 @@ void look_ahead(const AttentionSite& site, RowRun run, int kv_head, int next_spa
 
 DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& pool, const KvStore& store)
     : pool_(pool),
-      most_queries_(kMaxRunRows * spec.heads / spec.kv_heads),
-      queries_(most_queries_ + 4),  // the spare ones keep threads off each other's cache lines
+      queries_(kMaxRunRows * spec.largest(&model::Attention::group) + kSpareQueries),
       parts_(1),
-      part_outputs_(spec.head_size),
-      branch_tiles_(store.tile_bytes()) {
-  queries_.reserve(kTasksEach * pool.size());
+      part_outputs_(spec.largest(&model::Attention::head_size)),
+      branch_tiles_(store.largest_tile_bytes()) {
+  queries_.reserve(kTasksPerThread * pool.size());
   parts_.reserve(kMostParts);
   part_outputs_.reserve(kMostParts);
 }
@@ -49,10 +54,10 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
 void DenseAttention::prepare(const RowPlan& plan) {
   for (const PlannedRow& row : plan.rows) {
     if (row.ancestors != row.index) {
-      branch_tiles_each_ = std::max(branch_tiles_each_, row.ancestors / kTileTokens + 2);
+      branch_tiles_per_thread_ = std::max(branch_tiles_per_thread_, row.ancestors / kTileTokens + 2);
     }
   }
-  branch_tiles_.reserve(branch_tiles_each_ * pool_.size());
+  branch_tiles_.reserve(branch_tiles_per_thread_ * pool_.size());
 }
 
 DenseAttention::Task DenseAttention::task_at(int index, std::span<const RowRun> runs) {
@@ -60,7 +65,7 @@ DenseAttention::Task DenseAttention::task_at(int index, std::span<const RowRun> 
 }
 
 std::span<Query> DenseAttention::start(const AttentionSite& site, Task task, Query* queries, float* out) {
-  const int group = site.group();
+  const int group = site.spec.group();
   for (int i = 0; i < task.run.count * group; ++i) {
     const int row = task.run.first + i / group;
     const int head = task.kv_head * group + i % group;
@@ -76,25 +81,29 @@ void DenseAttention::attend_spans(const AttentionSite& site, Task task, std::spa
   const backend::Segment& segment = *row.segment;
   const int end_tile = std::min((queries.back().end + kTileTokens - 1) / kTileTokens, end * kSpanTiles);
   const int first_copied_tile = row.ancestors != row.index ? segment.past / kTileTokens : end_tile;
-  if (first_copied_tile < end_tile)
-    line_up_branch(site, task.kv_head, row, branch_tiles_[thread * branch_tiles_each_]);
+  std::byte* copied_tiles = branch_tiles_[thread * branch_tiles_per_thread_];
+  if (first_copied_tile < end_tile) line_up_branch(site, task.kv_head, row, copied_tiles);
 
   for (int tile = std::max(queries.front().first / kTileTokens, first * kSpanTiles); tile < end_tile;) {
     Span span{{}, tile / kSpanTiles * kSpanTokens, site.spec.head_size};
     do {
       span.tiles[tile % kSpanTiles] =
-          tile >= first_copied_tile ? branch_tiles_[thread * branch_tiles_each_ + tile - first_copied_tile]
-                                    : site.tile(segment, tile * kTileTokens, task.kv_head);
+          tile >= first_copied_tile
+              ? copied_tiles + (tile - first_copied_tile) * site.store.tile_bytes(site.layer)
+              : site.tile(segment, tile * kTileTokens, task.kv_head);
     } while (++tile < end_tile && tile % kSpanTiles != 0);
-    tile < end_tile ? look_ahead(site, task.run, task.kv_head, tile / kSpanTiles, span)
-                    : look_ahead(site, next.run, next.kv_head, next_span, span);
+    if (tile < end_tile) {
+      look_ahead(site, task.run, task.kv_head, tile / kSpanTiles, span);
+    } else {
+      look_ahead(site, next.run, next.kv_head, next_span, span);
+    }
     site.attend(span, queries);
   }
 }
 
 void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> runs) {
   const int tasks = site.spec.kv_heads * static_cast<int>(runs.size());
-  const int window = site.spec.windows[site.layer];
+  const int window = site.spec.window;
   int first = std::numeric_limits<int>::max();
   int end = 0;
   int widest = 0;
@@ -103,10 +112,10 @@ void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> r
     const int position = row.segment->past + row.ancestors;
     first = std::min(first, window > 0 ? std::max(position + 1 - window, 0) / kSpanTokens : 0);
     end = std::max(end, (position + run.count - 1) / kSpanTokens + 1);
-    widest = std::max(widest, run.count * site.group());
+    widest = std::max(widest, run.count * site.spec.group());
   }
   const int threads = pool_.threads();
-  if (threads > 1 && tasks > 0 && tasks < kTasksEach * threads && end - first >= kLeastSplitSpans &&
+  if (threads > 1 && tasks > 0 && tasks < kTasksPerThread * threads && end - first >= kLeastSplitSpans &&
       tasks * widest <= kMostParts)
     return attend_by_span(site, runs, first, end, widest);
 
@@ -124,7 +133,7 @@ void DenseAttention::attend_by_span(const AttentionSite& site, std::span<const R
   const int tasks = site.spec.kv_heads * static_cast<int>(runs.size());
   for (int wave = first, spans = 0; wave < end; wave += spans) {
     spans = std::min(kMostParts / (tasks * widest), end - wave);
-    // The heads of one span lie side by side in its pages, so they are neighbouring tasks.
+    // The KV heads of one span lie side by side in its pages, so they are neighbouring tasks.
     pool_.run(spans * tasks, [&](int index, int thread) {
       const Task task = task_at(index % tasks, runs);
       const int span = wave + index / tasks;
@@ -133,7 +142,7 @@ void DenseAttention::attend_by_span(const AttentionSite& site, std::span<const R
     });
     pool_.run(tasks, [&](int index, int) {
       if (wave == first) start(site, task_at(index, runs), queries_[index]);
-      for (int i = 0; i < task_at(index, runs).run.count * site.group(); ++i) {
+      for (int i = 0; i < task_at(index, runs).run.count * site.spec.group(); ++i) {
         Query& query = queries_[index][i];
         for (int span = 0; span < spans; ++span)
           site.kernels.merge(*parts_[(span * tasks + index) * widest + i], site.spec.head_size, query);

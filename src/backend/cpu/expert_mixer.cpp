@@ -4,24 +4,37 @@
 #include <numeric>
 
 namespace octavo::cpu {
+namespace {
+
+int most_experts(const model::ModelSpec& spec) {
+  int most = 0;
+  for (const model::LayerSpec& layer : spec.layers) {
+    if (const auto* experts = std::get_if<model::Experts>(&layer.mlp)) most = std::max(most, experts->count);
+  }
+  return most;
+}
+
+}  // namespace
 
 ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
                          Projector& projector)
-    : spec_(spec),
+    : hidden_size_(spec.hidden_size),
+      weights_(weights),
       kernels_(kernels),
       projector_(projector),
-      shares_(padded(spec.experts.count)),
+      shares_(padded(most_experts(spec))),
       outputs_(padded(spec.hidden_size)),
       gathered_(spec.hidden_size, weights, kernels),
-      gated_(spec.experts.mlp_size, weights, kernels),
-      ranking_(spec.experts.count) {}
+      ranking_(most_experts(spec)) {}
 
-void ExpertMixer::choose(float* scores) {
-  const model::Experts& experts = spec_.experts;
+void ExpertMixer::choose(const model::Experts& experts, float* scores) {
   std::fill(scores + experts.count, scores + padded(experts.count), -INFINITY);
   float total = kernels_.exponentials(scores, padded(experts.count), 1);
-  if (!std::isfinite(total))
-    return void(std::fill_n(scores, experts.count, NAN));  // so that the logits show it
+  if (!std::isfinite(total)) {
+    std::fill_n(scores, experts.count, NAN);  // The fault must reach the logits, where it is reported.
+    return;
+  }
+  ranking_.resize(experts.count);
   std::iota(ranking_.begin(), ranking_.end(), 0);
   const auto chosen_end = ranking_.begin() + experts.chosen;
   std::ranges::partial_sort(ranking_, chosen_end, {},
@@ -31,17 +44,19 @@ void ExpertMixer::choose(float* scores) {
   for (float& score : std::span(scores, experts.count)) score /= total;
 }
 
-void ExpertMixer::accumulate(const Activations& in, const Linear& router, std::span<const Mlp> experts,
-                             const base::RowBuffer<float>& out) {
+void ExpertMixer::accumulate(const Activations& in, int layer, const model::Experts& experts,
+                             Activations& gated, const base::RowBuffer<float>& out) {
+  using model::Role;
   const int rows = in.rows();
   for (base::RowBuffer<float>* buffer : {&shares_, &outputs_}) buffer->reserve(rows);
-  for (Activations* activations : {&gathered_, &gated_}) activations->resize(rows);  // the most that they get
+  gathered_.resize(rows);  // No expert gets more, so the loop below does not allocate.
   members_.reserve(rows);
-  const Projector::Target scores{&router, shares_[0], shares_.stride(), spec_.experts.count};
+  const Projector::Target scores{&weights_.linear({layer, Role::router}), shares_[0], shares_.stride(),
+                                 experts.count};
   projector_.assign(in, {&scores, 1});
-  for (int row = 0; row < rows; ++row) choose(shares_[row]);
+  for (int row = 0; row < rows; ++row) choose(experts, shares_[row]);
 
-  for (int expert = 0; expert < spec_.experts.count; ++expert) {
+  for (int expert = 0; expert < experts.count; ++expert) {
     members_.clear();
     for (int row = 0; row < rows; ++row) {
       if (shares_[row][expert] != 0) members_.push_back(row);
@@ -50,14 +65,16 @@ void ExpertMixer::accumulate(const Activations& in, const Linear& router, std::s
     if (count == 0) continue;
     gathered_.resize(count);
     for (int i = 0; i < count; ++i) gathered_.copy_row(i, in, members_[i]);
-    projector_.gated(gathered_, experts[expert], spec_.activation, gated_);
-    const Projector::Target target{&experts[expert].down, outputs_[0], outputs_.stride(), spec_.hidden_size};
-    projector_.assign(gated_, {&target, 1});
+    projector_.gated(gathered_, weights_.linear({layer, Role::gate, expert}),
+                     weights_.linear({layer, Role::up, expert}), experts.expert.activation, gated);
+    const Projector::Target target{&weights_.linear({layer, Role::down, expert}), outputs_[0],
+                                   outputs_.stride(), hidden_size_};
+    projector_.assign(gated, {&target, 1});
     for (int i = 0; i < count; ++i) {
       float* __restrict sum = out[members_[i]];
       const float* __restrict addition = outputs_[i];
       const float share = shares_[members_[i]][expert];
-      for (int column = 0, size = padded(spec_.hidden_size); column < size; ++column)
+      for (int column = 0, size = padded(hidden_size_); column < size; ++column)
         sum[column] += share * addition[column];
     }
   }

@@ -30,7 +30,7 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
 
   std::vector<float> outputs;
   const auto extend = [&](int count) { return &*outputs.insert(outputs.end(), count, 0.0F); };
-  const model::Matrix matrix{"", formats::ElementType::f32, kPanelRows, kSampleColumns,
+  const model::Matrix matrix{formats::ElementType::f32, kPanelRows, kSampleColumns,
                              std::as_bytes(std::span(inputs))};
   for (const Format format : {Format::f32, Format::q8, Format::q4}) {
     std::vector<std::byte> panel(PackedMatrix::bytes_for(matrix, format));
@@ -54,7 +54,7 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   Query query{inputs.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
   kernels.attend[static_cast<int>(KvType::f16)](span, &query, 1);
 
-  // Any bytes are levels, but the scales must be sane.
+  // Any bytes serve as the levels of a q8 tile, but its scales must be ordinary numbers.
   std::ranges::fill(std::span(halves).subspan(kTileTokens * 32, 2 * kTileTokens), 0x1800);
   std::array<ByteHead, 5> bytes{};
   kernels.spread_outliers(inputs.data(), 32);

@@ -12,14 +12,14 @@ struct InstructionSet {
   const Kernels* kernels;
 };
 
-// Those that this processor and its system can run, fastest first. The last is "portable".
+// The instruction sets that this processor and its system can run, fastest first. The last is "portable".
 std::vector<InstructionSet> available_instruction_sets();
 
 // Whether each kernel gives the portable one's result on a small sample. Emulators and hypervisors have
 // announced instructions that they get wrong.
 bool agrees_with_portable(const Kernels& kernels);
 
-// The named one of `available`, or for "auto" the first that agrees with the portable kernels.
+// Returns the named one of `available`, or for "auto" the first that agrees with the portable kernels.
 InstructionSet choose_instruction_set(std::string_view name, const std::vector<InstructionSet>& available);
 
 }  // namespace octavo::cpu

@@ -13,16 +13,17 @@
 
 namespace octavo::cpu {
 
-// The keys and values of all layers. A page's part for a group of layers is [layer, KV head, tile], and a
-// tile is as Span describes it. Slots are counted over the whole pool.
+// The keys and values of all layers. A page's part for a group of layers is [layer, KV head, tile], where a
+// tile is laid out as Span describes. Slots are numbered over the whole pool.
 class KvStore {
  public:
-  // With `splits`, the layers that have a window are a group of their own.
-  KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, bool splits, const Kernels& kernels);
+  // The layers that have a window form a group of their own, except in an EAGLE-3 head.
+  KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, const Kernels& kernels);
 
   KvType type() const { return type_; }
   int page_tokens() const { return page_tokens_; }
-  std::size_t tile_bytes() const { return kTileTokens * pair_bytes_; }
+  std::size_t tile_bytes(int layer) const { return kTileTokens * layers_[layer].pair_bytes; }
+  std::size_t largest_tile_bytes() const { return kTileTokens * largest_pair_bytes_; }
   std::vector<backend::LayerGroup> groups() const;
 
   void reserve_pages(int count);
@@ -35,14 +36,14 @@ class KvStore {
   // The tile that holds `slot`, in its row slot % kTileTokens.
   std::byte* tile(std::int64_t slot, int layer, int head) const;
 
-  // For q8 it turns the key in place, as the queries must be turned.
+  // With q8, this applies a Hadamard transform to `key` in place. The queries need the same transform.
   void write(std::int64_t slot, int layer, int head, float* key, const float* value);
-  void copy_row(const std::byte* from_tile, int from_row, std::byte* to_tile, int to_row) const;
+  void copy_row(int layer, const std::byte* from_tile, int from_row, std::byte* to_tile, int to_row) const;
 
   void copy_slots(std::span<const backend::SlotCopy> copies);
 
-  // A slot outside the pool is [layer, KV head, key then value]. In q8 their two scales follow them.
-  std::size_t slot_bytes() const { return pair_bytes_ * heads_ * places_.size(); }
+  // An exported slot is [layer, KV head, pair]. A pair is a key, a value, and with q8 their two scales.
+  std::size_t slot_bytes() const { return (groups_[0].page_bytes + groups_[1].page_bytes) / page_tokens_; }
   void export_slot(std::int64_t slot, std::byte* out) const;
   void import_slot(std::int64_t slot, const std::byte* in);
 
@@ -50,33 +51,35 @@ class KvStore {
   struct Group {
     int layers = 0;
     int window = 0;
+    std::size_t page_bytes = 0;
     std::size_t page_stride = 0;
     base::LazyMemory memory;
   };
 
-  struct Place {
-    int group, index;
+  struct Layer {
+    int group;
+    std::size_t offset;  // In bytes, within its group's part of a page.
+    int heads, head_size;
+    std::size_t pair_bytes;
   };
 
-  std::size_t part_bytes(const Group& group) const {
-    return pair_bytes_ * page_tokens_ * heads_ * group.layers;
-  }
-  void quantise(float* key, const float* value, std::byte* pair) const;
+  void quantise(float* key, const float* value, int head_size, std::byte* pair) const;
 
   template <class Copy>
-  void for_each_run(int row, const Copy& copy) const;
+  void for_each_piece(int head_size, int row, const Copy& copy) const;
 
-  // `pair` is a key and then a value, in the store's type.
-  void gather(const std::byte* tile, int row, std::byte* pair) const;
-  void scatter(const std::byte* pair, std::byte* tile, int row) const;
+  // These copy a pair out of a tile's row, and into it.
+  void gather(int layer, const std::byte* tile, int row, std::byte* pair) const;
+  void scatter(int layer, const std::byte* pair, std::byte* tile, int row) const;
 
   const Kernels& kernels_;
   KvType type_;
-  int layers_, heads_, head_size_, page_tokens_;
-  std::size_t element_bytes_, pair_bytes_;
-  std::array<Group, 2> groups_;        // the second has the window
-  std::vector<Place> places_;          // by layer
-  std::vector<std::byte> in_transit_;  // one head's part of the slots that are being copied
+  int page_tokens_;
+  std::size_t element_bytes_;
+  std::size_t largest_pair_bytes_ = 0;
+  std::array<Group, 2> groups_;  // The second has the window.
+  std::vector<Layer> layers_;
+  std::vector<std::byte> in_transit_;  // One KV head's pairs of the slots that are being copied.
 };
 
 }  // namespace octavo::cpu

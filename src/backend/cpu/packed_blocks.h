@@ -5,7 +5,7 @@
 #include "backend/cpu/kernels/kernels.h"
 #include "formats/quantised.h"
 
-// How a run of one row's weights goes into each kind of block, which starts as zeros, and comes out again.
+// Writes a run of 32 weights of one row into each kind of block, and reads it back. A block starts as zeros.
 namespace octavo::cpu::blocks {
 
 using formats::Run;
@@ -15,7 +15,7 @@ struct Place {
   int row, run;
 };
 
-// A row's 32 bytes, four to a step.
+// A run's 32 levels as bytes. Each word goes into one Step.
 using Words = std::array<std::uint32_t, 8>;
 
 inline constexpr std::uint32_t kEachByte = 0x01010101U;
@@ -32,7 +32,7 @@ inline std::array<std::int8_t, Run::kSize> unbiased(const Words& words, int bias
   return levels;
 }
 
-// A plane of N steps holds N bits of each weight, from bit `shift`: those of step s in plane[s % N].
+// A plane of N Steps holds N bits of each weight, starting at bit `shift`. Word s goes into plane[s % N].
 template <int N>
 void put_plane(Step* plane, int row, const Words& words, int shift = 0) {
   constexpr std::uint32_t kMask = ((1U << N) - 1) * kEachByte;
@@ -115,7 +115,8 @@ inline Run get(const Q6Block& block, Place at) {
           {factors[0], factors[1]}};
 }
 
-// Of the types that come here, only Q2_K has a factor for each half, and its levels can take that in.
+// Of the types stored in this block, only Q2_K has a factor for each half of a run. Its levels are small
+// enough to be multiplied by those factors.
 inline void put(WideBlock& block, Place at, Run run) {
   if (run.factors[0] != run.factors[1]) {
     for (int i = 0; i < Run::kSize; ++i)

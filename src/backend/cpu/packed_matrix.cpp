@@ -10,7 +10,7 @@ namespace octavo::cpu {
 namespace {
 
 using formats::ElementType;
-constexpr int kPieceRuns = 8;  // whole blocks of every type
+constexpr int kPieceRuns = 8;  // This many runs are a whole number of blocks in every type.
 
 // Calls `visit` with `panel` as a pointer to the blocks of a quantised format.
 template <class Visit>
@@ -69,8 +69,11 @@ void pack_row(const model::Matrix& matrix, const std::byte* source, Format forma
   for (int first = 0; first * kBlockColumns < matrix.columns; first += kPieceRuns) {
     const int columns = std::min(kPieceRuns * kBlockColumns, matrix.columns - first * kBlockColumns);
     const std::span<formats::Run> runs = std::span(buffer).first(padded(columns) / kBlockColumns);
-    format == stored_format(matrix.type) ? formats::to_runs(matrix.type, source, runs)
-                                         : quantise(matrix.type, source, columns, format, kernels, runs);
+    if (format == stored_format(matrix.type)) {
+      formats::to_runs(matrix.type, source, runs);
+    } else {
+      quantise(matrix.type, source, columns, format, kernels, runs);
+    }
     source += formats::byte_size(matrix.type, columns);
     for (int i = 0; i < std::ssize(runs); ++i)
       blocks::put(panel[(first + i) / Block::kRuns], {row, i % Block::kRuns}, runs[i]);

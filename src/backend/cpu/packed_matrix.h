@@ -4,11 +4,16 @@
 #include <span>
 
 #include "backend/cpu/kernels/kernels.h"
-#include "model/model.h"
+#include "model/weights.h"
 
 namespace octavo::cpu {
 
-// Rows and columns are filled up with zeros to a multiple of 32.
+inline constexpr int kCacheLineFloats = 16;
+
+// Added to a buffer's stride, it keeps rows whose width is a power of two in different cache sets.
+inline constexpr int kStaggerFloats = kCacheLineFloats;
+
+// Rows and columns are padded with zeros to a multiple of 32.
 constexpr int padded(int count) { return (count + kBlockColumns - 1) / kBlockColumns * kBlockColumns; }
 
 constexpr bool is_quantised(Format format) { return format >= Format::q8; }
@@ -25,7 +30,7 @@ class PackedMatrix {
   PackedMatrix() = default;
   PackedMatrix(const model::Matrix& source, Format format, std::byte* zeroed_memory);
 
-  // Lets the panels of two matrices with as many rows, which lie one after the other, take turns in memory.
+  // Makes the panels of two matrices alternate in memory. They must be adjacent, and have equally many rows.
   static void interleave(PackedMatrix& first, PackedMatrix& second);
 
   // Threads may pack different panels at once.

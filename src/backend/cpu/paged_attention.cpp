@@ -3,17 +3,31 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/cpu/packed_matrix.h"
+
 namespace octavo::cpu {
 namespace {
 
-// Keeps the rows of a buffer whose width is a power of two out of each other's cache sets.
-constexpr int kStagger = 16;
+using model::Attention;
 
-// In pieces of a fixed length, which the compiler vectorises.
+int qkv_size(const Attention& attention) { return attention.query_size() + 2 * attention.kv_size(); }
+int byte_queries_size(const Attention& attention) {
+  return attention.heads * byte_head_stride(attention.head_size);
+}
+
+// With a q8 KV cache, the Hadamard transform multiplies each score by the largest power of two that divides
+// the head size.
+float score_scale(int head_size, KvType type) {
+  const float scale = 1 / std::sqrt(static_cast<float>(head_size));
+  return type == KvType::q8 ? scale / static_cast<float>(head_size & -head_size) : scale;
+}
+
+// The inner loop has a fixed length, so that the compiler vectorises it.
 void rotate(float* __restrict low, float* __restrict high, const float* __restrict cosines,
             const float* __restrict sines, int count, float factor) {
-  for (int piece = 0; piece < count; piece += 8) {
-    for (int i = piece; i < piece + 8; ++i) {
+  constexpr int kPiece = kHeadSizeMultiple / 2;
+  for (int piece = 0; piece < count; piece += kPiece) {
+    for (int i = piece; i < piece + kPiece; ++i) {
       const float x = low[i];
       const float y = high[i];
       low[i] = (x * cosines[i] - y * sines[i]) * factor;
@@ -30,81 +44,94 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       kernels_(kernels),
       pool_(pool),
       store_(store),
-      query_factor_(1 / std::sqrt(static_cast<float>(spec.head_size))),
-      projections_((spec.heads + 2 * spec.kv_heads) * spec.head_size + kStagger),
-      outputs_(padded(spec.heads * spec.head_size) + kStagger),
-      byte_queries_(store.type() == KvType::q8 ? spec.heads * byte_head_stride(spec.head_size) : 0),
-      rotations_(spec.second_rope ? 2 * spec.head_size : spec.head_size),
+      projections_(spec.largest(qkv_size) + kStaggerFloats),
+      outputs_(padded(spec.largest(&Attention::query_size)) + kStaggerFloats),
+      byte_queries_(store.type() == KvType::q8 ? spec.largest(byte_queries_size) : 0),
+      most_pairs_(spec.largest(&Attention::head_size) / 2),
+      rotations_(2 * most_pairs_),
       dense_(spec, pool, store) {
-  if (store.type() == KvType::q8) query_factor_ /= static_cast<float>(spec.head_size & -spec.head_size);
+  for (int layer = 0; layer < spec.layer_count(); ++layer) {
+    score_scales_.push_back(score_scale(spec.attention(layer).head_size, store.type()));
+    const int first = spec.first_layer_with_same(&Attention::rope, layer);
+    const int table = first < layer ? rope_tables_[first] : static_cast<int>(ropes_.size());
+    rope_tables_.push_back(table);
+    if (first == layer) ropes_.push_back(&spec.attention(layer).rope);
+  }
   if (sparse) sparse_.emplace(spec, *sparse, pool);
 }
 
 void PagedAttention::prepare(const RowPlan& plan) {
   plan_ = &plan;
   const int rows = static_cast<int>(plan.rows.size());
-  for (base::RowBuffer<float>* buffer : {&projections_, &outputs_, &rotations_}) buffer->reserve(rows);
+  const int tables = static_cast<int>(ropes_.size());
+  projections_.reserve(rows);
+  outputs_.reserve(rows);
   byte_queries_.reserve(rows);
+  rotations_.reserve(rows * tables);
   dense_.prepare(plan);
 
-  const int half = spec_.head_size / 2;
   pool_.run(rows, [&](int row, int) {
-    const auto write = [&](const model::Rope& rope, float* out) {
-      for (int i = 0; i < half; ++i)
-        std::tie(out[i], out[half + i]) = rope.turn(plan.rows[row].row->position, i);
-    };
-    write(spec_.rope, rotations_[row]);
-    if (spec_.second_rope) write(*spec_.second_rope, rotations_[row] + spec_.head_size);
-  });
-}
-
-void PagedAttention::place_head(int layer, float* head, const std::vector<float>& norm, int row,
-                                float factor) const {
-  const int size = spec_.head_size;
-  const float* cosines = rotations_[row] + (spec_.has_second_rope(layer) ? size : 0);
-  if (!norm.empty()) kernels_.rms_norm(head, norm.data(), size, size, spec_.norm_epsilon, head);
-  rotate(head, head + size / 2, cosines, cosines + size / 2, size / 2, factor);
-}
-
-void PagedAttention::place_query(int layer, const Layer& weights, int row, int head) {
-  const int size = spec_.head_size;
-  float* query = projections_[row] + head * size;
-  place_head(layer, query, weights.q_norm, row, query_factor_);
-  if (store_.type() != KvType::q8) return;
-  kernels_.spread_outliers(query, size);
-  kernels_.quantize_head(query, size, byte_queries_[row] + head * byte_head_stride(size));
-}
-
-void PagedAttention::store_head(int layer, const Layer& weights, int r, int kv_head, bool with_queries) {
-  const int size = spec_.head_size;
-  const int group = spec_.heads / spec_.kv_heads;
-  for (int i = 0; with_queries && i < group; ++i) place_query(layer, weights, r, kv_head * group + i);
-  const PlannedRow& row = plan_->rows[r];
-  if (row.row->read_only) return;
-  float* key = projections_[r] + (spec_.heads + kv_head) * size;
-  place_head(layer, key, weights.k_norm, r, 1);
-  store_.write(store_.slot(row.segment->pages, row.segment->past + row.index), layer, kv_head, key,
-               key + spec_.kv_heads * size);
-}
-
-// Neighbouring heads go together, so that a row is read in long stretches.
-void PagedAttention::store(int layer, const Layer& weights, bool with_queries) {
-  constexpr int kHeadsEach = 8;
-  const int parts = (spec_.kv_heads + kHeadsEach - 1) / kHeadsEach;
-  pool_.run(static_cast<int>(plan_->work.runs.size()) * parts, [&](int task, int) {
-    const RowRun run = plan_->work.runs[task / parts];
-    const int first_head = task % parts * kHeadsEach;
-    for (int r = run.first; r < run.first + run.count; ++r) {
-      for (int head = first_head; head < std::min(first_head + kHeadsEach, spec_.kv_heads); ++head) {
-        store_head(layer, weights, r, head, with_queries);
+    for (int table = 0; table < tables; ++table) {
+      float* out = rotations_[row * tables + table];
+      for (int pair = 0; pair < most_pairs_; ++pair) {
+        const model::CosSin rotation = ropes_[table]->rotation(plan.rows[row].row->position, pair);
+        out[pair] = rotation.cosine;
+        out[most_pairs_ + pair] = rotation.sine;
       }
     }
   });
 }
 
-// A window is short, so it is always dense.
+void PagedAttention::rotate_head(int layer, int row, float* head, const float* norm, float factor) const {
+  const int size = spec_.attention(layer).head_size;
+  const float* cosines = rotations_[row * static_cast<int>(ropes_.size()) + rope_tables_[layer]];
+  if (norm != nullptr) kernels_.rms_norm(head, norm, size, size, spec_.norm_epsilon, head);
+  rotate(head, head + size / 2, cosines, cosines + most_pairs_, size / 2, factor);
+}
+
+void PagedAttention::rotate_queries(int layer, const QkvOptions& options, int row, int kv_head) {
+  const Attention& attention = spec_.attention(layer);
+  const int size = attention.head_size;
+  const int group = attention.group();
+  const float factor = score_scales_[layer];
+  for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
+    float* query = projections_[row] + head * size;
+    rotate_head(layer, row, query, options.q_norm, factor);
+    if (store_.type() != KvType::q8) continue;
+    kernels_.spread_outliers(query, size);
+    kernels_.quantize_head(query, size, byte_queries_[row] + head * byte_head_stride(size));
+  }
+}
+
+void PagedAttention::store_kv(int layer, const QkvOptions& options, int row, int kv_head) {
+  const Attention& attention = spec_.attention(layer);
+  const PlannedRow& planned = plan_->rows[row];
+  float* key = projections_[row] + attention.query_size() + kv_head * attention.head_size;
+  rotate_head(layer, row, key, options.k_norm, 1);
+  store_.write(store_.slot(planned.segment->pages, planned.segment->past + planned.index), layer, kv_head,
+               key, key + attention.kv_size());
+}
+
+// A task takes neighbouring KV heads, so that it reads each row in long stretches.
+void PagedAttention::rotate_and_store(int layer, const QkvOptions& options) {
+  constexpr int kKvHeadsPerTask = 8;
+  const int kv_heads = spec_.attention(layer).kv_heads;
+  const int parts = (kv_heads + kKvHeadsPerTask - 1) / kKvHeadsPerTask;
+  pool_.run(static_cast<int>(plan_->work.runs.size()) * parts, [&](int task, int) {
+    const RowRun run = plan_->work.runs[task / parts];
+    const int first_head = task % parts * kKvHeadsPerTask;
+    for (int row = run.first; row < run.first + run.count; ++row) {
+      for (int head = first_head; head < std::min(first_head + kKvHeadsPerTask, kv_heads); ++head) {
+        if (options.has_queries) rotate_queries(layer, options, row, head);
+        if (!plan_->rows[row].row->read_only) store_kv(layer, options, row, head);
+      }
+    }
+  });
+}
+
+// A sliding window is short, so its attention is always dense.
 void PagedAttention::attend(int layer, const AttentionWork& work) {
-  if (!sparse_ || spec_.windows[layer] > 0) return dense_.attend(site(layer), work.runs);
+  if (!sparse_ || spec_.attention(layer).window > 0) return dense_.attend(site(layer), work.runs);
   sparse_->attend(site(layer), work);
   dense_.attend(site(layer), work.dense_runs);
 }

@@ -5,9 +5,15 @@
 
 #include "backend/cpu/dense_attention.h"
 #include "backend/cpu/sparse_attention.h"
-#include "backend/cpu/weights.h"
 
 namespace octavo::cpu {
+
+// What `rotate_and_store` does to the projections besides RoPE, in the same pass.
+struct QkvOptions {
+  bool has_queries = true;
+  const float* q_norm = nullptr;
+  const float* k_norm = nullptr;
+};
 
 // The part of a layer between its Q, K and V projections and its output projection.
 class PagedAttention {
@@ -18,37 +24,42 @@ class PagedAttention {
   int sparse_block() const { return sparse_ ? sparse_->block() : 0; }
   backend::PairCount pairs() const { return sparse_ ? sparse_->pairs() : backend::PairCount(); }
 
-  // Once for each batch. The plan must last until the next call.
+  // Call it once for each batch. The plan must last until the next call.
   void prepare(const RowPlan& plan);
 
-  // Where the projections go: each row is its queries, then its keys, then its values.
+  // The caller writes each row's queries here, then its keys, and then its values.
   const base::RowBuffer<float>& projections() const { return projections_; }
 
-  // Norms and rotates the projections, and writes the keys and values to the cache.
-  void store(int layer, const Layer& weights, bool with_queries);
+  // Applies RoPE to the queries and keys, and writes the keys and values to the KV cache.
+  void rotate_and_store(int layer, const QkvOptions& options);
 
   AttentionSite site(int layer) const {
-    return {spec_, kernels_, store_, *plan_, layer, projections_, byte_queries_, outputs_};
+    return {spec_.attention(layer), kernels_, store_, *plan_, layer, projections_, byte_queries_, outputs_};
   }
   void attend(int layer, const AttentionWork& work);
 
-  const float* output(int row) const { return outputs_[row]; }
+  float* output(int row) const { return outputs_[row]; }
 
  private:
-  void place_head(int layer, float* head, const std::vector<float>& norm, int row, float factor) const;
-  void place_query(int layer, const Layer& weights, int row, int head);
-  void store_head(int layer, const Layer& weights, int r, int kv_head, bool with_queries);
+  void rotate_head(int layer, int row, float* head, const float* norm, float factor) const;
+  void rotate_queries(int layer, const QkvOptions& options, int row, int kv_head);
+  void store_kv(int layer, const QkvOptions& options, int row, int kv_head);
 
   const model::ModelSpec& spec_;
   const Kernels& kernels_;
   base::ThreadPool& pool_;
   KvStore& store_;
-  float query_factor_;
   const RowPlan* plan_ = nullptr;
   base::RowBuffer<float> projections_, outputs_;
   base::RowBuffer<ByteHead> byte_queries_;
-  base::RowBuffer<float>
-      rotations_;  // each row's cosines, then its sines; then those of the window's own RoPE
+  std::vector<float> score_scales_;  // By layer. They are applied to the queries.
+
+  // Layers with the same RoPE share a table, which holds `most_pairs_` cosines and then as many sines.
+  int most_pairs_;
+  std::vector<const model::Rope*> ropes_;  // By table.
+  std::vector<int> rope_tables_;           // By layer.
+  base::RowBuffer<float> rotations_;       // [rows * tables, 2 * most_pairs_]
+
   DenseAttention dense_;
   std::optional<SparseAttention> sparse_;
 };

@@ -5,19 +5,20 @@
 namespace octavo::cpu {
 namespace {
 
-// The rows that go through all the panels together. More would push their inputs out of the cache.
+// A slab is the rows that go through all the panels together. More would not fit in the processor's cache.
 constexpr int kSlabRows = 256;
-constexpr int kLeastOwnRows = 96;  // fewer could not hide reading the weights once for each slab
+// Each slab reads all the weights, and a thread with fewer rows than this would wait for them.
+constexpr int kLeastOwnRows = 96;
 constexpr int kResultFloats = kSlabRows * kPanelRows;
 
 void add_panel_row(float* __restrict to, const float* __restrict from) {
   for (int i = 0; i < kPanelRows; ++i) to[i] += from[i];
 }
 
-// Where a product will go, fetched while it is computed.
+// Fetches a product's destination while the product is computed.
 void prefetch_panel_rows(const float* first, std::size_t stride, int rows) {
   for (int r = 0; r < rows; ++r) {
-    for (int i = 0; i < kPanelRows; i += 16) __builtin_prefetch(first + r * stride + i, 1, 2);
+    for (int i = 0; i < kPanelRows; i += kCacheLineFloats) __builtin_prefetch(first + r * stride + i, 1, 2);
   }
 }
 
@@ -31,12 +32,12 @@ Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
 template <class Body>
 void Projector::for_each_task(const Activations& in, int panels, const Body& body) {
   const int rows = in.rows();
-  const std::int64_t steps = (rows + in.row_step() - 1) / in.row_step();
-  // With rows enough, each thread gets a slab of its own, and its activations never cross to another core.
+  const std::int64_t units = (rows + in.row_multiple() - 1) / in.row_multiple();
+  // With enough rows, each thread gets a slab of its own, and its activations never cross to another core.
   const int slabs =
       std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
   const auto first_row = [&](int slab) {
-    return std::min(static_cast<int>(steps * slab / slabs) * in.row_step(), rows);
+    return std::min(static_cast<int>(units * slab / slabs) * in.row_multiple(), rows);
   };
   pool_.run(slabs * panels, [&](int task, int thread) {
     const int first = first_row(task / panels);
@@ -65,9 +66,11 @@ void Projector::assign(const Activations& in, std::span<const Target> targets) {
     for (int r = 0; r < task.rows; ++r) {
       float* to = target->out + (task.first_row + r) * target->stride + column;
       const float* from = task.scratch + r * kPanelRows;
-      // A copy of a fixed length needs no call.
-      count == kPanelRows ? std::memcpy(to, from, kPanelRows * sizeof(float))
-                          : std::memcpy(to, from, count * sizeof(float));
+      if (count == kPanelRows) {
+        std::memcpy(to, from, kPanelRows * sizeof(float));  // A copy of a fixed length is inlined.
+      } else {
+        std::memcpy(to, from, count * sizeof(float));
+      }
     }
   });
 }
@@ -82,14 +85,15 @@ void Projector::accumulate(const Activations& in, const Linear& linear, const ba
   });
 }
 
-void Projector::gated(const Activations& in, const Mlp& mlp, model::Activation activation, Activations& out) {
+void Projector::gated(const Activations& in, const Linear& gate, const Linear& up,
+                      model::Activation activation, Activations& out) {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
   out.resize(in.rows());
-  for_each_task(in, mlp.gate.weight.panels(), [&](const Task& task) {
+  for_each_task(in, gate.weight.panels(), [&](const Task& task) {
     float* gates = task.scratch;
     float* ups = task.scratch + kResultFloats;
-    multiply(in, mlp.gate, task, gates);
-    multiply(in, mlp.up, task, ups);
+    multiply(in, gate, task, gates);
+    multiply(in, up, task, ups);
     kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
     out.set_blocks(task.panel, task.first_row, task.rows, gates);
   });

@@ -4,7 +4,7 @@
 
 namespace octavo::cpu {
 
-// Multiplies activations by weights, sharing the weights' panels out among the threads.
+// Multiplies activations by weights, and divides the weights' panels among the threads.
 class Projector {
  public:
   struct Target {
@@ -16,20 +16,21 @@ class Projector {
 
   Projector(const Kernels& kernels, base::ThreadPool& pool);
 
-  // Several products of one input, in one pass.
+  // Computes several products of one input in one parallel loop.
   void assign(const Activations& in, std::span<const Target> targets);
 
   // out += linear(in)
   void accumulate(const Activations& in, const Linear& linear, const base::RowBuffer<float>& out);
 
   // out = activation(gate(in)) * up(in)
-  void gated(const Activations& in, const Mlp& mlp, model::Activation activation, Activations& out);
+  void gated(const Activations& in, const Linear& gate, const Linear& up, model::Activation activation,
+             Activations& out);
 
  private:
   // One panel's outputs for a slab of rows.
   struct Task {
     int panel, first_row, rows;
-    float* scratch;  // room for two results
+    float* scratch;  // It has room for two results.
   };
 
   template <class Body>
@@ -40,7 +41,7 @@ class Projector {
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;
-  base::RowBuffer<float> scratch_;  // by thread
+  base::RowBuffer<float> scratch_;  // By thread.
 };
 
 }  // namespace octavo::cpu

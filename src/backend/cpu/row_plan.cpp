@@ -5,7 +5,7 @@
 namespace octavo::cpu {
 namespace {
 
-// A page that was begun densely stays dense.
+// Whether a whole sparse block starts at this row. A page whose first rows attended densely stays dense.
 bool starts_block(const backend::Segment& segment, int index, int block) {
   return index + block <= std::ssize(segment.rows) && segment.past + index + block <= segment.sparse_end &&
          std::ranges::all_of(segment.rows.subspan(index, block), [&](const backend::Row& row) {
@@ -16,47 +16,44 @@ bool starts_block(const backend::Segment& segment, int index, int block) {
 
 }  // namespace
 
-void RowPlan::extend(std::vector<RowRun>& some) const {
+void RowPlan::add_last_row(std::vector<RowRun>& runs) const {
   const int last = static_cast<int>(rows.size()) - 1;
   const PlannedRow& row = rows.back();
-  const bool joins = !some.empty() && some.back().first + some.back().count == last &&
-                     some.back().count < kMaxRunRows && rows[last - 1].segment == row.segment &&
+  const bool joins = !runs.empty() && runs.back().first + runs.back().count == last &&
+                     runs.back().count < kMaxRunRows && rows[last - 1].segment == row.segment &&
                      row.ancestors == row.index;
   if (joins) {
-    ++some.back().count;
+    ++runs.back().count;
   } else {
-    some.push_back({last, 1});
+    runs.push_back({last, 1});
   }
 }
 
-void RowPlan::add_last_row(AttentionWork& some, int block_start, int sparse_block) const {
-  extend(some.runs);
-  if (block_start < 0) return extend(some.dense_runs);
-  if (some.blocks.empty() || some.blocks.back().first != block_start)
-    some.blocks.push_back({block_start, sparse_block});
+void RowPlan::add_last_row(AttentionWork& into, int block_start, int sparse_block) const {
+  add_last_row(into.runs);
+  if (block_start < 0) return add_last_row(into.dense_runs);
+  if (into.blocks.empty() || into.blocks.back().first != block_start)
+    into.blocks.push_back({block_start, sparse_block});
 }
 
 void RowPlan::assign(const backend::Batch& batch, int layers, int sparse_block) {
   rows.clear();
-  outputs.clear();
-  for (AttentionWork* some : {&work, &output_work}) {
-    for (std::vector<RowRun>* runs : {&some->runs, &some->blocks, &some->dense_runs}) runs->clear();
+  for (AttentionWork* each : {&work, &output_work}) {
+    for (std::vector<RowRun>* runs : {&each->runs, &each->blocks, &each->dense_runs}) runs->clear();
   }
   const bool taps_output = std::ranges::count(batch.tap_layers, layers) > 0;
   for (const backend::Segment& segment : batch.segments) {
     ancestors_.clear();
-    int block_start = -1;  // among `rows`, of the sparse block that they have reached
+    int block_start = -1;  // The index in `rows` at which the current sparse block starts, or -1.
     for (const backend::Row& row : segment.rows) {
       ancestors_.push_back(row.parent < 0 ? 0 : ancestors_[row.parent] + 1);
       const bool is_output = row.wants_logits || row.wants_features || taps_output;
       if (row.read_only && !is_output && batch.tap_layers.empty()) continue;
-      rows.push_back({&segment, &row, static_cast<int>(ancestors_.size()) - 1, ancestors_.back()});
+      rows.push_back({&segment, &row, static_cast<int>(ancestors_.size()) - 1, ancestors_.back(), is_output});
       if (const int index = rows.back().index; sparse_block > 0 && (segment.past + index) % sparse_block == 0)
         block_start = starts_block(segment, index, sparse_block) ? static_cast<int>(rows.size()) - 1 : -1;
       add_last_row(work, block_start, sparse_block);
-      if (!is_output) continue;
-      outputs.push_back(static_cast<int>(rows.size()) - 1);
-      add_last_row(output_work, block_start, sparse_block);
+      if (is_output) add_last_row(output_work, block_start, sparse_block);
     }
   }
 }

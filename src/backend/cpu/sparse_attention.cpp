@@ -13,9 +13,14 @@ int first_slot(const AttentionSite& site, RowRun rows) {
 
 SparseAttention::SparseAttention(const model::ModelSpec& spec, const SparseSettings& settings,
                                  base::ThreadPool& pool)
-    : block_(settings.block), pool_(pool), queries_(settings.block + 4) {
+    : block_(settings.block), pool_(pool), queries_(settings.block + kSpareQueries) {
   for (int thread = 0; thread < pool.size(); ++thread) selectors_.emplace_back(spec, settings);
   queries_.reserve(pool.size());
+}
+
+backend::PairCount SparseAttention::pairs() const {
+  const std::lock_guard lock(pairs_mutex_);
+  return pairs_;
 }
 
 void SparseAttention::attend(const AttentionSite& site, const AttentionWork& work) {
@@ -29,9 +34,9 @@ void SparseAttention::attend(const AttentionSite& site, const AttentionWork& wor
     const RowRun rows = work.blocks[task % blocks];
     const int kv_head = task / blocks;
     selectors_[thread].estimate(site, rows, kv_head);
-    for (int i = 0; i < site.group(); ++i) {
+    for (int i = 0; i < site.spec.group(); ++i) {
       const std::span<const int> kept = selectors_[thread].select(site, i);
-      attend_head(site, rows, kv_head * site.group() + i, kept, thread);
+      attend_head(site, rows, kv_head * site.spec.group() + i, kept, thread);
       dropped_[task % blocks * kv_heads + kv_head] += kept.back() + 1 - static_cast<int>(kept.size());
     }
   });
@@ -55,7 +60,7 @@ void SparseAttention::attend_head(const AttentionSite& site, RowRun rows, int he
     Span span{{}, start, site.spec.head_size};
     for (int at = start; at < std::min(start + kSpanTokens, length); at += kTileTokens) {
       span.tiles[(at - start) / kTileTokens] =
-          site.tile(segment, kept[at / block_] * block_ + at % block_, head / site.group());
+          site.tile(segment, kept[at / block_] * block_ + at % block_, head / site.spec.group());
     }
     site.attend(span, queries);
   }
@@ -65,6 +70,7 @@ void SparseAttention::attend_head(const AttentionSite& site, RowRun rows, int he
 void SparseAttention::count(const AttentionSite& site, RowRun rows, std::int64_t dropped_blocks) {
   backend::PairCount* own = site.plan.rows[rows.first].segment->pairs;
   if (own == nullptr) return;
+  const std::lock_guard lock(pairs_mutex_);
   for (backend::PairCount* pairs : {own, &pairs_}) {
     pairs->all +=
         (2 * std::int64_t{first_slot(site, rows)} + rows.count + 1) * rows.count / 2 * site.spec.heads;

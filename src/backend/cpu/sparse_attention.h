@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include "backend/cpu/block_selector.h"
@@ -7,16 +8,20 @@
 
 namespace octavo::cpu {
 
-// XAttention. The blocks that a head keeps are lined up as if they were the whole past, so the dense kernel
-// never meets the others, and keeping them all gives its very bits.
+// XAttention. The blocks that an attention head keeps are passed to the dense kernel as if they were the
+// whole past. So the other blocks are never read, and keeping every block gives the same bits as dense
+// attention.
 class SparseAttention {
  public:
   SparseAttention(const model::ModelSpec& spec, const SparseSettings& settings, base::ThreadPool& pool);
 
   int block() const { return block_; }
-  const backend::PairCount& pairs() const { return pairs_; }  // of all the segments that asked for a count
 
-  void attend(const AttentionSite& site, const AttentionWork& work);  // its blocks
+  // The total of all segments that have asked for a count. Any thread may call it at any time.
+  backend::PairCount pairs() const;
+
+  // Attends for the work's blocks. Its dense runs are only counted.
+  void attend(const AttentionSite& site, const AttentionWork& work);
 
  private:
   void attend_head(const AttentionSite& site, RowRun rows, int head, std::span<const int> kept, int thread);
@@ -24,9 +29,10 @@ class SparseAttention {
 
   int block_;
   base::ThreadPool& pool_;
-  std::vector<BlockSelector> selectors_;  // by thread, like the next
-  base::RowBuffer<Query> queries_;
-  std::vector<int> dropped_;  // blocks, by task
+  std::vector<BlockSelector> selectors_;  // By thread.
+  base::RowBuffer<Query> queries_;        // By thread.
+  std::vector<int> dropped_;              // The number of blocks that each task dropped.
+  mutable std::mutex pairs_mutex_;
   backend::PairCount pairs_;
 };
 

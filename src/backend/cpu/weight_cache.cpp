@@ -63,8 +63,8 @@ WeightCache::WeightCache(const Settings& settings, std::span<const fs::path> sou
   base::Hasher hasher;
   hasher.add(fmt::format("{} {} {} {}", kWeightFileVersion, source_, static_cast<int>(settings.weights),
                          is_portable));
-  const std::string name =
-      base::to_hex(hasher.digest());  // the same when the model changes, so its file is replaced
+  // The name stays the same when the model's files change, so that the stale file is replaced.
+  const std::string name = base::to_hex(hasher.digest());
   for (const fs::path& source : sources) {
     const std::optional<base::FileStatus> status = base::file_status(source);
     if (error || !status) return;
@@ -116,7 +116,7 @@ void WeightCache::save(std::span<const std::byte> weights) const {
 }
 
 void WeightCache::trim() const {
-  std::vector<std::tuple<base::FileTime, std::uint64_t, fs::path>> kept;  // by last use
+  std::vector<std::tuple<base::FileTime, std::uint64_t, fs::path>> kept;  // Last use, size and path.
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(settings_.weight_cache)) {
     const fs::path& path = entry.path();

@@ -8,17 +8,17 @@
 namespace octavo::cpu {
 
 // One model's packed weights as a file, so that a later start maps them and packs nothing. Processes may
-// share the folder. Trouble with it is a miss or a warning, and never an error.
+// share the folder. A problem with it causes a miss or a warning, and never an error.
 //
-// A file is the weights, the path of their model, and a Trailer. Its time of change is set to a fixed one, so
-// that an edit shows without a checksum. Its time of access says when it was last used.
+// A file is the weights, the path of their model, and a Trailer. Its modification time is set to a fixed
+// value, so that an edit shows without a checksum. Its access time says when it was last used.
 class WeightCache {
  public:
-  // The portable kernels may round otherwise than the rest when they pack.
+  // The portable kernels may round differently from the others when they pack.
   WeightCache(const Settings& settings, std::span<const std::filesystem::path> sources, std::size_t bytes,
               bool is_portable);
 
-  std::optional<base::MappedFile> open() const;  // the weights are at its start
+  std::optional<base::MappedFile> open() const;  // The weights are at the start of the mapping.
   void save(std::span<const std::byte> weights) const;
 
  private:
@@ -28,7 +28,7 @@ class WeightCache {
   const Settings& settings_;
   std::size_t bytes_;
   std::string source_;
-  std::filesystem::path path_;  // empty if nothing is to be cached
+  std::filesystem::path path_;  // Empty if nothing is to be cached.
   base::Digest key_{};
 };
 

@@ -11,47 +11,56 @@
 namespace octavo::cpu {
 namespace {
 
+using model::Role;
+using model::WeightId;
+
 struct Packing {
+  WeightId id;
   const model::Matrix* source;
-  PackedMatrix* target;
   Format format;
 };
 
-// The vocabulary's matrices lose far more than the others in 4 bits, so they are never cut below 8.
-Format choose_format(const model::Matrix& matrix, WeightMode mode, bool is_vocabulary) {
+Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
   const Format stored = stored_format(matrix.type);
-  if (mode == WeightMode::native) return stored;
+  // A small error in the router would change which experts it chooses.
+  if (mode == WeightMode::native || role == Role::router) return stored;
   if (mode == WeightMode::q8) return Format::q8;
+  // The embedding and the LM head lose far more than other matrices in 4 bits, so they keep 8.
+  const bool is_vocabulary = role == Role::embedding || role == Role::lm_head;
   if (mode == WeightMode::q4 && !is_vocabulary) return stored == Format::q4k ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
 }
 
-std::vector<float> padded_copy(std::vector<float> values) {
-  values.resize(padded(static_cast<int>(values.size())));
+// The matrices in their order in memory, and so in the weight cache's files: each layer's, with those of one
+// expert together and the router last, and then those outside the layers.
+std::vector<Packing> plan_packing(const model::Model& model, WeightMode mode) {
+  std::vector<Packing> packings;
+  for (const auto& [id, linear] : model.linears) {
+    if (id.role == Role::embedding && (model.tied || model.spec.eagle3)) continue;
+    packings.push_back({id, &linear.weight, choose_format(linear.weight, id.role, mode)});
+  }
+  std::ranges::sort(packings, {}, [](const Packing& packing) {
+    const WeightId& id = packing.id;
+    return std::tuple(id.layer == model::kNoLayer, id.layer, id.role == Role::router, id.expert, id.role);
+  });
+  return packings;
+}
+
+std::vector<float> padded_copy(std::vector<float> values, int extra = 0) {
+  values.resize(padded(static_cast<int>(values.size())) + extra);
   return values;
 }
 
-FusionWeights fusion_vectors(const model::Model& head, const model::Fusion& from) {
-  FusionWeights to{.feature_size = from.fc.weight.columns,
-                   .hidden_norm = padded_copy(from.hidden_norm),
-                   .norm_before_residual = from.norm_before_residual,
-                   .embedding = head.embedding,
-                   .storage = head.storage};
-  for (const std::vector<float>& norm : from.feature_norms) to.feature_norms.push_back(padded_copy(norm));
-  if (from.feeds_normed_state) to.state_norm = padded_copy(head.final_norm);
-  return to;
-}
-
-// Slice by slice, so that the file and its packed copy are never both resident.
-void pack(const Packing& packing, const model::Model& model, const Kernels& kernels, base::ThreadPool& pool) {
+// Works slice by slice, so that the file and its packed copy are never both resident.
+void pack_matrix(const model::Matrix& source, PackedMatrix& target, const model::Model& model,
+                 const Kernels& kernels, base::ThreadPool& pool) {
   constexpr std::size_t kSliceBytes = std::size_t{16} << 20U;
-  const model::Matrix& source = *packing.source;
-  const int panels = packing.target->panels();
+  const int panels = target.panels();
   const std::size_t panel_bytes = source.data.size() / source.rows * kPanelRows;
   const int slice = std::max(static_cast<int>(kSliceBytes / panel_bytes), pool.size());
   for (int first = 0; first < panels; first += slice) {
     pool.run(std::min(slice, panels - first),
-             [&](int task, int) { packing.target->pack_panel(source, first + task, kernels); });
+             [&](int task, int) { target.pack_panel(source, first + task, kernels); });
     if (model.evict) model.evict(source.data);
   }
 }
@@ -73,90 +82,72 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
                  base::ThreadPool& pool)
-    : layers(model.layers.size()), final_norm(padded_copy(model.final_norm)) {
-  const WeightMode mode = settings.weights;
-  std::vector<Packing> packings;
-  const auto plan = [&](const model::Linear& source, Linear& target) {
-    packings.push_back({&source.weight, &target.weight, choose_format(source.weight, mode, false)});
-    target.bias = padded_copy(source.bias);
-  };
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    const model::LayerWeights& from = model.layers[i];
-    Layer& to = layers[i];
-    to.attention_norm = padded_copy(from.attention_norm);
-    to.mlp_norm = padded_copy(from.mlp_norm);
-    to.after_attention_norm = padded_copy(from.after_attention_norm);
-    to.after_mlp_norm = padded_copy(from.after_mlp_norm);
-    to.q_norm = from.q_norm;
-    to.k_norm = from.k_norm;
-    plan(from.q, to.q);
-    plan(from.k, to.k);
-    plan(from.v, to.v);
-    plan(from.o, to.o);
-    to.mlps.resize(from.mlps.size());
-    for (std::size_t m = 0; m < to.mlps.size(); ++m) {
-      plan(from.mlps[m].gate, to.mlps[m].gate);
-      plan(from.mlps[m].up, to.mlps[m].up);
-      plan(from.mlps[m].down, to.mlps[m].down);
-    }
-    if (!from.router) continue;
-    plan(*from.router, to.router.emplace());
-    packings.back().format =
-        stored_format(from.router->weight.type);  // a small error would change its choice
-  }
-  packings.push_back({&model.head, &head.weight, choose_format(model.head, mode, true)});
-  if (model.fusion) {
-    plan(model.fusion->fc, fusion.emplace(fusion_vectors(model, *model.fusion)).fc);
-    if (!model.fusion->norms_logits) final_norm.clear();
-  } else if (!model.tied) {
-    packings.push_back({&model.embedding, &embedding, choose_format(model.embedding, mode, true)});
-  }
+    : cells_((model.spec.layers.size() + 1) * model::kRoles) {
+  for (const auto& [id, norm] : model.norms) cells_[cell_index(id)].norm = padded_copy(norm, kBlockColumns);
+  for (const auto& [id, linear] : model.linears) place_of(id).bias = padded_copy(linear.bias);
 
+  const std::vector<Packing> packings = plan_packing(model, settings.weights);
   std::array<std::size_t, kFormats> sizes{};
   for (const Packing& packing : packings) {
     sizes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
-    (is_quantised(packing.format) ? any_quantised : any_float) = true;
+    has_quantised_matrix_ |= is_quantised(packing.format);
+    has_float_matrix_ |= !is_quantised(packing.format);
   }
-  description = describe(sizes);
+  description_ = describe(sizes);
   const std::size_t total = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
   if (total > base::usable_memory()) {
     fail(ErrorKind::out_of_memory,
          "the weights take {} as {}, and this machine has {}; use weights q4 or a smaller model",
-         base::format_bytes(total), description, base::format_bytes(base::usable_memory()));
+         base::format_bytes(total), description_, base::format_bytes(base::usable_memory()));
   }
 
   const WeightCache cache(settings, model.files, total, &kernels == &kPortableKernels);
-  mapping = cache.open();
-  if (!mapping) memory = base::LazyMemory(total);
-  bytes = mapping ? mapping->bytes().first(total) : std::span(memory.data(), total);
-  auto* next = const_cast<std::byte*>(bytes.data());  // only packing writes
-  for (const Packing& packing : packings) {
-    *packing.target = PackedMatrix(*packing.source, packing.format, next);
-    next += PackedMatrix::bytes_for(*packing.source, packing.format);
+  mapping_ = cache.open();
+  if (!mapping_) memory_ = base::LazyMemory(total);
+  packed_ = mapping_ ? mapping_->bytes().first(total) : std::span(memory_.data(), total);
+  auto* next = const_cast<std::byte*>(packed_.data());  // Only packing writes, and never to the mapping.
+  for (const auto& [id, source, format] : packings) {
+    place_of(id).weight = PackedMatrix(*source, format, next);
+    next += PackedMatrix::bytes_for(*source, format);
+    // Gate and up are read together, and one stream from memory is faster than two.
+    if (id.role == Role::up)
+      PackedMatrix::interleave(place_of({id.layer, Role::gate, id.expert}).weight, place_of(id).weight);
   }
-  // They are read together, and one stream from memory is faster than two.
-  for (Layer& layer : layers) {
-    for (Mlp& mlp : layer.mlps) PackedMatrix::interleave(mlp.gate.weight, mlp.up.weight);
+  if (model.spec.eagle3) {
+    unpacked_embedding_ = model.embedding();
+    embedding_storage_ = model.storage;
+  } else if (model.tied) {
+    place_of(Role::embedding) = place_of(Role::lm_head);
   }
-  if (model.tied) embedding = head.weight;
-  if (mapping) return;
-  for (const Packing& packing : packings) pack(packing, model, kernels, pool);
-  cache.save(bytes);
+
+  if (mapping_) return;
+  for (const Packing& packing : packings)
+    pack_matrix(*packing.source, place_of(packing.id).weight, model, kernels, pool);
+  cache.save(packed_);
 }
 
-void Weights::add_to(base::Hasher& hasher) const {
-  hasher.add(bytes);
-  for (const Layer& layer : layers) {
-    for (const auto* norm : {&layer.attention_norm, &layer.mlp_norm, &layer.q_norm, &layer.k_norm,
-                             &layer.after_attention_norm, &layer.after_mlp_norm})
-      hasher.add(*norm);
-    for (const Linear* linear : {&layer.q, &layer.k, &layer.v, &layer.o}) hasher.add(linear->bias);
-    for (const Mlp& mlp : layer.mlps) hasher.add(mlp.gate.bias).add(mlp.up.bias).add(mlp.down.bias);
+Linear& Weights::place_of(WeightId id) {
+  std::vector<Linear>& linears = cells_[cell_index(id)].linears;
+  if (id.expert >= std::ssize(linears)) linears.resize(id.expert + 1);
+  return linears[id.expert];
+}
+
+void Weights::read_embedding(Token token, float* out) const {
+  if (const std::optional<model::Matrix>& matrix = unpacked_embedding_) {
+    formats::to_floats(matrix->type, matrix->row(token), std::span(out, matrix->columns));
+  } else {
+    linear(Role::embedding).weight.read_row(token, out);
   }
-  if (!fusion) return;
-  for (const std::vector<float>& norm : fusion->feature_norms) hasher.add(norm);
-  hasher.add(fusion->fc.bias).add(fusion->hidden_norm).add(fusion->embedding.data);
-  hasher.add(std::array{fusion->norm_before_residual});
+}
+
+// This hashes the packed matrices, because the model's files may have been replaced since they were read.
+void Weights::add_to(base::Hasher& hasher) const {
+  hasher.add(packed_);
+  for (const Cell& cell : cells_) {
+    hasher.add(cell.norm);
+    for (const Linear& linear : cell.linears) hasher.add(std::array{linear.bias.size()}).add(linear.bias);
+  }
+  if (unpacked_embedding_) hasher.add(unpacked_embedding_->data);
 }
 
 }  // namespace octavo::cpu

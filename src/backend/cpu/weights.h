@@ -12,54 +12,54 @@
 
 namespace octavo::cpu {
 
-// Vectors are padded like the matrices.
 struct Linear {
   PackedMatrix weight;
-  std::vector<float> bias;  // empty if there is none
+  std::vector<float> bias;  // Padded like the matrix, or empty.
 };
 
-struct Mlp {
-  Linear gate, up, down;
-};
-
-struct Layer {
-  std::vector<float> attention_norm, mlp_norm, q_norm, k_norm, after_attention_norm, after_mlp_norm;
-  Linear q, k, v, o;
-  std::vector<Mlp> mlps;  // one, or the router's experts
-  std::optional<Linear> router;
-};
-
-// As model::Fusion. The embedding stays in its file, of which a head reads only a row for each token.
-struct FusionWeights {
-  std::vector<std::vector<float>> feature_norms;
-  int feature_size = 0;  // of all layers together
-  Linear fc;
-  std::vector<float> hidden_norm;
-  bool norm_before_residual = false;
-  std::vector<float> state_norm;  // empty if there is none
-  model::Matrix embedding;
-  std::shared_ptr<const void> storage;
-};
-
-// A model's weights in the kernels' layout, in one allocation.
-struct Weights {
+// A model's weights in the kernels' layout. All the matrices are in one allocation.
+class Weights {
+ public:
   Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
           base::ThreadPool& pool);
 
+  const Linear& linear(model::WeightId id) const { return cells_[cell_index(id)].linears[id.expert]; }
+  const float* norm(model::WeightId id) const { return cells_[cell_index(id)].norm.data(); }
+
+  // Writes the token's embedding. It may also write zeros, up to padded(hidden size) floats.
+  void read_embedding(Token token, float* out) const;
+
+  bool has_float_matrix() const { return has_float_matrix_; }          // It multiplies float inputs.
+  bool has_quantised_matrix() const { return has_quantised_matrix_; }  // It multiplies 8-bit inputs.
+  const std::string& description() const { return description_; }      // Such as "q4+q8", the largest first.
+  std::size_t bytes() const { return packed_.size(); }
+  bool is_mapped() const { return mapping_.has_value(); }
+
   void add_to(base::Hasher& hasher) const;
 
-  PackedMatrix embedding;
-  std::vector<Layer> layers;
-  std::vector<float> final_norm;  // empty if there is none
-  Linear head;
-  std::optional<FusionWeights> fusion;  // in place of the embedding
+ private:
+  // The weights of one layer and role. A decode step finds them by arithmetic, not by a search.
+  struct Cell {
+    std::vector<Linear> linears;  // By expert.
+    std::vector<float> norm;      // With a whole block of zeros after its padding.
+  };
 
-  bool any_float = false;            // some matrix multiplies float inputs
-  bool any_quantised = false;        // some matrix multiplies 8-bit inputs
-  std::string description;           // such as "q4+q8": the formats in use, the bulkiest first
-  std::span<const std::byte> bytes;  // in one of these two
-  base::LazyMemory memory;
-  std::optional<base::MappedFile> mapping;
+  static std::size_t cell_index(model::WeightId id) {
+    return static_cast<std::size_t>(id.layer - model::kNoLayer) * model::kRoles + static_cast<int>(id.role);
+  }
+  Linear& place_of(model::WeightId id);
+
+  std::vector<Cell> cells_;
+  // An EAGLE-3 head reads its embedding from the file, because the target model has packed it already.
+  std::optional<model::Matrix> unpacked_embedding_;
+  std::shared_ptr<const void> embedding_storage_;
+
+  bool has_float_matrix_ = false;
+  bool has_quantised_matrix_ = false;
+  std::string description_;
+  std::span<const std::byte> packed_;  // It lies in one of the next two.
+  base::LazyMemory memory_;
+  std::optional<base::MappedFile> mapping_;
 };
 
 }  // namespace octavo::cpu

@@ -12,14 +12,14 @@ namespace {
 
 using formats::ElementType;
 
-constexpr int kStoredBlock = 32;  // of Q8_0 and Q4_0
+constexpr int kStoredBlock = 32;  // The weights in a block of Q8_0 or Q4_0.
 
 std::size_t value_bytes(MatrixFormat::Type type, std::size_t count) {
   constexpr std::array<std::size_t, 4> kBits{32, 16, 8, 4};
   return count * kBits[type] / 8;
 }
 
-// To the nearest, in a form that the compiler vectorises.
+// Clamps and rounds to the nearest integer, in a form that the compiler vectorises.
 float level_of(float value, float least, float most) {
   constexpr float kRounder = 0x1.8p23F;
   return std::min(most, std::max(least, value)) + kRounder - kRounder;
@@ -30,7 +30,7 @@ float inverse_of(std::uint16_t scale) {
   return value == 0 ? 0 : 1 / value;
 }
 
-// A NaN wins, so that it reaches the scale and is not hidden.
+// A NaN counts as the largest, so that it reaches the scale and is not hidden.
 float largest_magnitude(std::span<const float> values) {
   std::int32_t bits = 0;
   for (const float value : values) bits = std::max(bits, std::bit_cast<std::int32_t>(value) & 0x7fffffff);
@@ -46,7 +46,7 @@ std::uint16_t quantise_bytes(std::span<const float> values, std::byte* out) {
   return scale;
 }
 
-// The largest weight goes to about -8. Of a few such scales, the one with the least squared error wins.
+// Tries a few scales that map the largest weight to about -8, and takes the one with the least squared error.
 std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
   const float largest = largest_magnitude(values);
   const float extreme = std::ranges::count(values, largest) > 0 ? largest : -largest;
@@ -54,12 +54,12 @@ std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
   float least_error = INFINITY;
   for (const float reach : {8.0F, 7.3F, 7.7F, 8.4F, 8.9F}) {
     const std::uint16_t scale = base::float_to_half(extreme / -reach);
-    const float step = base::half_to_float(scale);
+    const float spacing = base::half_to_float(scale);
     const float inverse = inverse_of(scale);
     float error = 0;
 #pragma omp simd reduction(+ : error)
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const float miss = values[i] - step * level_of(values[i] * inverse, -8, 7);
+      const float miss = values[i] - spacing * level_of(values[i] * inverse, -8, 7);
       error += miss * miss;
     }
     if (error < least_error) std::tie(least_error, best) = std::pair(error, scale);
@@ -103,7 +103,7 @@ void convert_row(std::span<const float> floats, const MatrixFormat& format, std:
 
 const char* MatrixFormat::name() const { return std::array{"f32", "f16", "q8", "q4"}[type]; }
 
-MatrixFormat choose_format(const model::Matrix& matrix, WeightMode mode, bool is_vocabulary) {
+MatrixFormat choose_format(const model::Matrix& matrix, model::Role role, WeightMode mode) {
   const int columns = matrix.columns;
   if (mode == WeightMode::f32) return {MatrixFormat::f32, columns};
   if (mode == WeightMode::f16) return {MatrixFormat::f16, columns};
@@ -112,7 +112,9 @@ MatrixFormat choose_format(const model::Matrix& matrix, WeightMode mode, bool is
     if (matrix.type == ElementType::q8_0) return {MatrixFormat::i8, kStoredBlock};
     return {matrix.type == ElementType::f32 ? MatrixFormat::f32 : MatrixFormat::f16, columns};
   }
-  if (mode != WeightMode::q4 || is_vocabulary || columns % 2 != 0) return {MatrixFormat::i8, columns};
+  // The LM head loses far more than other matrices in 4 bits, so it keeps 8.
+  if (mode != WeightMode::q4 || role == model::Role::lm_head || columns % 2 != 0)
+    return {MatrixFormat::i8, columns};
   for (const int group : {128, 64, 32}) {
     if (columns % group == 0) return {MatrixFormat::i4, group};
   }
@@ -128,7 +130,7 @@ ConvertedMatrix::ConvertedMatrix(const model::Matrix& source, const MatrixFormat
                                  base::ThreadPool& pool) {
   const std::size_t row_bytes = value_bytes(format.type, source.columns);
   const std::size_t groups = format.is_integer() ? source.columns / format.group : 0;
-  const bool is_stored_so = format.group == kStoredBlock &&
+  const bool keeps_blocks = format.group == kStoredBlock &&
                             ((source.type == ElementType::q8_0 && format.type == MatrixFormat::i8) ||
                              (source.type == ElementType::q4_0 && format.type == MatrixFormat::i4));
   values = base::LazyMemory(row_bytes * source.rows);
@@ -137,7 +139,7 @@ ConvertedMatrix::ConvertedMatrix(const model::Matrix& source, const MatrixFormat
   scratch.reserve(pool.size());
   pool.run(source.rows, [&](int row, int thread) {
     std::byte* out = values.data() + row * row_bytes;
-    if (is_stored_so) return copy_blocks(source, row, out, scales.data() + row * groups);
+    if (keeps_blocks) return copy_blocks(source, row, out, scales.data() + row * groups);
     const std::span floats(scratch[thread], source.columns);
     formats::to_floats(source.type, source.row(row), floats);
     convert_row(floats, format, out, scales.data() + row * groups);

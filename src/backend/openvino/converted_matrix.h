@@ -18,18 +18,17 @@ struct MatrixFormat {
   const char* name() const;
 
   Type type;
-  int group;  // columns that share a scale
+  int group;  // The number of columns that share a scale.
 };
 
-// The vocabulary's matrix loses far more than the others in 4 bits, so it is never cut below 8.
-MatrixFormat choose_format(const model::Matrix& matrix, WeightMode mode, bool is_vocabulary);
+MatrixFormat choose_format(const model::Matrix& matrix, model::Role role, WeightMode mode);
 
 std::size_t bytes_in(const MatrixFormat& format, const model::Matrix& matrix);
 
 struct ConvertedMatrix {
   ConvertedMatrix(const model::Matrix& source, const MatrixFormat& format, base::ThreadPool& pool);
 
-  base::LazyMemory values;            // [rows, columns]; of two nibbles, the lower comes first
+  base::LazyMemory values;            // [rows, columns]. The low nibble of a byte comes first.
   std::vector<std::uint16_t> scales;  // [rows, columns / group]
 };
 

@@ -17,7 +17,8 @@ float finite(float value) { return std::max(-kLargestHalf, std::min(kLargestHalf
 
 void KvPool::reserve(int places) {
   const std::size_t bytes = layout_.vector_bytes() * layout_.page_tokens * layout_.heads * places;
-  tensor_bytes_ = base::LazyMemory::in_whole_pages(bytes);  // which an NPU's driver can take without a copy
+  // An NPU's driver can use page-aligned memory without a copy.
+  tensor_bytes_ = base::LazyMemory::in_whole_pages(bytes);
   // A token touches every tensor, so huge pages would commit far more than a short prompt needs.
   memory_ = base::LazyMemory(tensor_bytes_ * 2 * layers_, base::LazyMemory::Pages::small);
 }

@@ -22,7 +22,7 @@ struct KvLayout {
 };
 
 // Keys and values as the graphs read them: for each layer, K and V as [places, heads, page_tokens,
-// head_size]. A graph binds the first places where they lie. A slot here is place * page_tokens + row.
+// head_size]. A graph reads the first places without a copy. A slot here is place * page_tokens + row.
 class KvPool {
  public:
   enum Half { keys, values };
@@ -38,16 +38,17 @@ class KvPool {
     return memory_.data() + (2 * layer + half) * tensor_bytes_;
   }
 
-  // Head h's vector starts at from[h * head_stride].
+  // KV head h's vector starts at from[h * head_stride].
   void write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride);
 
-  void copy_slots(std::span<const cache::SlotCopy> copies);  // reads all, then writes all
+  // Reads every source before it writes any destination.
+  void copy_slots(std::span<const cache::SlotCopy> copies);
 
-  // The first `rows` rows of two places.
+  // These act on the first `rows` rows of each place.
   void copy_place(int from, int to, int rows);
   void swap_places(int first, int second, int rows);
 
-  // slot_bytes() each, as the CPU backend stores them: [layers, heads, 2, head_size].
+  // These transfer slot_bytes(), in the same form as the CPU backend: [layers, heads, 2, head_size].
   void export_slot(std::int64_t slot, std::byte* out) const;
   void import_slot(std::int64_t slot, const std::byte* in);
 

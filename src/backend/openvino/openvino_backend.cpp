@@ -6,13 +6,10 @@
 namespace octavo::openvino {
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
-  if (settings.pad_token >= model.embedding.rows) {
+  if (settings.pad_token >= model.embedding().rows) {
     fail(ErrorKind::invalid_argument, "pad_token_id is {}, but the model's tokens are 0 to {}",
-         settings.pad_token, model.embedding.rows - 1);
+         settings.pad_token, model.embedding().rows - 1);
   }
-  if (model.spec.experts.count > 0)
-    fail(ErrorKind::invalid_argument,
-         "the openvino backend cannot run a mixture of experts; use backend cpu");
   const base::LibrarySymbol entry = base::load_symbol("octavo_openvino", "octavo_make_openvino_backend");
   if (entry.address == nullptr) {
     fail(ErrorKind::io,

@@ -8,8 +8,9 @@
 
 namespace octavo::openvino {
 
-// Compiles the model, which may be a head, and keeps its storage. All that needs OpenVINO lies in module/, a
-// shared library that is opened here: so a program starts, and runs on the CPU backend, without it.
+// Compiles the model, which may be an EAGLE-3 head, and keeps its storage alive. All code that needs OpenVINO
+// is in module/, a shared library that this function opens. So a program runs on the CPU backend without
+// OpenVINO.
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings);
 
 // The module's one export.

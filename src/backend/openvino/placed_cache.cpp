@@ -21,10 +21,17 @@ std::size_t PlacedCache::slot_bytes() const {
 }
 
 void PlacedCache::reserve(int pages) {
-  capacity_ = pages;
   for (KvPool& pool : pools_) pool.reserve(pages);
   pages_.reserve(pages);
   occupants_.reserve(pages);
+  capacity_ = pages;
+}
+
+std::size_t PlacedCache::committed_bytes() const {
+  if (capacity_ == 0) return 0;
+  std::size_t bytes = 0;
+  for (const KvPool& pool : pools_) bytes += pool.committed_bytes();
+  return bytes;
 }
 
 PlacedCache::Page& PlacedCache::page(PageId id) {
@@ -58,7 +65,7 @@ std::int64_t PlacedCache::slot_to_write(PageId id, int row) {
   return std::int64_t{place_of(id)} * page_tokens() + row;
 }
 
-// A page may move when its request starts, or when it joins one. From then on it stays where it is.
+// A page may move while its request is in prefill, or when a request first holds it. After that it stays.
 void PlacedCache::arrange(std::span<const backend::Holding> running) {
   ++round_;
   movable_.clear();
@@ -83,12 +90,12 @@ void PlacedCache::arrange(std::span<const backend::Holding> running) {
     const auto is_held = [&](PageId occupant) { return occupant != kNone && page(occupant).round == round_; };
     while (lowest < std::ssize(occupants_) && is_held(occupants_[lowest])) ++lowest;
     if (lowest == std::ssize(occupants_)) occupants_.push_back(kNone);
-    bring_down(id, lowest);
+    move_to(id, lowest);
   }
 }
 
-// The idle page in its way goes where this one was, or else to a vacant place.
-void PlacedCache::bring_down(PageId id, int place) {
+// An idle page at `place` moves to this page's old place, or to a vacant one if this page had none.
+void PlacedCache::move_to(PageId id, int place) {
   const PageId idle = occupants_[place];
   const int from = page(id).place;
   vacate(id);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -13,18 +14,18 @@ namespace octavo::openvino {
 // highest place that it needs, so the pages of running requests are kept lowest, and idle ones move out of
 // their way.
 //
-// If the stages differ in layout, each has a pool, and a new row is converted once, to be written to both.
+// If the stages differ in KV layout, each has its own pool, and a new row is written to both.
 class PlacedCache {
  public:
-  // Bytes of keys and values, since the start.
+  // Totals, in bytes of KV.
   struct Traffic {
-    std::uint64_t written = 0;    // new rows
-    std::uint64_t converted = 0;  // new rows, again, for a second layout
-    std::uint64_t copied = 0;     // past rows, for a fork, a reorder or an accepted branch
-    std::uint64_t compacted = 0;  // pages that changed places
+    std::atomic<std::uint64_t> written = 0;    // New rows.
+    std::atomic<std::uint64_t> converted = 0;  // New rows again, in the second pool.
+    std::atomic<std::uint64_t> copied = 0;     // Past rows, for a fork, a reorder or an accepted branch.
+    std::atomic<std::uint64_t> compacted = 0;  // Pages that changed places.
   };
 
-  // The layouts have as many tokens in a page.
+  // Both layouts must have the same page size.
   PlacedCache(const KvLayout& prefill, const KvLayout& generate, int layers);
 
   int page_tokens() const { return pools_.front().layout().page_tokens; }
@@ -34,7 +35,10 @@ class PlacedCache {
   const KvPool& pool(backend::Stage stage) const {
     return stage == backend::Stage::prefill ? pools_.front() : pools_.back();
   }
+
+  // Any thread may call these two at any time.
   const Traffic& traffic() const { return traffic_; }
+  std::size_t committed_bytes() const;
 
   void reserve(int pages);
   void arrange(std::span<const backend::Holding> running);
@@ -51,8 +55,9 @@ class PlacedCache {
         for (const KvPool::Half half : {KvPool::keys, KvPool::values})
           pool.write(layer, half, slot, source(layer, half), head_stride);
       }
-      (&pool == &pools_.front() ? traffic_.written : traffic_.converted) += pool.slot_bytes();
     }
+    traffic_.written += pools_.front().slot_bytes();
+    if (pools_.size() > 1) traffic_.converted += pools_.back().slot_bytes();
   }
 
   void copy_slots(std::span<const cache::SlotCopy> copies);
@@ -64,8 +69,8 @@ class PlacedCache {
 
   struct Page {
     int place = kNone;
-    int rows = 0;             // no later one has been written
-    std::uint64_t round = 0;  // the last in which a running request held it
+    int rows = 0;             // The rows from this one on have not been written.
+    std::uint64_t round = 0;  // The latest call of `arrange` in which a running request held it.
   };
 
   Page& page(backend::PageId id);
@@ -73,13 +78,13 @@ class PlacedCache {
   int lowest_vacant_place();
   void vacate(backend::PageId id);
   void occupy(backend::PageId id, int place);
-  void bring_down(backend::PageId id, int place);
+  void move_to(backend::PageId id, int place);
 
   int layers_;
-  int capacity_ = 0;
+  std::atomic<int> capacity_ = 0;  // It is set once the pools have their memory.
   std::vector<KvPool> pools_;
   std::vector<Page> pages_;
-  std::vector<backend::PageId> occupants_;  // by place
+  std::vector<backend::PageId> occupants_;  // By place.
   std::vector<backend::PageId> movable_;
   std::vector<cache::SlotCopy> copies_;
   std::uint64_t round_ = 1;

@@ -45,8 +45,8 @@ Properties effective_properties(const StageSettings& stage, const Settings& sett
   if (!settings.cache_dir.empty()) from_options["CACHE_DIR"] = settings.cache_dir.string();
   const Properties start = stage.replacement.value_or(default_properties(stage, settings.weights));
   Properties all = overridden(overridden(from_options, start), stage.overrides);
-  // The graphs then share one team of threads, and a step does not wake dozens in turn. But that team always
-  // has every processor, so it is only for a stage that wants them all.
+  // With this property all graphs share one set of threads, so a step does not wake dozens of sets. That set
+  // always uses every processor, so it suits only a stage that wants them all.
   if (stage.device == "CPU" && all["INFERENCE_NUM_THREADS"] == std::to_string(base::allowed_processors()) &&
       !all.contains("NUM_STREAMS"))
     all.emplace("EXCLUSIVE_ASYNC_REQUESTS", "YES");

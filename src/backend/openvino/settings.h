@@ -11,7 +11,7 @@
 
 namespace octavo::openvino {
 
-using Properties = std::map<std::string, std::string>;  // OpenVINO's own, by name
+using Properties = std::map<std::string, std::string>;  // OpenVINO's properties, by name.
 
 using options::KvType;  // Never q8.
 using options::WeightMode;
@@ -20,13 +20,13 @@ inline constexpr auto kBackendKind = options::BackendKind::openvino;
 
 struct StageSettings {
   std::string device{options::kTable.device.default_value(kBackendKind)};
-  int rows = 1;            // of its graphs; 0 fits them to each prompt
-  bool one_graph = false;  // a tier is the whole model, and not attention alone
+  int rows = 1;            // The rows of the stage's graphs. With 0 they are fitted to each prompt.
+  bool one_graph = false;  // A tier is the whole model, and not attention alone.
   KvType kv = options::kTable.kv.default_value(kBackendKind);
   int threads = 1;
   bool amx = base::has_amx();
-  std::optional<Properties> replacement;  // for the default properties
-  Properties overrides;                   // applied after either
+  std::optional<Properties> replacement;  // Replaces the default properties.
+  Properties overrides;                   // Applied after the defaults or their replacement.
 };
 
 struct Settings {
@@ -34,10 +34,10 @@ struct Settings {
   WeightMode weights = options::kTable.weights.default_value(kBackendKind);
   int page_tokens = options::kTable.page_tokens.default_value(kBackendKind);
   Token pad_token = options::kTable.pad_token_id.default_value(kBackendKind);
-  std::filesystem::path cache_dir;  // empty for none
+  std::filesystem::path cache_dir;  // The folder for compiled graphs, or empty.
 };
 
-// The device that does the work: NPUW, a part of the NPU's plugin, can hand it to another.
+// The device that really computes. NPUW, a part of the NPU's plugin, can hand the work to another device.
 std::string executing_device(const StageSettings& stage);
 
 Properties default_properties(const StageSettings& stage, WeightMode weights);

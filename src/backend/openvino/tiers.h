@@ -5,12 +5,13 @@
 
 namespace octavo::openvino {
 
-// For tiers that each cost a whole model: the smallest of 1, 2, 4, 8... that holds so many pages.
+// The smallest of 1, 2, 4, 8... that holds `pages`. This ladder is for tiers that each cost a copy of the
+// weights.
 inline int coarse_tier_for(int pages) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max(pages, 1))));
 }
 
-// The smallest of 1, 2, 3, 4, 6, 8, 12, 16...
+// The smallest of 1, 2, 3, 4, 6, 8, 12, 16... that holds `pages`.
 inline int tier_for(int pages) {
   const int power = coarse_tier_for(pages);
   return power >= 4 && pages <= power / 4 * 3 ? power / 4 * 3 : power;

@@ -32,7 +32,7 @@ class EmbedJob final : public Job {
     for (backend::Row& row : rows) row.wants_features = row.position >= next_;
   }
 
-  std::span<const int> feature_layers() const override { return {&runtime_.spec().layers, 1}; }
+  std::span<const int> feature_layers() const override { return {&output_layer_, 1}; }
 
   void consume(const Outputs& outputs) override {
     for (std::size_t at = 0; at < outputs.features.size(); at += pooled_.size())
@@ -66,6 +66,7 @@ class EmbedJob final : public Job {
   }
 
   const Runtime& runtime_;
+  int output_layer_ = runtime_.spec().layer_count();
   Kind kind_;
   int next_;  // The next position to pool.
   std::vector<double> pooled_;

@@ -7,7 +7,7 @@
 #include "engine/load/backends.h"
 #include "engine/speculation/model_drafter.h"
 #include "formats/hub/locate.h"
-#include "model/head.h"
+#include "model/eagle3.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace octavo::engine {
@@ -71,10 +71,10 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
 }  // namespace
 
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
-  if (!head.fusion) fail(ErrorKind::internal, "a whole model was given as a head");
-  target.backend =
-      std::make_unique<backend::PairedBackend>(std::move(target.backend), backend, head.fusion->layers);
-  target.head = std::make_unique<EagleHead>(head, *head.fusion, std::move(backend));
+  if (!head.spec.eagle3) fail(ErrorKind::internal, "a whole model was given as a head");
+  target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend,
+                                                            head.spec.eagle3->feature_layers);
+  target.head = std::make_unique<EagleHead>(head, *head.spec.eagle3, std::move(backend));
   target.make_drafter = [eagle = target.head.get()](const DraftContext& context) {
     return std::make_unique<EagleDrafter>(*eagle, context);
   };
@@ -88,8 +88,8 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& se
     return;
   }
   const std::filesystem::path path = locate_drafter(settings.draft, on_download);
-  if (model::is_head(path)) {
-    const model::Model head = model::load_head(path, model);
+  if (model::is_eagle_head(path)) {
+    const model::Model head = model::load_eagle_head(path, model);
     return add_head(target, head, make_backend(head, settings));
   }
   target.make_drafter = [runtime = load_drafter(target, settings, path),

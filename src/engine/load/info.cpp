@@ -32,25 +32,26 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                      bool has_chat_template) {
   const model::ModelSpec& spec = runtime.spec();
   const backend::Layout& layout = runtime.layout();
+  const model::Attention& attention = spec.main_attention();
   OrderedJson info;
   info["model"] = {{"path", path.string()},
                    {"family", spec.family},
-                   {"layers", spec.layers},
+                   {"layers", spec.layer_count()},
                    {"hidden_size", spec.hidden_size},
-                   {"mlp_size", spec.mlp_size},
-                   {"heads", spec.heads},
-                   {"kv_heads", spec.kv_heads},
-                   {"head_size", spec.head_size},
+                   {"mlp_size", spec.stated_mlp_size},
+                   {"heads", attention.heads},
+                   {"kv_heads", attention.kv_heads},
+                   {"head_size", attention.head_size},
                    {"vocabulary_size", spec.vocabulary_size},
                    {"context", spec.context},
-                   {"rope", spec.rope.kind},
-                   {"sliding_window", std::ranges::max(spec.windows)},
+                   {"rope", attention.rope.kind},
+                   {"sliding_window", spec.largest(&model::Attention::window)},
                    {"chat_template", has_chat_template},
                    {"pooling", options::kTable.pooling.type.name_of(runtime.pooling().kind)},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
-  if (spec.experts.count > 0)
+  if (const model::Experts* experts = spec.first_experts())
     info["model"]["experts"] = {
-        {"count", spec.experts.count}, {"chosen", spec.experts.chosen}, {"mlp_size", spec.experts.mlp_size}};
+        {"count", experts->count}, {"chosen", experts->chosen}, {"mlp_size", experts->expert.size}};
   info["backend"] = {{"name", layout.backend},
                      {"device", layout.device},
                      {"weights", layout.weights},

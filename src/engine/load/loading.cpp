@@ -5,6 +5,7 @@
 #include "engine/load/drafting.h"
 #include "engine/load/info.h"
 #include "formats/hub/locate.h"
+#include "model/fingerprint.h"
 
 namespace octavo::engine {
 namespace {
@@ -27,15 +28,6 @@ Vocabulary make_vocabulary(const model::Model& model, const std::shared_ptr<cons
 
 }  // namespace
 
-// Norm weights are never quantised, and training changes them.
-base::Digest identify(const model::Model& model) {
-  const model::ModelSpec& spec = model.spec;
-  base::Hasher hasher;
-  hasher.add(std::array{spec.vocabulary_size, spec.hidden_size, spec.mlp_size, spec.heads, spec.kv_heads});
-  for (const model::LayerWeights& layer : model.layers) hasher.add(layer.attention_norm).add(layer.mlp_norm);
-  return hasher.add(model.final_norm).digest();
-}
-
 Loaded load(const std::string& name, const Options& options) {
   Settings settings(options);
   // A drafter's model runs between this one's steps, so they share their threads.
@@ -46,12 +38,12 @@ Loaded load(const std::string& name, const Options& options) {
   const model::Model& model = loaded.model = model::load_model(loaded.path);
   loaded.model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
-  Runtime::Parts parts{model.spec, identify(model), make_vocabulary(model, loaded.text),
+  Runtime::Parts parts{model.spec, model::identify(model), make_vocabulary(model, loaded.text),
                        make_backend(model, settings), options.on_warning};
   parts.pooling = model.pooling;
   if (settings.pooling) parts.pooling = {.kind = *settings.pooling, .lacks_head = model.pooling.lacks_head};
   parts.between_steps = options.between_steps;
-  parts.final_norm = model.final_norm;
+  parts.final_norm = model.final_norm();
   add_drafter(parts, model, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());

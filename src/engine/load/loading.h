@@ -16,7 +16,4 @@ struct Loaded {
 // `name` is a folder, a GGUF file or a hub name.
 Loaded load(const std::string& name, const Options& options);
 
-// The same in every precision.
-base::Digest identify(const model::Model& model);
-
 }  // namespace octavo::engine

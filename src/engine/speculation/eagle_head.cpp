@@ -14,12 +14,12 @@ constexpr int kMaxHeadRows = 1 + draft::kMaxDraftTokens;
 
 }  // namespace
 
-EagleHead::EagleHead(const model::Model& head, const model::Fusion& fusion,
+EagleHead::EagleHead(const model::Model& head, const model::Eagle3& eagle3,
                      std::shared_ptr<backend::Backend> backend)
     : backend_(std::move(backend)),
-      feature_layers_(fusion.layers),
-      tokens_(fusion.tokens),
-      output_layer_(head.spec.layers),
+      feature_layers_(eagle3.feature_layers),
+      tokens_(eagle3.tokens),
+      output_layer_(head.spec.layer_count()),
       states_(head.spec.hidden_size),
       logits_(tokens_.size()) {
   rows_.reserve(kMaxHeadRows);

@@ -13,7 +13,7 @@ namespace octavo::engine {
 // An EAGLE-3 head, whose KV shares the model's pages. It grows one tree at a time.
 class EagleHead {
  public:
-  EagleHead(const model::Model& head, const model::Fusion& fusion, std::shared_ptr<backend::Backend> backend);
+  EagleHead(const model::Model& head, const model::Eagle3& eagle3, std::shared_ptr<backend::Backend> backend);
 
   backend::Backend& backend() const { return *backend_; }
   std::span<const int> feature_layers() const { return feature_layers_; }

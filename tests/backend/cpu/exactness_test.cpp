@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "backend/cpu/instruction_set.h"
-#include "support/plain_cache.h"
+#include "support/backend_contract.h"
 #include "support/random_model.h"
 
 namespace octavo::cpu {
@@ -78,7 +78,8 @@ TEST(Exactness, EachNodeOfATreeHasTheBitsOfItsOwnPlainSequence) {
   }
 }
 
-// The past is made up, as computing it would take long. The longest has more spans than one wave takes.
+// The past is copied together from a few slots, because computing it would take long. The longest one has
+// more spans than one wave takes.
 TEST(Exactness, ThreadsThatShareOutTheSpansOfOneSequenceChangeNoBit) {
   model::Model model = testing::random_model(600);
   model.spec.context = 11'264;
@@ -117,11 +118,124 @@ TEST(Exactness, TheFingerprintFollowsWhatChangesTheBitsAndNothingElse) {
   EXPECT_NE(of(testing::random_model(8), {}), usual);
   EXPECT_NE(of(testing::random_model(0, 2), {}), usual);
   model::Model changed = model;
-  changed.spec.rope.frequencies[3] *= 2;
+  changed.spec.layers[1].attention().rope.frequencies[3] *= 2;
   EXPECT_NE(of(changed, {}), usual);
-  changed = model;
-  changed.layers[1].k.bias[0] += 1;
-  EXPECT_NE(of(changed, {}), usual);
+  for (const model::Model& each : {model, testing::random_head(model)})
+    testing::expect_every_weight_counts(each, [&](const model::Model& some) { return of(some, {}); });
+}
+
+// A model of only one layer of `whole`, whose embedding is `inputs`.
+model::Model one_layer_of(const model::Model& whole, int layer, const std::vector<float>& inputs) {
+  model::Model part = whole;
+  part.spec.layers = {whole.spec.layers[layer]};
+  const auto move_to_front = [&](auto& weights, const auto& all) {
+    std::erase_if(weights, [](const auto& entry) { return entry.first.layer != model::kNoLayer; });
+    for (const auto& [id, weight] : all) {
+      if (id.layer == layer) weights[{0, id.role}] = weight;
+    }
+  };
+  move_to_front(part.linears, whole.linears);
+  move_to_front(part.norms, whole.norms);
+  const int hidden = whole.spec.hidden_size;
+  part.linears[model::Role::embedding].weight = {formats::ElementType::f32,
+                                                 static_cast<int>(inputs.size()) / hidden, hidden,
+                                                 std::as_bytes(std::span(inputs))};
+  return part;
+}
+
+model::Model with_layers_of_different_shapes() {
+  model::ModelSpec spec = testing::random_spec();
+  spec.layers.resize(3, spec.layers[0]);
+  const auto reshape = [&](int layer, int heads, int kv_heads, int head_size, int mlp_size) {
+    model::Attention& attention = spec.layers[layer].attention();
+    std::tie(attention.heads, attention.kv_heads, attention.head_size) =
+        std::tuple(heads, kv_heads, head_size);
+    spec.layers[layer].mlp = model::Mlp{mlp_size};
+  };
+  reshape(1, 3, 3, 48, 40);
+  reshape(2, 5, 1, 16, 100);
+  spec.layers[0].attention().window = 20;
+  spec.layers[2].attention().rope.frequencies.resize(3);
+  return testing::random_model(spec);
+}
+
+TEST(Exactness, LayersOfDifferentShapesEachGiveTheBitsOfAModelOfThatLayerAlone) {
+  const model::Model model = with_layers_of_different_shapes();
+  std::mt19937 generator(5);
+  const std::vector<Token> tokens = testing::random_tokens(generator, 100, 67);
+  std::vector<Token> row_numbers(tokens.size());
+  std::iota(row_numbers.begin(), row_numbers.end(), 0);
+  for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8}) {
+    for (const bool is_sparse : {false, true}) {
+      Settings settings{.weights = WeightMode::native, .kv = kv};
+      if (is_sparse) settings.sparse = {.block = 16, .threshold = 0.3F};
+      const auto features = [&](const model::Model& some, std::span<const Token> input, int layer) {
+        PlainCache cache(some, settings);
+        cache.sparse_end = static_cast<int>(input.size());
+        return cache.run(0, input, false, {&layer, 1}).features;
+      };
+      for (int layer = 0; layer < model.spec.layer_count(); ++layer) {
+        const std::vector<float> inputs = features(model, tokens, layer);
+        EXPECT_TRUE(features(one_layer_of(model, layer, inputs), row_numbers, 1) ==
+                    features(model, tokens, layer + 1))
+            << "layer " << layer << ", KV type " << static_cast<int>(kv) << ", sparse " << is_sparse;
+      }
+    }
+  }
+}
+
+TEST(Exactness, LayersOfDifferentShapesSurviveChunksExportCopiesAndTrees) {
+  const model::Model model = with_layers_of_different_shapes();
+  std::mt19937 generator(6);
+  std::vector<Token> tokens = testing::random_tokens(generator, 41, 67);
+  for (const KvType kv : {KvType::f16, KvType::q8}) {
+    const Settings settings{.kv = kv};
+    PlainCache plain(model, settings);
+    const std::vector<float> whole = plain.run(0, tokens).logits;
+    const std::vector<float> last(whole.end() - 67, whole.end());
+    PlainCache cache(model, settings);
+    EXPECT_TRUE(in_chunks(cache, tokens, 7) == whole);
+
+    PlainCache imported(model, settings);
+    imported.set_slots(plain.slots(39));
+    // The second and third rows are a side branch, whose first row is then accepted.
+    const std::array<backend::Row, 3> tree{
+        {{1, 39, -1},
+         {tokens[39], 39, -1},
+         {.token = tokens[40], .position = 40, .parent = 1, .wants_logits = true}}};
+    const backend::Segment segment{backend::Stage::generate, imported.pages(), 39, tree};
+    std::vector<float> logits(67);
+    imported.backend().forward({{&segment, 1}, logits});
+    EXPECT_TRUE(logits == last);
+    imported.backend().copy_slots(std::array{backend::SlotCopy{40, 39}});
+    EXPECT_TRUE(imported.run(40, std::span(tokens).last(1)).logits == last);
+  }
+}
+
+TEST(CpuBackend, APassMayPauseChangeThreadsOrBeAbandoned) {
+  const model::Model model = testing::random_model(20);
+  const Settings settings{.prefill_threads = 2, .pool = std::make_shared<base::ThreadPool>(2)};
+  testing::expect_resumable_passes([&] { return PlainCache(model, settings); }, model.spec.layer_count());
+}
+
+TEST(CpuBackend, EachAdvanceTakesItsThreadsBackFromAnotherBackend) {
+  const auto pool = std::make_shared<base::ThreadPool>(2);
+  PlainCache cache(testing::random_model(), {.prefill_threads = 2, .pool = pool});
+  const backend::Row row;
+  const backend::Segment segment{backend::Stage::prefill, cache.pages(), 0, {&row, 1}};
+  cache.backend().start({{&segment, 1}});
+  for (bool is_done = false; !is_done;) {
+    pool->use_threads(1);
+    is_done = cache.backend().advance();
+    EXPECT_EQ(pool->threads(), 2);
+  }
+}
+
+TEST(CpuBackend, AnotherThreadMayAskForTheReportDuringAPass) {
+  PlainCache cache(testing::random_model(), {.sparse = SparseSettings{.block = 16, .threshold = 0.1F}});
+  cache.sparse_end = 300;
+  testing::expect_reports_during_passes(cache);
+  EXPECT_LT(formats::Json::parse(cache.backend().report())["sparse"]["density"], 1);
 }
 
 }  // namespace

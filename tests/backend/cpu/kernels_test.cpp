@@ -97,7 +97,7 @@ TEST_P(KernelTest, MultipliesEveryStoredTypeInEveryTileShape) {
     const std::vector<std::byte> bytes = testing::random_weights(random, type, kPanelRows * columns);
     std::vector<float> weights(kPanelRows * columns), row(columns);
     formats::to_floats(type, bytes.data(), weights);
-    const PackedMatrix matrix = pack({"", type, kPanelRows, columns, bytes}, stored_format(type));
+    const PackedMatrix matrix = pack({type, kPanelRows, columns, bytes}, stored_format(type));
     std::vector<float> inputs = random_floats(random, kTokens * columns);
     inputs[5] = 300;
     std::fill_n(&inputs[columns], 32, 0.0F);
@@ -132,7 +132,7 @@ TEST_P(KernelTest, TheLargestProductsDoNotSaturate) {
     std::vector bytes(formats::byte_size(each.type, 32), static_cast<std::byte>(each.byte));
     bytes[0] = std::byte{0};
     bytes[1] = std::byte{0x3c};  // a scale of 1
-    const PackedMatrix matrix = pack({"", each.type, 1, 32, bytes}, stored_format(each.type));
+    const PackedMatrix matrix = pack({each.type, 1, 32, bytes}, stored_format(each.type));
     for (const float input : {127.0F, -127.0F}) {
       EXPECT_EQ(multiply(kernels, matrix, std::vector(32, input).data(), 1)[0], 32 * input * each.weight);
     }
@@ -142,7 +142,7 @@ TEST_P(KernelTest, TheLargestProductsDoNotSaturate) {
 TEST_P(KernelTest, QuantisesWeightsCloselyAndPadsWithZeros) {
   constexpr int kColumns = 300;
   const std::vector<float> weights = random_floats(random, 3 * kColumns, 0.05F);
-  const model::Matrix source{"", ElementType::f32, 3, kColumns, std::as_bytes(std::span(weights))};
+  const model::Matrix source{ElementType::f32, 3, kColumns, std::as_bytes(std::span(weights))};
   for (const auto& [format, relative_error] : {std::pair(Format::q8, 0.007), std::pair(Format::q4, 0.09)}) {
     const PackedMatrix matrix = pack(source, format);
     std::vector<float> row(padded(kColumns));

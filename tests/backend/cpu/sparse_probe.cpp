@@ -15,19 +15,16 @@ int main() try {
   const nlohmann::json given = nlohmann::json::parse(std::cin);
   const std::array<Tensor, 3> tensors{given["q"], given["k"], given["v"]};
   const int tokens = static_cast<int>(tensors[0].size());
-  model::ModelSpec spec{.layers = 1,
-                        .heads = static_cast<int>(tensors[0][0].size()),
-                        .kv_heads = static_cast<int>(tensors[1][0].size()),
-                        .head_size = static_cast<int>(tensors[0][0][0].size()),
-                        .windows = {0}};
-  spec.rope.frequencies.resize(spec.head_size / 2);  // which turn nothing
+  const model::Attention shape{.heads = static_cast<int>(tensors[0][0].size()),
+                               .kv_heads = static_cast<int>(tensors[1][0].size()),
+                               .head_size = static_cast<int>(tensors[0][0][0].size())};
+  const model::ModelSpec spec{.layers = {{.mixer = shape}}};
   const cpu::SparseSettings settings{given["block"], given["stride"], given["threshold"], given["published"]};
   const cpu::Kernels& kernels = *cpu::choose_instruction_set(given["instruction_set"].get<std::string>(),
                                                              cpu::available_instruction_sets())
                                      .kernels;
   base::ThreadPool pool(2);
-  cpu::KvStore store(spec, given["kv"] == "q8" ? cpu::KvType::q8 : cpu::KvType::f32, settings.block, true,
-                     kernels);
+  cpu::KvStore store(spec, given["kv"] == "q8" ? cpu::KvType::q8 : cpu::KvType::f32, settings.block, kernels);
   std::vector<backend::PageId> pages(tokens / settings.block + 1);
   std::iota(pages.rbegin(), pages.rend(), 0);
   store.reserve_pages(static_cast<int>(pages.size()));
@@ -49,14 +46,13 @@ int main() try {
         for (const std::vector<float>& head : tensor[past + i]) next = std::ranges::copy(head, next).out;
       }
     }
-    attention.store(0, {}, true);
+    attention.rotate_and_store(0, {});
     attention.attend(0, plan.work);
     for (int i = 0; i < std::ssize(rows); ++i)
-      result["out"].push_back(
-          std::vector(attention.output(i), attention.output(i) + spec.heads * spec.head_size));
+      result["out"].push_back(std::vector(attention.output(i), attention.output(i) + shape.query_size()));
     for (const cpu::RowRun block : plan.work.blocks) {
       result["kept"].push_back(nlohmann::json::array());
-      for (int head = 0, group = spec.heads / spec.kv_heads; head < spec.heads; ++head) {
+      for (int head = 0, group = shape.group(); head < shape.heads; ++head) {
         selector.estimate(attention.site(0), block, head / group);
         const std::span<const int> kept = selector.select(attention.site(0), head % group);
         result["kept"].back().push_back(std::vector(kept.begin(), kept.end()));

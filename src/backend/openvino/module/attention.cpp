@@ -7,7 +7,7 @@ namespace {
 
 using namespace nodes;
 
-// Up to about here, copying the past costs more than a fused attention saves.
+// The fused attention needs a copy of the past. Up to about this many rows, that costs more than it saves.
 constexpr std::int64_t kMostRowsByPage = 16;
 
 struct Dimensions {
@@ -26,8 +26,8 @@ struct Dimensions {
   std::int64_t places, kv_heads, page, head_size, group, rows;
 };
 
-// The queries go to every page where it lies. One softmax spans all the scores, and the pages' results are
-// summed. The heads of a group are rows of one matrix, so they read their keys once.
+// Multiplies the queries with each page in place. One softmax covers all the scores, and the pages' results
+// are summed. The query heads that share a KV head are rows of one matrix, so they read its keys once.
 Value by_page(const AttentionInputs& in, const Dimensions& d) {
   const std::int64_t queries = d.group * d.rows;
   const Value q = reshape(in.q * scalar(1 / std::sqrt(static_cast<float>(d.head_size))),

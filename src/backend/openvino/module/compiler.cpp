@@ -12,7 +12,7 @@
 namespace octavo::openvino {
 namespace {
 
-// Asking for this one alone spares loading the plugins of the others.
+// Returns the device's full name. Listing all devices would load every plugin, so only the error does that.
 std::string find_device(ov::Core& core, const std::string& device) {
   try {
     const std::string kind = device.substr(0, device.find('.'));

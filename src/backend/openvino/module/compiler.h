@@ -9,7 +9,7 @@
 namespace octavo::openvino {
 
 struct CompiledGraph {
-  // As the device has it. The graph must read the cache.
+  // The layout in which the device wants the KV cache. The graph must have the past as an input.
   KvLayout cache_layout() const;
 
   ov::CompiledModel model;
@@ -39,7 +39,7 @@ class Compiler {
   int graphs_ = 0, graphs_from_disk_ = 0;
 };
 
-// Empty if the compiled model does not tell.
+// Returns nothing if the compiled model does not report the property.
 std::optional<std::string> read_property(const ov::CompiledModel& model, const std::string& name);
 
 // OpenVINO's message on one line, without the list of its own source files.

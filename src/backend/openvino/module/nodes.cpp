@@ -85,7 +85,8 @@ Value matmul_transposed(const Value& a, const Value& b) { return make<v0::MatMul
 
 Value softmax(const Value& x) { return make<v8::Softmax>(x, -1); }
 
-// This and the next are spelt as exported models spell them, because that is what the plugins fuse.
+// The norm and RoPE use the same nodes as exported models do, because those are the patterns that plugins
+// fuse.
 Value rms_normalise(const Value& x, float epsilon) {
   const Value mean = make<v1::ReduceMean>(make<v1::Power>(x, scalar(2)), integers({-1}), true);
   return x * make<v1::Divide>(scalar(1), make<v0::Sqrt>(mean + scalar(epsilon)));

@@ -24,7 +24,7 @@ Value concat(const ov::OutputVector& parts, int axis);
 Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end);
 std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size);
 Value pad_with_zeros(const Value& x, int axis, std::size_t count);
-Value sum(const Value& x, int axis);  // which stays, with size 1
+Value sum(const Value& x, int axis);  // The axis stays, with size 1.
 
 Value matmul(const Value& a, const Value& b);
 Value matmul_transposed(const Value& a, const Value& b);
@@ -32,10 +32,10 @@ Value matmul_transposed(const Value& a, const Value& b);
 // These work along the last axis.
 Value softmax(const Value& x);
 Value rms_normalise(const Value& x, float epsilon);
-Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE on two halves
+Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE.
 
 Value silu(const Value& x);
-Value gelu(const Value& x);  // in its tanh form
+Value gelu(const Value& x);  // The tanh form.
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask);
 
 }  // namespace octavo::openvino::nodes

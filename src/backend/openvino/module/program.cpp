@@ -6,8 +6,12 @@
 namespace octavo::openvino {
 namespace {
 
-constexpr int kLeastWholeTier = 1024;  // tokens
-constexpr int kMostRowsKept = 32;      // in the workspaces of graphs that are not running
+// With one_graph, each tier has its own copy of the weights, so the smallest holds this many tokens.
+constexpr int kLeastWholeTier = 1024;
+// Graphs of up to this many rows are small: they keep their workspaces between runs, and have no narrow form.
+constexpr int kMostSmallRows = 32;
+constexpr int kNarrowing = 4;              // A narrow attention graph has this many times fewer rows.
+constexpr std::size_t kCallsPerLayer = 2;  // The attention graph, and the graph between two attentions.
 
 // The port that `port` of the shared attention graph stands for in a layer.
 Port in_layer(Port port, int layer, const model::ModelSpec& spec) {
@@ -25,9 +29,9 @@ Program::Program(const model::Model& model, Weights& weights, Compiler& compiler
       page_tokens_(page_tokens),
       least_places_(compiler.stage().one_graph ? coarse_tier_for(kLeastWholeTier / page_tokens) : 1),
       // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
-      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMostRowsKept) {
+      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMostSmallRows) {
   tier({least_places_, rows});
-  for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layers; ++index) {
+  for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layer_count(); ++index) {
     CompiledGraph graph = compiler.compile(builder().between_attentions(index));
     between_.push_back(bind(graph, 0));
   }
@@ -66,12 +70,13 @@ Program::Call Program::bind(CompiledGraph& graph, int layer, Tier* tier, const K
   return {graph.model, request};
 }
 
-// Attention holds no weights, so it can also be had narrow: a short turn of a long chat is mostly padding.
+// A short turn of a long chat would be mostly padding. Attention holds no weights, so a narrower graph of it
+// is cheap to add.
 Program::Size Program::select(Size needed, const KvPool& pool, int capacity) {
   const int places = std::max(needed.places, least_places_);
-  const bool is_narrow = !between_.empty() && rows_ > kMostRowsKept && needed.rows <= rows_ / 4;
+  const bool is_narrow = !between_.empty() && rows_ > kMostSmallRows && needed.rows <= rows_ / kNarrowing;
   const Size size{std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity),
-                  is_narrow ? rows_ / 4 : rows_};
+                  is_narrow ? rows_ / kNarrowing : rows_};
   Tier& chosen = tier(size);
   if (chosen.calls.empty()) {
     std::vector<Call> calls{between_.empty() ? bind(chosen.graph, 0, &chosen, &pool) : between_.front()};
@@ -89,12 +94,19 @@ float* Program::data(Port port) {
   return (port.kind == Port::mask ? selected_->masks : tensors_).at(port).data<float>();
 }
 
-void Program::run(bool wants_output) {
+void Program::start(bool wants_output) {
   const std::span<Call> calls = selected_->calls;
-  for (Call& call : calls.first(calls.size() - (wants_output || between_.empty() ? 0 : 2))) {
+  calls_left_ = calls.first(calls.size() - (wants_output || between_.empty() ? 0 : kCallsPerLayer));
+}
+
+bool Program::advance() {
+  const std::size_t count = std::min(kCallsPerLayer, calls_left_.size());
+  for (Call& call : calls_left_.first(count)) {
     call.request.infer();
     if (frees_workspaces_) call.model.release_memory();
   }
+  calls_left_ = calls_left_.subspan(count);
+  return calls_left_.empty();
 }
 
 std::map<std::string, double> Program::profile() const {

@@ -3,20 +3,22 @@
 #include <map>
 #include <openvino/runtime/infer_request.hpp>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "backend/openvino/module/compiler.h"
 
 namespace octavo::openvino {
 
-// One stage's compiled graphs, for one number of rows, wired to each other and to the pool.
+// One stage's compiled graphs for one number of rows, connected to each other and to the KV pool.
 //
-// The model is cut at each layer's attention. The graphs between those cuts hold the weights and serve every
-// tier, so a tier is one small graph that all layers share. With `one_graph` a tier is the whole model
+// A static graph reads a fixed length of the pool, so there is a ladder of lengths, called tiers. The model
+// is cut at each layer's attention. The graphs between the cuts hold the weights and serve every tier, so a
+// tier is one small attention graph that all layers share. With `one_graph`, a tier is the whole model
 // instead.
 class Program {
  public:
-  // Of a tier's attention.
+  // How many of the pool's places a tier reads, and how many rows attend in it.
   struct Size {
     // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the generated comparison
     auto operator<=>(const Size&) const = default;
@@ -34,13 +36,17 @@ class Program {
   // Chooses the smallest tier that holds `needed`, compiling it if it is new, and returns its size.
   Size select(Size needed, const KvPool& pool, int capacity);
 
-  // A port of the selected tier. It may not be the past.
+  // The memory of a port in the selected tier. The port must not be the past.
   float* data(Port port);
 
-  // Without `wants_output` it may stop after the last layer's keys and values.
-  void run(bool wants_output);
+  // Begins a run of the selected tier. Without `wants_output`, it may end at the last layer's keys and
+  // values.
+  void start(bool wants_output);
 
-  // Milliseconds in a run of the selected tier, by kind of operation. It needs the property PERF_COUNT.
+  // Runs one layer, or all of them with `one_graph`. Returns true once the run is complete.
+  bool advance();
+
+  // The milliseconds of a run of the selected tier, by kind of operation. It needs the property PERF_COUNT.
   std::map<std::string, double> profile() const;
 
  private:
@@ -52,7 +58,7 @@ class Program {
   struct Tier {
     int places;
     CompiledGraph graph;
-    std::vector<Call> calls;  // the whole pass, once it is bound to the pool
+    std::vector<Call> calls;  // Those of a whole run, once the tier is bound to the pool.
     std::map<Port, ov::Tensor> masks;
   };
 
@@ -70,6 +76,7 @@ class Program {
   std::vector<Call> between_;
   std::map<Size, Tier> tiers_;
   Tier* selected_ = nullptr;
+  std::span<Call> calls_left_;
 };
 
 }  // namespace octavo::openvino

@@ -2,61 +2,93 @@
 
 #include <openvino/core/version.hpp>
 
-#include "formats/json.h"
-
 namespace octavo::openvino {
 namespace {
 
 using formats::OrderedJson;
 
-// `asked` names the properties to read back from the compiled model.
-OrderedJson describe(const StageView& view, const Properties& asked) {
+// `asked` names the properties to read back from the compiled model. The nulls reserve places for the values
+// that change.
+OrderedJson describe_stage(const StageView& view, const Properties& asked) {
   const CompiledGraph& graph = view.program.first_tier();
-  const KvLayout layout = graph.cache_layout();
   OrderedJson stage{{"device", view.compiler.stage().device},
                     {"device_name", view.compiler.device_name()},
-                    {"rows", view.program.rows()},
-                    {"element_type", layout.type_name()},
+                    {"rows", nullptr},
+                    {"element_type", graph.cache_layout().type_name()},
                     {"tiers", OrderedJson::array()},
-                    {"last_tier", view.program.selected_places() * layout.page_tokens},
-                    {"graphs", view.compiler.graphs()},
-                    {"graphs_from_disk", view.compiler.graphs_from_disk()},
+                    {"last_tier", nullptr},
+                    {"graphs", nullptr},
+                    {"graphs_from_disk", nullptr},
                     {"properties", view.compiler.properties()},
                     {"read_back", OrderedJson::object()}};
-  for (const int places : view.program.tier_places()) stage["tiers"].push_back(places * layout.page_tokens);
   for (const auto& entry : asked) {
     if (const auto value = read_property(graph.model, entry.first)) stage["read_back"][entry.first] = *value;
   }
-  if (read_property(graph.model, "PERF_COUNT") == "YES") stage["profile_ms"] = view.program.profile();
   return stage;
+}
+
+OrderedJson describe_cache(const PlacedCache& cache) {
+  const PlacedCache::Traffic& traffic = cache.traffic();
+  return {{"stages", cache.pools().size() == 1
+                         ? "share one pool"
+                         : "have a pool each; a new row is converted once, as it is written"},
+          {"committed_bytes", cache.committed_bytes()},
+          {"written_bytes", traffic.written.load()},
+          {"converted_bytes", traffic.converted.load()},
+          {"copied_bytes", traffic.copied.load()},
+          {"compacted_bytes", traffic.compacted.load()}};
 }
 
 }  // namespace
 
-std::string report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
-                   const Settings& settings) {
+Report::Report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
+               const Settings& settings)
+    : cache_(cache), pad_token_(settings.pad_token) {
   Properties asked;
   for (const Compiler* compiler : {&prefill.compiler, &generate.compiler}) {
     asked.merge(default_properties(compiler->stage(), settings.weights));
     asked.merge(Properties(compiler->properties()));
   }
-  std::size_t committed = 0;
-  for (const KvPool& pool : cache.pools()) committed += pool.committed_bytes();
-  const PlacedCache::Traffic& traffic = cache.traffic();
-  const OrderedJson all{
-      {"backend",
-       {{"openvino", ov::get_openvino_version().buildNumber}, {"pad_token_id", settings.pad_token}}},
-      {"cache",
-       {{"stages", cache.pools().size() == 1
-                       ? "share one pool"
-                       : "have a pool each; a new row is converted once, as it is written"},
-        {"committed_bytes", committed},
-        {"written_bytes", traffic.written},
-        {"converted_bytes", traffic.converted},
-        {"copied_bytes", traffic.copied},
-        {"compacted_bytes", traffic.compacted}}},
-      {"prefill", describe(prefill, asked)},
-      {"generate", describe(generate, asked)}};
+  for (const backend::Stage stage : {backend::Stage::prefill, backend::Stage::generate}) {
+    const StageView& view = stage == backend::Stage::prefill ? prefill : generate;
+    const auto index = static_cast<std::size_t>(stage);
+    descriptions_[index] = describe_stage(view, asked);
+    is_profiled_[index] = read_property(view.program.first_tier().model, "PERF_COUNT") == "YES";
+    publish(stage, view);
+  }
+}
+
+void Report::publish(backend::Stage stage, const StageView& view) {
+  const auto index = static_cast<std::size_t>(stage);
+  StageState state{.rows = view.program.rows(),
+                   .tier_places = view.program.tier_places(),
+                   .last_places = view.program.selected_places(),
+                   .graphs = view.compiler.graphs(),
+                   .graphs_from_disk = view.compiler.graphs_from_disk()};
+  if (is_profiled_[index]) state.profile = view.program.profile();
+  const std::lock_guard lock(states_mutex_);
+  std::swap(states_[index], state);
+}
+
+std::string Report::json() const {
+  std::unique_lock lock(states_mutex_);
+  const std::array<StageState, 2> states = states_;
+  lock.unlock();
+
+  OrderedJson all{
+      {"backend", {{"openvino", ov::get_openvino_version().buildNumber}, {"pad_token_id", pad_token_}}},
+      {"cache", describe_cache(cache_)}};
+  for (std::size_t index = 0; index < states.size(); ++index) {
+    const StageState& state = states[index];
+    OrderedJson stage = descriptions_[index];
+    stage["rows"] = state.rows;
+    for (const int places : state.tier_places) stage["tiers"].push_back(places * cache_.page_tokens());
+    stage["last_tier"] = state.last_places * cache_.page_tokens();
+    stage["graphs"] = state.graphs;
+    stage["graphs_from_disk"] = state.graphs_from_disk;
+    if (is_profiled_[index]) stage["profile_ms"] = state.profile;
+    all[std::array{"prefill", "generate"}[index]] = std::move(stage);
+  }
   return all.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
+#include <mutex>
 #include <string>
 
 #include "backend/openvino/module/program.h"
 #include "backend/openvino/placed_cache.h"
+#include "formats/json.h"
 
 namespace octavo::openvino {
 
@@ -12,8 +15,34 @@ struct StageView {
   const Program& program;
 };
 
-// What Backend::report returns.
-std::string report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
-                   const Settings& settings);
+// What Backend::report returns. The thread that runs the graphs publishes copies of their state here, so that
+// other threads can read it meanwhile. `cache` must outlive it.
+class Report {
+ public:
+  Report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
+         const Settings& settings);
+
+  void publish(backend::Stage stage, const StageView& view);
+
+  // Any thread may call it at any time.
+  std::string json() const;
+
+ private:
+  struct StageState {
+    int rows = 0;
+    std::set<int> tier_places;
+    int last_places = 0;
+    int graphs = 0, graphs_from_disk = 0;
+    std::map<std::string, double> profile;
+  };
+
+  const PlacedCache& cache_;
+  Token pad_token_;
+  // These are by backend::Stage. The first two never change.
+  std::array<formats::OrderedJson, 2> descriptions_;
+  std::array<bool, 2> is_profiled_{};
+  std::array<StageState, 2> states_;
+  mutable std::mutex states_mutex_;
+};
 
 }  // namespace octavo::openvino

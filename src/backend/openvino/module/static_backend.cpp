@@ -3,20 +3,21 @@
 #include <bit>
 #include <openvino/core/version.hpp>
 
-#include "backend/openvino/module/pass_runner.h"
 #include "backend/openvino/module/report.h"
+#include "backend/openvino/module/slice_runner.h"
 #include "backend/openvino/openvino_backend.h"
 #include "base/fail.h"
-#include "model/visit.h"
+#include "model/fingerprint.h"
+#include "model/forward.h"
 
 namespace octavo::openvino {
 namespace {
 
 using backend::Stage;
 
-// Raise it with any change to the graphs' arithmetic, so that stored keys and values are not mistaken for
-// ours.
+// Raise this with any change to the graphs' arithmetic, so that KV stored by an older version is not reused.
 constexpr int kNumericsVersion = 1;
+// Prefill graphs that are fitted to each prompt have at least this many rows.
 constexpr unsigned kLeastFittedRows = 64;
 
 template <class Work>
@@ -25,6 +26,21 @@ auto translating_errors(const Work& work) {
     return work();
   } catch (const ov::Exception& error) {
     fail(ErrorKind::internal, "OpenVINO failed: {}; try another device, or backend cpu", cause_of(error));
+  }
+}
+
+// All layers share one attention graph, and one layout of the KV pool.
+void require_uniform_heads(const model::ModelSpec& spec) {
+  const auto shape = [](const model::Attention& attention) {
+    return std::tuple(attention.heads, attention.kv_heads, attention.head_size);
+  };
+  for (int layer = 0; layer < spec.layer_count(); ++layer) {
+    if (spec.first_layer_with_same(shape, layer) == 0) continue;
+    fail(ErrorKind::invalid_argument,
+         "the openvino backend lacks the operation 'attention with other heads in some layers', which layer "
+         "{} "
+         "needs; use backend cpu",
+         layer);
   }
 }
 
@@ -38,10 +54,11 @@ class StaticBackend final : public backend::Backend {
         weights_(model_, settings.weights, settings.prefill.threads),
         prefill_(make_program(prefill_compiler_, prefill_rows_for(1))),
         generate_(make_program(generate_compiler_, settings.generate.rows)),
-        head_(model_, weights_, generate_compiler_, settings.generate.rows),
+        lm_head_(model_, weights_, generate_compiler_, settings.generate.rows),
         cache_(prefill_->first_tier().cache_layout(), generate_->first_tier().cache_layout(),
-               model_.spec.layers),
-        passes_(model_.spec, cache_) {
+               model_.spec.layer_count()),
+        slices_(cache_),
+        report_({prefill_compiler_, *prefill_}, {generate_compiler_, *generate_}, cache_, settings) {
     std::string types;
     for (const KvPool& pool : cache_.pools())
       types += (types.empty() ? "" : "+") + std::string(pool.layout().type_name());
@@ -49,7 +66,7 @@ class StaticBackend final : public backend::Backend {
     const std::string& first = settings.prefill.device;
     const std::string& second = settings.generate.device;
     layout_ = {.page_tokens = page_tokens,
-               .groups = {{"attention", model_.spec.layers, types, cache_.slot_bytes() * page_tokens}},
+               .groups = {{"attention", model_.spec.layer_count(), types, cache_.slot_bytes() * page_tokens}},
                .backend = "openvino",
                .device = first == second ? first : first + "+" + second,
                .weights = weights_.description(),
@@ -70,29 +87,35 @@ class StaticBackend final : public backend::Backend {
           hasher.add(name).add(value);
       }
     }
-    model::add_to(hasher, model_);
+    hasher.add(model::serialise(model_.spec));
+    model::add_weights(hasher, model_);
     return hasher.digest();
   }
 
-  std::string report() const override {
-    return translating_errors([&] {
-      return openvino::report({prefill_compiler_, *prefill_}, {generate_compiler_, *generate_}, cache_,
-                              settings_);
-    });
-  }
+  std::string report() const override { return report_.json(); }
 
   void reserve_pages(int count) override { cache_.reserve(count); }
 
   void arrange(std::span<const backend::Holding> running) override { cache_.arrange(running); }
 
-  void forward(const backend::Batch& batch) override {
-    translating_errors([&] {
-      passes_.assign(batch);
-      head_.clear();
-      for (const Stage stage : {Stage::prefill, Stage::generate}) {
-        while (passes_.waiting(stage) > 0) run_pass(batch, stage);
+  void start(const backend::Batch& batch) override {
+    runner_.reset();
+    lm_head_.clear();
+    batch_ = batch;
+    slices_.assign(batch_);
+  }
+
+  bool advance() override {
+    return translating_errors([&] {
+      if (!runner_ && !start_slice()) {
+        lm_head_.flush();
+        return true;
       }
-      head_.flush();
+      if (runner_ && runner_->advance()) {
+        runner_.reset();
+        publish(runner_stage_);
+      }
+      return false;
     });
   }
 
@@ -116,16 +139,26 @@ class StaticBackend final : public backend::Backend {
     return static_cast<int>(std::bit_ceil(std::max<unsigned>(rows, kLeastFittedRows)));
   }
 
-  // A few rows of a prompt, such as the one that a full cache hit costs, do not pay for a whole chunk.
-  void run_pass(const backend::Batch& batch, Stage stage) {
-    const int rows = passes_.waiting(stage);
+  // Returns false if no rows are left.
+  bool start_slice() {
+    const Stage stage = slices_.waiting(Stage::prefill) > 0 ? Stage::prefill : Stage::generate;
+    const int rows = slices_.waiting(stage);
+    if (rows == 0) return false;
+    // A few rows of a prompt, such as the one that a full cache hit costs, do not pay for a whole chunk.
     const bool is_chunk = stage == Stage::prefill && rows > generate_->rows();
     if (is_chunk && prefill_rows_for(rows) != prefill_->rows())
       prefill_ = make_program(prefill_compiler_, prefill_rows_for(rows));
+    runner_stage_ = is_chunk ? Stage::prefill : Stage::generate;
     Program& program = is_chunk ? *prefill_ : *generate_;
-    passes_.advance(stage, program.rows());
-    PassRunner{model_, settings_.pad_token, batch, passes_, program, cache_, head_}.run(
-        cache_.pool(is_chunk ? Stage::prefill : Stage::generate));
+    slices_.take(stage, program.rows());
+    runner_.emplace(SliceRunner::Shared{model_, settings_.pad_token, batch_, slices_, cache_, lm_head_},
+                    program, cache_.pool(runner_stage_));
+    return true;
+  }
+
+  void publish(Stage stage) {
+    report_.publish(stage, stage == Stage::prefill ? StageView{prefill_compiler_, *prefill_}
+                                                   : StageView{generate_compiler_, *generate_});
   }
 
   model::Model model_;
@@ -134,16 +167,24 @@ class StaticBackend final : public backend::Backend {
   Compiler prefill_compiler_, generate_compiler_;
   Weights weights_;
   std::unique_ptr<Program> prefill_, generate_;
-  OutputHead head_;
+  LmHead lm_head_;
   PlacedCache cache_;
-  Passes passes_;
+  Slices slices_;
+  Report report_;
   backend::Layout layout_;
+
+  // The forward pass that is in progress.
+  backend::Batch batch_;
+  std::optional<SliceRunner> runner_;    // Empty between slices.
+  Stage runner_stage_ = Stage::prefill;  // The stage whose graphs it runs.
 };
 
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
     const model::Model& model, const Settings& settings, std::unique_ptr<backend::Backend>& made) {
+  model::require_operations<Operations>(model.spec, "openvino");
+  require_uniform_heads(model.spec);
   made = translating_errors([&] { return std::make_unique<StaticBackend>(model, settings); });
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/fail.h"
 #include "base/os/system.h"
-#include "model/visit.h"
 
 namespace octavo::openvino {
 
@@ -14,9 +13,10 @@ using namespace nodes;
 
 Weights::Weights(const model::Model& model, WeightMode mode, int threads)
     : model_(model), mode_(mode), pool_(threads) {
-  model::for_each_matrix(model, [&](const model::Matrix& matrix) {
-    bytes_[format_of(matrix).name()] += bytes_in(format_of(matrix), matrix);
-  });
+  for (const auto& [id, linear] : model.linears) {
+    if (id.role == model::Role::embedding) continue;  // It stays in its file.
+    bytes_[format_of(id).name()] += bytes_in(format_of(id), linear.weight);
+  }
   if (bytes() > base::usable_memory()) {
     fail(ErrorKind::out_of_memory,
          "the weights take {} as {}, and this machine has {}; use weights q4 or a smaller model",
@@ -24,8 +24,8 @@ Weights::Weights(const model::Model& model, WeightMode mode, int threads)
   }
 }
 
-MatrixFormat Weights::format_of(const model::Matrix& source) const {
-  return choose_format(source, mode_, &source == &model_.head);
+MatrixFormat Weights::format_of(model::WeightId id) const {
+  return choose_format(model_.linears.at(id).weight, id.role, mode_);
 }
 
 std::size_t Weights::bytes() const {
@@ -42,11 +42,12 @@ std::string Weights::description() const {
   return text;
 }
 
-Value Weights::matrix(const model::Matrix& source) {
-  const MatrixFormat format = format_of(source);
-  std::shared_ptr<ConvertedMatrix> held = converted_[&source].lock();
+Value Weights::matrix(model::WeightId id) {
+  const model::Matrix& source = model_.linears.at(id).weight;
+  const MatrixFormat format = format_of(id);
+  std::shared_ptr<ConvertedMatrix> held = converted_[id].lock();
   if (!held) {
-    converted_[&source] = held = std::make_shared<ConvertedMatrix>(source, format, pool_);
+    converted_[id] = held = std::make_shared<ConvertedMatrix>(source, format, pool_);
     if (model_.evict) model_.evict(source.data);
   }
   const auto constant = [&](ov::element::Type type, const ov::Shape& shape, const void* data) -> Value {

@@ -9,25 +9,26 @@
 
 namespace octavo::openvino {
 
-// A model's matrices as constants of a graph. Each is converted when a graph asks for it, is shared by all
-// the graphs that hold it, and is freed with the last: at once, if the device has made a copy of its own.
+// A model's matrices as constants of a graph. Each is converted when a graph first asks for it, and is freed
+// with the last graph that holds it. If the device makes its own copy, that is right after compiling.
 class Weights {
  public:
   Weights(const model::Model& model, WeightMode mode, int threads);
 
-  nodes::Value matrix(const model::Matrix& source);  // [rows, columns] of float32, to all appearances
+  // A [rows, columns] value of float32. A plugin fuses its dequantisation into the product.
+  nodes::Value matrix(model::WeightId id);
 
   std::size_t bytes() const;
   std::string description() const;
 
  private:
-  MatrixFormat format_of(const model::Matrix& source) const;
+  MatrixFormat format_of(model::WeightId id) const;
 
   const model::Model& model_;
   WeightMode mode_;
   base::ThreadPool pool_;
-  std::map<std::string, std::size_t> bytes_;  // by format
-  std::map<const model::Matrix*, std::weak_ptr<ConvertedMatrix>> converted_;
+  std::map<std::string, std::size_t> bytes_;  // By format.
+  std::map<model::WeightId, std::weak_ptr<ConvertedMatrix>> converted_;
 };
 
 }  // namespace octavo::openvino

@@ -13,11 +13,11 @@ namespace {
 
 std::vector<Graph> all_graphs(const model::Model& model, Weights& weights, int rows) {
   const Past past{.places = 3, .page_tokens = 16, .type = KvType::f16};
-  const auto builder = [&] { return GraphBuilder(model, weights, rows); };
-  std::vector<Graph> graphs{builder().attention(past, (rows + 3) / 4), builder().all_layers(past),
-                            builder().output_head()};
-  for (int index = 0; index <= model.spec.layers; ++index)
-    graphs.push_back(builder().between_attentions(index));
+  const GraphBuilder builder(model, weights, rows);
+  std::vector<Graph> graphs{builder.attention(past, (rows + 3) / 4), builder.all_layers(past),
+                            builder.lm_head()};
+  for (int index = 0; index <= model.spec.layer_count(); ++index)
+    graphs.push_back(builder.between_attentions(index));
   return graphs;
 }
 
@@ -48,12 +48,9 @@ std::string weight_pattern(const ov::Node& product) {
 }
 
 TEST(Graphs, WeightsHaveThePatternsOfTheNpuCompilerAndAreHeldOnce) {
-  model::Model model = testing::random_model();
-  std::mt19937 random(1);
-  const std::vector<std::byte> wide = testing::random_weights(random, formats::ElementType::bf16, 192 * 40);
-  model::Mlp& mlp = model.layers[1].mlps.front();
-  mlp.gate = mlp.up = {{"", formats::ElementType::bf16, 192, 40, wide}};
-  mlp.down = {{"", formats::ElementType::bf16, 40, 192, wide}};
+  model::ModelSpec spec = testing::random_spec();
+  spec.layers[1].mlp = model::Mlp{192};  // Wide enough for several groups of 4-bit weights in a row.
+  const model::Model model = testing::random_model(spec);
   using Patterns = std::set<std::string>;
   for (const auto& [mode, expected] :
        {std::pair(WeightMode::f32, Patterns{"Constant f32"}),

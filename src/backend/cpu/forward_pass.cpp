@@ -1,0 +1,60 @@
+#include "backend/cpu/forward_pass.h"
+
+#include "model/forward.h"
+
+namespace octavo::cpu {
+
+void ForwardPass::start(const backend::Batch& batch) {
+  batch_ = batch;
+  next_layer_ = 0;
+}
+
+bool ForwardPass::advance() {
+  const int layer = next_layer_++;
+  if (layer == 0) {
+    ops_.prepare(batch_);
+    residual_ = model::embed(ops_, spec_);
+  }
+  write_features(layer);
+  write_taps(layer);
+  if (layer < spec_.layer_count()) {
+    run_layer(layer);
+    return false;
+  }
+  ops_.keep_logits_rows();
+  model::write_logits(ops_, spec_, residual_);
+  return true;
+}
+
+void ForwardPass::run_layer(int layer) {
+  const Operations::MixerInput input = model::before_mixer(ops_, spec_, layer, residual_);
+  // A row whose output nobody wants is finished once its last keys and values are stored.
+  if (layer + 1 == spec_.layer_count()) ops_.keep_output_rows();
+  model::after_mixer(ops_, spec_, layer, model::mix(ops_, spec_, layer, input), residual_);
+}
+
+void ForwardPass::write_features(int layer) const {
+  if (batch_.features.empty()) return;
+  float* out = batch_.features.data();
+  for (int row = 0; row < ops_.live_rows(); ++row) {
+    const PlannedRow& planned = ops_.planned(row);
+    if (!planned.row->wants_features) continue;
+    for (const int wanted : planned.segment->feature_layers) {
+      if (wanted == layer) std::copy_n((*residual_.values)[row], spec_.hidden_size, out);
+      out += spec_.hidden_size;
+    }
+  }
+}
+
+void ForwardPass::write_taps(int layer) const {
+  const std::size_t taps = batch_.tap_layers.size();
+  for (std::size_t tap = 0; tap < taps; ++tap) {
+    if (batch_.tap_layers[tap] != layer) continue;
+    for (int row = 0; row < ops_.live_rows(); ++row) {
+      std::copy_n((*residual_.values)[row], spec_.hidden_size,
+                  &batch_.taps[(ops_.plan_index(row) * taps + tap) * spec_.hidden_size]);
+    }
+  }
+}
+
+}  // namespace octavo::cpu

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <map>
+
+#include "backend/cpu/expert_mixer.h"
+#include "backend/cpu/paged_attention.h"
+#include "backend/cpu/projector.h"
+
+namespace octavo::cpu {
+
+// The operations of model/forward.h, and the buffers that they work in. A result is a view of a buffer that a
+// later operation may reuse. The constructor's arguments must outlive it.
+class Operations {
+ public:
+  // A norm is not computed at once. Whichever operation reads the rows applies it on the way, which saves a
+  // pass over memory and a barrier.
+  struct Rows {
+    const base::RowBuffer<float>* values;  // Each row is padded with zeros.
+    int width;
+    const float* norm = nullptr;
+    int norm_parts = 1;
+  };
+
+  // The queries, keys and values are in PagedAttention's buffers, and so are its results.
+  using MixerInput = QkvOptions;
+  struct MixerOutput {};
+
+  Operations(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+             base::ThreadPool& pool, KvStore& store, const std::optional<SparseSettings>& sparse);
+
+  // Makes the batch's rows live. The batch must last until the pass ends.
+  void prepare(const backend::Batch& batch);
+
+  // The operations work on the live rows. These two drop the others, also from the residual stream.
+  void keep_output_rows();
+  void keep_logits_rows();
+
+  int live_rows() const { return static_cast<int>(live_.size()); }
+  int plan_index(int live_row) const { return live_[live_row]; }
+  const PlannedRow& planned(int live_row) const { return plan_.rows[live_[live_row]]; }
+  backend::PairCount pairs() const { return attention_.pairs(); }
+
+  Rows embed();
+  Rows start_residual(const Rows& x);
+  Rows norm(const Rows& x, model::WeightId weight, int parts = 1) const;  // `x` must have no norm pending.
+  Rows concat(const Rows& first, const Rows& second);
+  Rows project(const Activations& x, model::WeightId weight);
+  Rows project(const Rows& x, model::WeightId weight) { return project(pack(x), weight); }
+  void add(const Rows& residual, const Rows& x);
+  void project_and_add(const Rows& residual, const Activations& x, model::WeightId weight);
+
+  MixerInput project_qkv(const Rows& x, int layer);
+  MixerInput norm_qk(MixerInput qkv, model::WeightId q_weight, model::WeightId k_weight) const;
+  MixerInput rotate_and_store(const MixerInput& qkv, int layer);
+  MixerOutput attend(const MixerInput& qkv, int layer);
+  const Activations& merge_heads(MixerOutput attended, int layer);
+
+  const Activations& gate(const Rows& x, int layer, const model::Mlp& mlp);
+  void add_experts(const Rows& residual, const Rows& x, int layer, const model::Experts& experts);
+  void write_logits(const Rows& x);
+
+  template <class FromFeatures, class FromState>
+  Rows choose_state(const FromFeatures& from_features, const FromState& from_state) {
+    if (batch_->input == backend::Input::features)
+      return apply_norm(from_features(read_inputs(features_, spec_.eagle3->feature_size)));
+    return apply_norm(from_state(read_inputs(branch_, spec_.hidden_size)));
+  }
+
+ private:
+  template <class Body>
+  void for_each_row(const Body& body);
+
+  // One row with its norm applied, and padded with zeros. It lasts until the thread's next call.
+  const float* read(const Rows& x, int row, int thread) const;
+  const Activations& pack(const Rows& x);
+  Rows apply_norm(const Rows& x);
+  Rows read_inputs(const base::RowBuffer<float>& buffer, int width);
+  template <class Predicate>
+  void keep_rows(const Predicate& is_kept);
+
+  const model::ModelSpec& spec_;
+  const Weights& weights_;
+  const Kernels& kernels_;
+  base::ThreadPool& pool_;
+  Projector projector_;
+  PagedAttention attention_;
+  ExpertMixer experts_;
+
+  const backend::Batch* batch_ = nullptr;
+  RowPlan plan_;
+  std::vector<int> live_;                // For each row of the buffers below, its row in the plan.
+  const AttentionWork* work_ = nullptr;  // The live rows, as attention takes them.
+
+  base::RowBuffer<float> residual_;
+  base::RowBuffer<float> branch_;              // A result that is not added to the residual at once.
+  base::RowBuffer<float> features_, joined_;   // Only an EAGLE-3 head has these.
+  base::RowBuffer<float> normed_, norm_part_;  // By thread.
+  std::map<int, Activations> inputs_, gated_;  // By width.
+};
+
+}  // namespace octavo::cpu

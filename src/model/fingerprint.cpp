@@ -1,0 +1,96 @@
+#include "model/fingerprint.h"
+
+#include <array>
+#include <type_traits>
+
+namespace octavo::model {
+namespace {
+
+// A structured binding must name all of a struct's fields. So a new field does not compile until it is in
+// its list, and a fingerprint cannot miss it.
+#define OCTAVO_WRITE_FIELDS(Struct, ...) \
+  void write(const Struct& whole) {      \
+    const auto& [__VA_ARGS__] = whole;   \
+    write_each(__VA_ARGS__);             \
+  }
+
+class Serialiser {
+ public:
+  template <class... Values>
+  static std::vector<std::byte> bytes_of(const Values&... values) {
+    Serialiser serialiser;
+    serialiser.write_each(values...);
+    return std::move(serialiser.bytes_);
+  }
+
+ private:
+  OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
+                      embedding_scale, layers, eagle3)
+  OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp)
+  OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope)
+  OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context)
+  OCTAVO_WRITE_FIELDS(Mlp, size, activation)
+  OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert)
+  OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
+                      feeds_normed_state, norms_logits, tokens)
+  OCTAVO_WRITE_FIELDS(WeightId, layer, role, expert)
+  OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved)
+
+  template <class... Values>
+  void write_each(const Values&... values) {
+    (write(values), ...);
+  }
+
+  template <class Value>
+  void write(const Value& value) {
+    if constexpr (std::is_arithmetic_v<Value> || std::is_enum_v<Value>) {
+      for (const std::byte byte : std::as_bytes(std::span(&value, 1))) bytes_.push_back(byte);
+    } else {
+      write(value.size());  // Whatever has no overload must be a string or a vector.
+      for (const auto& element : value) write(element);
+    }
+  }
+
+  template <class Value>
+  void write(const std::optional<Value>& optional) {
+    write(optional.has_value());
+    if (optional) write(*optional);
+  }
+
+  template <class... Alternatives>
+  void write(const std::variant<Alternatives...>& variant) {
+    write(variant.index());
+    std::visit([this](const auto& held) { this->write(held); }, variant);
+  }
+
+  std::vector<std::byte> bytes_;
+};
+
+#undef OCTAVO_WRITE_FIELDS
+
+}  // namespace
+
+std::vector<std::byte> serialise(const ModelSpec& spec) { return Serialiser::bytes_of(spec); }
+
+void add_weights(base::Hasher& hasher, const Model& model) {
+  for (const auto& [id, linear] : model.linears) {
+    const auto& [type, rows, columns, data, order] = linear.weight;
+    hasher.add(Serialiser::bytes_of(id, type, rows, columns, order, linear.bias)).add(data);
+    if (model.evict) model.evict(data);
+  }
+  for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id, norm));
+}
+
+// Norm weights serve well, because they are never quantised and training changes them.
+base::Digest identify(const Model& model) {
+  const ModelSpec& spec = model.spec;
+  const Attention& attention = spec.main_attention();
+  base::Hasher hasher;
+  hasher.add(std::array{spec.vocabulary_size, spec.hidden_size, spec.stated_mlp_size, attention.heads,
+                        attention.kv_heads});
+  for (int layer = 0; layer < spec.layer_count(); ++layer)
+    hasher.add(model.norms.at({layer, Role::mixer_norm})).add(model.norms.at({layer, Role::mlp_norm}));
+  return hasher.add(model.final_norm()).digest();
+}
+
+}  // namespace octavo::model

@@ -1,0 +1,124 @@
+#include "model/load/gguf_metadata.h"
+
+#include "base/fail.h"
+
+namespace octavo::model {
+namespace {
+
+constexpr double kGgufNormEpsilon = 1e-6;
+
+TensorLayout gguf_tensors() {
+  return {.names = {{Role::embedding, "token_embd"},
+                    {Role::mixer_norm, "attn_norm"},
+                    {Role::q, "attn_q"},
+                    {Role::k, "attn_k"},
+                    {Role::v, "attn_v"},
+                    {Role::o, "attn_output"},
+                    {Role::q_norm, "attn_q_norm"},
+                    {Role::k_norm, "attn_k_norm"},
+                    {Role::after_mixer_norm, "post_attention_norm"},
+                    {Role::mlp_norm, "ffn_norm"},
+                    {Role::gate, "ffn_gate"},
+                    {Role::up, "ffn_up"},
+                    {Role::down, "ffn_down"},
+                    {Role::router, "ffn_gate_inp"},
+                    {Role::after_mlp_norm, "post_ffw_norm"},
+                    {Role::final_norm, "output_norm"},
+                    {Role::lm_head, "output"}},
+          .stacked_expert_names = {{Role::gate, "ffn_gate_exps.weight"},
+                                   {Role::up, "ffn_up_exps.weight"},
+                                   {Role::down, "ffn_down_exps.weight"}},
+          .tied = true};
+}
+
+Attention read_heads(const GgufMetadata& gguf) {
+  const int heads = gguf.size("attention.head_count", kMaxHeads);
+  const int hidden_size = gguf.size("embedding_length");
+  return {.heads = heads,
+          .kv_heads = gguf.size_or("attention.head_count_kv", heads, kMaxHeads),
+          .head_size = gguf.size_or("attention.key_length", hidden_size / heads, kMaxStatedHeadSize)};
+}
+
+[[noreturn]] void refuse_partial_rope(const GgufMetadata& gguf) {
+  fail(ErrorKind::bad_file, "{} rotates only a part of each head, which is not supported", gguf.source());
+}
+
+}  // namespace
+
+std::string GgufMetadata::whole_key(std::string_view key) const {
+  return fmt::format("{}.{}", architecture_, key);
+}
+
+int GgufMetadata::size(std::string_view key, int most) const {
+  return checked_size(integer(key), source(), whole_key(key), most);
+}
+
+int GgufMetadata::size_or(std::string_view key, std::int64_t otherwise, int most) const {
+  return checked_size(integer(key).value_or(otherwise), source(), whole_key(key), most);
+}
+
+int GgufMetadata::vocabulary_size() const {
+  const auto embedding = file_.tensor("token_embd.weight");
+  if (!embedding || embedding->shape.empty())
+    fail(ErrorKind::bad_file, "{} lacks tensor token_embd.weight; it holds no whole model", source());
+  return checked_size(embedding->shape[0], source(), "the vocabulary's size");
+}
+
+Description describe_decoder(const GgufMetadata& gguf) { return describe_decoder(gguf, read_rope(gguf)); }
+
+Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope) {
+  if (gguf.number("final_logit_softcapping").value_or(0) != 0)
+    fail(ErrorKind::bad_file, "{} caps its logits, which is not supported", gguf.source());
+  const double epsilon = gguf.number("attention.layer_norm_rms_epsilon").value_or(kGgufNormEpsilon);
+  ModelSpec spec{.vocabulary_size = gguf.vocabulary_size(),
+                 .hidden_size = gguf.size("embedding_length"),
+                 .stated_mlp_size = gguf.size("feed_forward_length"),
+                 .context = rope.context,
+                 .norm_epsilon = static_cast<float>(epsilon)};
+  Attention attention = read_heads(gguf);
+  attention.rope = make_rope(rope, gguf.source());
+  if (gguf.integer("attention.sliding_window").value_or(0) != 0)
+    attention.window = gguf.size("attention.sliding_window", kMaxContext);
+  spec.layers.assign(gguf.size("block_count", kMaxLayers),
+                     {.mixer = attention, .mlp = Mlp{spec.stated_mlp_size}});
+  return {std::move(spec), gguf_tensors()};
+}
+
+RopeSettings read_rope(const GgufMetadata& gguf) {
+  RopeSettings rope = read_partial_rope(gguf);
+  if (rope.rotated_size != read_heads(gguf).head_size) refuse_partial_rope(gguf);
+  return rope;
+}
+
+RopeSettings read_partial_rope(const GgufMetadata& gguf) {
+  RopeSettings rope;
+  const int head_size = read_heads(gguf).head_size;
+  rope.rotated_size = gguf.size_or("rope.dimension_count", head_size, head_size);
+  if (rope.rotated_size != head_size && rope.rotated_size % 2 != 0) refuse_partial_rope(gguf);
+  rope.theta = gguf.number("rope.freq_base").value_or(rope.theta);
+  rope.context = gguf.size("context_length", kMaxContext);
+  rope.original_context = gguf.number("rope.scaling.original_context_length").value_or(rope.context);
+
+  const double factor =
+      gguf.number("rope.scaling.factor").value_or(gguf.number("rope.scale_linear").value_or(0));
+  if (factor != 0) rope.factor = factor;
+  rope.kind = gguf.string("rope.scaling.type").value_or(factor == 0 ? "none" : "linear");
+  if (rope.kind == "none" || rope.kind == "longrope") rope.kind = "default";  // Its tensors mark LongRoPE.
+  rope.beta_fast = gguf.number("rope.scaling.yarn_beta_fast").value_or(rope.beta_fast);
+  rope.beta_slow = gguf.number("rope.scaling.yarn_beta_slow").value_or(rope.beta_slow);
+  rope.magnitude = gguf.number("rope.scaling.yarn_attn_factor");
+
+  TensorReader& tensors = gguf.tensors();
+  const int pairs = rope.rotated_size / 2;
+  if (tensors.contains("rope_freqs.weight"))
+    rope.llama3_divisors = tensors.vector("rope_freqs.weight", pairs);
+  if (tensors.contains("rope_factors_long.weight")) {
+    rope.kind = "longrope";
+    rope.magnitude = gguf.number("rope.scaling.attn_factor").value_or(1);
+    rope.long_divisors = tensors.vector("rope_factors_long.weight", pairs);
+    rope.short_divisors = tensors.vector("rope_factors_short.weight", pairs);
+  }
+  return rope;
+}
+
+}  // namespace octavo::model

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "formats/gguf.h"
+#include "model/load/description.h"
+#include "model/load/rope.h"
+#include "model/load/tensor_reader.h"
+
+// What the families share in reading a GGUF file.
+namespace octavo::model {
+
+// The keys of a file's architecture, without its name: "block_count" stands for "llama.block_count". Its
+// arguments must outlive it.
+class GgufMetadata {
+ public:
+  GgufMetadata(const formats::GgufFile& file, std::string_view architecture, TensorReader& tensors)
+      : file_(file), architecture_(architecture), tensors_(tensors) {}
+
+  const std::string& source() const { return tensors_.source(); }
+
+  std::optional<std::int64_t> integer(std::string_view key) const { return file_.integer(whole_key(key)); }
+  std::optional<double> number(std::string_view key) const { return file_.number(whole_key(key)); }
+  std::optional<bool> boolean(std::string_view key) const { return file_.boolean(whole_key(key)); }
+  std::optional<std::string_view> string(std::string_view key) const { return file_.string(whole_key(key)); }
+
+  // These refuse a value that is not from 1 to `most`.
+  int size(std::string_view key, int most = kMaxSize) const;
+  int size_or(std::string_view key, std::int64_t otherwise, int most = kMaxSize) const;
+
+  int vocabulary_size() const;
+
+  // GGUF stores some settings as tensors.
+  TensorReader& tensors() const { return tensors_; }
+
+ private:
+  std::string whole_key(std::string_view key) const;
+
+  const formats::GgufFile& file_;
+  std::string_view architecture_;
+  TensorReader& tensors_;
+};
+
+// Llama's architecture under llama.cpp's tensor names, with the sizes, the RoPE and the window that the file
+// gives. A family starts from this, and changes what differs.
+Description describe_decoder(const GgufMetadata& gguf);
+Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope);
+
+// Only the second accepts a RoPE that rotates a part of each attention head.
+RopeSettings read_rope(const GgufMetadata& gguf);
+RopeSettings read_partial_rope(const GgufMetadata& gguf);
+
+}  // namespace octavo::model

@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <limits>
+
+#include "base/fail.h"
+#include "model/family.h"
+#include "model/load/loaders.h"
+#include "model/load/weight_reader.h"
+
+namespace octavo::model {
+namespace {
+
+using formats::GgufFile;
+
+Sampling read_gguf_sampling(const GgufFile& file) {
+  Sampling sampling;
+  sampling.temperature = file.number("general.sampling.temp");
+  if (const auto top_k = file.integer("general.sampling.top_k")) {
+    sampling.top_k = static_cast<int>(std::clamp<std::int64_t>(*top_k, 0, std::numeric_limits<int>::max()));
+  }
+  sampling.top_p = file.number("general.sampling.top_p");
+  sampling.min_p = file.number("general.sampling.min_p");
+  sampling.repetition_penalty = file.number("general.sampling.penalty_repeat");
+  return sampling;
+}
+
+std::string gguf_prefix(WeightId id) { return id.layer == kNoLayer ? "" : fmt::format("blk.{}.", id.layer); }
+
+}  // namespace
+
+Model load_gguf(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const GgufFile>(path);
+  const std::string source = path.string();
+  const Family family =
+      family_of_gguf_architecture(file->string("general.architecture").value_or(""), source);
+  TensorReader tensors([&](std::string_view name) { return file->tensor(name); }, source);
+  const GgufMetadata gguf(*file, family.gguf_architecture, tensors);
+  Description description = family.from_gguf(gguf);
+  if (gguf.integer("expert_count").value_or(0) > 0 && description.spec.first_experts() == nullptr) {
+    fail(ErrorKind::bad_file,
+         "{} is a mixture of experts, which is not supported in the {} family; use a dense model", source,
+         family.name);
+  }
+
+  Model model{std::move(description.spec)};
+  model.spec.family = family.name;
+  model.defaults.sampling = read_gguf_sampling(*file);
+  model.pooling = gguf_pooling(gguf.integer("pooling_type").value_or(0));
+  model.files = file->parts();
+  model.storage = file;
+  model.evict = [file](std::span<const std::byte> range) { file->evict(range); };
+  WeightReader(tensors, description.tensors, gguf_prefix, model).read_all();
+  tensors.refuse_unread(file->tensor_names());
+  return model;
+}
+
+}  // namespace octavo::model

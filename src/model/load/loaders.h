@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "model/model.h"
+
+namespace octavo::model {
+
+// Opens a Hugging Face folder: config.json, generation_config.json and safetensors.
+Model load_folder(const std::filesystem::path& folder);
+
+Model load_gguf(const std::filesystem::path& path);
+
+}  // namespace octavo::model

@@ -1,0 +1,37 @@
+#include "model/spec.h"
+
+#include <cmath>
+
+namespace octavo::model {
+
+CosSin Rope::rotation(int position, std::size_t pair) const {
+  if (pair >= frequencies.size()) return {1, 0};
+  // The angle is rounded to a float first, as it was in training.
+  const double angle = static_cast<float>(position) * frequencies[pair];
+  return {static_cast<float>(std::cos(angle)) * magnitude, static_cast<float>(std::sin(angle)) * magnitude};
+}
+
+const Attention& ModelSpec::main_attention() const {
+  for (const LayerSpec& layer : layers) {
+    if (layer.attention().window == 0 && !layer.attention().rope.frequencies.empty())
+      return layer.attention();
+  }
+  return attention(0);
+}
+
+const Experts* ModelSpec::first_experts() const {
+  for (const LayerSpec& layer : layers) {
+    if (const auto* experts = std::get_if<Experts>(&layer.mlp)) return experts;
+  }
+  return nullptr;
+}
+
+void ModelSpec::choose_rope_for(int context_tokens) {
+  for (LayerSpec& layer : layers) {
+    Rope& rope = layer.attention().rope;
+    if (rope.short_frequencies.empty() || context_tokens > rope.short_context) continue;
+    rope = {.kind = "longrope, short", .frequencies = rope.short_frequencies, .magnitude = rope.magnitude};
+  }
+}
+
+}  // namespace octavo::model
