@@ -27,7 +27,8 @@ class Serialiser {
   OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
                       embedding_scale, layers, eagle3)
   OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp)
-  OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope)
+  OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale)
+  OCTAVO_WRITE_FIELDS(QueryScale, beta, period)
   OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context)
   OCTAVO_WRITE_FIELDS(Mlp, size, activation)
   OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert)

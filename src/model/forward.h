@@ -30,6 +30,7 @@
 //   project_and_add(residual, x, weight)
 //   project_qkv(x, layer)
 //   norm_qk(qkv, q_weight, k_weight) an RMS norm over each query head and key head
+//   scale_queries(qkv, layer)        multiplies each row's queries by the layer's scale at its position
 //   rotate_and_store(qkv, layer)     applies RoPE, and gives the new keys and values to the KV cache
 //   attend(qkv, layer)
 //   merge_heads(attended, layer)     puts the attention heads side by side; only a projection reads that
@@ -103,6 +104,7 @@ typename Ops::MixerInput before_mixer(Ops& ops, const ModelSpec& spec, int layer
   const auto for_attention = [&](const Attention& attention) {
     auto qkv = ops.project_qkv(x, layer);
     if (attention.qk_norm) qkv = ops.norm_qk(qkv, {layer, Role::q_norm}, {layer, Role::k_norm});
+    if (attention.query_scale) qkv = ops.scale_queries(qkv, layer);
     return ops.rotate_and_store(qkv, layer);
   };
   return std::visit(for_attention, spec.layers[layer].mixer);

@@ -11,6 +11,11 @@ CosSin Rope::rotation(int position, std::size_t pair) const {
   return {static_cast<float>(std::cos(angle)) * magnitude, static_cast<float>(std::sin(angle)) * magnitude};
 }
 
+float QueryScale::at(int position) const {
+  const int periods = position / period;
+  return static_cast<float>(1 + beta * std::log(1.0 + periods));
+}
+
 const Attention& ModelSpec::main_attention() const {
   for (const LayerSpec& layer : layers) {
     if (layer.attention().window == 0 && !layer.attention().rope.frequencies.empty())

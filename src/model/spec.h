@@ -29,6 +29,16 @@ struct Rope {
   int short_context = 0;
 };
 
+// Multiplies the queries at a position by 1 + beta * ln(1 + floor(position / period)). This keeps attention
+// sharp in a long context.
+struct QueryScale {
+  bool operator==(const QueryScale&) const = default;
+  float at(int position) const;
+
+  float beta = 0;
+  int period = 1;
+};
+
 struct Attention {
   int group() const { return heads / kv_heads; }  // The query heads that share a KV head.
   int query_size() const { return heads * head_size; }
@@ -41,6 +51,7 @@ struct Attention {
   int first_slot = 0;    // Later rows do not see the slots before this one.
   bool qk_norm = false;  // Each query head and key head is normalised before RoPE.
   Rope rope;
+  std::optional<QueryScale> query_scale;
 };
 
 enum class Activation { silu, gelu };  // GELU is in its tanh form.

@@ -39,6 +39,9 @@ TEST(Fingerprint, EveryFieldOfASpecChangesItsSerialisedForm) {
               spec.norm_epsilon, spec.embedding_scale, spec.layers[1].norms);
   change_each(attention.heads, attention.kv_heads, attention.head_size, attention.window,
               attention.first_slot, attention.qk_norm);
+  QueryScale& scale = attention.query_scale.emplace();
+  expect_new();
+  change_each(scale.beta, scale.period);
   Rope& rope = attention.rope;
   change_each(rope.kind, rope.frequencies, rope.magnitude, rope.short_frequencies, rope.short_context);
   change_each(mlp.size, mlp.activation);

@@ -74,6 +74,40 @@ void expect_resumable_passes(const MakeCache& make_cache, int layers) {
   EXPECT_GT(calls, layers);
 }
 
+// Only the last layer has the scale, so a row's logits must be those of a model whose last Q norm is
+// multiplied by that row's scale. The rows are a tree with two equal branches, so a position is not a slot.
+// `make_cache` takes a model, and must compute in float32.
+template <class MakeCache>
+void expect_queries_scaled_by_position(const MakeCache& make_cache) {
+  constexpr int kLength = 20;
+  const model::Model unscaled = random_model();
+  const int vocabulary = unscaled.spec.vocabulary_size;
+  model::Model scaled = unscaled;
+  scaled.spec.layers[1].attention().query_scale = {.beta = 0.5F, .period = 8};
+  std::mt19937 random(1);
+  const std::vector<Token> tokens = random_tokens(random, kLength, vocabulary);
+  std::vector<backend::Row> rows(2 * tokens.size());
+  for (int i = 0; i < 2 * kLength; ++i) {
+    rows[i] = {.token = tokens[i % kLength],
+               .position = i % kLength,
+               .parent = i == kLength ? -1 : i - 1,
+               .wants_logits = i >= kLength};
+  }
+  PlainCache cache = make_cache(scaled);
+  std::vector<float> logits(tokens.size() * vocabulary);
+  const backend::Segment segment{backend::Stage::prefill, cache.pages(), 0, rows};
+  cache.backend().forward({{&segment, 1}, logits});
+
+  for (const auto& [position, scale] :
+       {std::pair(7, 1.0F), std::pair(8, 1.346574F), std::pair(19, 1.549306F)}) {
+    model::Model folded = unscaled;
+    for (float& weight : folded.norms.at({1, model::Role::q_norm})) weight *= scale;
+    const std::vector<float> expected = make_cache(folded).last_logits(std::span(tokens).first(position + 1));
+    for (int i = 0; i < vocabulary; ++i)
+      ASSERT_NEAR(logits[position * vocabulary + i], expected[i], 1e-4) << "position " << position;
+  }
+}
+
 // ThreadSanitizer turns a data race here into a failure.
 inline void expect_reports_during_passes(PlainCache& cache) {
   std::mt19937 random(1);

@@ -204,6 +204,11 @@ Operations::MixerInput Operations::norm_qk(MixerInput qkv, WeightId q_weight, We
   return qkv;
 }
 
+Operations::MixerInput Operations::scale_queries(MixerInput qkv, int layer) const {
+  qkv.query_scale = spec_.attention(layer).query_scale;
+  return qkv;
+}
+
 Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int layer) {
   attention_.rotate_and_store(layer, qkv);
   return qkv;

@@ -51,6 +51,7 @@ class Operations {
 
   MixerInput project_qkv(const Rows& x, int layer);
   MixerInput norm_qk(MixerInput qkv, model::WeightId q_weight, model::WeightId k_weight) const;
+  MixerInput scale_queries(MixerInput qkv, int layer) const;
   MixerInput rotate_and_store(const MixerInput& qkv, int layer);
   MixerOutput attend(const MixerInput& qkv, int layer);
   const Activations& merge_heads(MixerOutput attended, int layer);

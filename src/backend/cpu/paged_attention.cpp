@@ -93,7 +93,8 @@ void PagedAttention::rotate_queries(int layer, const QkvOptions& options, int ro
   const Attention& attention = spec_.attention(layer);
   const int size = attention.head_size;
   const int group = attention.group();
-  const float factor = score_scales_[layer];
+  float factor = score_scales_[layer];
+  if (options.query_scale) factor *= options.query_scale->at(plan_->rows[row].row->position);
   for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
     float* query = projections_[row] + head * size;
     rotate_head(layer, row, query, options.q_norm, factor);

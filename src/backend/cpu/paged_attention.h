@@ -13,6 +13,7 @@ struct QkvOptions {
   bool has_queries = true;
   const float* q_norm = nullptr;
   const float* k_norm = nullptr;
+  std::optional<model::QueryScale> query_scale;
 };
 
 // The part of a layer between its Q, K and V projections and its output projection.

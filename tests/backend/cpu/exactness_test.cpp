@@ -212,6 +212,12 @@ TEST(Exactness, LayersOfDifferentShapesSurviveChunksExportCopiesAndTrees) {
   }
 }
 
+TEST(CpuBackend, EachRowsQueriesAreScaledByItsOwnPosition) {
+  testing::expect_queries_scaled_by_position([](const model::Model& model) {
+    return PlainCache(model, {.weights = WeightMode::native, .kv = KvType::f32});
+  });
+}
+
 TEST(CpuBackend, APassMayPauseChangeThreadsOrBeAbandoned) {
   const model::Model model = testing::random_model(20);
   const Settings settings{.prefill_threads = 2, .pool = std::make_shared<base::ThreadPool>(2)};

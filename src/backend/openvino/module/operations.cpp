@@ -94,6 +94,11 @@ Operations::MixerInput Operations::norm_qk(const MixerInput& qkv, WeightId q_wei
   return {norm(qkv.q, q_weight), norm(qkv.k, k_weight), qkv.v};
 }
 
+Operations::MixerInput Operations::scale_queries(const MixerInput& qkv, int layer) {
+  const int table = spec_.first_layer_with_same(&model::Attention::query_scale, layer);
+  return {qkv.q * input({Port::query_scales, table}, {1, rows_, 1, 1}), qkv.k, qkv.v};
+}
+
 // The keys and values are outputs of the graph, which the host writes to the KV cache.
 Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int layer) {
   const int table = spec_.first_layer_with_same(&model::Attention::rope, layer);

@@ -55,6 +55,7 @@ class Operations {
 
   MixerInput project_qkv(const Rows& x, int layer);
   MixerInput norm_qk(const MixerInput& qkv, model::WeightId q_weight, model::WeightId k_weight) const;
+  MixerInput scale_queries(const MixerInput& qkv, int layer);
   MixerInput rotate_and_store(const MixerInput& qkv, int layer);
   MixerOutput attend(const MixerInput& qkv, int layer);
   Rows merge_heads(const MixerOutput& attended, int layer) const;

@@ -17,6 +17,9 @@ SliceRunner::SliceRunner(const Shared& shared, Program& program, const KvPool& p
   if (spec_.eagle3) write_eagle3_inputs(*spec_.eagle3);
   for (int layer = 0; layer < spec_.layer_count(); ++layer) {
     if (spec_.first_layer_with_same(&model::Attention::rope, layer) == layer) write_rotations(layer);
+    const std::optional<model::QueryScale>& scale = spec_.attention(layer).query_scale;
+    if (scale && spec_.first_layer_with_same(&model::Attention::query_scale, layer) == layer)
+      write_query_scales(layer, *scale);
     if (mask_layer(spec_, layer) == layer)
       slice_.write_mask(spec_.attention(layer), tier.places, tier.rows, program.data({Port::mask, layer}));
   }
@@ -67,6 +70,11 @@ void SliceRunner::write_rotations(int layer) {
       sines[pair] = sines[half + pair] = rotation.sine;
     }
   }
+}
+
+void SliceRunner::write_query_scales(int layer, const model::QueryScale& scale) {
+  float* scales = program_.data({Port::query_scales, layer});
+  for (int column = 0; column < program_.rows(); ++column) scales[column] = scale.at(position(column));
 }
 
 bool SliceRunner::wants_output() const {

@@ -31,6 +31,7 @@ class SliceRunner {
   void write_embeddings(Token pad_token);
   void write_eagle3_inputs(const model::Eagle3& eagle3);
   void write_rotations(int layer);
+  void write_query_scales(int layer, const model::QueryScale& scale);
   bool wants_output() const;
   void store_new_rows();
   void hand_out(int column);

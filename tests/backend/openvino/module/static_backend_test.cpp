@@ -14,6 +14,13 @@ testing::PlainCache cache_on(const model::Model& model, const Settings& settings
   return {model.spec, std::move(made)};
 }
 
+TEST(StaticBackend, EachRowsQueriesAreScaledByItsOwnPosition) {
+  const StageSettings stage{.rows = 32, .kv = KvType::f32};
+  const Settings settings{.prefill = stage, .generate = stage, .weights = WeightMode::f32};
+  testing::expect_queries_scaled_by_position(
+      [&](const model::Model& model) { return cache_on(model, settings); });
+}
+
 // The batch takes two slices, and the stages have a pool each.
 TEST(StaticBackend, APassMayPauseChangeThreadsOrBeAbandoned) {
   const model::Model model = testing::random_model(20);
