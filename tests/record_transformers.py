@@ -13,7 +13,7 @@ POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
 LONG_PROMPT = np.random.RandomState(1).randint(0, len(tiny_models.PIECES), 600).tolist()
 LONG_POSITIONS = [599, 540, 333, 100, 5]
-OPTIONS = {"phi4-mini-short": {"context": "128"}}  # which chooses LongRoPE's short factors
+OPTIONS = {"phi4-mini-short": {"context": "128"}}  # This chooses LongRoPE's short factors.
 EMBEDDED = [40, 7, 200, 93, 15]
 STORY = (
     "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "
@@ -31,7 +31,7 @@ def prompt_for(name, folder):
 
 
 def sample(logits):
-    """Twelve spread over the vocabulary, and the largest."""
+    """Twelve logits of each row, spread over the vocabulary, and the largest."""
     logits = np.asarray(logits)
     return np.column_stack([logits[:, :: logits.shape[1] // 12 + 1], logits.max(axis=1)])
 
@@ -52,7 +52,7 @@ def run(folder, prompt):
 
 
 def last_states(folder):
-    """Those of EMBEDDED, after the final norm."""
+    """The hidden states of the tokens in EMBEDDED, after the final norm."""
     import torch
     from transformers import AutoModel
 

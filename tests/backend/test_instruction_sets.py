@@ -1,4 +1,4 @@
-"""The kernels of processors that this machine is not. It must be an x86-64 with AVX2."""
+"""Emulates the instruction sets that this machine may lack. It must be an x86-64 with AVX2."""
 
 import json
 import subprocess

@@ -140,7 +140,7 @@ def test_a_stages_config_replaces_its_defaults_then_the_top_level_applies_then_p
     assert read_back({name: {GROUP: 16}}) == ("16", usual[1])
     assert read_back({name: {GROUP: 16}, GROUP: 8}) == ("8", "8")
     assert read_back({name: {GROUP: 16}, GROUP: 8, f"++{name}": {GROUP: 128}}) == ("128", "8")
-    added = {f"++{name}": {GROUP: 16}, "kv": "f32"}  # with that cache, the default is the same with AMX
+    added = {f"++{name}": {GROUP: 16}, "kv": "f32"}  # With f32 KV, AMX does not change the default.
     assert configured(added).json[stage]["properties"]["INFERENCE_PRECISION_HINT"] == "f32"
     merged = {f"++{name}": {"PERF_COUNT": True}}
     assert (read_back(merged), read_back(merged, "PERF_COUNT")) == (usual, ("YES", "NO"))
@@ -173,7 +173,7 @@ def test_the_lengths_and_hints_of_npuw_take_effect(configured, prefix):
     assert run(PREFILL_CHUNK_SIZE=24).json["prefill"]["rows"] == 24
     assert run(PREFILL_HINT="STATIC", MAX_PROMPT_LEN=80).json["prefill"]["rows"] == 80
     assert run(PREFILL_HINT="DYNAMIC", MAX_PROMPT_LEN=80).json["prefill"]["rows"] == 128
-    assert run(GENERATE_HINT="BEST_PERF").json["generate"]["graphs"] == 2  # all the layers, and the head
+    assert run(GENERATE_HINT="BEST_PERF").json["generate"]["graphs"] == 2  # The layers, and the LM head.
     assert run(GENERATE_HINT="FAST_COMPILE").json["generate"]["graphs"] > 2
     assert run(PAD_TOKEN_ID=5).json["backend"]["pad_token_id"] == 5
 
@@ -189,7 +189,7 @@ def test_graphs_are_cached_on_disk_and_a_damaged_one_is_compiled_again(configure
     assert first["prefill"]["graphs_from_disk"] == 0
     answer = configured(config, *command).out
     blobs = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
-    assert len(blobs) > at_start  # the tiers that it needed
+    assert len(blobs) > at_start  # It has compiled more tiers.
     assert configured(config, *command).out == answer
     assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == blobs
     assert configured(config).json["prefill"]["graphs_from_disk"] == first["prefill"]["graphs"]

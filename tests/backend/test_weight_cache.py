@@ -1,5 +1,6 @@
 """Packed weights on disk: used when they are right, and only then."""
 
+import hashlib
 import os
 import resource
 import shutil
@@ -15,7 +16,7 @@ def cache(tmp_path):
 
 @pytest.fixture
 def start(octavo, cache):
-    """Whether a start found its weights packed. The next one must then answer as one with no cache does."""
+    """Returns whether a start found packed weights, and checks that the cache changes no answer."""
 
     def run(model, *flags):
         cached = ["-m", model, "--json", "--weight-cache", cache, *flags]
@@ -34,6 +35,17 @@ def test_each_precision_is_packed_once(start, cache, tiny):
     modes = ["q8", "q4", "native"]
     assert [start(tiny, "--weights", mode) for mode in modes * 2] == [False] * 3 + [True] * 3
     assert [path.stat().st_mode & 0o777 for path in cache.iterdir()] == [0o600] * 3
+
+
+# If this fails, files that users already have would be misread: raise kWeightFileVersion.
+@pytest.mark.parametrize(
+    ("name", "digest"), [("qwen3-moe-mixed", "c317218ab7148bcd"), ("phi4-mini", "7ffbee95138f0769")]
+)
+def test_the_weights_are_laid_out_as_in_version_1(octavo, cache, tmp_path, name, digest):
+    model = tiny_models.write_folder(name, tmp_path / name)
+    info = octavo("info", "-m", model, "--json", "--weights", "native", "--weight-cache", cache).json
+    [file] = cache.iterdir()
+    assert hashlib.sha256(file.read_bytes()[: info["backend"]["weight_bytes"]]).hexdigest()[:16] == digest
 
 
 def test_a_changed_model_is_packed_again_even_with_its_old_size_and_time(start, cache, tiny):

@@ -53,7 +53,7 @@ def reference(q, k, v, block, stride, threshold, published):
 
 
 def tensors(tokens, block):
-    """Each block has a direction of its own, so that their masses differ widely."""
+    """Each block has its own direction, so that the blocks' attention masses differ widely."""
     random = np.random.RandomState(block)
 
     def one(heads):
