@@ -50,6 +50,17 @@ MOE = {
     "moe_intermediate_size": 40,
 }
 
+# The published models scale their queries from position 16,384 on.
+MINISTRAL_ROPE = {
+    "rope_type": "yarn",
+    "rope_theta": 2000.0,
+    "factor": 16.0,
+    "original_max_position_embeddings": 16,
+    "mscale": 1.0,
+    "mscale_all_dim": 1.0,
+    "llama_4_scaling_beta": 0.3,
+}
+
 
 def long_rope(pairs):
     return {
@@ -135,6 +146,7 @@ MODELS = {
     "smollm3-listed": {"model_type": "smollm3", "no_rope_layers": [0, 1], "pad_token_id": 0},
     "qwen3-moe": {**MOE, "norm_topk_prob": True},
     "qwen3-moe-mixed": {**MOE, "num_hidden_layers": 4, "decoder_sparse_step": 2, "mlp_only_layers": [3]},
+    "ministral3": {"model_type": "ministral3", "head_dim": 32, "rope_parameters": MINISTRAL_ROPE},
 }
 
 
@@ -231,14 +243,18 @@ def edit_json(path, **changes):
 
 
 def add_gguf_rope(writer, config):
-    scaling = config.get("rope_scaling", {})
-    kind, theta = scaling.get("type") or scaling.get("rope_type"), config.get("rope_theta", 10000.0)
+    scaling = config.get("rope_scaling") or config.get("rope_parameters", {})
+    kind = scaling.get("type") or scaling.get("rope_type")
+    theta = scaling.get("rope_theta", config.get("rope_theta", 10000.0))
     writer.add_rope_freq_base(theta)
     if kind in ("linear", "yarn"):
         writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
         writer.add_rope_scaling_factor(scaling["factor"])
     if kind == "yarn":
         writer.add_rope_scaling_orig_ctx_len(scaling["original_max_position_embeddings"])
+    if "llama_4_scaling_beta" in scaling:
+        writer.add_rope_scaling_yarn_log_mul(scaling["mscale_all_dim"])
+        writer.add_attn_temperature_scale(scaling["llama_4_scaling_beta"])
     writer.add_rope_dimension_count(int(head_size(config) * config.get("partial_rotary_factor", 1)))
     if kind == "longrope":
         original = config["original_max_position_embeddings"]
@@ -286,10 +302,19 @@ def encode(values, kind):
     return blocks.reshape(len(values), -1)
 
 
+# The architectures whose names differ from their model_type.
+GGUF_ARCHITECTURES = {
+    "mistral": "llama",
+    "gemma3_text": "gemma3",
+    "qwen3_moe": "qwen3moe",
+    "ministral3": "mistral3",
+}
+
+
 def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, split=0, **changes):
     """Returns the weights as the file holds them, under their Hugging Face names."""
     config = {**COMMON, **MODELS[name], **changes}
-    family = config["model_type"].replace("mistral", "llama").removesuffix("_text").replace("_", "")
+    family = GGUF_ARCHITECTURES.get(config["model_type"], config["model_type"])
     writer = gguf.GGUFWriter(path, architecture or family, split_max_tensors=split)
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -328,7 +353,7 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, split=
         one = np.float32(family == "gemma3" and "norm" in key)
         data = encode(values + one, stored)
         held[key] = gguf.dequantize(data, stored) - one
-        if family in ("llama", "smollm3") and ("q_proj" in key or "k_proj" in key):
+        if family in ("llama", "smollm3", "mistral3") and ("q_proj" in key or "k_proj" in key):
             data = data[
                 np.arange(len(data)).reshape(-1, 2, head_size(config) // 2).transpose(0, 2, 1).ravel()
             ]
