@@ -70,7 +70,7 @@ def long_rope(pairs):
     }
 
 
-# Beside config.json's keys: the type of the weights, and whether they are sharded.
+# The keys are config.json's, except for `stored`, the weights' type, and `sharded`.
 MODELS = {
     "llama": {"rope_theta": 5000.0},
     "llama-tied-bf16": {"tie_word_embeddings": True, "stored": ml_dtypes.bfloat16},
@@ -155,7 +155,7 @@ def head_size(config):
 
 
 def make_weights(name, config):
-    random = np.random.RandomState(zlib.crc32(name.encode()))  # whose stream NumPy keeps stable
+    random = np.random.RandomState(zlib.crc32(name.encode()))  # NumPy keeps this stream stable.
     hidden, mlp, head = config["hidden_size"], config["intermediate_size"], head_size(config)
     q, kv = config["num_attention_heads"] * head, config["num_key_value_heads"] * head
     weights = {}
@@ -271,7 +271,7 @@ def add_gguf_rope(writer, config):
         writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
 
 
-# The gguf package reads these but cannot write them. Any bits will do, with sane scales at these bytes.
+# The gguf package cannot write these types. Random bytes serve, with ordinary scales at these offsets.
 SCALE_PLACES = {
     "Q2_K": [80, 82],
     "Q3_K": [108],
