@@ -14,7 +14,7 @@ from release.recording import HERE, digest, without_new_keys
 # It spans several pages and sliding windows, and ends inside a page.
 PROMPT = [3 + (37 * n * n + 11 * n) % 258 for n in range(75)]
 LONG_PROMPT = [3 + (29 * n * n + 7 * n) % 258 for n in range(230)]
-# Each type of weights meets each type of KV on some model, and every model runs with all of both.
+# Every model runs with each type of weights and each type of KV. How they are paired varies with the model.
 WEIGHTS, KV = ["q8", "q4", "native"], ["f16", "q8", "f32"]
 SMALL = {"threads": 1, "cache_memory": "8M", "draft": "none"}
 
@@ -54,6 +54,11 @@ def test_sparse_prefill(model, pin, name, selection):
         answer = engine.generate(LONG_PROMPT, max_tokens=4, temperature=0, cache_salt="its own")
         assert answer.density < 1
         pin(f"kv {kv}", [answer.density, digest(answer.logprobs), bits_of(engine, LONG_PROMPT)])
+
+
+@pytest.mark.parametrize("pooling", ["last", "mean", "weighted_mean", "max", "first"])
+def test_embeddings(model, pin, pooling):
+    pin("bits", digest(octavo.Engine(model("qwen3"), pooling=pooling, **SMALL).embed([PROMPT, PROMPT[:3]])))
 
 
 @pytest.mark.parametrize("name", models.HEADS)
