@@ -30,11 +30,12 @@ if(OCTAVO_PYTHON)
   add_subdirectory(python)
 endif()
 if(NOT SKBUILD)
+  include(cmake/shared_library.cmake)
   include(cmake/install.cmake)
 endif()
 if(OCTAVO_TESTS)
   enable_testing()
-  set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}) # for the OpenVINO backend's library
+  set(CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}) # There the programs find liboctavo_openvino.so.
   add_subdirectory(tests)
   add_subdirectory(examples)
   add_subdirectory(bench)

@@ -1,4 +1,5 @@
-# Installs the program, the public headers and the layers' libraries, for find_package(octavo).
+# Installs the program, the public headers, the shared library and the layers' static libraries,
+# for find_package(octavo).
 include(CMakePackageConfigHelpers)
 
 get_property(layers GLOBAL PROPERTY OCTAVO_LAYERS)
@@ -9,9 +10,11 @@ if(OCTAVO_OPENVINO)
   install(TARGETS octavo_openvino_module LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 install(TARGETS octavo octavo_kernels ${layers} EXPORT octavo-targets)
+install(TARGETS octavo_shared EXPORT octavo-shared-targets)
 install(FILES ${xgrammar_folder}/lib/libxgrammar.a DESTINATION ${package_folder})
 install(DIRECTORY include/octavo TYPE INCLUDE)
 install(EXPORT octavo-targets NAMESPACE octavo:: DESTINATION ${package_folder})
+install(EXPORT octavo-shared-targets NAMESPACE octavo:: DESTINATION ${package_folder})
 write_basic_package_version_file(octavo-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/octavo-config.cmake cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/octavo-config-version.cmake
   DESTINATION ${package_folder})

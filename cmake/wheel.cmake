@@ -1,6 +1,11 @@
-# When pip builds, no Makefile has run. Missing system packages are installed only for root, and otherwise named.
-execute_process(COMMAND ${CMAKE_COMMAND} -E env OCTAVO_NO_SUDO=1 ${PROJECT_SOURCE_DIR}/scripts/install-packages.sh build
-  COMMAND_ERROR_IS_FATAL ANY)
+# Settings for a build by pip, before which no Makefile has run.
+
+# pip must not change the system, so missing packages are only named.
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/install-packages.sh --check required
+  RESULT_VARIABLE status ERROR_VARIABLE advice ECHO_ERROR_VARIABLE)
+if(NOT status EQUAL 0)
+  message(FATAL_ERROR "${advice}")
+endif()
 if(NOT "$ENV{OPENVINO}" STREQUAL no)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-openvino.sh
     OUTPUT_VARIABLE OCTAVO_OPENVINO OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -1,18 +1,26 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that the named groups need and that are missing. Elsewhere it lists them.
+# install-packages.sh [--check] GROUP... installs the missing Debian packages of those groups.
+# With --check it installs nothing: it names the missing packages and fails. On other systems it lists them all.
 set -euo pipefail
 
 packages_of() {
   case $1 in
-    build) echo g++ cmake ninja-build pkg-config ccache ca-certificates libfmt-dev nlohmann-json3-dev \
+    required) echo g++ cmake ninja-build pkg-config patch ca-certificates libfmt-dev nlohmann-json3-dev \
       libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
       libzip-dev rapidjson-dev libboost-dev python3-venv ;;
-    test) echo python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
+    build) packages_of required && echo ccache ;;
+    test) echo mold python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
     full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;
   esac
 }
+
+may_install=yes
+if [ "${1:-}" = --check ]; then
+  may_install=no
+  shift
+fi
 
 wanted=$(for group in "$@"; do packages_of "$group"; done | xargs)
 if ! command -v apt-get > /dev/null || ! command -v dpkg-query > /dev/null; then
@@ -30,11 +38,12 @@ done
 
 as_root=()
 if [ "$(id -u)" != 0 ]; then
-  if [ -n "${OCTAVO_NO_SUDO:-}" ] || ! command -v sudo > /dev/null; then
-    echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
-    exit 1
-  fi
   as_root=(sudo)
+  command -v sudo > /dev/null || may_install=no
+fi
+if [ $may_install = no ]; then
+  echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+  exit 1
 fi
 echo "Installing: ${missing[*]}" >&2
 "${as_root[@]}" apt-get update -qq >&2 || echo "Some package lists could not be updated; going on." >&2
