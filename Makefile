@@ -2,26 +2,36 @@
 
 MODEL = HuggingFaceTB/SmolLM2-360M-Instruct
 PROMPT = Why is the sky blue? Answer in three sentences.
-# They reach the shell as variables, never as code.
+# MODEL and PROMPT reach the shell as environment variables, so it never runs their text as code.
 override MODEL := $(value MODEL)
 override PROMPT := $(value PROMPT)
 export MODEL PROMPT
 
-# yes gets OpenVINO Runtime, no leaves that backend out, and a folder names another OpenVINOConfig.cmake.
+# `yes` downloads OpenVINO Runtime, `no` leaves that backend out, and a folder names another OpenVINOConfig.cmake.
 OPENVINO = yes
 DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
-THREADED_SERVER_TESTS = dropped_at or full_queue or forms_of_http or several_samples or second_signal
+TEST_PYTHON = $$(scripts/python.sh test -c 'import sys; print(sys.executable)')
 SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
 
-.PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all
+# Selections of tests. A run fails if one of a selection's names matches no test, or if it has too few tests.
+BAD_INPUT_TESTS = --at-least=60 -k "random_damage or the_language or real_templates or special_names or \
+  test_guards or test_agents and not real_model"
+THREADED_SERVER_TESTS = --at-least=5 \
+  -k "dropped_at or full_queue or forms_of_http or several_samples or second_signal"
+THREADED_ENGINE_TESTS = --at-least=17 --gtest_filter='Concurrency.*:*Threads*'
+DEVICE_TESTS = --at-least=73 --gtest_filter='-*Allocat*:*Killed*:Sparse.*:Window.*'
+# An NPU may sample other tokens than a CPU, so it runs only the tests that compare logits.
+NPU_TESTS = --at-least=19 --gtest_filter='OpenVino.*:Sequence.*'
+
+.PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all build-no-unity
 .NOTPARALLEL:
 
 build:
 	@scripts/install-packages.sh build
 	@$(CONFIGURE) -B build > /dev/null
-	@cmake --build build --target octavo_cli >&2
+	@cmake --build build --target octavo_cli octavo_shared >&2
 
 run: build
 	@build/octavo run --model "$$MODEL" -- "$$PROMPT"
@@ -31,29 +41,32 @@ wheel:
 
 build-all:
 	@scripts/install-packages.sh build test
-	$(CONFIGURE) -B build -DOCTAVO_TESTS=ON $(CMAKE_FLAGS) \
-	  -DOCTAVO_PYTHON="$$(scripts/python.sh test -c 'import sys; print(sys.executable)')"
+	$(CONFIGURE) -B build -DOCTAVO_TESTS=ON -DOCTAVO_PYTHON="$(TEST_PYTHON)" $(CMAKE_FLAGS)
 	cmake --build build
+
+# A unity build hides a missing #include, and a definition that other files cannot link to.
+build-no-unity:
+	@scripts/install-packages.sh build test
+	$(CONFIGURE) -B build-no-unity -DOCTAVO_TESTS=ON -DOCTAVO_PYTHON="$(TEST_PYTHON)" \
+	  -DCMAKE_UNITY_BUILD=OFF -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0
+	cmake --build build-no-unity
 
 test: build-all
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	scripts/python.sh test -m pytest -q -m "not full"
 
-test-full: test lint sanitize test-device fuzz
+test-full: test lint sanitize test-device fuzz build-no-unity
 	@scripts/install-packages.sh full
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
 	cmake --build build-address --target damage_probe api_probe octavo_cli
-	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" \
-	  -k "random_damage or the_language or real_templates or special_names or test_guards or test_agents and not real_model"
+	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)
 	cmake --build build-thread --target octavo_cli
 	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \
-	  -k "$(THREADED_SERVER_TESTS)"
+	  $(THREADED_SERVER_TESTS)
 
-# On an NPU the engine's sampled tokens may differ from the CPU's, so only the tests of logits run there.
 test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
 test-device: build-all
-	build/tests/test_engine --gtest_brief=1 \
-	  --gtest_filter='$(if $(filter NPU,$(DEVICE)),OpenVino.*:Sequence.*,*)-*Allocat*:*Killed*:Sparse.*:Window.*'
+	build/tests/test_engine --gtest_brief=1 $(if $(filter NPU,$(DEVICE)),$(NPU_TESTS),$(DEVICE_TESTS))
 	scripts/python.sh test -m pytest -q -m device
 
 fuzz:
@@ -74,13 +87,12 @@ lint: build-all
 sanitize:
 	@scripts/install-packages.sh build test
 	$(CONFIGURE) -B build-address -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=address,undefined
-	cmake --build build-address --target test_base test_cache test_cpu test_openvino test_graphs \
-	  test_reply test_sampling test_draft test_engine
+	cmake --build build-address --target test_programs
 	ctest --test-dir build-address --output-on-failure --no-tests=error --parallel 2
 	$(CONFIGURE) -B build-thread -DOCTAVO_TESTS=ON -DOCTAVO_SANITIZE=thread -DOCTAVO_OPENVINO=
 	cmake --build build-thread --target test_base test_engine
 	scripts/run-under-tsan.sh build-thread/tests/test_base --gtest_brief=1
-	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_brief=1 --gtest_filter='Concurrency.*:*Threads*'
+	scripts/run-under-tsan.sh build-thread/tests/test_engine --gtest_brief=1 $(THREADED_ENGINE_TESTS)
 
 format:
 	@scripts/install-packages.sh test lint
@@ -92,4 +104,4 @@ bench: build-all
 	scripts/python.sh full bench/$(or $(BENCH),compare).py $(ARGS)
 
 clean:
-	rm -rf build build-address build-thread build-fuzz build-wheel dist
+	rm -rf build build-address build-thread build-fuzz build-no-unity build-wheel dist

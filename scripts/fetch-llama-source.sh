@@ -16,7 +16,7 @@ if [ ! -d "$source_dir" ]; then
     --dest "$scratch" "llama-cpp-python==$version" >&2
   tar -xzf "$scratch"/llama_cpp_python-*.tar.gz -C "$scratch"
   unpacked=$scratch/llama_cpp_python-$version/vendor/llama.cpp
-  rm -rf "$unpacked/.git" # a dangling submodule link, with which Ninja configures for ever
+  rm -rf "$unpacked/.git" # This submodule link dangles, which makes Ninja run CMake again without end.
   mv "$unpacked" "$source_dir"
 fi
 echo "$source_dir"

@@ -7,7 +7,7 @@ version=2026.4.1
 cache=${OCTAVO_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/octavo-dev}
 folder=$cache/openvino-$version
 
-unset PYTHONPATH # inside pip's own build, it would hide the new environment's packages
+unset PYTHONPATH # Inside pip's own build, it would hide the new environment's packages.
 
 fetch() {
   mkdir -p "$cache" && scratch=$(mktemp -d "$cache/download.XXXXXX") || return
@@ -21,7 +21,7 @@ fetch() {
 if [ ! -d "$folder" ]; then
   echo "Getting OpenVINO Runtime $version into $folder" >&2
   if ! fetch >&2 && [ ! -d "$folder" ]; then
-    echo "OpenVINO could not be had, so the openvino backend is left out. OPENVINO=no skips this step." >&2
+    echo "OpenVINO could not be downloaded, so the openvino backend is left out. OPENVINO=no skips this step." >&2
     exit 0
   fi
 fi

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every source file of a build folder, but for those that have passed as they are."""
+"""Runs clang-tidy on every source file of a build folder, except those that passed and have not changed."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ PASSED = Path(os.environ.get("OCTAVO_DEV_CACHE", USER_CACHE / "octavo-dev")) / "
 
 
 def own_inputs(build: Path) -> dict[Path, list[Path]]:
-    """By source file: itself and the project's headers that it includes, as Ninja recorded them."""
+    """Maps each source file to itself and the project's files that it includes, as Ninja recorded them."""
     inputs = {}
     for record in subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True).split("\n\n"):
         paths = [(build / line.strip()).resolve() for line in record.splitlines() if line.startswith(" ")]
@@ -34,8 +34,8 @@ def main() -> None:
         digest = hashlib.sha256(tool + entry["command"].replace(str(ROOT), "").encode())
         for path in [ROOT / ".clang-tidy", *inputs[source]]:
             digest.update(path.read_bytes())
-        mark = PASSED / digest.hexdigest()
-        if not mark.exists():
+        pass_record = PASSED / digest.hexdigest()
+        if not pass_record.exists():
             command = [
                 "clang-tidy",
                 "--quiet",
@@ -48,7 +48,7 @@ def main() -> None:
             if result.returncode != 0:
                 print(result.stdout or result.stderr, flush=True)
                 return False
-            mark.touch()
+            pass_record.touch()
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())

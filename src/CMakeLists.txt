@@ -19,13 +19,13 @@ octavo_layer(backend backend octavo_model octavo_cache)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
 octavo_layer(openvino backend/openvino octavo_backend)
-if(NOT OCTAVO_SANITIZE)
+if(NOT OCTAVO_UNOPTIMISED)
   set_source_files_properties(backend/openvino/converted_matrix.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()
 target_compile_options(octavo_openvino PRIVATE -fopenmp-simd)
 if(OCTAVO_OPENVINO)
-  unset(OpenVINO_DIR CACHE) # or an earlier folder would win
+  unset(OpenVINO_DIR CACHE) # Otherwise CMake keeps the folder of an earlier configuration.
   find_package(OpenVINO REQUIRED COMPONENTS Runtime PATHS ${OCTAVO_OPENVINO} NO_DEFAULT_PATH)
   add_subdirectory(backend/openvino/module)
 endif()
@@ -38,7 +38,7 @@ if(OCTAVO_OPENVINO)
 endif()
 add_subdirectory(training)
 
-# What a program that uses the public API links.
+# A program links this target to use the public API statically.
 add_library(octavo INTERFACE)
 add_library(octavo::octavo ALIAS octavo)
 target_include_directories(octavo INTERFACE

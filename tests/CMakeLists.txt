@@ -1,21 +1,34 @@
 find_package(GTest REQUIRED)
 
-# octavo_test(NAME FOLDER [DEPENDENCY...]) makes the program test_NAME from one folder's *_test.cpp, and the
-# program NAME from each of its NAME_probe.cpp, through which the Python tests reach that layer.
+add_library(octavo_gtest_main STATIC selection/gtest_main.cpp)
+target_link_libraries(octavo_gtest_main PUBLIC GTest::gtest)
+# GoogleTest's macros take long to optimise, and the tests spend their time in the libraries.
+target_compile_options(octavo_gtest_main PUBLIC -O0)
+add_executable(sample_suite selection/sample_suite.cpp)
+target_link_libraries(sample_suite PRIVATE octavo_gtest_main)
+
+add_custom_target(test_programs) # Builds every program that ctest runs.
+
+# octavo_test(NAME FOLDER [DEPENDENCY...] [ARGUMENTS ARGUMENT...]) makes the program test_NAME from one folder's
+# *_test.cpp, for ctest to run with those arguments. It also makes a program from each *_probe.cpp there, through
+# which the Python tests reach that layer.
 function(octavo_test name folder)
+  cmake_parse_arguments(test "" "" ARGUMENTS ${ARGN})
+  set(dependencies ${test_UNPARSED_ARGUMENTS})
   file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(tests)
     add_executable(test_${name} ${tests})
     target_include_directories(test_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(test_${name} PRIVATE GTest::gtest_main ${ARGN})
-    add_test(NAME ${name} COMMAND test_${name} --gtest_filter=-OpenVino.*)
+    target_link_libraries(test_${name} PRIVATE octavo_gtest_main ${dependencies})
+    add_dependencies(test_programs test_${name})
+    add_test(NAME ${name} COMMAND test_${name} ${test_ARGUMENTS})
   endif()
   file(GLOB probes CONFIGURE_DEPENDS ${folder}/*_probe.cpp)
   foreach(probe ${probes})
     get_filename_component(program ${probe} NAME_WE)
     add_executable(${program} ${probe})
     target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(${program} PRIVATE GTest::gtest ${ARGN})
+    target_link_libraries(${program} PRIVATE GTest::gtest ${dependencies})
   endforeach()
 endfunction()
 
@@ -31,13 +44,13 @@ if(OCTAVO_OPENVINO)
 endif()
 octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)
-octavo_test(engine engine octavo_engine)
+octavo_test(engine engine octavo_engine ARGUMENTS --gtest_filter=-OpenVino.* --at-least=83)
 # allocations_test.cpp counts the calls of these.
 target_link_options(test_engine PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
 octavo_test(formats formats octavo_engine)
 
-# libFuzzer's targets. Other builds only compile them, so that they stay in step with the code.
+# libFuzzer's targets. Other builds only compile them, so that a change of the code cannot break them unseen.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cpp)
 add_custom_target(fuzzers)
 foreach(fuzzer ${fuzzers})
@@ -47,21 +60,23 @@ foreach(fuzzer ${fuzzers})
     target_link_options(${program} PRIVATE -fsanitize=fuzzer)
   else()
     add_library(${program} OBJECT ${fuzzer})
+    target_compile_options(${program} PRIVATE -O0)
   endif()
   target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${program} PRIVATE octavo_model octavo_chat octavo_cache octavo_reply)
   add_dependencies(fuzzers ${program})
 endforeach()
 
-# The engine's tests again, on OpenVINO. Each of their runtimes compiles its graphs, so those that make dozens
-# are left to `make test-device`. The others that it leaves out hold for the CPU backend alone.
+# The engine's tests run again on OpenVINO. Every runtime there compiles its graphs, so the tests that create
+# dozens of runtimes are left to `make test-device`.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
+set(cpu_backend_only *Allocat*:*Killed*:Sparse.*:Window.*)
 if(OCTAVO_SANITIZE)
-  set(filter OpenVino.*:Sequence.*:Head.Accepted*)
+  set(selection --gtest_filter=OpenVino.*:Sequence.*:Head.Accepted* --at-least=20)
 else()
-  set(filter -${too_slow}:*Allocat*:*Killed*:Sparse.*:Window.*)
+  set(selection --gtest_filter=-${too_slow}:${cpu_backend_only} --at-least=67)
 endif()
-add_test(NAME engine_on_openvino COMMAND test_engine --gtest_filter=${filter})
+add_test(NAME engine_on_openvino COMMAND test_engine ${selection})
 # The sanitizers' dlopen does not search the program's own path, and refuses the RTLD_DEEPBIND that TBB asks for.
 set_tests_properties(engine_on_openvino PROPERTIES
   ENVIRONMENT "OCTAVO_TEST_DEVICE=CPU;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR};TBB_ENABLE_SANITIZERS=1")

@@ -84,7 +84,7 @@ def test_a_real_model_answers(configured, small_model, device):
 
 
 def test_the_engine_behaves_through_the_npu_plugin(build_dir):
-    command = [build_dir / "tests/test_engine", "--gtest_filter=OpenVino.*:Head.Accepted*"]
+    command = [build_dir / "tests/test_engine", "--gtest_filter=OpenVino.*:Head.Accepted*", "--at-least=11"]
     subprocess.run(command, env={**os.environ, "OCTAVO_TEST_DEVICE": "NPUW"}, check=True)
 
 

@@ -3,7 +3,7 @@ add_library(octavo_kernels STATIC portable.cpp)
 set_target_properties(octavo_kernels PROPERTIES UNITY_BUILD OFF)
 target_include_directories(octavo_kernels PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_compile_options(octavo_kernels PRIVATE -fno-math-errno)
-if(NOT OCTAVO_SANITIZE)
+if(NOT OCTAVO_UNOPTIMISED)
   target_compile_options(octavo_kernels PRIVATE -O2)
 endif()
 
