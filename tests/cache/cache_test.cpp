@@ -127,6 +127,16 @@ TEST_F(CacheTest, APageThatGrowsIntoACopyOfAShorterSiblingReplacesIt) {
   EXPECT_EQ(cache.filled_pages(), 1);
 }
 
+TEST_F(CacheTest, MovingASlotDropsTheFeaturesThatWereComputedFromIt) {
+  KvSequence& one = sequence("abcdef");
+  fill(one);
+  one.features_end = 4;
+  ASSERT_TRUE(cache.move_slots(one, std::array{0}, std::array{4}));
+  EXPECT_EQ(one.features_end, 4);
+  ASSERT_TRUE(cache.move_slots(one, std::array{0}, std::array{3}));
+  EXPECT_EQ(one.features_end, 0);
+}
+
 TEST_F(CacheTest, CountsThePagesThatAreFilledAndThoseInUse) {
   request("aaaaaaaa");
   KvSequence& one = sequence("aaaab");

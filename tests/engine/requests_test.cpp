@@ -105,6 +105,66 @@ TEST(Requests, ScoresAreThoseOfTheLogitsWhetherOrNotTheTextIsCached) {
   EXPECT_EQ(rig.backend->written_rows, 199);
 }
 
+TEST(Requests, ScoringLimitsTheLogitsOfOneStep) {
+  Rig rig(Options{{"chunk", "0"}});
+  rig.backend->on_step = [](const backend::Batch& batch) {
+    EXPECT_LE(batch.logits.size(), 128U * kVocabulary);
+  };
+  EXPECT_EQ(engine::score(rig.runtime, rig.tokens(300), 1).size(), 299U);
+}
+
+TEST(Requests, TextHeldBackForAStopStringIsSentWhenTheAnswerEndsWithoutIt) {
+  const Rig rig;
+  const std::vector<Token> prompt{1, 2, 3};
+  const std::string whole = rig.generate(prompt, {.max_tokens = 6}).text;
+  std::string streamed;
+  GenerateOptions options{.max_tokens = 6, .stop = {whole.substr(4) + "~"}};
+  options.on_piece = [&](const Piece& piece) { streamed += piece.text; };
+  EXPECT_EQ(rig.generate(prompt, options).text, whole);
+  EXPECT_EQ(streamed, whole);
+}
+
+TEST(Requests, TheSamplesOfAPromptReportItsPrefillOnce) {
+  Rig rig(Options{{"chunk", "16"}});
+  std::vector<int> reported;
+  GenerateOptions options{.max_tokens = 2};
+  options.on_prefill = [&](int done, int /*total*/) { reported.push_back(done); };
+  engine::generate_many(rig.runtime, rig.tokens(40), 3, options);
+  EXPECT_EQ(reported, (std::vector{16, 32, 40}));
+}
+
+TEST(Requests, AnErrorBetweenStepsEndsTheCallAndKeepsTheTokens) {
+  Options options{{"chunk", "10"}};
+  options.between_steps = [] { throw Error(Error::Kind::io, "interrupted"); };
+  Rig rig(options);
+  Sequence sequence = rig.sequence(rig.tokens(5));
+  EXPECT_TRUE(refuses("interrupted", [&] { sequence.append(rig.tokens(30)); }));
+  EXPECT_EQ(rig.backend->steps, 2);
+  EXPECT_TRUE(sequence.size() == 5 && rig.is_fresh(sequence));
+  rig.check_pages();
+}
+
+// The tuner learns a step's time from that one job.
+TEST(Requests, ExactlyOneJobOfAStepIsItsFirst) {
+  struct CountingJob : engine::GenerateJob {
+    using GenerateJob::GenerateJob;
+    void consume(const Outputs& outputs) override {
+      firsts += outputs.is_first_of_step ? 1 : 0;
+      GenerateJob::consume(outputs);
+    }
+    int firsts = 0;
+  };
+  const Rig rig;
+  const GenerateOptions options{.max_tokens = 5};
+  const engine::SequenceHandle one(rig.runtime), other(rig.runtime);
+  one.sequence().tokens = {1};
+  other.sequence().tokens = {2};
+  CountingJob first({one.sequence(), options, rig.runtime->vocabulary(), 0, 100, nullptr});
+  CountingJob second({other.sequence(), options, rig.runtime->vocabulary(), 0, 100, nullptr});
+  rig.runtime->steps().run(std::array<engine::Job*, 2>{&first, &second});
+  EXPECT_EQ(first.firsts + second.firsts, rig.backend->steps);
+}
+
 TEST(Requests, ACallbackMayThrowOrAskTheEngineItself) {
   Rig rig;
   GenerateOptions options{.max_tokens = 5};

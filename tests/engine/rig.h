@@ -24,10 +24,10 @@ class Rig {
  public:
   // A page of 16 tokens takes 4 KiB. Given both `head` and `make_drafter`, the EAGLE-3 head keeps its KV
   // complete, and the other drafter proposes the tokens.
-  explicit Rig(Options options = {}, const model::Model& model = random_model(),
+  explicit Rig(const Options& options = {}, const model::Model& model = random_model(),
                std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {},
                const model::Model* head = nullptr)
-      : settings(with_defaults(std::move(options))), plain(make_plain(model)) {
+      : settings(with_defaults(options)), plain(make_plain(model)) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
     auto watched = std::make_unique<WatchedBackend>(engine::make_backend(model, settings));
@@ -40,6 +40,7 @@ class Rig {
       head_backend = std::make_shared<WatchedBackend>(engine::make_backend(*head, settings));
       engine::add_head(parts, *head, head_backend);
     }
+    parts.between_steps = options.between_steps;
     if (make_drafter) parts.make_drafter = make_drafter;
     runtime = std::make_shared<engine::Runtime>(std::move(parts), settings);
   }

@@ -30,8 +30,9 @@ class FakeJob final : public Schedulable {
 // Pages hold 4 tokens.
 class Queue {
  public:
-  Queue(int pages, int prefill_rows, int generate_rows)
-      : cache(pages, 4, [](std::span<const cache::SlotCopy>) {}),
+  Queue(int pages, int prefill_rows, int generate_rows, cache::WindowPages::Limits windows = {})
+      : cache(
+            pages, 4, [](std::span<const cache::SlotCopy>) {}, std::move(windows)),
         scheduler(cache, prefill_rows, generate_rows) {}
 
   FakeJob& add(int size, Token token) {
@@ -153,6 +154,38 @@ TEST(Scheduler, ARemovedJobLeavesThePlanAndGivesBackWhatItReserved) {
   queue.scheduler.remove_job(job);
   EXPECT_EQ(queue.scheduler.planned()[0].job, nullptr);
   EXPECT_EQ(queue.cache.pages_in_sequences(), 1);
+}
+
+// A window of one page, and room for eight pages of sliding-window KV.
+cache::WindowPages::Limits few_windows() {
+  return {.window = 4, .pages = 8, .discard = [](cache::PageId) {}};
+}
+
+TEST(Scheduler, APinnedSequenceKeepsAllItsSlidingWindowKv) {
+  Queue queue(100, 0, 0, few_windows());
+  FakeJob& saved = queue.add(16, 1);
+  while (saved.generated == 0) queue.step();
+  queue.scheduler.remove_job(saved);
+  saved.sequence.pinned = true;
+  const FakeJob& other = queue.add(60, 2);
+  for (int step = 0; step < 15; ++step) queue.step();
+  EXPECT_EQ(other.generated, 1);
+  EXPECT_EQ(queue.cache.windows().usable_slots(saved.sequence, 0), 16);
+}
+
+TEST(Scheduler, AReservationThatLacksSlidingWindowKvKeepsNoPages) {
+  Queue queue(100, 0, 0, few_windows());
+  EXPECT_FALSE(queue.scheduler.reserve(queue.add(40, 1).sequence, 40, 0, 40));
+  EXPECT_EQ(queue.cache.filled_pages(), 0);
+}
+
+TEST(Scheduler, AJobPreemptedWhileItRebuildsItsWindowUsesThePrefixTreeAgain) {
+  Queue queue(100, 0, 0);
+  FakeJob& first = queue.add(10, 1);
+  queue.step();
+  queue.scheduler.remove_job(first);
+  queue.add(12, 1).rebuilds_window = true;
+  EXPECT_EQ(queue.step(), (Rows{0, 2}));
 }
 
 }  // namespace

@@ -109,5 +109,22 @@ TEST(Sequence, IdleSequencesGiveWayUnlessTheyWereReordered) {
   EXPECT_EQ(rig.generate(rig.tokens(5), {}).tokens.size(), 59U);
 }
 
+TEST(Sequence, AForkKnowsItsLogitsWithoutAStep) {
+  Rig rig;
+  Sequence child = rig.sequence(rig.tokens(10)).fork();
+  EXPECT_TRUE(rig.is_fresh(child));
+  EXPECT_EQ(rig.backend->steps, 1);
+}
+
+TEST(Sequence, TheLeastRecentlyUsedIdleSequenceIsPreemptedFirst) {
+  Rig rig(Options{{"cache_memory", "32K"}});
+  Sequence older = rig.sequence(Ints(40, 1));
+  const Sequence newer = rig.sequence(Ints(40, 2));
+  older.logits();
+  rig.generate(Ints(60, 3), {.max_tokens = 1});
+  older.append(Ints{1});
+  EXPECT_EQ(rig.backend->written_rows, 40 + 40 + 60 + 1);
+}
+
 }  // namespace
 }  // namespace octavo::testing

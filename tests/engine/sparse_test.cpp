@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "engine/rig.h"
 
 namespace octavo::testing {
@@ -130,6 +132,19 @@ TEST(Sparse, InAnyMixOfRequestsInATightPoolTheDenseOnesAreExact) {
     }
     rig.check_pages();
   }
+}
+
+TEST(Sparse, WhatIsAcceptedAfterARewindIsDense) {
+  const Rig rig(sparse());
+  Sequence sequence = rig.sequence(tokens(200));
+  sequence.reset();
+  std::vector<int> chain(41);
+  std::iota(chain.begin(), chain.end(), -1);
+  sequence.append_tree(tokens(40), std::span(chain).first(40));
+  sequence.accept(std::span(chain).last(40));
+  const Generation answer = rig.generate(tokens(40), kDense);
+  EXPECT_EQ(answer.cached_tokens, 40);
+  EXPECT_EQ(answer.logprobs, densely(tokens(40)).logprobs);
 }
 
 }  // namespace

@@ -112,5 +112,18 @@ TEST(Speculation, AllocatesNothingOnceItsBuffersHaveGrown) {
   EXPECT_EQ(counts[399], counts[210]);
 }
 
+TEST(Speculation, EachPieceOfAnAcceptedRunHasItsOwnAlternatives) {
+  const std::vector<Token> prompt{1, 2, 3};
+  GenerateOptions options{.max_tokens = 20, .top_logprobs = 3};
+  const Generation plain = Rig().generate(prompt, options);
+  std::vector<Alternative> streamed;
+  options.on_piece = [&](const Piece& piece) {
+    std::ranges::copy(piece.alternatives, std::back_inserter(streamed));
+  };
+  const Rig rig(tree_of("10"), random_model(), {}, scripted(prompt, plain.tokens));
+  EXPECT_GT(rig.generate(prompt, options).draft.accepted, 5);
+  EXPECT_TRUE(std::ranges::equal(streamed, plain.alternatives, {}, &Alternative::token, &Alternative::token));
+}
+
 }  // namespace
 }  // namespace octavo::testing

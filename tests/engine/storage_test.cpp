@@ -48,6 +48,30 @@ TEST_F(Storage, PrefixesOutliveTheRuntimeToTheToken) {
   }
 }
 
+TEST_F(Storage, AppendingWritesWholePagesAndScoringReadsThem) {
+  Rig(with_disk()).sequence(prompt);
+  const Rig scorer(with_disk());
+  engine::score(scorer.runtime, prompt, 69);
+  EXPECT_EQ(scorer.backend->written_rows, 69 - 64);
+}
+
+TEST_F(Storage, OnlyTheSameSaltFindsAPromptOnDisk) {
+  const auto cached = [&](const char* salt) {
+    return Rig(with_disk()).generate(prompt, {.max_tokens = 1, .cache_salt = salt}).cached_tokens;
+  };
+  EXPECT_EQ(cached("secret"), 0);
+  EXPECT_EQ(cached("secret"), 70);
+  EXPECT_EQ(cached(""), 0);
+  EXPECT_EQ(cached("other"), 0);
+}
+
+TEST_F(Storage, ReorderedSlotsNeverReachTheDisk) {
+  Sequence sequence = Rig(with_disk()).sequence(prompt);
+  sequence.reorder(std::vector{3}, std::vector{50});
+  sequence.generate({.max_tokens = 20});
+  EXPECT_LE(restart({sequence.tokens().begin(), sequence.tokens().end()}), 50);
+}
+
 TEST_F(Storage, ADamagedOrMisplacedPageIsAMissAndIsWrittenAgain) {
   restart(prompt);
   const std::vector<fs::path> all = files();

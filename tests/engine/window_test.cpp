@@ -1,5 +1,5 @@
-// A page of the model has 2 KiB for its full layer and 2 KiB for the one with a window. What is evicted reads
-// as zeros, so any use of it changes the bits.
+// A page of this model has 2 KiB for its full-attention layer and 2 KiB for its sliding-window layer. Evicted
+// KV reads as zeros, so any use of it changes the bits.
 
 #include "engine/rig.h"
 
@@ -12,7 +12,7 @@ model::Model with_window(int context = 1024) {
   return model;
 }
 
-// 64 pages, of which 16 have their window.
+// Gives 64 pages, of which 16 can have their sliding-window KV.
 Options tight(Options options = {}) {
   options.values.insert({{"backend", "cpu"}, {"cache_memory", "160K"}});
   return options;
@@ -47,7 +47,7 @@ TEST(Window, EditingTheLastTurnOfALongChatRecomputesOnlyThatTurn) {
 #ifdef __OPTIMIZE__
   constexpr int kTurns = 20;
 #else
-  constexpr int kTurns = 2;  // a sanitizer would take minutes
+  constexpr int kTurns = 2;  // More would take minutes under a sanitizer.
 #endif
   Rig rig(tight({{"cache_memory", std::to_string(kTurns * 64 + 64) + "K"}}), with_window(1 << 14));
   std::vector<Token> chat;
@@ -67,7 +67,7 @@ TEST(Window, EditingTheLastTurnOfALongChatRecomputesOnlyThatTurn) {
       Rig(tight({{"cache_memory", "8M"}}), with_window(1 << 14)).generate(chat, {.max_tokens = 5}).logprobs);
 }
 
-TEST(Window, OldBoundariesLeaveRoomForTheEndOfAColdChat) {
+TEST(Window, OldMessageEndsLeaveRoomForTheEndOfAColdChat) {
   Rig rig(tight({{"chunk", "16"}}), with_window());
   for (int i = 0; i < 10; ++i) rig.generate(rig.tokens(30), {.max_tokens = 1});
   std::vector<Token> chat = rig.tokens(400);
@@ -92,6 +92,16 @@ TEST(Window, AReorderThatNeedsMoreWindowPagesThanFitIsRefusedAndChangesNothing) 
   EXPECT_TRUE(
       refuses("256 in its sliding-window layers", [&] { sequence.reorder(std::array{1}, std::array{2}); }));
   EXPECT_TRUE(rig.is_fresh(sequence));
+}
+
+TEST(Window, APageWhoseWindowWasEvictedNeverReachesTheDisk) {
+  const ScratchFolder disk;
+  const Options options = tight({{"disk_cache", disk.path}});
+  const std::vector<Token> text = Rig().tokens(400);
+  Rig(options, with_window()).generate(text, {.max_tokens = 1});
+  Rig restarted(options, with_window());
+  Sequence start = restarted.sequence(std::span(text).first(60));
+  EXPECT_TRUE(restarted.is_fresh(start));
 }
 
 TEST(Window, RandomOperationsKeepTheBits) {
