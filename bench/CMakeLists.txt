@@ -7,3 +7,6 @@ target_link_libraries(bench_cache PRIVATE octavo::octavo fmt::fmt)
 
 add_executable(bench_decode decode.cpp)
 target_link_libraries(bench_decode PRIVATE octavo::octavo nlohmann_json::nlohmann_json)
+
+add_executable(bench_commit commit.cpp)
+target_link_libraries(bench_commit PRIVATE octavo_cache)

@@ -5,19 +5,14 @@ edits one. Every run has a new server and new text. llama-server first tries its
 """
 
 import json
-import socket
-import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from statistics import median
 from typing import NamedTuple
-from urllib.error import URLError
 from urllib.request import Request, urlopen
 
-from common import OCTAVO, argument_parser, gguf, llama_programs, model_folder, prose
+from common import OCTAVO, argument_parser, gguf, llama_programs, model_folder, prose, serving
 from tokenizers import Tokenizer
 from workers import print_times
 
@@ -37,24 +32,6 @@ class Answer(NamedTuple):
     computed: int  # Prompt tokens that were not in the KV cache.
 
 
-@contextmanager
-def serving(*command: object) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    words = [str(word) for word in (*command, "--port", port)]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                try:
-                    urlopen(f"http://127.0.0.1:{port}/health").close()
-                    break
-                except URLError:
-                    time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1/chat/completions"
-        finally:
-            server.terminate()
-
-
 def ask(url: str, messages: list[dict[str, str]], seed: int) -> Answer:
     body = {
         "messages": messages,
@@ -66,7 +43,9 @@ def ask(url: str, messages: list[dict[str, str]], seed: int) -> Answer:
     body |= {"temperature": 0.7, "top_k": 40, "top_p": 0.95, "min_p": 0, "cache_prompt": True}
     start = time.perf_counter()
     text, times = "", []
-    with urlopen(Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})) as response:
+    with urlopen(
+        Request(f"{url}/v1/chat/completions", json.dumps(body).encode(), {"Content-Type": "application/json"})
+    ) as response:
         for line in response:
             if line.startswith(b"data: {"):
                 chunk = json.loads(line.removeprefix(b"data: "))

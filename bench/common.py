@@ -5,10 +5,16 @@ import functools
 import gzip
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.error import URLError
+from urllib.request import urlopen
 
 from huggingface_hub import hf_hub_download
 
@@ -91,6 +97,25 @@ def prose() -> str:
         "/usr/share/doc/jargon-text/jargon.txt.gz", "rt", encoding="utf-8", errors="replace"
     ) as file:
         return " ".join(file.read().split())[10_000:210_000]
+
+
+@contextmanager
+def serving(*command: object) -> Iterator[str]:
+    """Starts a server on a free port, and gives its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    words = [str(word) for word in (*command, "--port", port)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                try:
+                    urlopen(f"http://127.0.0.1:{port}/health").close()
+                    break
+                except URLError:
+                    time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
