@@ -15,9 +15,9 @@ struct ToolCall {
 struct Message {
   std::string role;  // system, user, assistant or tool
   std::string content;
-  std::string reasoning;             // an assistant's thinking
-  std::vector<ToolCall> tool_calls;  // an assistant's
-  std::string tool_call_id;          // the call that a tool message answers
+  std::string reasoning;             // The thinking of an assistant message.
+  std::vector<ToolCall> tool_calls;  // The calls that an assistant message makes.
+  std::string tool_call_id;          // The call that a tool message answers.
   std::string name;
 };
 
@@ -25,8 +25,8 @@ struct Chat {
   std::vector<Message> messages;
   std::vector<std::string> tools;       // each a JSON object: {"type": "function", "function": {...}}
   std::string template_variables;       // a JSON object such as {"enable_thinking": false}, or empty
-  bool add_generation_prompt = true;    // end with the opening of the assistant's turn
-  bool continue_final_message = false;  // end inside the last message instead, after its content
+  bool add_generation_prompt = true;    // Ends the prompt with the opening of the assistant's turn.
+  bool continue_final_message = false;  // Ends the prompt after the last message's content instead.
 };
 
 }  // namespace octavo

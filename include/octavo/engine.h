@@ -13,14 +13,14 @@
 
 namespace octavo {
 
-// In tokens, by whole pages.
+// The state of the KV cache, in tokens. A page counts in full even if it is partly filled.
 struct CacheUse {
   int capacity = 0;
-  int filled = 0;  // for reuse, or in use
-  int in_use = 0;  // by requests and sequences
+  int filled = 0;  // In use, or kept for reuse.
+  int in_use = 0;  // Held by running requests and by Sequences.
 };
 
-// A loaded model and its cache. Any number of threads may call it at once, and their work shares steps.
+// A loaded model and its KV cache. Any number of threads may call it at once, and their work is batched.
 class Engine {
  public:
   // `model` is a folder, a GGUF file or a hub name.
@@ -30,11 +30,12 @@ class Engine {
   ~Engine();
 
   const Tokenizer& tokenizer() const;
-  int context() const;  // the most tokens in one sequence: the context, or the cache's size if that is less
+  // The most tokens in one sequence: the context length, or the KV cache's capacity if that is less.
+  int context() const;
   int vocabulary_size() const;
 
   // The model, the cache's layout and each stage's effective options, as a JSON object. On OpenVINO it also
-  // has the tiers compiled and the bytes copied so far.
+  // has the tiers compiled and the bytes copied so far. It never waits for running requests.
   std::string info() const;
 
   Generation generate(std::span<const Token> prompt, const GenerateOptions& options = {});
@@ -46,13 +47,13 @@ class Engine {
   // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
 
-  // A vector for each text, pooled as the model's files or the option `pooling` say. The texts share steps.
+  // A vector for each text, pooled as the model's files or the option `pooling` say. They are batched.
   std::vector<std::vector<float>> embed(std::span<const std::vector<Token>> texts,
                                         const EmbedOptions& options = {});
 
-  CacheUse cache_use() const;
+  CacheUse cache_use() const;  // It never waits for running requests.
 
-  Sequence sequence();  // an empty one
+  Sequence sequence();  // Makes an empty sequence.
 
  private:
   struct Impl;

@@ -9,11 +9,11 @@ namespace octavo {
 class Error : public std::runtime_error {
  public:
   enum class Kind {
-    invalid_argument,  // an option or argument that no model could take
-    invalid_input,     // an empty prompt, text that is not Unicode, a chat that the template refuses
-    context_exceeded,  // more tokens than the context holds
-    bad_file,          // damaged, or in a form that Octavo does not support
-    io,                // a missing file, a full disk
+    invalid_argument,  // An option or argument that no model could take.
+    invalid_input,     // Such as an empty prompt, invalid Unicode, or a chat that the template refuses.
+    context_exceeded,  // More tokens than the context holds.
+    bad_file,          // A file is damaged, or in a form that Octavo does not support.
+    io,                // Such as a missing file or a full disk.
     network,
     out_of_memory,
     internal,

@@ -16,14 +16,14 @@ namespace octavo {
 
 // An unset field takes the model's default, from its generation_config.json.
 struct Sampling {
-  std::optional<float> temperature;  // 0 is greedy
-  std::optional<int> top_k;          // 0 keeps all
+  std::optional<float> temperature;  // 0 is greedy decoding.
+  std::optional<int> top_k;          // 0 keeps all tokens.
   std::optional<float> top_p;
   std::optional<float> min_p;
-  std::optional<float> repetition_penalty;  // on the tokens of the prompt and the answer
-  std::optional<float> presence_penalty;    // on the tokens of the answer
-  std::optional<float> frequency_penalty;   // on the tokens of the answer
-  std::optional<std::uint64_t> seed;        // unset: a fixed seed, so that a request is repeatable
+  std::optional<float> repetition_penalty;  // Applies to the tokens of the prompt and of the answer.
+  std::optional<float> presence_penalty;    // Applies to the tokens of the answer.
+  std::optional<float> frequency_penalty;   // Applies to the tokens of the answer.
+  std::optional<std::uint64_t> seed;        // If unset, a fixed seed makes the request repeatable.
 };
 
 struct Alternative {
@@ -33,67 +33,70 @@ struct Alternative {
 
 // One generated token.
 struct Piece {
-  int sample = 0;  // which of generate_many's answers it belongs to
+  int sample = 0;  // Which of generate_many's answers it belongs to.
   Token token = 0;
   float logprob = 0;
-  std::string_view text;  // valid UTF-8, and empty while text is held back; lives until the callback returns
-  std::span<const Alternative> alternatives;  // the likeliest `top_logprobs` tokens; lives as long
-  bool is_end = false;                        // an end token, which has no text of its own
+  // These two views are valid until the callback returns.
+  std::string_view text;                      // Valid UTF-8. It is empty while text is held back.
+  std::span<const Alternative> alternatives;  // The `top_logprobs` likeliest tokens.
+  bool is_end = false;                        // An end token, which has no text of its own.
 };
 
 struct GenerateOptions {
   static constexpr int kMaxTopLogprobs = 20;
 
   Sampling sampling;
-  std::optional<int> max_tokens;  // unset: until an end token or the end of the context
-  std::vector<std::string> stop;  // the answer ends before the first of these
+  std::optional<int> max_tokens;  // If unset, the answer may fill the context.
+  std::vector<std::string> stop;  // The answer ends before the first of these strings.
   bool ignore_end_tokens = false;
 
-  // The callbacks run on the thread that asked, between steps. If one throws, the request ends with that.
+  // The callbacks run on the thread that made the call. If one throws, the call ends with that exception.
   std::function<void(int done, int total)> on_prefill;
   std::function<void(const Piece&)> on_piece;
-  std::stop_token
-      cancel;  // a stop request takes effect within one step; text held back then is only in the result
+  // A stop request takes effect within one layer of the model. Text that was held back for a possible stop
+  // string is then in the result, but in no piece.
+  std::stop_token cancel;
 
-  bool dense = false;  // whatever the option `sparse` says
+  bool dense = false;  // Uses dense attention even if the option `sparse` is set.
 
-  std::map<Token, float> logit_bias;  // added after the penalties; from -100 to 100
+  std::map<Token, float> logit_bias;  // From -100 to 100. It is added after the penalties.
   int top_logprobs = 0;
 
-  // At most one of these. The answer then fits it, unless it ends for its length or is cancelled.
+  // Give at most one of these. The answer then conforms to it, unless it is cut off or cancelled.
   std::string json_schema;
-  std::string structural_tag;  // XGrammar's JSON form for text with constrained parts
+  std::string structural_tag;  // XGrammar's JSON form for text with constrained parts.
 
-  std::string cache_salt;  // only requests with the same salt share cached prefixes; not for a Sequence
+  // Only requests with the same salt share cached prefixes. A Sequence takes none.
+  std::string cache_salt;
 };
 
 struct EmbedOptions {
-  std::optional<int> dimensions;  // keeps the first so many, before the vector is normalised
+  std::optional<int> dimensions;  // Truncates each vector to this length, before it is normalised.
   std::string cache_salt;
-  std::stop_token cancel;  // the result is then empty
+  std::stop_token cancel;  // After a stop request the result is empty.
 };
 
 enum class FinishReason { stop, length, cancelled };
 
 struct DraftCounts {
-  int proposed = 0;       // guesses that the model checked
-  int accepted = 0;       // of those, the ones that each saved it a pass
-  int target_passes = 0;  // of the model, that gave tokens
+  int proposed = 0;       // Draft tokens that the model verified.
+  int accepted = 0;       // Draft tokens that it accepted. Each saved a forward pass.
+  int target_passes = 0;  // The model's forward passes that gave tokens.
 };
 
 struct Generation {
   std::string text;
-  std::vector<Token> tokens;    // with the end token, if one came
-  std::vector<float> logprobs;  // of each token, before temperature, filters and penalties
+  std::vector<Token> tokens;    // It includes the end token, if one was sampled.
+  std::vector<float> logprobs;  // One for each token, before temperature, filters and penalties.
   FinishReason finish_reason = FinishReason::stop;
   int prompt_tokens = 0;
-  int cached_tokens = 0;  // prompt tokens whose keys and values were already in the cache
-  double prefill_ms = 0;  // until the first token
-  double decode_ms = 0;   // from the first token to the last
+  int cached_tokens = 0;  // The prompt tokens whose KV was already in the cache.
+  double prefill_ms = 0;  // The time until the first token.
+  double decode_ms = 0;   // The time from the first token to the last.
   DraftCounts draft;
-  float density = 1;                      // the share of attention that the prompt's new tokens computed
-  std::vector<Alternative> alternatives;  // [tokens, top_logprobs], the likeliest first
-  std::string stop_string;                // the one that ended the answer, if any did
+  float density = 1;                      // The share of dense attention that the prefill computed.
+  std::vector<Alternative> alternatives;  // [tokens, top_logprobs], the likeliest first.
+  std::string stop_string;                // The stop string that ended the answer, if one did.
 };
 
 }  // namespace octavo

@@ -13,37 +13,37 @@ namespace engine {
 class Runtime;
 }
 
-// Tokens and their place in an engine's cache. Whatever is done to it, its results have the bits of a fresh
-// run over its tokens; only `reorder` steps outside that. A call that throws leaves the tokens as they were.
+// A list of tokens with its KV in an engine's cache. After any operations, its results have the bits of a
+// fresh run over its tokens. Only `reorder` is an exception. A call that throws leaves the tokens unchanged.
 //
-// One thread uses a sequence at a time, and its own callbacks leave it alone. Calls on different sequences
-// share steps. It keeps its model loaded, so it may outlive the Engine.
+// One thread may use a sequence at a time, and its own callbacks must not use it. Calls on different
+// sequences are batched. It keeps its model loaded, so it may outlive the Engine.
 class Sequence {
  public:
   Sequence(Sequence&&) noexcept;
   Sequence& operator=(Sequence&&) noexcept;
   ~Sequence();
 
-  std::span<const Token> tokens() const;  // valid until the next change
+  std::span<const Token> tokens() const;  // Valid until the sequence changes.
   int size() const;
 
   // Returns the new tokens' features of the layers asked for, as `features` does, without running them twice.
   std::vector<float> append(std::span<const Token> tokens, std::span<const int> feature_layers = {});
 
-  // For the token after the last. Valid until the next call on this sequence.
+  // The logits for the next token. Valid until the next call on this sequence.
   std::span<const float> logits();
 
-  // [tokens from `first`, layers, hidden size]. Layer l is the input of that layer; the number of layers
-  // stands for the last one's output, before the final norm.
+  // Hidden states, as [tokens from `first`, layers, hidden size]. Layer l means the input of that layer, and
+  // the number of layers means the last layer's output, before the final norm.
   std::vector<float> features(std::span<const int> layers, int first = 0);
 
-  // Appends the answer's tokens, the end token too.
+  // Appends the answer's tokens, including the end token.
   Generation generate(const GenerateOptions& options = {});
 
-  // Shares all pages. Either sequence copies at most one when it goes on.
+  // The fork shares all KV pages. Either sequence copies at most one page when it next grows.
   Sequence fork() const;
 
-  void rewind(int size);  // keeps that many tokens
+  void rewind(int size);  // Keeps the first `size` tokens.
   void reset();
 
   // Runs candidates in one pass and returns their logits, as [tokens, vocabulary]. parents[i] is an earlier
@@ -60,7 +60,7 @@ class Sequence {
   void reorder(std::span<const int> sources, std::span<const int> destinations);
 
   void save(const std::filesystem::path& path) const;
-  void load(const std::filesystem::path& path);  // in place of its contents
+  void load(const std::filesystem::path& path);  // Replaces the sequence's contents.
 
  private:
   friend class engine::Runtime;

@@ -6,6 +6,7 @@
 namespace octavo::engine {
 
 // The bytes that the KV cache may take: `cache_memory`, or else half of the memory that the weights leave.
+// A step's logits and activations are not counted in it.
 std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes);
 
 // How many pages the budget buys.
