@@ -13,9 +13,9 @@ cache::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backe
   return {sizes.window, sizes.window_pages, [&backend](cache::PageId page) { backend.discard_window(page); }};
 }
 
-std::unique_ptr<ForwardPass> make_forward_pass(const Runtime::Parts& parts) {
+std::unique_ptr<ModelPass> make_forward_pass(const Runtime::Parts& parts) {
   if (parts.head) return std::make_unique<EaglePass>(*parts.backend, *parts.head, parts.spec.hidden_size);
-  return std::make_unique<ForwardPass>(*parts.backend);
+  return std::make_unique<ModelPass>(*parts.backend);
 }
 
 }  // namespace

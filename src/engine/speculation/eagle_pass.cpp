@@ -39,7 +39,7 @@ void EaglePass::prepare(const backend::Batch& batch, std::span<const PlannedJob>
   extended.segments = model_segments_;
   extended.tap_layers = head_.feature_layers();
   extended.taps = {features_[0], features_[rows]};
-  ForwardPass::prepare(extended, planned);
+  ModelPass::prepare(extended, planned);
 }
 
 // Read-only rows cost the head nothing, because no output is wanted of them.
@@ -56,7 +56,7 @@ void EaglePass::add_head_segment(const backend::Segment& segment, const FeatureR
 }
 
 bool EaglePass::advance() {
-  if (!ForwardPass::advance()) return false;
+  if (!ModelPass::advance()) return false;
   head_.backend().forward({head_segments_});
   return true;
 }

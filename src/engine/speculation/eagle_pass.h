@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "engine/speculation/eagle_head.h"
-#include "engine/step/forward_pass.h"
+#include "engine/step/model_pass.h"
 
 namespace octavo::engine {
 
@@ -12,10 +12,10 @@ namespace octavo::engine {
 //
 // Between steps each sequence holds the features of its last stored token. One that lacks them, as after a
 // prefix hit or a rewind, reruns that one token without writing its KV.
-class EaglePass final : public ForwardPass {
+class EaglePass final : public ModelPass {
  public:
   EaglePass(backend::Backend& model, const EagleHead& head, int hidden_size)
-      : ForwardPass(model), head_(head), features_(head.feature_layers().size() * hidden_size) {}
+      : ModelPass(model), head_(head), features_(head.feature_layers().size() * hidden_size) {}
 
   void prepare(const backend::Batch& batch, std::span<const PlannedJob> planned) override;
   bool advance() override;

@@ -28,7 +28,7 @@ class StepLoop {
     StepLoop& loop_;
   };
 
-  StepLoop(Bookkeeping& books, backend::Backend& backend, std::unique_ptr<ForwardPass> pass,
+  StepLoop(Bookkeeping& books, backend::Backend& backend, std::unique_ptr<ModelPass> pass,
            int vocabulary_size, int hidden_size, std::function<void()> between_steps)
       : books_(books),
         backend_(backend),

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "engine/schedule/bookkeeping.h"
-#include "engine/step/forward_pass.h"
+#include "engine/step/model_pass.h"
 #include "engine/step/step_batch.h"
 
 namespace octavo::engine {
@@ -18,7 +18,7 @@ namespace octavo::engine {
 // stepping can itself be cancelled without losing the work of the other jobs.
 class Stepper {
  public:
-  Stepper(Bookkeeping& books, std::unique_ptr<ForwardPass> pass, int vocabulary_size, int hidden_size)
+  Stepper(Bookkeeping& books, std::unique_ptr<ModelPass> pass, int vocabulary_size, int hidden_size)
       : books_(books), pass_(std::move(pass)), batch_(vocabulary_size, hidden_size) {}
 
   // Whether a forward pass has started and not ended.
@@ -46,7 +46,7 @@ class Stepper {
   void run_unlocked(BookkeepingLock& lock, Job& job, const Work& work);
 
   Bookkeeping& books_;
-  std::unique_ptr<ForwardPass> pass_;
+  std::unique_ptr<ModelPass> pass_;
   StepBatch batch_;
   bool is_mid_pass_ = false;
   base::Clock::time_point pass_started_;

@@ -6,12 +6,12 @@
 namespace octavo::engine {
 
 // Runs a step's batch on the model. A subclass adds work that must go with every step: see EaglePass.
-class ForwardPass {
+class ModelPass {
  public:
-  explicit ForwardPass(backend::Backend& model) : model_(model) {}
-  ForwardPass(const ForwardPass&) = delete;
-  ForwardPass& operator=(const ForwardPass&) = delete;
-  virtual ~ForwardPass() = default;
+  explicit ModelPass(backend::Backend& model) : model_(model) {}
+  ModelPass(const ModelPass&) = delete;
+  ModelPass& operator=(const ModelPass&) = delete;
+  virtual ~ModelPass() = default;
 
   // With the lock held. `planned` has the job of each segment, and nothing of those may be borrowed.
   virtual void prepare(const backend::Batch& batch, std::span<const PlannedJob> /*planned*/) {
