@@ -8,12 +8,12 @@ namespace octavo {
 struct ToolCall {
   std::string id;
   std::string name;
-  std::string arguments;  // a JSON object, as text
+  std::string arguments;  // A JSON object, as text.
 };
 
 // Empty fields other than the role and the content are hidden from the template.
 struct Message {
-  std::string role;  // system, user, assistant or tool
+  std::string role;  // One of system, user, assistant and tool.
   std::string content;
   std::string reasoning;             // The thinking of an assistant message.
   std::vector<ToolCall> tool_calls;  // The calls that an assistant message makes.
@@ -23,8 +23,8 @@ struct Message {
 
 struct Chat {
   std::vector<Message> messages;
-  std::vector<std::string> tools;       // each a JSON object: {"type": "function", "function": {...}}
-  std::string template_variables;       // a JSON object such as {"enable_thinking": false}, or empty
+  std::vector<std::string> tools;       // Each is a JSON object: {"type": "function", "function": {...}}.
+  std::string template_variables;       // A JSON object such as {"enable_thinking": false}, or empty.
   bool add_generation_prompt = true;    // Ends the prompt with the opening of the assistant's turn.
   bool continue_final_message = false;  // Ends the prompt after the last message's content instead.
 };

@@ -124,7 +124,7 @@ struct Half {
 };
 
 // The stored form of a bfloat16 ("brain floating point").
-struct Brain {
+struct Bfloat16 {
   std::uint16_t bits;
 };
 
@@ -139,7 +139,7 @@ OCTAVO_INLINE typename S::F load_floats(const Half* from) {
 }
 
 template <class S>
-OCTAVO_INLINE typename S::F load_floats(const Brain* from) {
+OCTAVO_INLINE typename S::F load_floats(const Bfloat16* from) {
   return (typename S::F)(S::load_words(from) << 16U);
 }
 

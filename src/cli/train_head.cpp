@@ -6,7 +6,7 @@
 #include "cli/console.h"
 #include "options/reader.h"
 #include "options/table.h"
-#include "training/writing.h"
+#include "training/data_generation.h"
 
 namespace octavo::cli {
 namespace {
@@ -43,7 +43,7 @@ void train_head(const Arguments& arguments) {
     progress.show(fmt::format("writing answers, {} tokens so far", tokens),
                   std::lround(std::min(seconds, plan.seconds)), std::lround(plan.seconds) + 1, "s");
   };
-  const std::filesystem::path trainer = training::write_training_data(plan);
+  const std::filesystem::path trainer = training::generate_training_data(plan);
   progress.clear();
 
   std::vector<std::string> command{

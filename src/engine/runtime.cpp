@@ -73,7 +73,7 @@ const cache::KvIdentity& Runtime::identity() {
 void Runtime::plan_attention(cache::KvSequence& sequence, bool dense) {
   if (layout().sparse.empty()) return;
   const int block = layout().page_tokens;
-  const bool is_sparse = !dense && sequence.size() >= sparse_.least_tokens;
+  const bool is_sparse = !dense && sequence.size() >= sparse_.min_tokens;
   const int sparse_tokens = is_sparse ? std::max(sequence.size() - sparse_.dense_tail, 0) : 0;
   lock().cache.set_sparse_end(sequence, sparse_tokens / block * block);
 }

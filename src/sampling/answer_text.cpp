@@ -23,7 +23,7 @@ bool AnswerText::add(std::string_view bytes) {
   stream_.push(bytes, text_);
   std::size_t stop_at = text_.npos;
   for (const std::string& stop : stops_) {
-    if (const std::size_t at = text_.find(stop, settled_); at < stop_at) {
+    if (const std::size_t at = text_.find(stop, sendable_); at < stop_at) {
       stop_at = at;
       stop_ = stop;
     }
@@ -31,19 +31,19 @@ bool AnswerText::add(std::string_view bytes) {
   if (stop_at != text_.npos) {
     text_.resize(stop_at);
     stream_ = {};
-    settled_ = stop_at;
+    sendable_ = stop_at;
     return true;
   }
   const auto may_begin_here = [&](const std::string& stop) {
-    return stop.starts_with(std::string_view(text_).substr(settled_));
+    return stop.starts_with(std::string_view(text_).substr(sendable_));
   };
-  while (settled_ < text_.size() && std::ranges::none_of(stops_, may_begin_here)) ++settled_;
+  while (sendable_ < text_.size() && std::ranges::none_of(stops_, may_begin_here)) ++sendable_;
   return false;
 }
 
 void AnswerText::finish() {
   stream_.finish(text_);
-  settled_ = text_.size();
+  sendable_ = text_.size();
 }
 
 }  // namespace octavo::sampling

@@ -21,7 +21,7 @@ class AnswerText {
   void finish();
 
   // The text that is safe to send. It only ever grows, and is valid UTF-8.
-  std::string_view settled() const { return std::string_view(text_).substr(0, settled_); }
+  std::string_view sendable() const { return std::string_view(text_).substr(0, sendable_); }
 
   // The stop string that ended the answer, or an empty one.
   std::string_view stop() const { return stop_; }
@@ -31,7 +31,7 @@ class AnswerText {
   std::string_view stop_;  // Points into `stops_`.
   text::Utf8Stream stream_;
   std::string text_;
-  std::size_t settled_ = 0;
+  std::size_t sendable_ = 0;
 };
 
 }  // namespace octavo::sampling

@@ -146,7 +146,7 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
   return candidates_[count - 1].token;
 }
 
-Choice Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
+SampledToken Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
   const LogSoftmax softmax(logits);
   const bool unadjusted = counts_.empty() && bias_.empty() && allowed.empty();
   const std::span<const float> adjusted = unadjusted ? logits : adjust(logits, allowed);
@@ -155,7 +155,7 @@ Choice Sampler::next(std::span<const float> logits, int position, TokenMask allo
                           ? draw(adjusted, max, position)
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
   count_token(token, 1);
-  return {token, softmax.of(logits[token]), softmax};
+  return {token, softmax.logprob(logits[token]), softmax};
 }
 
 }  // namespace octavo::sampling

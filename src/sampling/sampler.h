@@ -25,7 +25,7 @@ struct Parameters {
 // Returns `defaults`, overridden by the fields that `given` sets. Throws if one of those is out of range.
 Parameters resolve(const Sampling& given, Parameters defaults = {});
 
-struct Choice {
+struct SampledToken {
   Token token;
   float logprob;
   LogSoftmax softmax;  // Of the model's raw logits, before penalties and temperature.
@@ -43,7 +43,7 @@ class Sampler {
           const std::map<Token, float>& bias = {});
 
   // Samples a token, and counts it for the penalties. It does not allocate.
-  Choice next(std::span<const float> logits, int position, TokenMask allowed = {});
+  SampledToken next(std::span<const float> logits, int position, TokenMask allowed = {});
 
  private:
   static constexpr int kUnseen = -1;

@@ -1,7 +1,7 @@
 #include "training/recording_job.h"
 
-#include "sampling/likeliest.h"
 #include "sampling/log_softmax.h"
+#include "sampling/top_k.h"
 #include "training/tensor_writer.h"
 
 namespace octavo::training {
@@ -36,9 +36,9 @@ void RecordingJob::consume(const Outputs& outputs) {
   if (!outputs.logits.empty()) {
     const sampling::LogSoftmax softmax(outputs.logits);
     std::size_t at = recording.teacher_tokens.size() - kTeacherTokens;
-    for (const Token token : sampling::likeliest<kTeacherTokens>(outputs.logits)) {
+    for (const Token token : sampling::top_k_indices<kTeacherTokens>(outputs.logits)) {
       recording.teacher_tokens[at] = token;
-      recording.teacher_logprobs[at++] = softmax.of(outputs.logits[token]);
+      recording.teacher_logprobs[at++] = softmax.logprob(outputs.logits[token]);
     }
   }
   GenerateJob::consume(outputs);

@@ -72,7 +72,7 @@ class Interleaving {
   template <class Work>
   bool attempt(const std::string& name, const Work& work) {
     if (injecting_ && below(2) == 0) rig_.backend->calls_until_failure = below(3);
-    if (injecting_ && is_exact()) fail_allocation_after(below(25));  // OpenVINO would not survive it
+    if (injecting_ && is_exact()) fail_allocation_after(below(25));  // OpenVINO would not survive it.
     std::exception_ptr thrown;
     try {
       work();
@@ -147,7 +147,7 @@ class Interleaving {
   void follow(const Generation& answer, const GenerateOptions& options, int sample, Mirror& mirror) {
     sampling::Sampler sampler(sampling::resolve(options.sampling), sample, kVocabulary, mirror.tokens);
     for (std::size_t i = 0; i < answer.tokens.size(); ++i) {
-      const sampling::Choice choice =
+      const sampling::SampledToken choice =
           sampler.next(mirror.logits(plain_), static_cast<int>(mirror.tokens.size()));
       right_ &= choice.token == answer.tokens[i] && alike(choice.logprob, answer.logprobs[i]);
       mirror.append(plain_, {&choice.token, 1});
@@ -194,7 +194,7 @@ class Interleaving {
     Mirror longer = mirror;
     for (const int node : path) longer.append(plain_, {&candidates[node], 1});
     right_ &= alike(std::span(logits).subspan(leaf * kVocabulary, kVocabulary), longer.logits(plain_));
-    if (below(3) == 0) request(longer.tokens);  // which may not take or spoil the candidates' slots
+    if (below(3) == 0) request(longer.tokens);  // It must not take or overwrite the candidates' slots.
     if (below(4) > 0 && attempt("accept", [&] { sequence.accept(path); })) mirror = longer;
   }
 

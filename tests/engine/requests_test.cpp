@@ -22,7 +22,7 @@ TEST(Requests, AFullHitCostsOneRowAndAnEditOnlyWhatFollowsIt) {
 }
 
 TEST(Requests, OnlyEqualSaltsShareAPrefix) {
-  Rig rig(Options{{"cache_memory", "96K"}});  // too small for all, so pages change hands
+  Rig rig(Options{{"cache_memory", "96K"}});  // It cannot hold all the prompts, so pages are reused.
   const std::vector<Token> common = rig.tokens(70);
   const Generation expected = Rig().generate(common, {.max_tokens = 2});
   for (int round = 0; round < 40; ++round) {
@@ -98,7 +98,7 @@ TEST(Requests, ScoresAreThoseOfTheLogitsWhetherOrNotTheTextIsCached) {
   std::vector<float> expected;
   for (int i = 7; i < 200; ++i) {
     const auto row = std::span(logits).subspan((i - 1) * kVocabulary, kVocabulary);
-    expected.push_back(sampling::LogSoftmax(row).of(row[tokens[i]]));
+    expected.push_back(sampling::LogSoftmax(row).logprob(row[tokens[i]]));
   }
   EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
   EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
@@ -215,7 +215,7 @@ TEST(Concurrency, SixteenRequestsEachEqualTheirSoloRun) {
       threads[i] = std::jthread([&, i] {
         GenerateOptions own = options[i];
         own.on_piece = [&](const Piece& piece) {
-          if (streamed[i].empty()) start.arrive_and_wait();  // the others' steps go on meanwhile
+          if (streamed[i].empty()) start.arrive_and_wait();  // The steps go on meanwhile.
           streamed[i] += piece.text;
         };
         answers[i] = rig.generate(prompts[i], own);

@@ -70,7 +70,7 @@ TEST(Sparse, ItGoesOnFromADensePrefixWhichStaysExact) {
   const Generation answer = rig.generate(prompt, kShort);
   EXPECT_TRUE(answer.cached_tokens == 70 && answer.density < 0.9);
   const Generation dense = rig.generate(prompt, kDense);
-  EXPECT_EQ(dense.cached_tokens, 80);  // the page that the prefix began was finished densely
+  EXPECT_EQ(dense.cached_tokens, 80);  // The page in which the dense prefix ended is dense too.
   EXPECT_EQ(dense.logprobs, densely(prompt).logprobs);
 }
 

@@ -154,7 +154,7 @@ TEST_F(Storage, FormatVersionOneOpens) {
   };
   add(std::array<std::uint32_t, 1>{1});
   add(rig.runtime->identity().model);
-  add(std::array<std::uint64_t, 3>{11, 22, 256});  // some other numerics; the bytes of a slot
+  add(std::array<std::uint64_t, 3>{11, 22, 256});  // Other numerics, and the bytes of a slot.
   add(std::array<std::int32_t, 7>{3, 0, 1, 0x7fffffff, 5, 6, 7});
   bytes.append(256, '\0');
   add(base::Hasher().add(bytes).digest());
@@ -188,7 +188,7 @@ TEST_F(Storage, TwoProcessesKilledWhileWritingSpoilNothing) {
   rig.sequence(prompt).save(saved);
   const auto keep_writing = [&] {
     const Rig writer(with_disk({{"disk_cache_size", "30K"}}));
-    const std::vector<Token> rival = rig.tokens(70);  // they push each other out of the folder
+    const std::vector<Token> rival = rig.tokens(70);  // The two prompts evict each other from the folder.
     for (const Sequence sequence = writer.sequence(prompt);; sequence.save(saved)) {
       for (const auto& tokens : {rival, prompt}) writer.generate(tokens, {.max_tokens = 1});
     }

@@ -10,6 +10,6 @@ void fuzz(std::string_view input) {
                  {"role": "tool", "content": "3"}],
     "tools": [{"type": "function", "function": {"name": "f", "description": "", "parameters": {"properties": {"a": {"type": "array"}}}}}],
     "bos_token": "<s>", "eos_token": "</s>", "add_generation_prompt": true})"));
-  if (!octavo::base::is_utf8(input)) return;  // reading the file refuses it
+  if (!octavo::base::is_utf8(input)) return;  // Such a file is refused before it is parsed.
   octavo::jinja::to_utf8(octavo::jinja::Template(input, "the template").render(variables.entries()));
 }

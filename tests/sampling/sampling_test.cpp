@@ -71,8 +71,8 @@ TEST(Sampler, PenaltiesChangeTheChoiceButNotTheLogprob) {
     Sampler sampler(parameters, 0, 3, std::vector{0});
     std::vector<Token> tokens;
     for (int i = 0; i < 5; ++i) {
-      const Choice choice = sampler.next(logits, i);
-      EXPECT_EQ(choice.logprob, LogSoftmax(logits).of(logits[choice.token]));
+      const SampledToken choice = sampler.next(logits, i);
+      EXPECT_EQ(choice.logprob, LogSoftmax(logits).logprob(logits[choice.token]));
       tokens.push_back(choice.token);
     }
     return tokens;
@@ -95,7 +95,7 @@ TEST(LogSoftmax, MatchesDoublesAndRefusesNonNumbers) {
     std::vector<float> logits = testing::random_floats(random, size, 8);
     double sum = 0;
     for (const double logit : logits) sum += std::exp(logit);
-    EXPECT_NEAR(LogSoftmax(logits).of(logits[0]), logits[0] - std::log(sum), 1e-5);
+    EXPECT_NEAR(LogSoftmax(logits).logprob(logits[0]), logits[0] - std::log(sum), 1e-5);
     for (const float bad : {NAN, INFINITY}) {
       logits[size / 2] = bad;
       EXPECT_TRUE(testing::refuses("not a number", [&] { return LogSoftmax(logits); }));
@@ -106,17 +106,17 @@ TEST(LogSoftmax, MatchesDoublesAndRefusesNonNumbers) {
 TEST(AnswerText, HoldsBackWhatMayBeAStopString) {
   AnswerText stopped({"<END>"}, 0);
   EXPECT_FALSE(stopped.add("ok<E"));
-  EXPECT_EQ(stopped.settled(), "ok");
+  EXPECT_EQ(stopped.sendable(), "ok");
   EXPECT_TRUE(stopped.add("ND>more"));
   stopped.finish();
-  EXPECT_EQ(stopped.settled(), "ok");
+  EXPECT_EQ(stopped.sendable(), "ok");
 
   AnswerText released({"<END>"}, 0);
   released.add("ok<E");
   released.add("X<EN");
-  EXPECT_EQ(released.settled(), "ok<EX");
+  EXPECT_EQ(released.sendable(), "ok<EX");
   released.finish();
-  EXPECT_EQ(released.settled(), "ok<EX<EN");
+  EXPECT_EQ(released.sendable(), "ok<EX<EN");
 }
 
 TEST(AnswerText, FindsTheFirstStopHoweverTheTextIsCut) {
@@ -129,7 +129,7 @@ TEST(AnswerText, FindsTheFirstStopHoweverTheTextIsCut) {
          at < whole.size() && !text.add(whole.substr(at, piece_bytes));)
       at += piece_bytes;
     text.finish();
-    ASSERT_EQ(text.settled(), whole.substr(0, std::min(whole.find("aaba"), whole.find("ébé"))));
+    ASSERT_EQ(text.sendable(), whole.substr(0, std::min(whole.find("aaba"), whole.find("ébé"))));
   }
 }
 
@@ -137,13 +137,13 @@ TEST(AnswerText, SendsOnlyWholeCharacters) {
   const std::string owl = "🦉";
   AnswerText text({}, 0);
   for (const char byte : owl) {
-    EXPECT_EQ(text.settled(), "");
+    EXPECT_EQ(text.sendable(), "");
     text.add({&byte, 1});
   }
   text.add(owl.substr(0, 2));
-  EXPECT_EQ(text.settled(), owl);
+  EXPECT_EQ(text.sendable(), owl);
   text.finish();
-  EXPECT_EQ(text.settled(), owl + "\uFFFD");
+  EXPECT_EQ(text.sendable(), owl + "\uFFFD");
 }
 
 }  // namespace

@@ -8,9 +8,9 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr int kLeastTiledRows = 13;  // Fewer rows are faster without the matrix unit (AMX).
+constexpr int kMinTiledRows = 13;  // Fewer rows are faster without the matrix unit (AMX).
 
-int tiles_for(int rows) { return (rows + kMatrixTokens - 1) / kMatrixTokens; }
+int tiles_for(int rows) { return (rows + kAmxTokens - 1) / kAmxTokens; }
 
 }  // namespace
 
@@ -19,11 +19,11 @@ Activations::Activations(int columns, const Weights& weights, const Kernels& ker
     : kernels_(kernels),
       floats_(weights.has_float_matrix() ? padded(columns) : 0),
       blocks_(weights.has_quantised_matrix() ? padded(columns) / kBlockColumns : 0),
-      tiles_(weights.has_quantised_matrix() && kernels.matrix != nullptr ? blocks_.stride() + 1 : 0) {}
+      tiles_(weights.has_quantised_matrix() && kernels.amx != nullptr ? blocks_.stride() + 1 : 0) {}
 
 void Activations::resize(int rows) {
   rows_ = rows;
-  is_tiled_ = tiles_.stride() > 0 && rows >= kLeastTiledRows;
+  is_tiled_ = tiles_.stride() > 0 && rows >= kMinTiledRows;
   floats_.reserve(rows);
   blocks_.reserve(rows);
   tiles_.reserve(tiles_for(rows));
@@ -31,7 +31,7 @@ void Activations::resize(int rows) {
 
 void Activations::copy_to_tiles(int row) {
   for (std::size_t block = 0; is_tiled_ && block < blocks_.stride(); ++block)
-    put_in_tile(blocks_[row][block], row % kMatrixTokens, tiles_[row / kMatrixTokens][block]);
+    put_in_tile(blocks_[row][block], row % kAmxTokens, tiles_[row / kAmxTokens][block]);
 }
 
 void Activations::set_row(int row, const float* values) {
@@ -46,12 +46,11 @@ void Activations::set_blocks(int block, int first_row, int rows, const float* va
   const int stride = static_cast<int>(blocks_.stride());
   if (stride == 0) return;
   if (!is_tiled_) return kernels_.quantize(values, rows * kBlockColumns, blocks_[first_row] + block, stride);
-  for (int first = 0; first < rows; first += kMatrixTokens) {
-    std::array<ActivationBlock, kMatrixTokens> made;
-    const int count = std::min(kMatrixTokens, rows - first);
+  for (int first = 0; first < rows; first += kAmxTokens) {
+    std::array<ActivationBlock, kAmxTokens> made;
+    const int count = std::min(kAmxTokens, rows - first);
     kernels_.quantize(values + first * kBlockColumns, count * kBlockColumns, made.data(), 1);
-    for (int r = 0; r < count; ++r)
-      put_in_tile(made[r], r, tiles_[(first_row + first) / kMatrixTokens][block]);
+    for (int r = 0; r < count; ++r) put_in_tile(made[r], r, tiles_[(first_row + first) / kAmxTokens][block]);
   }
 }
 
@@ -64,8 +63,8 @@ void Activations::copy_row(int row, const Activations& from, int from_row) {
 void Activations::multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const {
   const int format = static_cast<int>(weight.format());
   if (is_tiled_ && is_quantised(weight.format())) {
-    kernels_.matrix->multiply[format]({weight.panel(panel), weight.block_count(), tiles_for(rows),
-                                       tiles_[first_row / kMatrixTokens], tiles_.stride(), out});
+    kernels_.amx->multiply[format]({weight.panel(panel), weight.block_count(), tiles_for(rows),
+                                    tiles_[first_row / kAmxTokens], tiles_.stride(), out});
   } else {
     kernels_.multiply[format](
         {weight.panel(panel), weight.block_count(), rows, blocks_[first_row], floats_[first_row], out});

@@ -15,7 +15,7 @@ class Activations {
   int rows() const { return rows_; }
 
   // A product's first row must be a multiple of this.
-  int row_multiple() const { return is_tiled_ ? kMatrixTokens : 1; }
+  int row_multiple() const { return is_tiled_ ? kAmxTokens : 1; }
 
   // Threads may set different rows, or different blocks, at once.
   void set_row(int row, const float* values);

@@ -34,11 +34,13 @@ struct AttentionSite {
   const RowPlan& plan;
   int layer;
   const base::RowBuffer<float>& queries;
-  const base::RowBuffer<ByteHead>& byte_queries;  // Only with a q8 KV cache.
+  const base::RowBuffer<QuantisedVector>& byte_queries;  // Only with a q8 KV cache.
   const base::RowBuffer<float>& outputs;
 };
 
-// The size of a ByteHead and the levels that follow it, in units of sizeof(ByteHead).
-inline int byte_head_stride(int head_size) { return 1 + head_size / static_cast<int>(sizeof(ByteHead)); }
+// The size of a QuantisedVector and the levels that follow it, in units of sizeof(QuantisedVector).
+inline int byte_head_stride(int head_size) {
+  return 1 + head_size / static_cast<int>(sizeof(QuantisedVector));
+}
 
 }  // namespace octavo::cpu

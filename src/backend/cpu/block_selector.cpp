@@ -16,17 +16,17 @@ constexpr int kLocalBlocks = 2;
 BlockSelector::BlockSelector(const model::ModelSpec& spec, const SparseSettings& settings)
     : settings_(settings),
       groups_per_block_(settings.block / settings.stride),
-      most_heads_(spec.largest(&model::Attention::group)),
+      max_heads_(spec.largest(&model::Attention::group)),
       patterns_(spec.largest(&model::Attention::head_size) * kTileTokens),
       keys_(patterns_.stride()) {
-  patterns_.reserve(most_heads_ * groups_per_block_);
+  patterns_.reserve(max_heads_ * groups_per_block_);
   keys_.reserve(kEstimateTokens / kTileTokens);
 }
 
 void BlockSelector::reserve(int blocks) {
   // The kernels write and read a little past the end.
   row_floats_ = std::max<std::size_t>(row_floats_, blocks * groups_per_block_ + kEstimateTokens);
-  scores_.resize(most_heads_ * groups_per_block_ * row_floats_);
+  scores_.resize(max_heads_ * groups_per_block_ * row_floats_);
   masses_.reserve(blocks);
   order_.reserve(blocks);
 }

@@ -28,7 +28,7 @@ class BlockSelector {
 
   SparseSettings settings_;
   int groups_per_block_;  // A group is `stride` neighbouring queries.
-  int most_heads_;        // The most query heads that share a KV head.
+  int max_heads_;         // The most query heads that share a KV head.
   int own_block_ = 0;
   std::size_t row_floats_ = 0;
   base::RowBuffer<float> patterns_, keys_;  // As in Antidiagonals, with no gaps between a layer's rows.

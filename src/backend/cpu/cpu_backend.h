@@ -37,7 +37,7 @@ struct Settings {
   std::shared_ptr<base::ThreadPool> pool;  // Large enough for both stages. If null, the backend makes one.
   std::optional<SparseSettings> sparse;    // Its block size replaces page_tokens.
   std::filesystem::path weight_cache;      // The folder for packed weights, or empty.
-  std::uint64_t least_cached_bytes = 0;    // Smaller weights are not worth a file.
+  std::uint64_t min_cached_bytes = 0;      // Smaller weights are not worth a file.
   std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
   std::function<void(const std::string&)> on_warning;
 };

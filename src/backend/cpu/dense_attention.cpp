@@ -10,10 +10,10 @@ namespace {
 // With this many tasks for each thread, the wait for the last one hardly shows.
 constexpr int kTasksPerThread = 4;
 // Splitting fewer spans than this among the threads would not pay for the second barrier.
-constexpr int kLeastSplitSpans = 3;
+constexpr int kMinSplitSpans = 3;
 // The most partial results that are held at once. Longer pasts take several waves, so that memory stays
 // bounded.
-constexpr int kMostParts = 4096;
+constexpr int kMaxParts = 4096;
 
 // The ancestors of a row on a side branch of a tree are in scattered slots. This copies the past's last tile
 // to `tiles`, and the ancestors in order after it.
@@ -47,8 +47,8 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
       part_outputs_(spec.largest(&model::Attention::head_size)),
       branch_tiles_(store.largest_tile_bytes()) {
   queries_.reserve(kTasksPerThread * pool.size());
-  parts_.reserve(kMostParts);
-  part_outputs_.reserve(kMostParts);
+  parts_.reserve(kMaxParts);
+  part_outputs_.reserve(kMaxParts);
 }
 
 void DenseAttention::prepare(const RowPlan& plan) {
@@ -115,8 +115,8 @@ void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> r
     widest = std::max(widest, run.count * site.spec.group());
   }
   const int threads = pool_.threads();
-  if (threads > 1 && tasks > 0 && tasks < kTasksPerThread * threads && end - first >= kLeastSplitSpans &&
-      tasks * widest <= kMostParts)
+  if (threads > 1 && tasks > 0 && tasks < kTasksPerThread * threads && end - first >= kMinSplitSpans &&
+      tasks * widest <= kMaxParts)
     return attend_by_span(site, runs, first, end, widest);
 
   pool_.run(tasks, [&](int index, int thread) {
@@ -132,7 +132,7 @@ void DenseAttention::attend_by_span(const AttentionSite& site, std::span<const R
                                     int end, int widest) {
   const int tasks = site.spec.kv_heads * static_cast<int>(runs.size());
   for (int wave = first, spans = 0; wave < end; wave += spans) {
-    spans = std::min(kMostParts / (tasks * widest), end - wave);
+    spans = std::min(kMaxParts / (tasks * widest), end - wave);
     // The KV heads of one span lie side by side in its pages, so they are neighbouring tasks.
     pool_.run(spans * tasks, [&](int index, int thread) {
       const Task task = task_at(index % tasks, runs);

@@ -6,7 +6,7 @@
 namespace octavo::cpu {
 namespace {
 
-int most_experts(const model::ModelSpec& spec) {
+int max_experts(const model::ModelSpec& spec) {
   int most = 0;
   for (const model::LayerSpec& layer : spec.layers) {
     if (const auto* experts = std::get_if<model::Experts>(&layer.mlp)) most = std::max(most, experts->count);
@@ -22,10 +22,10 @@ ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, c
       weights_(weights),
       kernels_(kernels),
       projector_(projector),
-      shares_(padded(most_experts(spec))),
+      shares_(padded(max_experts(spec))),
       outputs_(padded(spec.hidden_size)),
       gathered_(spec.hidden_size, weights, kernels),
-      ranking_(most_experts(spec)) {}
+      ranking_(max_experts(spec)) {}
 
 void ExpertMixer::choose(const model::Experts& experts, float* scores) {
   std::fill(scores + experts.count, scores + padded(experts.count), -INFINITY);

@@ -38,9 +38,9 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
     kernels.multiply[static_cast<int>(format)](
         {panel.data(), 2, kSampleTokens, blocks.data(), inputs.data(), extend(kSampleTokens * kPanelRows)});
     if (!is_quantised(format)) continue;
-    float* out = extend(kMatrixTokens * kPanelRows);
-    if (kernels.matrix != nullptr) {
-      kernels.matrix->multiply[static_cast<int>(format)]({panel.data(), 2, 1, tiles.data(), 2, out});
+    float* out = extend(kAmxTokens * kPanelRows);
+    if (kernels.amx != nullptr) {
+      kernels.amx->multiply[static_cast<int>(format)]({panel.data(), 2, 1, tiles.data(), 2, out});
     } else {
       kernels.multiply[static_cast<int>(format)](
           {panel.data(), 2, kSampleTokens, blocks.data(), nullptr, out});
@@ -56,16 +56,16 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
 
   // Any bytes serve as the levels of a q8 tile, but its scales must be ordinary numbers.
   std::ranges::fill(std::span(halves).subspan(kTileTokens * 32, 2 * kTileTokens), 0x1800);
-  std::array<ByteHead, 5> bytes{};
-  kernels.spread_outliers(inputs.data(), 32);
-  kernels.quantize_head(inputs.data(), 32, bytes.data());
+  std::array<QuantisedVector, 5> bytes{};
+  kernels.hadamard_transform(inputs.data(), 32);
+  kernels.quantize_vector(inputs.data(), 32, bytes.data());
   query = {bytes.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
   kernels.attend[static_cast<int>(KvType::q8)](span, &query, 1);
   return outputs;
 }
 
-[[maybe_unused]] Kernels with_matrix_unit(Kernels kernels, const MatrixKernels& matrix) {
-  kernels.matrix = &matrix;
+[[maybe_unused]] Kernels with_amx(Kernels kernels, const AmxKernels& amx) {
+  kernels.amx = &amx;
   return kernels;
 }
 
@@ -76,7 +76,7 @@ std::vector<InstructionSet> available_instruction_sets() {
   [[maybe_unused]] const base::ProcessorFeatures has = base::processor_features();
 #if defined(__x86_64__)
   if (has.avx512_vnni && has.amx_int8 && base::may_use_tile_registers()) {
-    static const Kernels kWithAmx = with_matrix_unit(kAvx512VnniKernels, kAmxKernels);
+    static const Kernels kWithAmx = with_amx(kAvx512VnniKernels, kAmxKernels);
     sets.push_back({"amx", &kWithAmx});
   }
   if (has.avx512_vnni) sets.push_back({"avx512-vnni", &kAvx512VnniKernels});

@@ -12,8 +12,8 @@ namespace {
 using HeadPair = std::array<std::byte, 2 * kMaxHeadSize * sizeof(float)>;
 
 constexpr std::size_t kScaleBytes = 2;
-constexpr float kLargestScale = 65504;    // The largest float16.
-constexpr int kLeastSlotsInTransit = 64;  // Enough for accepting a branch of a draft tree without allocating.
+constexpr float kLargestScale = 65504;  // The largest float16.
+constexpr int kMinSlotsInTransit = 64;  // Enough for accepting a branch of a draft tree without allocating.
 
 // `count` elements of kBytes each, which are adjacent in a pair and `stride` elements apart in a tile.
 template <std::size_t kBytes>
@@ -52,7 +52,7 @@ KvStore::KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, con
   groups_[0].page_stride = groups_[0].page_bytes;
   groups_[1].page_stride = base::LazyMemory::in_whole_pages(groups_[1].page_bytes);
   groups_[1].window = spec.largest(&model::Attention::window);
-  in_transit_.resize(largest_pair_bytes_ * std::max(page_tokens, kLeastSlotsInTransit));
+  in_transit_.resize(largest_pair_bytes_ * std::max(page_tokens, kMinSlotsInTransit));
 }
 
 std::vector<backend::LayerGroup> KvStore::groups() const {
@@ -116,10 +116,10 @@ void KvStore::scatter(int layer, const std::byte* pair, std::byte* tile, int row
 // A key has a few large channels, which would make its one scale too coarse for the others. A Hadamard
 // transform spreads them out first.
 void KvStore::quantise(float* key, const float* value, int head_size, std::byte* pair) const {
-  kernels_.spread_outliers(key, head_size);
-  std::array<ByteHead, 1 + kMaxHeadSize / sizeof(ByteHead)> head;
+  kernels_.hadamard_transform(key, head_size);
+  std::array<QuantisedVector, 1 + kMaxHeadSize / sizeof(QuantisedVector)> head;
   for (const int half : {0, 1}) {
-    kernels_.quantize_head(half == 0 ? key : value, head_size, head.data());
+    kernels_.quantize_vector(half == 0 ? key : value, head_size, head.data());
     std::memcpy(pair + half * head_size, &head[1], head_size);
     const std::uint16_t scale = base::float_to_half(std::min(head[0].scale, kLargestScale));
     std::memcpy(pair + 2 * head_size + half * kScaleBytes, &scale, kScaleBytes);

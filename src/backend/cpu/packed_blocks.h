@@ -15,7 +15,7 @@ struct Place {
   int row, run;
 };
 
-// A run's 32 levels as bytes. Each word goes into one Step.
+// A run's 32 levels as bytes. Each word goes into one Quad.
 using Words = std::array<std::uint32_t, 8>;
 
 inline constexpr std::uint32_t kEachByte = 0x01010101U;
@@ -32,9 +32,9 @@ inline std::array<std::int8_t, Run::kSize> unbiased(const Words& words, int bias
   return levels;
 }
 
-// A plane of N Steps holds N bits of each weight, starting at bit `shift`. Word s goes into plane[s % N].
+// A plane of N Quads holds N bits of each weight, starting at bit `shift`. Word s goes into plane[s % N].
 template <int N>
-void put_plane(Step* plane, int row, const Words& words, int shift = 0) {
+void put_plane(Quad* plane, int row, const Words& words, int shift = 0) {
   constexpr std::uint32_t kMask = ((1U << N) - 1) * kEachByte;
   std::array<std::uint32_t, N> packed{};
   for (int s = 0; s < 8; ++s) packed[s % N] |= (words[s] >> shift & kMask) << (s / N * N);
@@ -42,7 +42,7 @@ void put_plane(Step* plane, int row, const Words& words, int shift = 0) {
 }
 
 template <int N>
-Words get_plane(const Step* plane, int row, int shift = 0, Words words = {}) {
+Words get_plane(const Quad* plane, int row, int shift = 0, Words words = {}) {
   constexpr std::uint32_t kMask = ((1U << N) - 1) * kEachByte;
   for (int s = 0; s < 8; ++s)
     words[s] |= (std::bit_cast<std::uint32_t>(plane[s % N][row]) >> (s / N * N) & kMask) << shift;
@@ -51,16 +51,16 @@ Words get_plane(const Step* plane, int row, int shift = 0, Words words = {}) {
 
 template <int kBits>
 void put(Levels<kBits>& levels, int row, const Words& words) {
-  put_plane<Levels<kBits>::kLowBits>(levels.steps, row, words);
+  put_plane<Levels<kBits>::kLowBits>(levels.quads, row, words);
   if constexpr (Levels<kBits>::kHighBits > 0)
-    put_plane<Levels<kBits>::kHighBits>(levels.steps + 4, row, words, 4);
+    put_plane<Levels<kBits>::kHighBits>(levels.quads + 4, row, words, 4);
 }
 
 template <int kBits>
 Words get(const Levels<kBits>& levels, int row) {
-  const Words low = get_plane<Levels<kBits>::kLowBits>(levels.steps, row);
+  const Words low = get_plane<Levels<kBits>::kLowBits>(levels.quads, row);
   if constexpr (Levels<kBits>::kHighBits > 0)
-    return get_plane<Levels<kBits>::kHighBits>(levels.steps + 4, row, 4, low);
+    return get_plane<Levels<kBits>::kHighBits>(levels.quads + 4, row, 4, low);
   return low;
 }
 

@@ -47,8 +47,8 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       projections_(spec.largest(qkv_size) + kStaggerFloats),
       outputs_(padded(spec.largest(&Attention::query_size)) + kStaggerFloats),
       byte_queries_(store.type() == KvType::q8 ? spec.largest(byte_queries_size) : 0),
-      most_pairs_(spec.largest(&Attention::head_size) / 2),
-      rotations_(2 * most_pairs_),
+      max_pairs_(spec.largest(&Attention::head_size) / 2),
+      rotations_(2 * max_pairs_),
       dense_(spec, pool, store) {
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
     score_scales_.push_back(score_scale(spec.attention(layer).head_size, store.type()));
@@ -73,10 +73,10 @@ void PagedAttention::prepare(const RowPlan& plan) {
   pool_.run(rows, [&](int row, int) {
     for (int table = 0; table < tables; ++table) {
       float* out = rotations_[row * tables + table];
-      for (int pair = 0; pair < most_pairs_; ++pair) {
+      for (int pair = 0; pair < max_pairs_; ++pair) {
         const model::CosSin rotation = ropes_[table]->rotation(plan.rows[row].row->position, pair);
         out[pair] = rotation.cosine;
-        out[most_pairs_ + pair] = rotation.sine;
+        out[max_pairs_ + pair] = rotation.sine;
       }
     }
   });
@@ -86,7 +86,7 @@ void PagedAttention::rotate_head(int layer, int row, float* head, const float* n
   const int size = spec_.attention(layer).head_size;
   const float* cosines = rotations_[row * static_cast<int>(ropes_.size()) + rope_tables_[layer]];
   if (norm != nullptr) kernels_.rms_norm(head, norm, size, size, spec_.norm_epsilon, head);
-  rotate(head, head + size / 2, cosines, cosines + most_pairs_, size / 2, factor);
+  rotate(head, head + size / 2, cosines, cosines + max_pairs_, size / 2, factor);
 }
 
 void PagedAttention::rotate_queries(int layer, const QkvOptions& options, int row, int kv_head) {
@@ -99,8 +99,8 @@ void PagedAttention::rotate_queries(int layer, const QkvOptions& options, int ro
     float* query = projections_[row] + head * size;
     rotate_head(layer, row, query, options.q_norm, factor);
     if (store_.type() != KvType::q8) continue;
-    kernels_.spread_outliers(query, size);
-    kernels_.quantize_head(query, size, byte_queries_[row] + head * byte_head_stride(size));
+    kernels_.hadamard_transform(query, size);
+    kernels_.quantize_vector(query, size, byte_queries_[row] + head * byte_head_stride(size));
   }
 }
 

@@ -52,14 +52,14 @@ class PagedAttention {
   KvStore& store_;
   const RowPlan* plan_ = nullptr;
   base::RowBuffer<float> projections_, outputs_;
-  base::RowBuffer<ByteHead> byte_queries_;
+  base::RowBuffer<QuantisedVector> byte_queries_;
   std::vector<float> score_scales_;  // By layer. They are applied to the queries.
 
-  // Layers with the same RoPE share a table, which holds `most_pairs_` cosines and then as many sines.
-  int most_pairs_;
+  // Layers with the same RoPE share a table, which holds `max_pairs_` cosines and then as many sines.
+  int max_pairs_;
   std::vector<const model::Rope*> ropes_;  // By table.
   std::vector<int> rope_tables_;           // By layer.
-  base::RowBuffer<float> rotations_;       // [rows * tables, 2 * most_pairs_]
+  base::RowBuffer<float> rotations_;       // [rows * tables, 2 * max_pairs_]
 
   DenseAttention dense_;
   std::optional<SparseAttention> sparse_;

@@ -8,7 +8,7 @@ namespace {
 // A slab is the rows that go through all the panels together. More would not fit in the processor's cache.
 constexpr int kSlabRows = 256;
 // Each slab reads all the weights, and a thread with fewer rows than this would wait for them.
-constexpr int kLeastOwnRows = 96;
+constexpr int kMinOwnRows = 96;
 constexpr int kResultFloats = kSlabRows * kPanelRows;
 
 void add_panel_row(float* __restrict to, const float* __restrict from) {
@@ -35,7 +35,7 @@ void Projector::for_each_task(const Activations& in, int panels, const Body& bod
   const std::int64_t units = (rows + in.row_multiple() - 1) / in.row_multiple();
   // With enough rows, each thread gets a slab of its own, and its activations never cross to another core.
   const int slabs =
-      std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kLeastOwnRows));
+      std::max((rows + kSlabRows - 1) / kSlabRows, std::min(pool_.threads(), rows / kMinOwnRows));
   const auto first_row = [&](int slab) {
     return std::min(static_cast<int>(units * slab / slabs) * in.row_multiple(), rows);
   };

@@ -55,7 +55,7 @@ bool has_lost_its_model(const fs::path& path) {
 WeightCache::WeightCache(const Settings& settings, std::span<const fs::path> sources, std::size_t bytes,
                          bool is_portable)
     : settings_(settings), bytes_(bytes) {
-  if (settings.weight_cache.empty() || sources.empty() || bytes < settings.least_cached_bytes ||
+  if (settings.weight_cache.empty() || sources.empty() || bytes < settings.min_cached_bytes ||
       bytes > settings.weight_cache_size)
     return;
   std::error_code error;

@@ -51,7 +51,7 @@ std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
   const float largest = largest_magnitude(values);
   const float extreme = std::ranges::count(values, largest) > 0 ? largest : -largest;
   std::uint16_t best = base::float_to_half(extreme / -8);
-  float least_error = INFINITY;
+  float min_error = INFINITY;
   for (const float reach : {8.0F, 7.3F, 7.7F, 8.4F, 8.9F}) {
     const std::uint16_t scale = base::float_to_half(extreme / -reach);
     const float spacing = base::half_to_float(scale);
@@ -62,7 +62,7 @@ std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
       const float miss = values[i] - spacing * level_of(values[i] * inverse, -8, 7);
       error += miss * miss;
     }
-    if (error < least_error) std::tie(least_error, best) = std::pair(error, scale);
+    if (error < min_error) std::tie(min_error, best) = std::pair(error, scale);
   }
   const float inverse = inverse_of(best);
   const auto nibble = [&](float value) { return static_cast<int>(level_of(value * inverse, -8, 7)) & 15; };

@@ -51,7 +51,7 @@ void ScoreJob::consume(const Outputs& outputs) {
   for (std::ptrdiff_t i = 0; i < scored; ++i) {
     const std::size_t vocabulary = outputs.logits.size() / scored;
     const std::span<const float> row = outputs.logits.subspan(i * vocabulary, vocabulary);
-    logprobs.push_back(sampling::LogSoftmax(row).of(row[targets_[logprobs.size()]]));
+    logprobs.push_back(sampling::LogSoftmax(row).logprob(row[targets_[logprobs.size()]]));
   }
   done = logprobs.size() == targets_.size();
 }

@@ -1,7 +1,7 @@
 #include "engine/jobs/generate_job.h"
 
 #include "base/fail.h"
-#include "sampling/likeliest.h"
+#include "sampling/top_k.h"
 
 namespace octavo::engine {
 namespace {
@@ -74,7 +74,7 @@ void GenerateJob::count_pass(int proposed, int accepted) {
 }
 
 void GenerateJob::sample_token(std::span<const float> logits) {
-  const sampling::Choice choice =
+  const sampling::SampledToken choice =
       sampler_.next(logits, sequence.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
   if (grammar_) grammar_->advance(choice.token);
   if (options_.top_logprobs > 0) record_alternatives(logits, choice.softmax);
@@ -86,7 +86,7 @@ void GenerateJob::sample_token(std::span<const float> logits) {
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
 
-  const std::size_t text_begin = text_.settled().size();
+  const std::size_t text_begin = text_.sendable().size();
   const bool is_end =
       !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
   if (is_end || text_.add(vocabulary_.bytes(choice.token))) {
@@ -97,15 +97,15 @@ void GenerateJob::sample_token(std::span<const float> logits) {
   pieces_.push({.sample = sample_,
                 .token = choice.token,
                 .logprob = choice.logprob,
-                .text = text_.settled().substr(text_begin),
+                .text = text_.sendable().substr(text_begin),
                 .alternatives = std::span(result_.alternatives).last(options_.top_logprobs),
                 .is_end = is_end});
 }
 
 void GenerateJob::record_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax) {
-  const auto best = sampling::likeliest<GenerateOptions::kMaxTopLogprobs>(logits);
+  const auto best = sampling::top_k_indices<GenerateOptions::kMaxTopLogprobs>(logits);
   for (const Token token : std::span(best).first(options_.top_logprobs))
-    result_.alternatives.push_back({token, softmax.of(logits[token])});
+    result_.alternatives.push_back({token, softmax.logprob(logits[token])});
 }
 
 void GenerateJob::finish(FinishReason reason) {
@@ -117,7 +117,7 @@ void GenerateJob::finish(FinishReason reason) {
 Generation GenerateJob::take_result() {
   // Text that was held back for a possible stop string goes into the result, though no piece carries it.
   if (!done) finish(FinishReason::cancelled);
-  result_.text = text_.settled();
+  result_.text = text_.sendable();
   result_.stop_string = text_.stop();
   result_.density = static_cast<float>(prefill_pairs_.density());
   return std::move(result_);

@@ -90,7 +90,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                       {"stride", sparse->stride},
                       {"block", sparse->block},
                       {"tail", settings.sparse_prompts.dense_tail},
-                      {"min_prompt", settings.sparse_prompts.least_tokens}};
+                      {"min_prompt", settings.sparse_prompts.min_tokens}};
   }
   info["draft"] = {{"drafter", settings.draft}};
   if (settings.draft != "none") {

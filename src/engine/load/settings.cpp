@@ -12,7 +12,7 @@ namespace {
 using options::kTable;
 
 // Smaller weights are packed too quickly to be worth a file, unless the user names a folder.
-constexpr std::uint64_t kLeastCachedWeights = std::uint64_t{64} << 20U;
+constexpr std::uint64_t kMinCachedWeights = std::uint64_t{64} << 20U;
 
 void read_cache_options(const options::Reader& reader, Settings& settings) {
   settings.cache_memory = reader.find(kTable.cache_memory);
@@ -56,7 +56,7 @@ void read_sparse_options(const options::Reader& reader, Settings& settings) {
       reader.refuse(kTable.page_tokens, "left out, or equal to sparse_block: a page is a block");
     sparse.block = *page;
   }
-  settings.sparse_prompts.least_tokens = reader.get(kTable.sparse_min_prompt);
+  settings.sparse_prompts.min_tokens = reader.get(kTable.sparse_min_prompt);
   settings.sparse_prompts.dense_tail = reader.get(kTable.sparse_tail);
 }
 
@@ -69,7 +69,7 @@ void read_cpu_options(const options::Reader& reader, Settings& settings) {
   cpu.page_tokens = reader.get(kTable.page_tokens);
   cpu.instruction_set = reader.get(kTable.instruction_set);
   cpu.weight_cache = reader.get(kTable.weight_cache);
-  cpu.least_cached_bytes = reader.find(kTable.weight_cache) ? 0 : kLeastCachedWeights;
+  cpu.min_cached_bytes = reader.find(kTable.weight_cache) ? 0 : kMinCachedWeights;
   cpu.weight_cache_size = reader.get(kTable.weight_cache_size);
   cpu.prefill_threads = settings.prefill.threads;
   cpu.generate_threads = settings.generate.threads;

@@ -20,8 +20,8 @@ struct StageSettings {
 
 // Which tokens of a prompt stay dense when sparse attention is on.
 struct SparsePrompts {
-  int least_tokens = options::kTable.sparse_min_prompt.default_value();  // A shorter prompt stays dense.
-  int dense_tail = options::kTable.sparse_tail.default_value();          // So do this many at a prompt's end.
+  int min_tokens = options::kTable.sparse_min_prompt.default_value();  // A shorter prompt stays dense.
+  int dense_tail = options::kTable.sparse_tail.default_value();        // So do this many at a prompt's end.
 };
 
 // The checked options, with their defaults filled in. A field that is unset depends on the model.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sampling/likeliest.h"
 #include "sampling/log_softmax.h"
+#include "sampling/top_k.h"
 
 namespace octavo::engine {
 namespace {
@@ -76,8 +76,8 @@ void EagleHead::add_children(draft::TokenTree& tree, int first_row) {
   for (int row = first_row; row < std::ssize(rows_); ++row) {
     const std::span<const float> logits(logits_[row - first_row], tokens_.size());
     const sampling::LogSoftmax softmax(logits);
-    for (const int index : sampling::likeliest<draft::kDraftTopK>(logits))
-      tree.add(nodes_[row], tokens_[index], std::exp(softmax.of(logits[index])));
+    for (const int index : sampling::top_k_indices<draft::kDraftTopK>(logits))
+      tree.add(nodes_[row], tokens_[index], std::exp(softmax.logprob(logits[index])));
   }
 }
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <utility>
 
-#include "sampling/likeliest.h"
 #include "sampling/log_softmax.h"
+#include "sampling/top_k.h"
 
 namespace octavo::engine {
 namespace {
@@ -48,8 +48,8 @@ class DraftJob final : public Job {
     const std::span<const float> logits = outputs.logits.first(vocabulary_);
     const sampling::LogSoftmax softmax(logits);
     const int parent = std::exchange(tip_, static_cast<int>(tree_.candidates().size()));
-    for (const Token token : sampling::likeliest<draft::kDraftTopK>(logits))
-      tree_.add(parent, token, std::exp(softmax.of(logits[token])));
+    for (const Token token : sampling::top_k_indices<draft::kDraftTopK>(logits))
+      tree_.add(parent, token, std::exp(softmax.logprob(logits[token])));
     done = !tree_.wants_children(tip_) || sequence.size() + passes > slots_;
   }
 

@@ -20,7 +20,7 @@ using testing::random_floats;
 std::vector<InstructionSet> sets_to_test() {
 #ifdef OCTAVO_EMULATED_INTRINSICS
   static Kernels with_amx = kAvx512VnniKernels;
-  with_amx.matrix = &kAmxKernels;
+  with_amx.amx = &kAmxKernels;
   return {{"avx512-vnni", &kAvx512VnniKernels},
           {"amx", &with_amx},
           {"avx512", &kAvx512Kernels},
@@ -38,25 +38,25 @@ class KernelTest : public ::testing::TestWithParam<InstructionSet> {
                                      int tokens) {
     std::vector<ActivationBlock> blocks(tokens * matrix.block_count());
     with.quantize(inputs, tokens * matrix.block_count() * kBlockColumns, blocks.data(), 1);
-    if (with.matrix != nullptr && is_quantised(matrix.format()))
-      return multiply_tiles(*with.matrix, matrix, blocks, tokens);
+    if (with.amx != nullptr && is_quantised(matrix.format()))
+      return multiply_tiles(*with.amx, matrix, blocks, tokens);
     std::vector<float> out(tokens * kPanelRows);
     with.multiply[static_cast<int>(matrix.format())](
         {matrix.panel(0), matrix.block_count(), tokens, blocks.data(), inputs, out.data()});
     return out;
   }
 
-  static std::vector<float> multiply_tiles(const MatrixKernels& with, const PackedMatrix& matrix,
+  static std::vector<float> multiply_tiles(const AmxKernels& with, const PackedMatrix& matrix,
                                            const std::vector<ActivationBlock>& blocks, int tokens) {
     const int count = matrix.block_count();
-    const int tiles = (tokens + kMatrixTokens - 1) / kMatrixTokens;
+    const int tiles = (tokens + kAmxTokens - 1) / kAmxTokens;
     const std::size_t stride = count + count % 2;
     std::vector<ActivationTile> inputs(tiles * stride);
     for (int t = 0; t < tokens; ++t) {
       for (int b = 0; b < count; ++b)
-        put_in_tile(blocks[t * count + b], t % kMatrixTokens, inputs[t / kMatrixTokens * stride + b]);
+        put_in_tile(blocks[t * count + b], t % kAmxTokens, inputs[t / kAmxTokens * stride + b]);
     }
-    std::vector<float> out(tiles * kMatrixTokens * kPanelRows, NAN);
+    std::vector<float> out(tiles * kAmxTokens * kPanelRows, NAN);
     with.multiply[static_cast<int>(matrix.format())](
         {matrix.panel(0), count, tiles, inputs.data(), stride, out.data()});
     out.resize(tokens * kPanelRows);
@@ -273,8 +273,8 @@ TEST_P(KernelTest, SpreadsOutliersWithoutChangingDotProducts) {
     a[5] = 100;
     const double product = std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
     std::vector<float> twins = a;
-    for (std::vector<float>* head : {&a, &b}) kernels.spread_outliers(head->data(), size);
-    twin.spread_outliers(twins.data(), size);
+    for (std::vector<float>* head : {&a, &b}) kernels.hadamard_transform(head->data(), size);
+    twin.hadamard_transform(twins.data(), size);
     EXPECT_EQ(a, twins);
     EXPECT_NEAR(std::inner_product(a.begin(), a.end(), b.begin(), 0.0) / (size & -size), product, 1e-3);
     EXPECT_GT(std::abs(a[0]), 70);
@@ -307,8 +307,8 @@ TEST_P(KernelTest, AttendsToBytesAndUnpacksTheirKeys) {
     for (int i = 0; i < 16 * size; ++i) ASSERT_FLOAT_EQ(unpacked[i], key(16 + i % 16, i / 16));
 
     const std::vector<float> floats = random_floats(random, size, 0.3F);
-    std::vector<ByteHead> head(1 + size / 8);
-    kernels.quantize_head(floats.data(), size, head.data());
+    std::vector<QuantisedVector> head(1 + size / 8);
+    kernels.quantize_vector(floats.data(), size, head.data());
     const auto query = [&](int d) {
       return reinterpret_cast<const std::int8_t*>(&head[1])[d] * head[0].scale;
     };

@@ -66,7 +66,7 @@ class MatrixProduct {
   static constexpr int kQuads = 8 / Block::kScales;  // Quads of columns in one part.
   static constexpr int kPairRuns = 2 / Block::kScales;
   static constexpr int kPairBytes = sizeof(Block) / Block::kRuns * kPairRuns;
-  static constexpr int kTileOutputs = kMatrixTokens * kPanelRows;
+  static constexpr int kTileOutputs = kAmxTokens * kPanelRows;
   // The size of the ring of unpacked pairs. Three are in use: one being scaled, one being multiplied and one
   // being unpacked.
   static constexpr int kKeptPairs = 4;
@@ -138,7 +138,7 @@ class MatrixProduct {
     F minimums[2][2];
     OCTAVO_UNROLL for (int i = 0; i < 2 * Block::kMinimums; ++i) minimums[i % 2][i / 2] =
         pair.minimums[v][i % 2][i / 2];
-    OCTAVO_UNROLL for (int t = first_token; t < first_token + kMatrixTokens / 2; ++t) {
+    OCTAVO_UNROLL for (int t = first_token; t < first_token + kAmxTokens / 2; ++t) {
       float* out = item.out + t * kPanelRows + 16 * v;
       F total = load<F>(out);
       OCTAVO_UNROLL for (int part = 0; part < 2; ++part) {
@@ -174,7 +174,7 @@ class MatrixProduct {
         load_tile<kInputs + 1>(input_values(to_multiply.inputs, 1), kBlockColumns);
       if (kMultiply && kIndex == 3) load_tile<kInputs>(input_values(next.inputs, 0), kBlockColumns);
       prefetch_inputs(to_prefetch.inputs, kIndex);
-      if (kScale) scale_and_add(to_scale, kIndex / 2, kPart * kMatrixTokens / 2);
+      if (kScale) scale_and_add(to_scale, kIndex / 2, kPart * kAmxTokens / 2);
       store_tile<kSums + kPrevious % 2>(sums_[kPrevious / 2][kPrevious % 2]);
     };
     quarter.template operator()<0>();
@@ -186,7 +186,7 @@ class MatrixProduct {
   const TileProduct product_;
   const int pair_count_;
   Pair pairs_[kKeptPairs];
-  I sums_[2][2][kMatrixTokens];  // Indexed by [vector of rows][part][token].
+  I sums_[2][2][kAmxTokens];  // Indexed by [vector of rows][part][token].
 };
 
 template <class Block>
@@ -196,9 +196,9 @@ void multiply_tiles(const TileProduct& product) {
 
 }  // namespace
 
-const MatrixKernels kAmxKernels = {{nullptr, nullptr, nullptr, multiply_tiles<PlainBlock<8>>,
-                                    multiply_tiles<PlainBlock<4>>, multiply_tiles<PlainBlock<5>>,
-                                    multiply_tiles<MinimumBlock<4>>, multiply_tiles<MinimumBlock<5>>,
-                                    multiply_tiles<Q6Block>, multiply_tiles<WideBlock>}};
+const AmxKernels kAmxKernels = {{nullptr, nullptr, nullptr, multiply_tiles<PlainBlock<8>>,
+                                 multiply_tiles<PlainBlock<4>>, multiply_tiles<PlainBlock<5>>,
+                                 multiply_tiles<MinimumBlock<4>>, multiply_tiles<MinimumBlock<5>>,
+                                 multiply_tiles<Q6Block>, multiply_tiles<WideBlock>}};
 
 }  // namespace octavo::cpu

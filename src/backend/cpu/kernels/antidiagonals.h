@@ -54,7 +54,7 @@ void antidiagonals(const Antidiagonals& task, int group) {
     alignas(64) float products[G][kEstimateTokens];
     multiply_patterns<S, G>(task, group, products);
     for (int g = 0; g < G; ++g) {
-      if (task.largest) {
+      if (task.takes_maximum) {
         reduce_neighbours(products[g], task.stride, Greater{});
       } else {
         reduce_neighbours(products[g], task.stride, [](float a, float b) { return a + b; });

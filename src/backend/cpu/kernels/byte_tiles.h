@@ -117,7 +117,9 @@ class ByteTiles : public SpanSoftmax<S, Q, ByteTiles<S, Q>> {
   // The largest quantised softmax weight. kSpanTokens * 32767 * 127 fits in 31 bits.
   static constexpr float kMaxLevel = 32767;
 
-  const ByteHead& query(int q) const { return *static_cast<const ByteHead*>(queries_[q].values); }
+  const QuantisedVector& query(int q) const {
+    return *static_cast<const QuantisedVector*>(queries_[q].values);
+  }
 
   float weight_scales_[Q];
   alignas(64) std::int16_t levels_[Q][kSpanTokens];
@@ -140,7 +142,7 @@ void unpack_byte_keys(const std::byte* tile, int head_size, float* out) {
 // Applies an unnormalised Hadamard transform to one attention head's vector, in blocks of the largest power
 // of two that divides `size`.
 template <class S>
-void spread_outliers(float* head, int size) {
+void hadamard_transform(float* head, int size) {
   using F = typename S::F;
   for (int i = 0; i < size; i += S::kLanes) {
     F x = load<F>(head + i);
@@ -166,7 +168,7 @@ void spread_outliers(float* head, int size) {
 }
 
 template <class S>
-void quantize_head(const float* in, int size, ByteHead* out) {
+void quantize_vector(const float* in, int size, QuantisedVector* out) {
   using I = typename S::I;
   I bits{};  // Magnitudes are compared as integers, so that a NaN wins and shows in the scale.
   for (int i = 0; i < size; i += S::kLanes) bits = greater(bits, load<I>(in + i) & 0x7fffffff);

@@ -38,7 +38,7 @@ struct ActivationBlock {
 // A panel is kPanelRows rows of a weight matrix, stored as a sequence of blocks. A block has kRuns runs of 32
 // columns, and a run has 8 quads of 4 columns. This type holds one quad for all the rows: one vector of it,
 // times four broadcast activations, adds to one output in each lane.
-using Step = std::uint8_t[kPanelRows][4];
+using Quad = std::uint8_t[kPanelRows][4];
 
 // A run's quantised weights ("levels"), unsigned. With fewer than 8 bits they lie in two bit planes: one for
 // the low 4 bits and one for the rest. A plane of N bits takes N elements of the array, and holds the run's
@@ -47,7 +47,7 @@ template <int kBits>
 struct Levels {
   static constexpr int kLowBits = kBits == 8 ? 8 : 4;
   static constexpr int kHighBits = kBits - kLowBits;
-  Step steps[kBits];
+  Quad quads[kBits];
 };
 
 // Each block type stores a special case of formats::Run, with kBias added to its levels. A run has kScales
@@ -107,13 +107,13 @@ struct PanelProduct {
   float* out;                     // [tokens, kPanelRows]
 };
 
-inline constexpr int kMatrixTokens = 16;
+inline constexpr int kAmxTokens = 16;
 
 // One ActivationBlock for each of 16 tokens, in the layout that AMX loads.
 struct alignas(64) ActivationTile {
-  std::int8_t values[kMatrixTokens][kBlockColumns];
-  float scales[kMatrixTokens];
-  float totals[kMatrixTokens], half_totals[2][kMatrixTokens];
+  std::int8_t values[kAmxTokens][kBlockColumns];
+  float scales[kAmxTokens];
+  float totals[kAmxTokens], half_totals[2][kAmxTokens];
 };
 
 // The arguments for multiplying one panel by whole tiles of tokens with AMX. If `block_count` is odd, each
@@ -124,22 +124,22 @@ struct TileProduct {
   int tiles;
   const ActivationTile* inputs;  // [tiles, stride]
   std::size_t stride;
-  float* out;  // [tiles * kMatrixTokens, kPanelRows]
+  float* out;  // [tiles * kAmxTokens, kPanelRows]
 };
 
-struct MatrixKernels {
+struct AmxKernels {
   void (*multiply[kFormats])(const TileProduct& product);  // Indexed by Format; null for float formats.
 };
 
 // The header of one attention head's vector, quantised to 8 bits. Its levels follow it in memory.
-struct ByteHead {
+struct QuantisedVector {
   float scale;
   std::int32_t offset;  // -128 * the sum of the levels
 };
 
 // One query with the state of its online softmax. It starts with max = -infinity, sum = 0 and a zeroed `out`.
 struct Query {
-  const void* values;  // head_size floats, already scaled; or a ByteHead for a q8 KV cache.
+  const void* values;  // head_size floats, already scaled; or a QuantisedVector for a q8 KV cache.
   float* out;          // [head_size]: the weighted sum of values, not yet divided by `sum`.
   int first, end;      // The query attends to the logical positions [first, end).
   float max, sum;
@@ -162,7 +162,7 @@ struct Span {
 inline constexpr int kEstimateTokens = 64;
 
 // The arguments of XAttention's estimate. For each group of `stride` queries and each group of `stride` keys,
-// it gives the sum of the scores on their antidiagonal, or the maximum if `largest` is set.
+// it gives the sum of the scores on their antidiagonal, or the maximum if `takes_maximum` is set.
 struct Antidiagonals {
   // [groups, head_size, kTileTokens]: each lane holds the query that pairs with that lane's key.
   const float* patterns;
@@ -171,7 +171,7 @@ struct Antidiagonals {
   std::size_t out_stride;
   int groups, head_size;
   int stride;  // Must divide kTileTokens.
-  bool largest;
+  bool takes_maximum;
 };
 
 // One instruction set's kernels. A `count` of floats is a multiple of kBlockColumns, unless its comment says
@@ -188,8 +188,8 @@ struct Kernels {
   float (*exponentials)(float* values, int count, float factor);
   // Applies a Hadamard transform to one attention head's vector, to spread its outliers before quantising. It
   // is not normalised: it multiplies dot products by the largest power of two that divides `size`.
-  void (*spread_outliers)(float* head, int size);
-  void (*quantize_head)(const float* in, int size, ByteHead* out);
+  void (*hadamard_transform)(float* head, int size);
+  void (*quantize_vector)(const float* in, int size, QuantisedVector* out);
   void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
   // Quantises one block of weights to levels from -8 to 7, and returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
@@ -199,7 +199,7 @@ struct Kernels {
   void (*gate[2])(float* gate, const float* up, int count);
   // Converts to float16, and clamps to its finite range. `count` is a multiple of 16.
   void (*to_half)(const float* in, int count, std::uint16_t* out);
-  const MatrixKernels* matrix = nullptr;  // Null unless the processor has AMX.
+  const AmxKernels* amx = nullptr;  // Null unless the processor has AMX.
 };
 
 // Each table is defined only for its architecture, and may be used only on a processor with its instructions.
@@ -209,6 +209,6 @@ extern const Kernels kAvx2VnniKernels;
 extern const Kernels kAvx512Kernels;
 extern const Kernels kAvx512VnniKernels;
 extern const Kernels kNeonKernels;
-extern const MatrixKernels kAmxKernels;
+extern const AmxKernels kAmxKernels;
 
 }  // namespace octavo::cpu

@@ -19,7 +19,7 @@ struct RunReader {
   const Block& block;
   int run;
 
-  OCTAVO_INLINE U plane(int index, int row) const { return load<U>(block.levels[run].steps[index][row]); }
+  OCTAVO_INLINE U plane(int index, int row) const { return load<U>(block.levels[run].quads[index][row]); }
 
   // One quad (four columns) of each row, a byte for each level, with the block's bias still added.
   OCTAVO_INLINE U levels(int quad, int row) const {
@@ -79,14 +79,14 @@ struct alignas(64) Unpacked {
   template <class S>
   OCTAVO_INLINE void assign(const RunReader<S, Block>& run) {
     OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
-      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(run.levels(quad, row), steps[quad][row]);
+      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(run.levels(quad, row), quads[quad][row]);
       OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
           store(run.scale(part, row), scales[part] + row);
       if constexpr (kMinimums == 1) store(run.minimum(0, row), scales[kScales] + row);
     }
   }
 
-  Step steps[8];
+  Quad quads[8];
   float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimum.
 };
 
@@ -97,7 +97,7 @@ struct RunReader<S, Unpacked<Block>> {
   const Unpacked<Block>& block;
   int run;
 
-  OCTAVO_INLINE auto levels(int quad, int row) const { return load<typename S::U>(block.steps[quad][row]); }
+  OCTAVO_INLINE auto levels(int quad, int row) const { return load<typename S::U>(block.quads[quad][row]); }
   OCTAVO_INLINE F scale(int part, int row) const { return load<F>(block.scales[part] + row); }
   OCTAVO_INLINE F minimum(int /*part*/, int row) const { return scale(Block::kScales, row); }
 };

@@ -39,7 +39,7 @@ template <class S>
 constexpr Kernels kernel_table() {
   return {
       .multiply = {multiply<S, FloatBlock<float>>, multiply<S, FloatBlock<Half>>,
-                   multiply<S, FloatBlock<Brain>>, multiply<S, PlainBlock<8>>, multiply<S, PlainBlock<4>>,
+                   multiply<S, FloatBlock<Bfloat16>>, multiply<S, PlainBlock<8>>, multiply<S, PlainBlock<4>>,
                    multiply<S, PlainBlock<5>>, multiply<S, MinimumBlock<4>>, multiply<S, MinimumBlock<5>>,
                    multiply<S, Q6Block>, multiply<S, WideBlock>},
       .attend = {attend<TilesOf<S>::template Halves>, attend<TilesOf<S>::template Floats>,
@@ -48,8 +48,8 @@ constexpr Kernels kernel_table() {
       .unpack_keys = {unpack_float_keys<S, Half>, unpack_float_keys<S, float>, unpack_byte_keys<S>},
       .antidiagonals = antidiagonals<S>,
       .exponentials = exponentials<S>,
-      .spread_outliers = spread_outliers<S>,
-      .quantize_head = quantize_head<S>,
+      .hadamard_transform = hadamard_transform<S>,
+      .quantize_vector = quantize_vector<S>,
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,

@@ -8,7 +8,7 @@ namespace {
 using namespace nodes;
 
 // The fused attention needs a copy of the past. Up to about this many rows, that costs more than it saves.
-constexpr std::int64_t kMostRowsByPage = 16;
+constexpr std::int64_t kMaxRowsByPage = 16;
 
 struct Dimensions {
   explicit Dimensions(const AttentionInputs& in)
@@ -58,7 +58,7 @@ Value paged_attention(AttentionInputs in) {
     *past = convert(*past, ov::element::f32);
     past->get_node()->set_friendly_name(std::string(kPastPrefix) + name + std::to_string(in.layer));
   }
-  return reshape(d.rows <= kMostRowsByPage ? by_page(in, d) : fused(in, d), {1, -1, d.rows, d.head_size});
+  return reshape(d.rows <= kMaxRowsByPage ? by_page(in, d) : fused(in, d), {1, -1, d.rows, d.head_size});
 }
 
 }  // namespace octavo::openvino

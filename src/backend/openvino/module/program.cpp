@@ -7,9 +7,9 @@ namespace octavo::openvino {
 namespace {
 
 // With one_graph, each tier has its own copy of the weights, so the smallest holds this many tokens.
-constexpr int kLeastWholeTier = 1024;
+constexpr int kMinWholeTier = 1024;
 // Graphs of up to this many rows are small: they keep their workspaces between runs, and have no narrow form.
-constexpr int kMostSmallRows = 32;
+constexpr int kMaxSmallRows = 32;
 constexpr int kNarrowing = 4;              // A narrow attention graph has this many times fewer rows.
 constexpr std::size_t kCallsPerLayer = 2;  // The attention graph, and the graph between two attentions.
 
@@ -27,10 +27,10 @@ Program::Program(const model::Model& model, Weights& weights, Compiler& compiler
       compiler_(compiler),
       rows_(rows),
       page_tokens_(page_tokens),
-      least_places_(compiler.stage().one_graph ? coarse_tier_for(kLeastWholeTier / page_tokens) : 1),
+      min_places_(compiler.stage().one_graph ? coarse_tier_for(kMinWholeTier / page_tokens) : 1),
       // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
-      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMostSmallRows) {
-  tier({least_places_, rows});
+      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMaxSmallRows) {
+  tier({min_places_, rows});
   for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layer_count(); ++index) {
     CompiledGraph graph = compiler.compile(builder().between_attentions(index));
     between_.push_back(bind(graph, 0));
@@ -73,8 +73,8 @@ Program::Call Program::bind(CompiledGraph& graph, int layer, Tier* tier, const K
 // A short turn of a long chat would be mostly padding. Attention holds no weights, so a narrower graph of it
 // is cheap to add.
 Program::Size Program::select(Size needed, const KvPool& pool, int capacity) {
-  const int places = std::max(needed.places, least_places_);
-  const bool is_narrow = !between_.empty() && rows_ > kMostSmallRows && needed.rows <= rows_ / kNarrowing;
+  const int places = std::max(needed.places, min_places_);
+  const bool is_narrow = !between_.empty() && rows_ > kMaxSmallRows && needed.rows <= rows_ / kNarrowing;
   const Size size{std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity),
                   is_narrow ? rows_ / kNarrowing : rows_};
   Tier& chosen = tier(size);

@@ -70,7 +70,7 @@ class Program {
   Weights& weights_;
   Compiler& compiler_;
   int rows_, page_tokens_;
-  int least_places_;
+  int min_places_;
   bool frees_workspaces_;
   std::map<Port, ov::Tensor> tensors_;
   std::vector<Call> between_;

@@ -18,7 +18,7 @@ using backend::Stage;
 // Raise this with any change to the graphs' arithmetic, so that KV stored by an older version is not reused.
 constexpr int kNumericsVersion = 1;
 // Prefill graphs that are fitted to each prompt have at least this many rows.
-constexpr unsigned kLeastFittedRows = 64;
+constexpr unsigned kMinFittedRows = 64;
 
 template <class Work>
 auto translating_errors(const Work& work) {
@@ -136,7 +136,7 @@ class StaticBackend final : public backend::Backend {
 
   int prefill_rows_for(int rows) const {
     if (settings_.prefill.rows > 0) return settings_.prefill.rows;
-    return static_cast<int>(std::bit_ceil(std::max<unsigned>(rows, kLeastFittedRows)));
+    return static_cast<int>(std::bit_ceil(std::max<unsigned>(rows, kMinFittedRows)));
   }
 
   // Returns false if no rows are left.

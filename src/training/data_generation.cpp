@@ -1,4 +1,4 @@
-#include "training/writing.h"
+#include "training/data_generation.h"
 
 #include <deque>
 
@@ -82,7 +82,7 @@ class Writer {
 
 }  // namespace
 
-std::filesystem::path write_training_data(const Plan& plan) {
+std::filesystem::path generate_training_data(const Plan& plan) {
   const Prompts prompts(plan.prompts);
   Options options = plan.options;
   for (const char* key : {"draft", "draft_tokens", "draft_depth", "disk_cache"}) {

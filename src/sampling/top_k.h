@@ -9,7 +9,7 @@ namespace octavo::sampling {
 // Returns the indices of the top N logits, the largest first. Ties go to the lower index. If there are fewer
 // than N logits, the remaining indices are 0.
 template <int N>
-std::array<int, N> likeliest(std::span<const float> logits) {
+std::array<int, N> top_k_indices(std::span<const float> logits) {
   std::array<int, N> best{};
   std::array<float, N> values{};
   values.fill(-std::numeric_limits<float>::infinity());

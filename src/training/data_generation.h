@@ -21,6 +21,6 @@ struct Plan {
 
 // Has the model answer prompts until the time budget is spent, and adds the answers to those in the folder.
 // Returns the path of the trainer, for Python to run with --folder.
-std::filesystem::path write_training_data(const Plan& plan);
+std::filesystem::path generate_training_data(const Plan& plan);
 
 }  // namespace octavo::training
