@@ -63,3 +63,15 @@ def test_only_base_os_includes_system_headers():
     ]
     assert "sys/mman.h" in {header for _, header in includes}
     assert [f"{path}: {header}" for path, header in includes if not path.is_relative_to("base/os")] == []
+
+
+def test_the_scheduler_knows_no_model_drafter_or_backend():
+    headers = {
+        header
+        for path in (SOURCE / "engine/schedule").iterdir()
+        for header in re.findall(r'#include "(.+)"', path.read_text(encoding="utf-8"))
+    }
+    # batch.h is for the names of the two stages.
+    assert {name for name in headers if not name.startswith(("base/", "cache/", "engine/schedule/"))} == {
+        "backend/batch.h"
+    }
