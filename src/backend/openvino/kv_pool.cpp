@@ -16,11 +16,17 @@ float finite(float value) { return std::max(-kLargestHalf, std::min(kLargestHalf
 }  // namespace
 
 void KvPool::reserve(int places) {
-  const std::size_t bytes = layout_.vector_bytes() * layout_.page_tokens * layout_.heads * places;
   // An NPU's driver can use page-aligned memory without a copy.
-  tensor_bytes_ = base::LazyMemory::in_whole_pages(bytes);
+  tensor_bytes_ = base::LazyMemory::in_whole_pages(place_bytes() * places);
   // A token touches every tensor, so huge pages would commit far more than a short prompt needs.
   memory_ = base::LazyMemory(tensor_bytes_ * 2 * layers_, base::LazyMemory::Pages::small);
+}
+
+std::size_t KvPool::committed_bytes(int places) const {
+  std::size_t bytes = 0;
+  for (int tensor = 0; tensor < 2 * layers_; ++tensor)
+    bytes += memory_.committed_bytes(tensor * tensor_bytes_, place_bytes() * places);
+  return bytes;
 }
 
 std::byte* KvPool::vector(int layer, Half half, int head, std::int64_t slot) const {

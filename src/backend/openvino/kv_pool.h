@@ -31,7 +31,7 @@ class KvPool {
 
   const KvLayout& layout() const { return layout_; }
   std::size_t slot_bytes() const { return 2 * layout_.vector_bytes() * layout_.heads * layers_; }
-  std::size_t committed_bytes() const { return memory_.committed_bytes(); }
+  std::size_t committed_bytes(int places) const;  // Within the first `places` places.
 
   void reserve(int places);
   std::byte* tensor(int layer, Half half) const {
@@ -53,6 +53,7 @@ class KvPool {
   void import_slot(std::int64_t slot, const std::byte* in);
 
  private:
+  std::size_t place_bytes() const { return layout_.vector_bytes() * layout_.page_tokens * layout_.heads; }
   std::byte* vector(int layer, Half half, int head, std::int64_t slot) const;
 
   // Calls visit(locate) in the order of export, where locate(slot) is the address of that slot's vector.

@@ -27,10 +27,13 @@ void PlacedCache::reserve(int pages) {
   capacity_ = pages;
 }
 
+// Asking the system about a whole pool would take milliseconds for each gigabyte. So this stops at the tier
+// that holds every place ever used.
 std::size_t PlacedCache::committed_bytes() const {
-  if (capacity_ == 0) return 0;
+  const int places = std::min<int>(coarse_tier_for(used_places_), capacity_);
+  if (places == 0) return 0;
   std::size_t bytes = 0;
-  for (const KvPool& pool : pools_) bytes += pool.committed_bytes();
+  for (const KvPool& pool : pools_) bytes += pool.committed_bytes(places);
   return bytes;
 }
 
@@ -39,9 +42,14 @@ PlacedCache::Page& PlacedCache::page(PageId id) {
   return pages_[id];
 }
 
+void PlacedCache::add_place() {
+  occupants_.push_back(kNone);
+  ++used_places_;
+}
+
 int PlacedCache::lowest_vacant_place() {
   const auto place = std::ranges::find(occupants_, kNone) - occupants_.begin();
-  if (place == std::ssize(occupants_)) occupants_.push_back(kNone);
+  if (place == std::ssize(occupants_)) add_place();
   return static_cast<int>(place);
 }
 
@@ -89,7 +97,7 @@ void PlacedCache::arrange(std::span<const backend::Holding> running) {
     if (page(id).place != kNone && page(id).place < tier) continue;
     const auto is_held = [&](PageId occupant) { return occupant != kNone && page(occupant).round == round_; };
     while (lowest < std::ssize(occupants_) && is_held(occupants_[lowest])) ++lowest;
-    if (lowest == std::ssize(occupants_)) occupants_.push_back(kNone);
+    if (lowest == std::ssize(occupants_)) add_place();
     move_to(id, lowest);
   }
 }

@@ -75,13 +75,15 @@ class PlacedCache {
 
   Page& page(backend::PageId id);
   std::int64_t slot_to_write(backend::PageId id, int row);
+  void add_place();
   int lowest_vacant_place();
   void vacate(backend::PageId id);
   void occupy(backend::PageId id, int place);
   void move_to(backend::PageId id, int place);
 
   int layers_;
-  std::atomic<int> capacity_ = 0;  // It is set once the pools have their memory.
+  std::atomic<int> capacity_ = 0;     // It is set once the pools have their memory.
+  std::atomic<int> used_places_ = 0;  // The size of `occupants_`, for other threads.
   std::vector<KvPool> pools_;
   std::vector<Page> pages_;
   std::vector<backend::PageId> occupants_;  // By place.

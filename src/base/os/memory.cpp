@@ -61,17 +61,17 @@ std::size_t LazyMemory::in_whole_pages(std::size_t bytes) {
 }
 
 // mincore would be simpler, but it also counts pages that were only read, which all share one page of zeros.
-std::size_t LazyMemory::committed_bytes() const {
+std::size_t LazyMemory::committed_bytes(std::size_t offset, std::size_t bytes) const {
   constexpr std::uint64_t kPresentAndExclusive = std::uint64_t{1} << 63U | std::uint64_t{1} << 56U;
   const std::size_t page = page_size();
   std::ifstream map;
   map.rdbuf()->pubsetbuf(nullptr, 0);  // The file allows only reads of whole entries, one for each page.
   map.open("/proc/self/pagemap", std::ios::binary);
-  map.seekg(
-      static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_) / page * sizeof(std::uint64_t)));
+  map.seekg(static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_ + offset) / page *
+                                        sizeof(std::uint64_t)));
   std::array<std::uint64_t, 4096> entries{};
   std::size_t committed = 0;
-  for (std::size_t left = (size_ + page - 1) / page; left > 0;) {
+  for (std::size_t left = (bytes + page - 1) / page; left > 0;) {
     const std::size_t count = std::min(left, entries.size());
     if (!map.read(reinterpret_cast<char*>(entries.data()),
                   static_cast<std::streamsize>(count * sizeof(std::uint64_t))))

@@ -26,8 +26,9 @@ class LazyMemory {
   // Rounds up to a multiple of the system's page size.
   static std::size_t in_whole_pages(std::size_t bytes);
 
-  // The bytes that physical memory backs, or 0 if the system does not report them.
-  std::size_t committed_bytes() const;
+  // How much of a range physical memory backs, or 0 if the system does not report it. The range must start a
+  // page. The time that this takes grows with the range.
+  std::size_t committed_bytes(std::size_t offset, std::size_t bytes) const;
 
  private:
   std::span<std::byte> mapping_;
