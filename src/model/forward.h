@@ -12,8 +12,9 @@
 //
 //   residual = embed(ops, spec)
 //   for each layer:
-//     after_mixer(ops, spec, layer, mix(ops, spec, layer, before_mixer(ops, spec, layer, residual)),
-//     residual)
+//     input = before_mixer(ops, spec, layer, residual)
+//     mixed = mix(ops, spec, layer, input)
+//     after_mixer(ops, spec, layer, mixed, residual)
 //   write_logits(ops, spec, residual)
 //
 // An operation may compute its result at once, leave it for the next operation to fuse, or add nodes to a
@@ -23,16 +24,16 @@
 //   MixerInput, MixerOutput          the rows' queries, keys and values; the attention heads' results
 //   embed()                          the embeddings of the rows' tokens, times the spec's scale
 //   start_residual(x)                makes x the residual stream
-//   norm(x, weight, parts = 1)       an RMS norm, over each of so many equal parts of x
-//   concat(x, y)
-//   project(x, weight)
+//   norm(x, weight, parts = 1)       an RMS norm, over each of `parts` equal parts of x
+//   concat(x, y)                     puts two vectors side by side
+//   project(x, weight)               multiplies by a matrix, and adds its bias
 //   add(residual, x)
 //   project_and_add(residual, x, weight)
 //   project_qkv(x, layer)
 //   norm_qk(qkv, q_weight, k_weight) an RMS norm over each query head and key head
 //   scale_queries(qkv, layer)        multiplies each row's queries by the layer's scale at its position
 //   rotate_and_store(qkv, layer)     applies RoPE, and gives the new keys and values to the KV cache
-//   attend(qkv, layer)
+//   attend(qkv, layer)               attends to the KV cache and to the new rows
 //   merge_heads(attended, layer)     puts the attention heads side by side; only a projection reads that
 //   gate(x, layer, mlp)              activation(gate(x)) * up(x); only a projection reads that
 //   write_logits(x)                  applies the LM head
