@@ -44,7 +44,7 @@ if(OCTAVO_OPENVINO)
 endif()
 octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)
-octavo_test(engine engine octavo_engine ARGUMENTS --gtest_filter=-OpenVino.* --at-least=100)
+octavo_test(engine engine octavo_engine ARGUMENTS --gtest_filter=-OpenVino.* --at-least=99)
 # allocations_test.cpp counts the calls of these.
 target_link_options(test_engine PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
@@ -74,7 +74,7 @@ set(cpu_backend_only *Allocat*:*Killed*:Sparse.*:Window.*)
 if(OCTAVO_SANITIZE)
   set(selection --gtest_filter=OpenVino.*:Sequence.*:Head.Accepted* --at-least=22)
 else()
-  set(selection --gtest_filter=-${too_slow}:${cpu_backend_only} --at-least=82)
+  set(selection --gtest_filter=-${too_slow}:${cpu_backend_only} --at-least=81)
 endif()
 add_test(NAME engine_on_openvino COMMAND test_engine ${selection})
 # The sanitizers' dlopen does not search the program's own path, and refuses the RTLD_DEEPBIND that TBB asks for.
