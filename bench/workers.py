@@ -33,8 +33,8 @@ def start(*command: object) -> Iterator[Worker]:
         yield Worker(process)
 
 
-def start_octavo(model: Path, **options: object) -> AbstractContextManager[Worker]:
-    return start(BUILD / "bench/bench_decode", model, *sum({"draft": "none", **options}.items(), ()))
+def start_octavo(model: Path, build: Path = BUILD, /, **options: object) -> AbstractContextManager[Worker]:
+    return start(build / "bench/bench_decode", model, *sum({"draft": "none", **options}.items(), ()))
 
 
 def new_tokens(count: int) -> list[int]:

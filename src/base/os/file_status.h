@@ -13,7 +13,7 @@ struct FileTime {
   std::int64_t seconds = 0;
   std::int64_t nanoseconds = 0;
 
-  auto operator<=>(const FileTime&) const = default;
+  auto operator<=>(const FileTime&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct FileStatus {
