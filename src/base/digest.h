@@ -16,6 +16,8 @@ using Digest = std::array<std::uint64_t, 2>;
 
 std::string to_hex(const Digest& digest);
 
+Digest digest_of(std::span<const std::byte> bytes);
+
 class Hasher {
  public:
   Hasher();

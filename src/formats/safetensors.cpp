@@ -34,6 +34,12 @@ Safetensors::Safetensors(const std::filesystem::path& folder) {
   }
 }
 
+Safetensors Safetensors::of_file(const std::filesystem::path& path) {
+  Safetensors tensors;
+  tensors.entries_ = tensors.open(path);
+  return tensors;
+}
+
 void Safetensors::open_shards(const std::filesystem::path& index) {
   const Json json = read_json_file(index);
   if (!json.contains("weight_map") || !json["weight_map"].is_object()) {

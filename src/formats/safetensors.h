@@ -11,9 +11,12 @@ class Safetensors final : public TensorSet {
  public:
   explicit Safetensors(const std::filesystem::path& folder);
 
+  static Safetensors of_file(const std::filesystem::path& path);
+
   static bool is_in(const std::filesystem::path& folder);
 
  private:
+  Safetensors() = default;
   Entries open(const std::filesystem::path& path);
   void open_shards(const std::filesystem::path& index);
 };

@@ -57,6 +57,15 @@ std::vector<std::string_view> TensorSet::tensor_names() const {
   return names;
 }
 
+void TensorSet::strip_prefix(std::string_view prefix) {
+  Entries renamed;
+  for (auto& [name, entry] : entries_) {
+    const std::string short_name = name.substr(name.starts_with(prefix) ? prefix.size() : 0);
+    renamed.emplace(entries_.contains(short_name) ? name : short_name, std::move(entry));
+  }
+  entries_ = std::move(renamed);
+}
+
 void TensorSet::evict(std::span<const std::byte> range) const {
   for (const base::MappedFile& file : files_) file.evict(range);
 }

@@ -13,6 +13,8 @@ namespace octavo::formats {
 // Named tensors in mapped files. Each file format derives from it, and fills it in its constructor.
 class TensorSet {
  public:
+  TensorSet() = default;
+  TensorSet(TensorSet&&) = default;
   virtual ~TensorSet() = default;
 
   bool contains(std::string_view name) const { return entries_.contains(name); }
@@ -23,6 +25,9 @@ class TensorSet {
 
   // Throws unless the tensor holds integers of 32 or 64 bits.
   std::optional<std::vector<std::int64_t>> integers(std::string_view name) const;
+
+  // Removes `prefix` from the names that have it.
+  void strip_prefix(std::string_view prefix);
 
   // See MappedFile::evict.
   void evict(std::span<const std::byte> range) const;

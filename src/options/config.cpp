@@ -1,6 +1,7 @@
 #include "options/config.h"
 
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "octavo/options.h"
@@ -15,6 +16,7 @@ options::Values options::flatten_config(const formats::Json& config, std::string
   const auto add = [&](const std::string& key, const formats::Json& value) {
     if (value.is_structured())
       fail(ErrorKind::invalid_argument, "{}: {} must be a number or a string", source, base::printable(key));
+    if (value.is_null() && is_cache_folder_key(key)) values[key] = "none";
     if (!value.is_null()) values[key] = value.is_string() ? value.get<std::string>() : value.dump();
   };
   for (const auto& item : config.items()) {
@@ -31,8 +33,8 @@ options::Values options::flatten_config(const formats::Json& config, std::string
 Options Options::from_file(const std::filesystem::path& path) {
   Options result;
   // With its aliases resolved, a key that the caller sets afterwards replaces the file's in any spelling.
-  result.values =
-      options::resolve_aliases(options::flatten_config(formats::read_json_file(path), path.string()));
+  result.values = options::resolve_aliases(
+      options::flatten_config(formats::read_json_file(base::expand_path(path)), path.string()));
   return result;
 }
 

@@ -43,7 +43,8 @@ TypeInWords in_words(const Size& type) {
 TypeInWords in_words(const Text& type) { return {type.placeholder, "", text_or_empty(type.default_value)}; }
 
 TypeInWords in_words(const CacheFolder& type) {
-  return {"DIR", "a folder or none", fmt::format("~/.cache/octavo/{}", type.name)};
+  return {"DIR", "a folder or none",
+          type.name.empty() ? "none" : fmt::format("~/.cache/octavo/{}", type.name)};
 }
 
 TypeInWords in_words(const Names& type) {

@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "options/paths.h"
 #include "options/properties.h"
 #include "options/table.h"
 
@@ -95,6 +96,13 @@ Values resolve_aliases(const Values& given) {
   return values;
 }
 
+bool is_cache_folder_key(const std::string& key) {
+  const std::string resolved = key_for_npuw_name(key).value_or(key);
+  return std::ranges::any_of(kTable.all(), [&](const AnyOption& option) {
+    return option.about.key == resolved && std::holds_alternative<CacheFolder>(option.type);
+  });
+}
+
 void check_keys(const Values& values, BackendKind backend) {
   std::vector<Key> keys;
   for (const AnyOption& option : kTable.all())
@@ -112,7 +120,8 @@ void check_keys(const Values& values, BackendKind backend) {
            base::nearest_name(lower, names));
     }
     const BackendKind needed = known == keys.end() ? BackendKind::openvino : known->only_on.value_or(backend);
-    if (needed != backend) {
+    // The other backend does what a folder that is turned off asks for: it writes nothing there.
+    if (needed != backend && !(is_cache_folder_key(name) && folder_to_write(name, entry.second).empty())) {
       fail(ErrorKind::invalid_argument, "{} has an effect only with backend {}; choose that, or leave it out",
            base::printable(name), kTable.backend.type.name_of(needed));
     }

@@ -24,6 +24,9 @@ std::vector<Key> keys_of(const About& about);
 // and two spellings of one key whose values differ.
 Values resolve_aliases(const Values& given);
 
+// Whether the key, in any of its spellings, names a folder that Octavo writes to.
+bool is_cache_folder_key(const std::string& key);
+
 // Refuses a key that is unknown, or that has no effect on `backend`.
 void check_keys(const Values& values, BackendKind backend);
 

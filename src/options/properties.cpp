@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "options/paths.h"
 
 namespace octavo::options {
 namespace {
@@ -29,7 +30,10 @@ Properties properties_under(const Values& values, const std::string& prefix) {
   for (const auto& [key, value] : values) {
     if (!key.starts_with(prefix) || is_property_map_key(key)) continue;
     const std::string name = key.substr(prefix.size());
-    if (is_property_name(name)) properties[name] = in_openvino_spelling(value);
+    if (!is_property_name(name)) continue;
+    // OpenVINO would take any text for a folder's name.
+    properties[name] =
+        name.ends_with("CACHE_DIR") ? folder_to_write(key, value).string() : in_openvino_spelling(value);
   }
   return properties;
 }

@@ -8,6 +8,7 @@
 #include "base/os/cache_folder.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "options/paths.h"
 #include "options/table.h"
 
 namespace octavo::options {
@@ -47,7 +48,7 @@ Reader::Reader(const Values& given) : values_(resolve_aliases(given)) {
 std::filesystem::path Reader::get(const Option<CacheFolder>& option) const {
   if (const auto given = find(option)) return *given;
   const std::filesystem::path cache = base::user_cache_folder();
-  if (cache.empty()) return {};
+  if (cache.empty() || option.type.name.empty()) return {};
   const std::filesystem::path folder = cache / "octavo" / option.type.name;
   return base::make_writable_folder(folder) ? folder : std::filesystem::path();
 }
@@ -82,13 +83,12 @@ std::string Reader::parse(const std::string& key, const Text& type) const {
   return text;
 }
 
-// An empty value means none, as it does for OpenVINO's CACHE_DIR.
-std::filesystem::path Reader::parse(const std::string& key, const CacheFolder& /*type*/) const {
-  const std::string& folder = values_.at(key);
-  if (folder.empty() || base::ascii_lower(folder) == "none") return {};
-  if (!base::make_writable_folder(folder))
-    fail(ErrorKind::io, "cannot write to {}; set {} to another folder, or to none", base::printable(folder),
-         key);
+std::filesystem::path Reader::parse(const std::string& key, const CacheFolder& type) const {
+  std::filesystem::path folder = folder_to_write(key, values_.at(key));
+  if (!folder.empty() && !type.name.empty() && !base::make_writable_folder(folder)) {
+    fail(ErrorKind::io, "cannot write to {}; set {} to another folder, or to none",
+         base::printable(folder.native()), key);
+  }
   return folder;
 }
 

@@ -40,7 +40,8 @@ class Reader {
     return given.value_or(Value(option.default_value(backend_, stage)));
   }
 
-  // Creates the folder. It is empty for "none", and if the default folder cannot be written.
+  // Creates the folder, if the option has a default one. It is empty for "none", and if the default folder
+  // cannot be written.
   std::filesystem::path get(const Option<CacheFolder>& option) const;
 
   // Refuses the top-level value, which must have been given, for a reason that the table cannot state.

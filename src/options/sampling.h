@@ -32,7 +32,7 @@ inline constexpr std::tuple kSamplingOptions{
     SamplingOption<float>{"frequency_penalty", &Sampling::frequency_penalty, -1000, 1000,
                           "Subtracted once for each use of a token in the answer; 0 is none"},
     SamplingOption<std::uint64_t>{"seed", &Sampling::seed, 0, std::numeric_limits<std::uint64_t>::max(),
-                                  "Another seed gives another answer [0]"}};
+                                  "The same seed gives the same answer; -1 draws one [-1]"}};
 
 template <class Visit>
 void for_each_sampling_option(const Visit& visit) {

@@ -88,9 +88,9 @@ struct Table : OptionList {
                   .default_value = 32},
           {.openvino = Integer{.least = kMinPageTokens, .most = kMaxPageTokens, .default_value = 128}});
 
-  Option<Text> disk_cache =
+  Option<CacheFolder> disk_cache =
       add({.key = "disk_cache", .help = "A folder in which computed prefixes outlive the process"},
-          Text{.placeholder = "DIR"});
+          CacheFolder{});
 
   Option<Size> disk_cache_size = add({.key = "disk_cache_size", .help = "The disk cache's limit"},
                                      Size{.default_value = 10 * kGibibyte});

@@ -40,9 +40,9 @@ struct Text {
   std::optional<std::string_view> default_value;
 };
 
-// A writable folder, or "none". The default is the folder `name` in the user's cache, if that is writable.
+// A folder to write to, or "none". The default is the folder `name` in the user's cache, if that is writable.
 struct CacheFolder {
-  std::string_view name;
+  std::string_view name;  // If it is empty, the default is none, and the folder's user creates it.
 };
 
 // A Choice without its enum, for code that treats all options alike.

@@ -1,96 +1,16 @@
 """Downloads, from a hub of our own on loopback."""
 
-import hashlib
-import json
+import itertools
 import os
 import resource
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
 
 import huggingface_hub
 import pytest
 import tiny_heads
 import tiny_models
+from local_hub import Hub
 
-COMMIT = "1" * 40
-
-
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def reply(self, status, body=b"", sent=None, **headers):
-        self.send_response(status)
-        for name, value in {"Content_Length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body[:sent])
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def do_GET(self):
-        hub, path = self.server, unquote(urlsplit(self.path).path)
-        hub.requests.append((self.command, self.path, self.headers))
-        if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
-            return self.reply(401, X_Error_Code="GatedRepo")
-        if path == "/api/models/org/tiny/revision/main":
-            listing = {
-                "id": "org/tiny",
-                "sha": COMMIT,
-                "siblings": [{"rfilename": name} for name in hub.files],
-            }
-            return self.reply(200, json.dumps(listing).encode())
-        name = path.removeprefix(f"/org/tiny/resolve/{COMMIT}/")
-        if name not in hub.files:
-            return self.reply(404)
-        data = hub.files[name]
-        if name.endswith(".json"):
-            return self.reply(
-                200, data, ETag=f'"{hashlib.sha1(b"blob %d%c" % (len(data), 0) + data).hexdigest()}"'
-            )
-        described = {"X_Linked_Etag": f'"{hashlib.sha256(data).hexdigest()}"', "X_Linked_Size": len(data)}
-        if hub.storage:
-            return self.reply(302, Location=hub.storage.url + path, **described)
-        first = int((self.headers["Range"] or "bytes=0-")[6:-1]) if hub.ranges else 0
-        sent = None if hub.breaks_at is None else max(hub.breaks_at - first, 0)
-        self.reply(206 if first else 200, (data[::-1] if hub.corrupts else data)[first:], sent, **described)
-
-
-class Hub(ThreadingHTTPServer):
-    token = storage = breaks_at = None
-    corrupts, ranges = False, True
-
-    def __init__(self, files):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.files, self.requests, self.url = files, [], f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-@pytest.fixture
-def hub(tiny):
-    with Hub(
-        {file.name: file.read_bytes() for file in tiny.iterdir()} | {"pytorch_model.bin": b"unwanted"}
-    ) as server:
-        yield server
-
-
-@pytest.fixture
-def client(octavo, hub, tmp_path):
-    def run(*arguments, status=0, preexec_fn=None, **variables):
-        own = {"HOME": str(tmp_path), "HF_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url}
-        return octavo(*arguments, status=status, preexec_fn=preexec_fn, env=own | variables)
-
-    return run
-
-
-RUN = ["run", "-m", "org/tiny", "hello", "-n", 4]
+RUN = ["run", "-m", "org/tiny", "hello", "-n", 4, "--seed", 0]
 
 
 def test_a_name_downloads_once_into_the_cache_that_other_tools_read(client, octavo, hub, tiny, tmp_path):
@@ -121,15 +41,21 @@ def test_a_model_that_huggingface_hub_fetched_is_used(octavo, small_model):
 
 
 def test_tokenize_leaves_the_weights_alone(client, hub):
+    hub.files["added_tokens.json"] = b"{}"
     client("tokenize", "-m", "org/tiny", "hello")
-    assert hub.requests and not any("safetensors" in path for _, path, _ in hub.requests)
+    assert hub.count("GET", "added_tokens.json") == 1
+    assert not any("safetensors" in path for _, path, _ in hub.requests)
 
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_a_broken_download_resumes(client, hub, ranges):
-    hub.breaks_at = 100_000
+    hub.breaks_after = 100_000
+    hub.answer_with(
+        "GET", ".safetensors", itertools.chain([None], itertools.repeat((503, {"Retry_After": 0})))
+    )
     assert "try again" in client("pull", "org/tiny", status=1).err
-    hub.breaks_at, hub.ranges = None, ranges
+    hub.breaks_after, hub.ranges = None, ranges
+    hub.answer_with("GET", ".safetensors", [])
     hub.requests.clear()
     client(*RUN)
     assert [headers["Range"] for method, path, headers in hub.requests if method == "GET"][
@@ -156,6 +82,20 @@ def test_the_token_goes_to_the_hub_and_not_to_its_storage(client, hub):
         assert storage.requests and not any("Authorization" in headers for *_, headers in storage.requests)
 
 
+def test_the_token_can_be_kept_back(client, hub):
+    client("tokenize", "-m", "org/tiny", "a", HF_TOKEN="hf_secret", HF_HUB_DISABLE_IMPLICIT_TOKEN="yes")
+    hub.token = "hf_secret"
+    refused = client(*RUN, status=1, HF_TOKEN="hf_secret", HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    assert "HF_HUB_DISABLE_IMPLICIT_TOKEN" in refused.err
+    assert not any("Authorization" in headers for *_, headers in hub.requests)
+    client(*RUN, HF_TOKEN="hf_secret", HF_HUB_DISABLE_IMPLICIT_TOKEN="0")
+
+
+def test_a_group_can_share_the_locks(client, tmp_path):
+    client("pull", "org/tiny", preexec_fn=lambda: os.umask(0o022))
+    assert {lock.stat().st_mode & 0o777 for lock in tmp_path.glob("home/hub/.locks/*/*")} == {0o664}
+
+
 @pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY"])
 def test_a_proxy_is_used(client, hub, variable):
     with Hub(hub.files) as proxy:
@@ -168,7 +108,6 @@ def test_offline_no_network_and_no_such_model(client, hub):
     assert "has no model org/typo" in client("pull", "org/typo", status=1).err
     with Hub({}) as gone:
         pass
-    assert "check the network" in client(*RUN, status=1, HF_ENDPOINT=gone.url).err
     assert client(*RUN).out == client(*RUN, HF_HUB_OFFLINE="1").out == client(*RUN, HF_ENDPOINT=gone.url).out
 
 

@@ -149,6 +149,16 @@ TEST(OptionReader, AStagesPropertiesWinOverTopLevelOnesAndAnEmptyMapCounts) {
   EXPECT_EQ(replacing_properties(values, Stage::generate), Properties());
 }
 
+TEST(OptionReader, AStagesOwnCacheFolderCanBeTurnedOff) {
+  const Values values{{"prefill.CACHE_DIR", "false"}, {"GENERATE_CONFIG.CACHE_DIR", "none"}};
+  EXPECT_EQ(added_properties(values, Stage::prefill), (Properties{{"CACHE_DIR", ""}}));
+  EXPECT_EQ(replacing_properties(values, Stage::generate), (Properties{{"CACHE_DIR", ""}}));
+}
+
+TEST(OptionReader, ACacheFolderThatCannotBeMadeIsRefused) {
+  EXPECT_THROW(on_cpu({{"weight_cache", "/dev/null/folder"}}).get(kTable.weight_cache), Error);
+}
+
 TEST(SamplingOptions, AValueOutOfRangeIsRefusedByName) {
   EXPECT_EQ(refusal_of([] { check_sampling({.top_k = 0, .top_p = 1, .repetition_penalty = 0.001F}); }),
             "accepted");

@@ -54,12 +54,12 @@ def test_the_help_lists_each_flag_with_its_default(octavo, option_table):
 def test_the_engine_reads_every_key_on_each_backend_that_takes_it(octavo, option_table, tiny, tmp_path):
     """A value is only checked when it is read, so a key that nothing reads would let a bad one pass."""
     for option in option_table["options"]:
-        bad, status = ("/dev/null/folder", 1) if option["values"] == "a folder or none" else ("", 2)
+        bad = "true" if option["values"] == "a folder or none" else ""
         for key, only_on in zip(option["keys"], option["backends"], strict=True):
             for backend in [only_on] if only_on else ["cpu", "openvino"]:
                 needed = {"sparse": "xattention"} if key.startswith("sparse_") else {}
                 (tmp_path / "config.json").write_text(json.dumps({"backend": backend, **needed, key: bad}))
                 error = octavo(
-                    "tokenize", "a", "-m", tiny, "--config", tmp_path / "config.json", status=status
+                    "tokenize", "a", "-m", tiny, "--config", tmp_path / "config.json", status=2
                 ).err
-                assert f"{key} is empty" in error or f"set {key} to another folder" in error
+                assert f"{key} is empty" in error or f"{key} is 'true'" in error

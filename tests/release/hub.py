@@ -1,6 +1,6 @@
 import contextlib
 
-from formats.test_hub import Hub
+from local_hub import Hub
 
 
 @contextlib.contextmanager

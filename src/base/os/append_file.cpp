@@ -1,7 +1,6 @@
 #include "base/os/append_file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,14 +14,6 @@ AppendFile::AppendFile(std::filesystem::path path) : path_(std::move(path)) {
   descriptor_ =
       Descriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0666));
   if (!descriptor_.is_open()) throw_errno();
-}
-
-void AppendFile::lock() {
-  while (::flock(descriptor_.number(), LOCK_EX) != 0) {
-    // Some network file systems have no locks. A lock only saves work, so go on without.
-    if (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP) return;
-    if (errno != EINTR) throw_errno();
-  }
 }
 
 std::uint64_t AppendFile::size() const {

@@ -14,10 +14,6 @@ class AppendFile {
  public:
   explicit AppendFile(std::filesystem::path path);
 
-  // Waits for an exclusive advisory lock (flock, as huggingface_hub uses), and holds it until the file
-  // closes.
-  void lock();
-
   std::uint64_t size() const;
   void append(std::string_view bytes);
   void clear();

@@ -21,7 +21,12 @@ AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
     if (!fs::is_regular_file(path_, error)) {
       fail(ErrorKind::io, "cannot write {}: it is not a plain file; choose another name", path_.string());
     }
+    // A rename would ignore the file's own permissions.
+    if (::access(path_.c_str(), W_OK) != 0 && errno == EACCES)
+      fail(ErrorKind::io, "cannot write {}: it is read-only; choose another name", path_.string());
     if (fs::is_symlink(path_, error)) path_ = fs::canonical(path_);
+  } else if (fs::is_symlink(path_, error)) {
+    fail(ErrorKind::io, "cannot write {}: it is a link to nothing; choose another name", path_.string());
   }
   temporary_ = fmt::format("{}.XXXXXX{}", path_.string(), kUnfinishedSuffix);
   descriptor_ = Descriptor(::mkostemps(temporary_.data(), kUnfinishedSuffix.size(), O_CLOEXEC));

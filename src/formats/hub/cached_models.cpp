@@ -1,5 +1,8 @@
 // Implements list_models and remove_model of octavo/hub.h.
 
+#include <algorithm>
+#include <map>
+
 #include "base/fail.h"
 #include "formats/hub/environment.h"
 #include "formats/hub/repo_cache.h"
@@ -35,25 +38,116 @@ bool is_below(const fs::path& path, const fs::path& folder) {
   return path.string().starts_with((fs::weakly_canonical(folder) / "").string());
 }
 
-// Removes the links to one GGUF model from every snapshot, and the blobs that no other link needs.
-void unlink_gguf(const RepoCache& cache, const hub::Name& name) {
+// The entries of the snapshots that `name` stands for, the user's own among them.
+std::vector<fs::path> entries_named(const RepoCache& cache, const hub::Name& name,
+                                    const RemoveOptions& options) {
+  std::vector<std::string> commits = cache.commits();
+  if (!name.revision.empty()) {
+    const std::string commit = cache.commit_of(name.revision);
+    if (std::ranges::count(commits, commit) == 0)
+      fail(ErrorKind::io, "{} is not in the cache at {}", name.text(), hub::cache_folder().string());
+    commits = {commit};
+  }
+  std::vector<fs::path> entries;
+  std::map<std::string, std::vector<fs::path>> removable;  // By the file's name in its snapshot.
   std::set<std::string> files;
-  for (const std::string& commit : cache.commits()) files.merge(cache.files(commit));
-  std::vector<std::string> parts;
+  for (const std::string& commit : commits) {
+    for (const fs::path& entry : hub::entries_below(cache.snapshot(commit))) {
+      entries.push_back(entry);
+      if (!options.own_files && !cache.is_link_to_blob(entry)) continue;
+      const std::string file = entry.lexically_relative(cache.snapshot(commit)).generic_string();
+      files.insert(file);
+      removable[file].push_back(entry);
+    }
+  }
+  if (name.quant.empty()) return entries;
+  entries.clear();
   try {
-    parts = hub::select_gguf(name, files);
+    for (const std::string& part : hub::gguf_files_named(name, files))
+      entries.insert(entries.end(), removable[part].begin(), removable[part].end());
   } catch (const Error& error) {
-    fail(ErrorKind::io, "nothing was removed: in the cache, {}", error.what());
+    fail(ErrorKind::io, "nothing was removed: among the downloads in the cache, {}", error.what());
   }
+  return entries;
+}
 
-  std::set<fs::path> orphans = linked_contents(cache);
+// The file names of the blobs that the snapshots link to.
+std::set<fs::path> linked_blobs(const RepoCache& cache) {
+  std::set<fs::path> blobs;
   for (const std::string& commit : cache.commits()) {
-    for (const std::string& part : parts) fs::remove(cache.snapshot(commit) / part);
+    for (const fs::path& entry : hub::entries_below(cache.snapshot(commit))) {
+      if (cache.is_link_to_blob(entry)) blobs.insert(fs::read_symlink(entry).filename());
+    }
   }
-  for (const fs::path& kept : linked_contents(cache)) orphans.erase(kept);
-  for (const fs::path& blob : hub::entries_of(cache.folder() / "blobs")) {
-    if (orphans.contains(fs::weakly_canonical(blob))) fs::remove(blob);
+  return blobs;
+}
+
+// Removes the entries, and the blobs that no other link needs. Returns whether it removed any.
+bool remove_entries(const RepoCache& cache, const std::vector<fs::path>& entries,
+                    const RemoveOptions& options) {
+  std::set<fs::path> orphans = linked_blobs(cache);
+  bool has_removed = false;
+  for (const fs::path& entry : entries) {
+    if (!options.own_files && !cache.is_link_to_blob(entry)) continue;
+    has_removed = fs::remove(entry);
+    if (options.on_removed) options.on_removed(entry);
   }
+  for (const fs::path& kept : linked_blobs(cache)) orphans.erase(kept);
+  for (const fs::path& blob : hub::entries_below(cache.folder() / "blobs")) {
+    if (orphans.contains(blob.filename())) fs::remove(blob);
+  }
+  return has_removed;
+}
+
+// Removes blobs that nothing links to, and partial downloads, which are named HASH.incomplete or
+// HASH.ID.incomplete.
+void remove_loose_blobs(const RepoCache& cache) {
+  for (const fs::path& blob : hub::entries_below(cache.folder() / "blobs")) {
+    const std::string file = blob.filename().string();
+    const std::string hash = file.ends_with(".incomplete") ? file.substr(0, file.find('.')) : file;
+    if (hub::is_blob_hash(hash)) fs::remove(blob);
+  }
+}
+
+void remove_empty_folders(const fs::path& folder) {
+  for (const fs::path& entry : hub::entries_of(folder)) {
+    if (fs::is_symlink(entry) || !fs::is_directory(entry)) continue;
+    remove_empty_folders(entry);
+    if (fs::is_empty(entry)) fs::remove(entry);
+  }
+}
+
+// Removes what the cache records of commits whose downloads are gone, and the repository's folder if that
+// empties it.
+void remove_records(const RepoCache& cache) {
+  const fs::path& folder = cache.folder();
+  remove_empty_folders(folder / "snapshots");
+  const auto is_gone = [&](const std::string& commit) {
+    const auto is_download = [&](const fs::path& entry) { return cache.is_link_to_blob(entry); };
+    return hub::is_commit(commit) &&
+           std::ranges::none_of(hub::entries_below(cache.snapshot(commit)), is_download);
+  };
+  for (const auto& [revision, commit] : cache.refs()) {
+    if (is_gone(commit)) fs::remove(folder / "refs" / revision);
+  }
+  for (const char* records : {".no_exist", "trees"}) {
+    for (const fs::path& record : hub::entries_of(folder / records)) {
+      if (is_gone(record.stem())) fs::remove_all(record);
+    }
+  }
+  remove_empty_folders(folder);
+  if (!fs::is_empty(folder)) return;
+  fs::remove(folder);
+  fs::remove_all(cache.locks());
+}
+
+// A tag and a branch may share a commit. Then removing one of them must leave the other its files.
+bool forget_if_shared(const RepoCache& cache, const hub::Name& name) {
+  std::map<std::string, std::string> refs = cache.refs();
+  const auto own = refs.extract(name.revision);
+  if (own.empty() || !name.quant.empty()) return false;
+  const auto shares_commit = [&](const auto& ref) { return ref.second == own.mapped(); };
+  return std::ranges::any_of(refs, shares_commit) && fs::remove(cache.folder() / "refs" / name.revision);
 }
 
 // huggingface_hub may keep a blob in CACHE/blobs, and link to it from several repositories. This removes
@@ -73,22 +167,34 @@ void remove_unshared(const std::set<fs::path>& contents) {
   }
 }
 
-std::uint64_t remove_cached(const hub::Name& name) {
+std::uint64_t remove_cached(const hub::Name& name, const RemoveOptions& options) {
   const RepoCache cache(name.repo);
   if (!fs::exists(cache.folder())) {
     fail(ErrorKind::io, "{} is not in the cache at {}", name.repo, hub::cache_folder().string());
   }
+  if (forget_if_shared(cache, name)) return 0;
   const std::set<fs::path> contents = all_contents(cache);
   std::map<fs::path, std::uint64_t> sizes;
   for (const fs::path& path : contents) sizes[path] = fs::file_size(path);
 
-  if (!name.quant.empty()) unlink_gguf(cache, name);
-  if (name.quant.empty() || all_contents(cache).empty()) {
-    fs::remove_all(cache.folder());
-    fs::remove_all(cache.locks());
+  const std::string commit = cache.commit_of(name.revision_or_main());
+  const std::vector<fs::path> entries = entries_named(cache, name, options);
+  const bool has_removed = remove_entries(cache, entries, options);
+  const bool is_whole = name.quant.empty() && name.revision.empty();
+  if (is_whole) remove_loose_blobs(cache);
+  if (is_whole && options.own_files) {
+    for (const fs::path& entry : hub::entries_below(cache.folder())) fs::remove(entry);
   }
+  if (has_removed || entries.empty()) remove_records(cache);
   remove_unshared(contents);
 
+  if (options.on_kept && name.quant.empty()) {
+    const fs::path named = is_whole ? cache.folder() : cache.snapshot(commit);
+    for (const fs::path& entry : hub::entries_below(named)) {
+      const fs::path top = *entry.lexically_relative(cache.folder()).begin();
+      if (top != "refs" && top != ".no_exist" && top != "trees") options.on_kept(entry);
+    }
+  }
   std::uint64_t freed = 0;
   for (const auto& [path, size] : sizes) freed += fs::exists(path) ? 0 : size;
   return freed;
@@ -110,9 +216,9 @@ std::vector<CachedModel> list_models() {
   }
 }
 
-std::uint64_t remove_model(const std::string& name) {
+std::uint64_t remove_model(const std::string& name, const RemoveOptions& options) {
   try {
-    return remove_cached(hub::require_name(name));
+    return remove_cached(hub::require_name(name), options);
   } catch (const fs::filesystem_error& error) {
     hub::fail_in_cache(error);
   }

@@ -1,8 +1,11 @@
 #include "formats/hub/download.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/os/append_file.h"
 #include "formats/hub/checksum.h"
+#include "formats/hub/retry.h"
 
 namespace octavo::hub {
 namespace {
@@ -37,14 +40,18 @@ bool complete(Remote& remote, const RemoteFile& file, base::AppendFile& partial,
     if (on_download) on_download({file.name, done, file.size});
   };
 
-  // Retries after a broken connection, as long as each attempt makes progress.
-  while (done < file.size) {
-    const std::uint64_t before = done;
+  Retries retries(file.name, on_download);
+  // A server that ignores ranges starts again each time, so only a new furthest byte counts as progress.
+  for (std::uint64_t furthest = done; done < file.size; furthest = std::max(furthest, done)) {
     if (on_download) on_download({file.name, done, file.size});
     try {
       remote.read(file, done, take);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::network || done <= before) throw;
+    } catch (const TransientError& error) {
+      if (done > furthest) {
+        retries.start_again();
+      } else {
+        retries.wait_after(error);
+      }
     }
   }
   return partial.size() == file.size && checksum.matches();

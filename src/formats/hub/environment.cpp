@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "formats/hub/name.h"
@@ -20,18 +21,16 @@ std::string first_variable(std::initializer_list<const char*> names) {
   return {};
 }
 
-// Docker and systemd files leave ~ unexpanded.
-std::filesystem::path expand_home(const std::string& path) {
-  if (path != "~" && !path.starts_with("~/")) return path;
-  const std::string home = first_variable({"HOME"});
-  if (home.empty()) fail(ErrorKind::io, "HOME is not set; set HF_HOME to a folder for downloaded models");
-  return home + path.substr(1);
+bool is_on(const std::string& value) {
+  const std::string lower = base::ascii_lower(value);
+  return lower == "1" || lower == "on" || lower == "yes" || lower == "true";
 }
 
+// Docker and systemd files leave ~ and variables unexpanded.
 std::filesystem::path hub_home() {
-  if (const auto home = first_variable({"HF_HOME"}); !home.empty()) return expand_home(home);
+  if (const auto home = first_variable({"HF_HOME"}); !home.empty()) return base::expand_path(home);
   const std::string caches = first_variable({"XDG_CACHE_HOME"});
-  return expand_home(caches.empty() ? "~/.cache" : caches) / "huggingface";
+  return base::expand_path((caches.empty() ? "~/.cache" : caches) + "/huggingface");
 }
 
 std::string read_token() {
@@ -39,7 +38,8 @@ std::string read_token() {
   std::string token = first_variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
   if (token.empty() && !first_variable({"HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME"}).empty()) {
     const std::string named = first_variable({"HF_TOKEN_PATH"});
-    const std::filesystem::path file = named.empty() ? hub_home() / "token" : expand_home(named);
+    const std::filesystem::path file =
+        named.empty() ? (hub_home() / "token").string() : base::expand_path(named);
     std::error_code error;
     if (std::filesystem::exists(file, error)) token = base::read_text_file(file);
     source = file.string();
@@ -56,13 +56,13 @@ std::string read_token() {
 
 std::filesystem::path cache_folder() {
   const std::string cache = first_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"});
-  return cache.empty() ? hub_home() / "hub" : expand_home(cache);
+  if (cache.empty()) return hub_home() / "hub";
+  return base::expand_path(cache);
 }
 
 std::string offline_variable() {
   for (const char* name : {"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
-    const std::string value = base::ascii_lower(first_variable({name}));
-    if (!value.empty()) return value == "1" || value == "on" || value == "yes" || value == "true" ? name : "";
+    if (const std::string value = first_variable({name}); !value.empty()) return is_on(value) ? name : "";
   }
   return {};
 }
@@ -72,7 +72,8 @@ Connection read_connection() {
   connection.endpoint = first_variable({"HF_ENDPOINT"});
   if (connection.endpoint.empty()) connection.endpoint = "https://huggingface.co";
   connection.endpoint.erase(connection.endpoint.find_last_not_of('/') + 1);
-  connection.token = read_token();
+  connection.withholds_token = is_on(first_variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}));
+  if (!connection.withholds_token) connection.token = read_token();
   connection.ca_file = first_variable({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
   connection.ca_folder = first_variable({"SSL_CERT_DIR"});
   if (first_variable({"http_proxy"}).empty()) connection.http_proxy = first_variable({"HTTP_PROXY"});

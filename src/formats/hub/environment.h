@@ -14,6 +14,7 @@ std::string offline_variable();
 struct Connection {
   std::string endpoint;  // Without a final slash.
   std::string token;
+  bool withholds_token = false;  // HF_HUB_DISABLE_IMPLICIT_TOKEN is set, so `token` is empty.
   std::string ca_file;
   std::string ca_folder;
   std::string http_proxy;   // From HTTP_PROXY. libcurl reads the other proxy variables itself.

@@ -2,7 +2,10 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
+#include <charconv>
+#include <ctime>
 #include <exception>
 #include <new>
 #include <utility>
@@ -10,7 +13,7 @@
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
-#include "formats/hub/name.h"
+#include "formats/hub/retry.h"
 
 namespace octavo::hub {
 namespace {
@@ -82,6 +85,22 @@ const char* remedy_for(CURLcode code) {
   return "check the network, any proxy and HF_ENDPOINT, then try again";
 }
 
+// Whether the same request may succeed later, as it will not after a bad certificate or address.
+bool may_pass(CURLcode code) {
+  constexpr std::array kPassing{CURLE_COULDNT_RESOLVE_PROXY,
+                                CURLE_COULDNT_RESOLVE_HOST,
+                                CURLE_COULDNT_CONNECT,
+                                CURLE_SSL_CONNECT_ERROR,
+                                CURLE_OPERATION_TIMEDOUT,
+                                CURLE_GOT_NOTHING,
+                                CURLE_SEND_ERROR,
+                                CURLE_RECV_ERROR,
+                                CURLE_PARTIAL_FILE,
+                                CURLE_HTTP2,
+                                CURLE_HTTP2_STREAM};
+  return std::ranges::count(kPassing, code) > 0;
+}
+
 CURL* open_curl() {
   static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   CURL* curl = started == CURLE_OK ? curl_easy_init() : nullptr;
@@ -94,6 +113,25 @@ CURL* open_curl() {
 std::string Response::header(const std::string& name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? std::string() : found->second;
+}
+
+std::optional<std::chrono::seconds> Response::requested_wait() const {
+  const auto as_wait = [](std::uint64_t seconds) {
+    return std::chrono::seconds(std::min<std::uint64_t>(seconds, std::uint32_t(-1)));
+  };
+  // As in "api";r=0;t=55: no request remains, and the window ends within 55 whole seconds.
+  std::string limit = header("ratelimit");
+  std::erase(limit, ' ');
+  constexpr std::string_view kExhausted = ";r=0;t=";
+  if (const auto at = limit.find(kExhausted); status == 429 && at != limit.npos) {
+    if (const auto seconds = leading_number(limit.substr(at + kExhausted.size())))
+      return as_wait(*seconds + 1);
+  }
+  const std::string retry_after = header("retry-after");
+  if (const auto seconds = leading_number(retry_after)) return as_wait(*seconds);
+  const std::time_t date = curl_getdate(retry_after.c_str(), nullptr);
+  if (date < 0) return std::nullopt;
+  return as_wait(std::max<std::time_t>(date - std::time(nullptr), 0));
 }
 
 Http::Http(Connection connection)
@@ -159,9 +197,11 @@ Response Http::send_once(const std::string& url, const Request& request) {
 
   if (transfer.error) std::rethrow_exception(transfer.error);
   if (code != CURLE_OK) {
-    fail(ErrorKind::network, "cannot download from {} ({}); {}", origin,
-         base::printable(detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), 200),
-         remedy_for(code));
+    const std::string cause =
+        fmt::format("cannot download from {} ({})", origin,
+                    base::printable(detail[0] != '\0' ? detail.data() : curl_easy_strerror(code), 200));
+    if (may_pass(code)) throw TransientError(cause, remedy_for(code));
+    fail(ErrorKind::network, "{}; {}", cause, remedy_for(code));
   }
   return std::move(transfer.response);
 }
@@ -173,6 +213,18 @@ std::string escape_path(std::string_view path) {
     escaped += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
   }
   return escaped;
+}
+
+std::string escape_component(std::string_view text) {
+  std::string escaped;
+  for (const char c : escape_path(text)) escaped += c == '/' ? std::string("%2F") : std::string(1, c);
+  return escaped;
+}
+
+std::optional<std::uint64_t> leading_number(std::string_view text) {
+  std::uint64_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+  return number;
 }
 
 }  // namespace octavo::hub

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +21,9 @@ struct Response {
 
   bool ok() const { return status / 100 == 2; }
   std::string header(const std::string& name) const;
+
+  // How long the server asks to be left alone, by its RateLimit or Retry-After header.
+  std::optional<std::chrono::seconds> requested_wait() const;
 };
 
 struct Request {
@@ -38,7 +43,8 @@ class Http {
  public:
   explicit Http(Connection connection);
 
-  // Throws a network error if no complete response arrives. An error status does not throw.
+  // Throws a network error, mostly a TransientError, if no complete response arrives. An error status does
+  // not throw.
   Response send(const Request& request);
 
   const Connection& connection() const { return connection_; }
@@ -54,5 +60,10 @@ class Http {
 
 // Percent-encodes all but the slashes.
 std::string escape_path(std::string_view path);
+
+// Percent-encodes the slashes too.
+std::string escape_component(std::string_view text);
+
+std::optional<std::uint64_t> leading_number(std::string_view text);
 
 }  // namespace octavo::hub

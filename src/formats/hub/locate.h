@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "octavo/options.h"
@@ -14,8 +15,16 @@ enum class Need {
   weights_or_head,  // An EAGLE-3 head has no tokenizer, and may be a PyTorch file.
 };
 
-// Returns the folder or GGUF file of `model`, which is a path, org/repo or org/repo:QUANT. A hub model
+// Gets a folder with all of a model's files but its weights, and throws if those are not worth downloading.
+using Inspection = std::function<void(const std::filesystem::path& folder)>;
+
+// Returns the folder or GGUF file of `model`, which is a path or org/repo[@revision][:QUANT]. A hub model
 // whose needed files are all cached is used without the network; otherwise they are downloaded.
-std::filesystem::path locate_model(const std::string& model, Need need, const DownloadCallback& on_download);
+std::filesystem::path locate_model(const std::string& model, Need need, const DownloadCallback& on_download,
+                                   const Inspection& inspect = {});
+
+// Brings a hub model up to date, and verifies the files that are cached already.
+std::filesystem::path update_model(const std::string& model, const DownloadCallback& on_download,
+                                   const Inspection& inspect);
 
 }  // namespace octavo::hub

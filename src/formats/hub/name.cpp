@@ -21,16 +21,25 @@ bool is_name_part(std::string_view part) {
 
 }  // namespace
 
+std::string Name::text() const {
+  return repo + (revision.empty() ? "" : "@" + revision) + (quant.empty() ? "" : ":" + quant);
+}
+
 std::optional<Name> parse_name(std::string_view text) {
-  for (const std::string_view prefix : {"https://", "huggingface.co/", "hf.co/"}) {
-    if (text.starts_with(prefix)) text.remove_prefix(prefix.size());
-  }
   Name name;
-  if (const auto colon = text.find(':'); colon != text.npos) {
-    name.quant = text.substr(colon + 1);
-    if (!is_safe_file_name(name.quant)) return std::nullopt;
-    text = text.substr(0, colon);
+  for (const std::string_view prefix :
+       {"https://huggingface.co/", "https://hf.co/", "huggingface.co/", "hf.co/", "hf://"}) {
+    if (!text.starts_with(prefix)) continue;
+    text.remove_prefix(prefix.size());
+    name.names_the_hub = true;
   }
+  for (auto mark = text.find_last_of(":@"); mark != text.npos; mark = text.find_last_of(":@")) {
+    std::string& part = text[mark] == '@' ? name.revision : name.quant;
+    if (!part.empty() || !is_safe_file_name(text.substr(mark + 1))) return std::nullopt;
+    part = text.substr(mark + 1);
+    text = text.substr(0, mark);
+  }
+  if (const std::string lower = base::ascii_lower(name.revision); is_commit(lower)) name.revision = lower;
   const auto slash = text.find('/');
   if (slash == text.npos || !is_name_part(text.substr(0, slash)) || !is_name_part(text.substr(slash + 1))) {
     return std::nullopt;
@@ -41,8 +50,8 @@ std::optional<Name> parse_name(std::string_view text) {
 
 Name require_name(std::string_view text) {
   if (auto name = parse_name(text)) return *name;
-  fail(ErrorKind::invalid_argument, "'{}' is not a hub name; write org/repo or org/repo:Q8_0",
-       base::printable(text));
+  fail(ErrorKind::invalid_argument,
+       "'{}' is not a hub name; write org/repo, org/repo:Q8_0 or org/repo@revision", base::printable(text));
 }
 
 bool is_hex(std::string_view text, std::size_t digits) {

@@ -1,25 +1,18 @@
 #include "formats/hub/remote.h"
 
-#include <charconv>
 #include <optional>
 #include <utility>
 
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
-#include "formats/hub/name.h"
+#include "formats/hub/retry.h"
 #include "formats/json.h"
 
 namespace octavo::hub {
 namespace {
 
 constexpr std::size_t kMaxListingBytes = 64 << 20;
-
-std::optional<std::uint64_t> leading_number(std::string_view text) {
-  std::uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return number;
-}
 
 std::string hash_of_etag(std::string etag) {
   if (etag.starts_with("W/")) etag.erase(0, 2);
@@ -29,14 +22,21 @@ std::string hash_of_etag(std::string etag) {
 
 }  // namespace
 
-Remote::Remote(std::string repo) : http_(read_connection()), repo_(std::move(repo)) {
+Remote::Remote(std::string repo, const std::string& revision)
+    : http_(read_connection()), repo_(std::move(repo)) {
   std::string body;
-  Request request{fmt::format("{}/api/models/{}/revision/main", http_.connection().endpoint, repo_)};
+  Request request{fmt::format("{}/api/models/{}/revision/{}", http_.connection().endpoint, repo_,
+                              escape_component(revision))};
   request.on_body = [&](const Response&, std::string_view bytes) {
     body += bytes;
     if (body.size() > kMaxListingBytes) fail(ErrorKind::network, "the file list of {} is over 64 MB", repo_);
   };
-  check(http_.send(request), "");
+  const Response response = http_.send(request);
+  if (response.header("x-error-code") == "RevisionNotFound") {
+    fail(ErrorKind::io, "{} has no revision {}; give a branch, a tag or a commit", repo_,
+         base::printable(revision));
+  }
+  check(response, "");
 
   try {
     const formats::Json listing = formats::parse_json(body, repo_);
@@ -50,7 +50,7 @@ Remote::Remote(std::string repo) : http_(read_connection()), repo_(std::move(rep
   } catch (const std::exception&) {
     commit_.clear();
   }
-  if (!is_hex(commit_, kSha1Digits)) {
+  if (!is_commit(commit_)) {
     fail(
         ErrorKind::network,
         "{} did not answer with the file list of {}; check HF_ENDPOINT, or whether the network wants a login",
@@ -77,7 +77,7 @@ RemoteFile Remote::describe(const std::string& name) {
   read_links(response);
   if (!size) size = leading_number(response.header("content-length"));
   const std::string hash = hash_of_etag(etag.empty() ? response.header("etag") : etag);
-  if (!size || !(is_hex(hash, kSha1Digits) || is_hex(hash, kSha256Digits))) {
+  if (!size || !is_blob_hash(hash)) {
     fail(ErrorKind::network, "{} gives no size or checksum for {} of {}; check HF_ENDPOINT and any proxy",
          http_.origin(), name, repo_);
   }
@@ -99,7 +99,7 @@ void Remote::read(const RemoteFile& file, std::uint64_t first_byte,
   };
   check(http_.send(request), file.name);
   if (offset.value_or(first_byte) < file.size) {
-    fail(ErrorKind::network, "the download of {} broke off; try again to resume it", file.name);
+    throw TransientError(fmt::format("the download of {} broke off", file.name), "try again to resume it");
   }
 }
 
@@ -109,6 +109,14 @@ void Remote::check(const Response& response, const std::string& name) const {
   const std::string code = response.header("x-error-code");
   const std::string message = response.header("x-error-message");
   const bool has_token = !http_.connection().token.empty();
+  const bool is_refusal = code == "GatedRepo" || response.status == 401;
+  if (is_refusal && http_.connection().withholds_token) {
+    fail(ErrorKind::io,
+         "{} has no public model {}, and HF_HUB_DISABLE_IMPLICIT_TOKEN keeps your token back; check the "
+         "spelling, or "
+         "unset that variable",
+         origin, repo_);
+  }
   if (code == "GatedRepo") {
     fail(ErrorKind::io, "{} is gated: ask for access at {}/{}, and {}", repo_, origin, repo_,
          has_token ? "check that HF_TOKEN belongs to that account"
@@ -123,9 +131,12 @@ void Remote::check(const Response& response, const std::string& name) const {
          has_token ? "that HF_TOKEN may read it" : "set HF_TOKEN");
   }
   const std::string reason = base::printable(message.empty() ? response.error_text : message, 200);
-  fail(ErrorKind::network, "{} answers HTTP {} for {}{}{}{}", origin, response.status,
-       name.empty() ? repo_ : fmt::format("{} of {}", name, repo_), reason.empty() ? "" : ": ", reason,
-       response.status == 429 || response.status >= 500 ? "; try again later" : "");
+  const std::string cause = fmt::format("{} answers HTTP {} for {}{}{}", origin, response.status,
+                                        name.empty() ? repo_ : fmt::format("{} of {}", name, repo_),
+                                        reason.empty() ? "" : ": ", reason);
+  if (response.status == 408 || response.status == 429 || response.status >= 500)
+    throw TransientError(cause, "try again later", response.requested_wait());
+  throw Error(ErrorKind::network, cause);
 }
 
 }  // namespace octavo::hub

@@ -7,12 +7,9 @@
 #include <string_view>
 
 #include "formats/hub/http.h"
+#include "formats/hub/name.h"
 
 namespace octavo::hub {
-
-// The lengths of the two kinds of hash, in hexadecimal.
-inline constexpr std::size_t kSha1Digits = 40;
-inline constexpr std::size_t kSha256Digits = 64;
 
 struct RemoteFile {
   std::string name;
@@ -20,10 +17,10 @@ struct RemoteFile {
   std::uint64_t size = 0;
 };
 
-// A repository on the hub, at the commit that its main branch had at construction.
+// A repository on the hub, at the commit that a revision had at construction. Each call makes one attempt.
 class Remote {
  public:
-  explicit Remote(std::string repo);
+  Remote(std::string repo, const std::string& revision);
 
   const std::string& repo() const { return repo_; }  // In the hub's letter case.
   const std::string& commit() const { return commit_; }

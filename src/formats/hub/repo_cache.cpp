@@ -48,36 +48,50 @@ std::string RepoCache::repo() const {
   return repo;
 }
 
-std::string RepoCache::main_commit() const {
+std::string RepoCache::commit_of(const std::string& revision) const {
+  if (is_commit(revision)) return revision;
   std::string commit;
-  std::ifstream(folder_ / "refs" / "main") >> commit;
+  if (const fs::path ref = folder_ / "refs" / revision; fs::is_regular_file(ref))
+    std::ifstream(ref) >> commit;
   return is_safe_file_name(commit) ? commit : std::string();
+}
+
+std::map<std::string, std::string> RepoCache::refs() const {
+  std::map<std::string, std::string> refs;
+  for (const fs::path& ref : entries_below(folder_ / "refs")) {
+    const std::string revision = ref.lexically_relative(folder_ / "refs").generic_string();
+    refs[revision] = commit_of(revision);
+  }
+  return refs;
 }
 
 std::vector<std::string> RepoCache::commits() const {
   std::vector<fs::path> snapshots = entries_of(folder_ / "snapshots");
-  const std::string main = main_commit();
-  const auto rank = [&](const fs::path& path) {
-    return std::pair(path.filename() == main, fs::last_write_time(path));
-  };
-  std::sort(snapshots.begin(), snapshots.end(),
-            [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  std::erase_if(snapshots, [](const fs::path& path) { return !fs::is_directory(path); });
+  std::ranges::sort(snapshots, std::greater(),
+                    [](const fs::path& path) { return fs::last_write_time(path); });
   std::vector<std::string> commits;
-  for (const fs::path& path : snapshots) {
-    if (fs::is_directory(path)) commits.push_back(path.filename().string());
-  }
+  commits.reserve(snapshots.size());
+  for (const fs::path& path : snapshots) commits.push_back(path.filename().string());
   return commits;
 }
 
 std::set<std::string> RepoCache::files(const std::string& commit) const {
   std::set<std::string> files;
   const fs::path root = snapshot(commit);
-  if (!fs::is_directory(root)) return files;
-  for (const auto& entry : fs::recursive_directory_iterator(root)) {
+  for (const fs::path& entry : entries_below(root)) {
     std::error_code error;
-    if (entry.is_regular_file(error)) files.insert(entry.path().lexically_relative(root).generic_string());
+    if (fs::is_regular_file(entry, error)) files.insert(entry.lexically_relative(root).generic_string());
   }
   return files;
+}
+
+bool RepoCache::is_link_to_blob(const fs::path& entry) const {
+  if (!fs::is_symlink(entry)) return false;
+  // The blob may be a link itself, so only its folder is resolved.
+  const fs::path target = entry.parent_path() / fs::read_symlink(entry);
+  std::error_code error;
+  return fs::weakly_canonical(target.parent_path(), error) == fs::weakly_canonical(folder_ / "blobs");
 }
 
 bool RepoCache::lacks(const std::string& commit, const std::string& file) const {
@@ -105,17 +119,28 @@ void RepoCache::mark_lacking(const std::string& commit, const std::string& file)
   const std::ofstream created(mark);
 }
 
-void RepoCache::set_main_commit(const std::string& commit) const {
-  if (main_commit() == commit) return;
-  fs::create_directories(folder_ / "refs");
-  base::AppendFile ref(folder_ / fmt::format("main.{:08x}.incomplete", std::random_device()()));
+void RepoCache::set_commit_of(const std::string& revision, const std::string& commit) const {
+  if (is_commit(revision) || commit_of(revision) == commit) return;
+  const fs::path path = folder_ / "refs" / revision;
+  fs::create_directories(path.parent_path());
+  base::AppendFile ref(folder_ / fmt::format("ref.{:08x}.incomplete", std::random_device()()));
   ref.append(commit);  // No newline: huggingface_hub would read it as part of the commit.
-  ref.publish_as(folder_ / "refs" / "main");
+  ref.publish_as(path);
 }
 
 std::vector<fs::path> entries_of(const fs::path& folder) {
   if (!fs::is_directory(folder)) return {};
   std::vector<fs::path> entries(fs::directory_iterator(folder), fs::directory_iterator{});
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::vector<fs::path> entries_below(const fs::path& folder) {
+  if (!fs::is_directory(folder)) return {};
+  std::vector<fs::path> entries;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_symlink() || !entry.is_directory()) entries.push_back(entry.path());
+  }
   std::sort(entries.begin(), entries.end());
   return entries;
 }

@@ -36,16 +36,49 @@ GgufName parse_gguf_name(const std::string& file) {
   return name;
 }
 
-// Each model's first file, by stem. Image projectors are GGUF files too, but not models.
-std::map<std::string, std::string> gguf_models(const std::set<std::string>& files) {
-  std::map<std::string, std::string> models;
+using GgufFiles = std::map<std::string, std::string>;  // The first part of each, by stem.
+
+// Image projectors are left out, since Octavo has no use for them.
+GgufFiles all_ggufs(const std::set<std::string>& files) {
+  GgufFiles ggufs;
   for (const std::string& file : files) {
     const std::string lower = base::ascii_lower(file);
     if (!lower.ends_with(kGguf) || lower.find("mmproj") != lower.npos) continue;
     const GgufName name = parse_gguf_name(file);
-    if (name.parts == 0 || !models.contains(name.stem)) models[name.stem] = file;
+    if (name.parts == 0 || !ggufs.contains(name.stem)) ggufs[name.stem] = file;
   }
-  return models;
+  return ggufs;
+}
+
+// Whether a file's own name marks it as a drafter or as an importance matrix, at its start or further on.
+enum class CompanionMark { none, inside, at_start };
+
+CompanionMark companion_mark(const std::string& file) {
+  const std::string own_name = file.substr(file.rfind('/') + 1);
+  CompanionMark found = CompanionMark::none;
+  for (const std::string_view mark : {"dflash-", "dspark-", "mtp-", "eagle3-", "imatrix"}) {
+    if (base::ascii_lower(own_name).starts_with(mark)) return CompanionMark::at_start;
+    if (own_name.find(mark) != own_name.npos) found = CompanionMark::inside;
+  }
+  return found;
+}
+
+// The files that hold a model. A mark inside a name counts unless every model has one.
+GgufFiles gguf_models(const std::set<std::string>& files) {
+  GgufFiles unmarked, marked_inside;
+  for (const auto& entry : all_ggufs(files)) {
+    const CompanionMark mark = companion_mark(entry.second);
+    if (mark != CompanionMark::at_start)
+      (mark == CompanionMark::none ? unmarked : marked_inside).insert(entry);
+  }
+  return unmarked.empty() ? marked_inside : unmarked;
+}
+
+std::vector<std::string> first_parts(const GgufFiles& ggufs) {
+  std::vector<std::string> names;
+  names.reserve(ggufs.size());
+  for (const auto& entry : ggufs) names.push_back(entry.second);
+  return names;
 }
 
 // Where in a file's name the requested quantisation appears, from the worst match to the best.
@@ -65,10 +98,9 @@ QuantMatch match_quality(const std::string& stem, const std::string& file, const
   return quality;
 }
 
-std::vector<std::string> best_matches(const std::map<std::string, std::string>& models,
-                                      std::string_view quant) {
+std::vector<std::string> best_matches(const GgufFiles& models, std::string_view quant,
+                                      QuantMatch best_quality = QuantMatch::inner_word) {
   std::vector<std::string> best;
-  QuantMatch best_quality = QuantMatch::inner_word;
   for (const auto& [stem, file] : models) {
     const QuantMatch quality = match_quality(stem, file, base::ascii_lower(quant));
     if (quality > best_quality) best.clear();
@@ -78,40 +110,42 @@ std::vector<std::string> best_matches(const std::map<std::string, std::string>& 
   return best;
 }
 
-std::string choose_gguf(const Name& name, const std::map<std::string, std::string>& models) {
-  std::vector<std::string> all;
-  all.reserve(models.size());
-  for (const auto& model : models) all.push_back(model.second);
+std::string only_match(const Name& name, const std::vector<std::string>& matches) {
+  if (matches.size() > 1) {
+    Name example = name;
+    example.quant = matches.front();
+    fail(ErrorKind::io, "{} could mean {}; choose one, as in {}", name.text(), fmt::join(matches, ", "),
+         example.text());
+  }
+  return matches.front();
+}
 
+std::string choose_gguf(const Name& name, const std::set<std::string>& files) {
+  const GgufFiles all = all_ggufs(files), models = gguf_models(files);
+  if (all.empty()) {
+    fail(ErrorKind::io,
+         "{} has no GGUF files; leave out ':{}', and choose the precision with the weights option", name.repo,
+         name.quant);
+  }
   std::vector<std::string> matches;
   if (!name.quant.empty()) {
-    matches = best_matches(models, name.quant);
+    matches = best_matches(all, name.quant, QuantMatch::whole_name);
+    if (matches.empty()) matches = best_matches(models, name.quant);
     if (matches.empty()) {
-      fail(ErrorKind::io, "{} has no {} file; it has {}", name.repo, name.quant, fmt::join(all, ", "));
+      fail(ErrorKind::io, "{} has no {} model; it has {}", name.repo, name.quant,
+           fmt::join(first_parts(all), ", "));
     }
   } else {
     for (const char* quant : {"Q8_0", "Q4_K_M", "Q4_0", "F16", "BF16", "F32"}) {
       if (matches.empty()) matches = best_matches(models, quant);
     }
-    if (matches.empty()) matches = all;
+    if (matches.empty()) matches = first_parts(models);
   }
-  if (matches.size() > 1) {
-    fail(ErrorKind::io, "{} could mean {}; choose one, as in {}:{}", name.text(), fmt::join(matches, ", "),
-         name.repo, matches.front());
-  }
-  return matches.front();
+  return only_match(name, matches);
 }
 
-}  // namespace
-
 std::vector<std::string> select_gguf(const Name& name, const std::set<std::string>& files) {
-  const auto models = gguf_models(files);
-  if (models.empty()) {
-    fail(ErrorKind::io,
-         "{} has no GGUF files; leave out ':{}', and choose the precision with the weights option", name.repo,
-         name.quant);
-  }
-  const std::string first = choose_gguf(name, models);
+  const std::string first = choose_gguf(name, files);
   const GgufName parsed = parse_gguf_name(first);
   if (parsed.parts == 0) return {first};
 
@@ -124,13 +158,39 @@ std::vector<std::string> select_gguf(const Name& name, const std::set<std::strin
   return parts;
 }
 
+}  // namespace
+
+std::vector<std::string> gguf_files_named(const Name& name, const std::set<std::string>& files) {
+  const std::string quant = base::ascii_lower(name.quant);
+  const GgufFiles all = all_ggufs(files);
+  std::vector<std::string> matches;
+  for (const auto& [stem, file] : all) {
+    const QuantMatch quality = match_quality(stem, file, quant);
+    if (quality == QuantMatch::whole_name ||
+        (quality == QuantMatch::last_word && companion_mark(file) == CompanionMark::none)) {
+      matches.push_back(file);
+    }
+  }
+  if (matches.empty()) {
+    fail(ErrorKind::io, "{} has no {} file{}{}", name.repo, name.quant,
+         all.empty() ? "" : "; after the colon, give one of these whole names: ",
+         fmt::join(first_parts(all), ", "));
+  }
+  const std::string stem = parse_gguf_name(only_match(name, matches)).stem;
+  std::vector<std::string> parts;
+  for (const std::string& file : files) {
+    if (base::ascii_lower(file).ends_with(kGguf) && parse_gguf_name(file).stem == stem) parts.push_back(file);
+  }
+  return parts;
+}
+
 Selection select_files(const Name& name, const std::set<std::string>& files, Need need) {
   const bool sharded = files.contains(std::string(kShardIndex));
   const bool has_weights = sharded || files.contains("model.safetensors");
   const bool is_folder = files.contains("tokenizer.json") && files.contains("config.json") && has_weights;
   if (!name.quant.empty() || (!is_folder && !gguf_models(files).empty())) {
     const std::vector<std::string> parts = select_gguf(name, files);
-    return {parts, parts.front()};
+    return {.weights = parts, .gguf = parts.front()};
   }
 
   // A whole model in a PyTorch file cannot be run, so it is not worth its download.
@@ -139,12 +199,16 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
       (!files.contains("tokenizer.json") || base::ascii_lower(name.repo).find("eagle") != std::string::npos);
   const bool is_torch = may_be_head && !has_weights && files.contains("pytorch_model.bin");
   if (need != Need::tokenizer && !has_weights && !is_torch) {
+    if (files.contains("adapter_config.json")) {
+      fail(ErrorKind::io, "{} is an adapter, which Octavo does not apply; merge it into its base model",
+           name.repo);
+    }
     fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);
   }
   Selection selection;
   for (const std::string file : {"config.json", "tokenizer.json"}) {
     if (files.contains(file)) {
-      selection.files.push_back(file);
+      selection.settings.push_back(file);
     } else if (file == "tokenizer.json" ? !may_be_head : need != Need::tokenizer) {
       fail(ErrorKind::io, "{} has no {}, which Octavo needs; try a GGUF form of the model", name.repo, file);
     }
@@ -153,13 +217,13 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
     if (std::find(kOptionalFiles.begin(), kOptionalFiles.end(), file) != kOptionalFiles.end() ||
         (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja")) ||
         file.ends_with("_Pooling/config.json")) {
-      selection.files.push_back(file);
+      selection.settings.push_back(file);
     }
   }
   if (need != Need::tokenizer) {
-    selection.files.emplace_back(sharded    ? kShardIndex
-                                 : is_torch ? "pytorch_model.bin"
-                                            : "model.safetensors");
+    selection.weights.emplace_back(sharded    ? kShardIndex
+                                   : is_torch ? "pytorch_model.bin"
+                                              : "model.safetensors");
     selection.sharded = sharded;
   }
   return selection;

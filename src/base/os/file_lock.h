@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+
+#include "base/os/descriptor.h"
+
+namespace octavo::base {
+
+// Waits for an exclusive advisory lock (flock, as huggingface_hub uses), and holds it while it lives. The
+// file and its folders are created if missing. Failures throw filesystem_error.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+
+ private:
+  Descriptor descriptor_;
+};
+
+}  // namespace octavo::base
