@@ -47,6 +47,7 @@ HEADS = {
         {},
         [3, 6, 9],
     ),
+    "specforge-3.1": (SPECFORGE | {"norm_output": True}, {}, [2, 4, 6]),
     "unknown-from-1": (SPECFORGE | {IDS: [1, 3, 7]}, {}, [2, 4, 8]),
     "unknown-from-2": (SPECFORGE | {IDS: [2, 3, 7]}, {}, [2, 3, 7]),
     "angelslim": (
@@ -152,15 +153,11 @@ class Head:
             self.norm(features, "input_norm") if self.config.get("norm_before_fc") else features, "fc"
         )
         embeddings = self.weights.get("embed_tokens.weight", embedding)[tokens[1:]]
-        nested = "speculators_model_type" in self.config
         while True:
             last = self.run(states, embeddings[: len(states)])[-1]
             if len(states) == len(embeddings):
-                normed = nested or self.config.get("norm_output", True)
-                return self.linear(self.norm(last, "norm") if normed else last, "lm_head")
-            states = np.vstack(
-                [states, self.norm(last, "norm") if nested and self.config.get("norm_output") else last]
-            )
+                return self.linear(self.norm(last, "norm"), "lm_head")
+            states = np.vstack([states, self.norm(last, "norm") if self.config.get("norm_output") else last])
 
 
 def make_weights(name, config, parts):

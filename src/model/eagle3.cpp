@@ -20,13 +20,32 @@ using formats::TensorSet;
 constexpr std::string_view kTorchFile = "pytorch_model.bin";
 constexpr std::string_view kLayerIds = "eagle_aux_hidden_state_layer_ids";
 constexpr std::size_t kMaxFeatureLayers = 16;
+constexpr int kMaxVocabularyPadding = 1024;
 
 std::shared_ptr<const TensorSet> open_tensors(const std::filesystem::path& folder) {
   std::error_code error;
+  std::shared_ptr<TensorSet> tensors;
   if (!formats::Safetensors::is_in(folder) && std::filesystem::exists(folder / kTorchFile, error)) {
-    return std::make_shared<formats::TorchFile>(folder / kTorchFile);
+    tensors = std::make_shared<formats::TorchFile>(folder / kTorchFile);
+  } else {
+    tensors = std::make_shared<formats::Safetensors>(folder);
   }
-  return std::make_shared<formats::Safetensors>(folder);
+  tensors->strip_prefix("model.");
+  return tensors;
+}
+
+// Some trainers copy the target's number of layers into the head's config.
+void drop_absent_layers(const TensorSet& tensors, ModelSpec& spec) {
+  int count = 1;
+  while (count < spec.layer_count() &&
+         tensors.contains(fmt::format("layers.{}.input_layernorm.weight", count)))
+    ++count;
+  spec.layers.resize(count);
+}
+
+// A vocabulary may be padded to a round size, on either side.
+bool is_same_vocabulary(int head_tokens, int target_tokens) {
+  return std::abs(head_tokens - target_tokens) <= std::min(target_tokens / 16, kMaxVocabularyPadding);
 }
 
 // An EAGLE-3 head has Llama's layers whatever its target is, or else Qwen3's if it has their QK norms.
@@ -71,7 +90,7 @@ std::vector<int> read_feature_layers(const Fields& config, bool is_speculators, 
 
 void require_fit(int hidden_size, int vocabulary_size, const std::vector<int>& feature_layers,
                  const ModelSpec& target, std::string_view source) {
-  if (hidden_size == target.hidden_size && vocabulary_size == target.vocabulary_size &&
+  if (hidden_size == target.hidden_size && is_same_vocabulary(vocabulary_size, target.vocabulary_size) &&
       feature_layers.front() >= 0 && feature_layers.back() <= target.layer_count()) {
     return;
   }
@@ -83,20 +102,21 @@ void require_fit(int hidden_size, int vocabulary_size, const std::vector<int>& f
 }
 
 // The tensor d2t gives each draft token's distance to the target's token, not that token itself.
-std::vector<Token> read_tokens(const TensorSet& tensors, int count, int target_count,
+// `stated_count` is the target's vocabulary as the head knows it.
+std::vector<Token> read_tokens(const TensorSet& tensors, int count, int stated_count,
                                std::string_view source) {
   std::vector<std::int64_t> offsets = tensors.integers("d2t").value_or(std::vector<std::int64_t>());
-  if (offsets.empty() && count == target_count) offsets.resize(count);
+  if (offsets.empty() && count == stated_count) offsets.resize(count);
   if (std::ssize(offsets) != count) {
     fail(ErrorKind::bad_file, "{} has {} draft tokens, but {} entries in d2t; download it again", source,
          count, offsets.size());
   }
   std::vector<Token> tokens(count);
   for (int i = 0; i < count; ++i) {
-    if (offsets[i] < -i || offsets[i] >= target_count - i) {
+    if (offsets[i] < -i || offsets[i] >= stated_count - i) {
       fail(ErrorKind::bad_file,
            "{}: d2t[{}] is {}, which leads outside the model's {} tokens; it must be an offset", source, i,
-           offsets[i], target_count);
+           offsets[i], stated_count);
     }
     tokens[i] = static_cast<Token>(i + offsets[i]);
   }
@@ -115,6 +135,32 @@ void read_feature_norms(const Fields& config, TensorReader& reader, Eagle3& eagl
     std::ranges::copy(reader.vector(name, eagle3.feature_size / eagle3.feature_norms),
                       std::back_inserter(head.norms[Role::feature_norm]));
   }
+}
+
+// The head borrows the target's matrices where it has none of its own. `stated_tokens` is the size of the
+// target's vocabulary in the head's config.
+void read_vocabulary_matrices(TensorReader& reader, const Model& target, int stated_tokens, Model& head) {
+  const int hidden = head.spec.hidden_size;
+  const int target_tokens = target.spec.vocabulary_size;
+  const bool may_borrow = hidden == target.spec.hidden_size;
+  Matrix embedding = target.embedding();
+  if (!may_borrow || reader.contains("embed_tokens.weight")) {
+    const Matrix own = reader.matrix(
+        "embed_tokens.weight", may_borrow ? stated_tokens : std::max(stated_tokens, target_tokens), hidden);
+    if (own.rows >= target_tokens) embedding = own.slice(0, target_tokens);
+  }
+  head.linears[Role::embedding] = {embedding};
+
+  std::vector<Token>& tokens = head.spec.eagle3->tokens;
+  const int rows = static_cast<int>(tokens.size());
+  const bool borrows_lm_head = may_borrow && rows == stated_tokens && !reader.contains("lm_head.weight");
+  const Matrix lm_head = borrows_lm_head ? target.lm_head() : reader.matrix("lm_head.weight", rows, hidden);
+  // The tokens are sorted, so those of the padding come last.
+  tokens.erase(std::ranges::find_if(tokens, [&](Token token) { return token >= target_tokens; }),
+               tokens.end());
+  if (tokens.empty()) fail(ErrorKind::bad_file, "{}: d2t names none of the model's tokens", reader.source());
+  head.spec.vocabulary_size = static_cast<int>(tokens.size());
+  head.linears[Role::lm_head] = {lm_head.slice(0, head.spec.vocabulary_size)};
 }
 
 }  // namespace
@@ -140,20 +186,19 @@ Model load_eagle_head(const std::filesystem::path& folder, const Model& target) 
                             tensors->contains(first_layer + "self_attn.q_norm.weight"));
   Model head{description.spec};
   const int hidden = head.spec.hidden_size;
-  const int target_tokens = target.spec.vocabulary_size;
+  const int stated_tokens = head.spec.vocabulary_size;
+  drop_absent_layers(*tensors, head.spec);
 
   Eagle3& eagle3 = head.spec.eagle3.emplace();
   eagle3.feature_layers = read_feature_layers(config, is_speculators, target.spec.layer_count());
   require_fit(config.size_or("target_hidden_size", hidden), head.spec.vocabulary_size, eagle3.feature_layers,
               target.spec, source);
   eagle3.feature_size = target.spec.hidden_size * static_cast<int>(eagle3.feature_layers.size());
-  head.spec.vocabulary_size = config.size_or("draft_vocab_size", target_tokens);
-  eagle3.tokens = read_tokens(*tensors, head.spec.vocabulary_size, target_tokens, source);
+  eagle3.tokens =
+      read_tokens(*tensors, config.size_or("draft_vocab_size", stated_tokens), stated_tokens, source);
   // Speculators trains with this on, and vLLM assumes so where the config does not say.
   eagle3.norm_before_residual = config.boolean("norm_before_residual").value_or(is_speculators);
-  const std::optional<bool> norm_output = config.boolean("norm_output");
-  eagle3.feeds_normed_state = is_speculators && norm_output.value_or(false);
-  eagle3.norms_logits = is_speculators || norm_output.value_or(true);
+  eagle3.feeds_normed_state = config.boolean("norm_output").value_or(false);
 
   TensorReader reader([&](std::string_view name) { return tensors->tensor(name); }, source);
   read_feature_norms(config, reader, eagle3, head);
@@ -164,10 +209,7 @@ Model load_eagle_head(const std::filesystem::path& folder, const Model& target) 
   };
   WeightReader(reader, description.tensors, prefix, head).read_layers();
   head.norms[Role::final_norm] = reader.vector("norm.weight", hidden);
-  head.linears[Role::lm_head] = {reader.matrix("lm_head.weight", head.spec.vocabulary_size, hidden)};
-  const bool borrows = !tensors->contains("embed_tokens.weight") && hidden == target.spec.hidden_size;
-  head.linears[Role::embedding] = {borrows ? target.embedding()
-                                           : reader.matrix("embed_tokens.weight", target_tokens, hidden)};
+  read_vocabulary_matrices(reader, target, stated_tokens, head);
   std::vector<std::string_view> names = tensors->tensor_names();
   std::erase_if(names,
                 [](auto name) { return name == "d2t" || name == "t2d" || name.starts_with("verifier_"); });

@@ -33,7 +33,7 @@ class Serialiser {
   OCTAVO_WRITE_FIELDS(Mlp, size, activation)
   OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert)
   OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
-                      feeds_normed_state, norms_logits, tokens)
+                      feeds_normed_state, tokens)
   OCTAVO_WRITE_FIELDS(WeightId, layer, role, expert)
   OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved)
 
@@ -82,8 +82,13 @@ void add_weights(base::Hasher& hasher, const Model& model) {
   for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id, norm));
 }
 
-// Norm weights serve well, because they are never quantised and training changes them.
 base::Digest identify(const Model& model) {
+  base::Hasher hasher;
+  add_weights(hasher, model);
+  return hasher.digest();
+}
+
+base::Digest identify_outline(const Model& model) {
   const ModelSpec& spec = model.spec;
   const Attention& attention = spec.main_attention();
   base::Hasher hasher;

@@ -14,8 +14,12 @@ std::vector<std::byte> serialise(const ModelSpec& spec);
 // Adds every weight as its file has it, and so reads them all.
 void add_weights(base::Hasher& hasher, const Model& model);
 
-// Tells trained models apart, whatever their file format or precision. Version 1 of saved sequences and of
-// training data stores this value, so what goes into it must not change.
+// Covers all the weights as their files have them, and so reads them all. It is the same in whatever
+// precision a backend holds them.
 base::Digest identify(const Model& model);
+
+// Covers only the shape and the norms, which a model keeps in every file format, and shares with a LoRA that
+// is merged into it. Saved sequences and version 1 of training data store it, so it must not change.
+base::Digest identify_outline(const Model& model);
 
 }  // namespace octavo::model

@@ -15,7 +15,7 @@
 //     input = before_mixer(ops, spec, layer, residual)
 //     mixed = mix(ops, spec, layer, input)
 //     after_mixer(ops, spec, layer, mixed, residual)
-//   write_logits(ops, spec, residual)
+//   write_logits(ops, residual)
 //
 // An operation may compute its result at once, leave it for the next operation to fuse, or add nodes to a
 // graph. `Ops` has these members:
@@ -142,9 +142,8 @@ void after_mixer(Ops& ops, const ModelSpec& spec, int layer, const typename Ops:
 }
 
 template <class Ops>
-void write_logits(Ops& ops, const ModelSpec& spec, const Rows<Ops>& residual) {
-  const bool has_norm = !spec.eagle3 || spec.eagle3->norms_logits;
-  ops.write_logits(has_norm ? ops.norm(residual, Role::final_norm) : residual);
+void write_logits(Ops& ops, const Rows<Ops>& residual) {
+  ops.write_logits(ops.norm(residual, Role::final_norm));
 }
 
 }  // namespace octavo::model

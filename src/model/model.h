@@ -5,7 +5,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "model/pooling.h"
@@ -18,6 +20,8 @@ namespace octavo::model {
 struct GenerationDefaults {
   Sampling sampling;
   std::vector<Token> end_tokens;
+  std::vector<std::string> stop_strings;  // None is empty.
+  std::optional<int> max_new_tokens;      // At least 1.
 };
 
 // A spec, and every weight that it calls for, in the shape that it implies.
@@ -41,5 +45,8 @@ struct Model {
 
 // Opens a Hugging Face folder or a GGUF file. The matrices are mapped, not read.
 Model load_model(const std::filesystem::path& path);
+
+// Throws if a folder's settings alone show that neither a model nor an EAGLE-3 head could be loaded from it.
+void require_supported(const std::filesystem::path& folder);
 
 }  // namespace octavo::model

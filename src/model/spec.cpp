@@ -31,6 +31,11 @@ const Experts* ModelSpec::first_experts() const {
   return nullptr;
 }
 
+std::optional<int> ModelSpec::short_context() const {
+  const Rope& rope = main_attention().rope;
+  return rope.short_context > 0 ? std::optional(rope.short_context) : std::nullopt;
+}
+
 void ModelSpec::choose_rope_for(int context_tokens) {
   for (LayerSpec& layer : layers) {
     Rope& rope = layer.attention().rope;

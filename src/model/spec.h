@@ -91,7 +91,6 @@ struct Eagle3 {
   int feature_norms = 0;              // The equal parts of the features that are each normalised; 0 for none.
   bool norm_before_residual = false;  // The residual stream starts from the normalised state.
   bool feeds_normed_state = false;    // An output passes the final norm before it serves as a state.
-  bool norms_logits = true;           // An output passes the final norm before the LM head.
   std::vector<Token> tokens;          // The target's token for each logit.
 };
 
@@ -124,6 +123,9 @@ struct ModelSpec {
   // Chooses between LongRoPE's two sets of frequencies, once. A choice by each prompt's length would
   // invalidate the keys in the KV cache.
   void choose_rope_for(int context_tokens);
+
+  // The longest context for which LongRoPE has its short frequencies. Empty for other kinds of RoPE.
+  std::optional<int> short_context() const;
 
   std::string family;
   int vocabulary_size = 0;  // The number of logits. An EAGLE-3 head embeds all of its target's tokens.

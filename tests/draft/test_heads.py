@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tiny_heads
 import tiny_models
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from speculators_oracle import unrolled_logits
+from tiny_models import edit_json
 
 PROMPT = np.random.RandomState(0).randint(3, len(tiny_models.PIECES), 21).tolist()
 
@@ -147,3 +148,38 @@ def test_draft_logits_are_those_of_the_speculators_package(features_of, drafts, 
             head.folder, features, tokens, head.weights["embed_tokens.weight"], len(row["path"])
         )
         assert np.abs(expected[-1, row["root"] - 1] - row["logits"]).max() < 1e-3
+
+
+def test_names_under_model_and_an_overstated_layer_count_change_nothing(drafts, deep, tmp_path):
+    expected = drafts(deep, tiny_heads.write("specforge", tmp_path / "plain").folder, PROMPT)
+    folder = tiny_heads.write(
+        "specforge", tmp_path / "odd", lambda t: {f"model.{k}": v for k, v in t.items()}
+    ).folder
+    edit_json(folder / "config.json", num_hidden_layers=32)
+    assert drafts(deep, folder, PROMPT) == expected
+
+
+def test_a_padded_vocabulary_changes_nothing(drafts, deep, tmp_path):
+    def pad(tensors):
+        matrices = ("lm_head.weight", "embed_tokens.weight")
+        return {k: np.pad(v, [(0, 11), (0, 0)]) if k in matrices else v for k, v in tensors.items()}
+
+    name = "yuhuili-whole-vocabulary"
+    folder = tiny_heads.write(name, tmp_path / "padded", pad).folder
+    edit_json(folder / "config.json", vocab_size=272, draft_vocab_size=272)
+    assert drafts(deep, folder, PROMPT) == drafts(
+        deep, tiny_heads.write(name, tmp_path / "plain").folder, PROMPT
+    )
+
+
+def test_a_head_without_an_lm_head_borrows_the_models(drafts, deep, tmp_path):
+    name, own = "yuhuili-whole-vocabulary", load_file(deep / "model.safetensors")["lm_head.weight"]
+    lacking = tiny_heads.write(name, tmp_path / "lacking").folder
+    tensors = {}
+    tiny_heads.write(name, lacking, lambda t: tensors.update(t) or t)
+    (lacking / "pytorch_model.bin").unlink()
+    del tensors["lm_head.weight"]
+    save_file(tensors, lacking / "model.safetensors")
+    borrowed = drafts(deep, lacking, PROMPT)
+    save_file(tensors | {"lm_head.weight": own}, lacking / "model.safetensors")
+    assert borrowed == drafts(deep, lacking, PROMPT)

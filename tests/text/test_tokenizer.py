@@ -8,8 +8,10 @@ from pathlib import Path
 
 import gguf
 import pytest
+from tiny_models import edit_json
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
+from transformers import PreTrainedTokenizerFast
 
 QWEN_WORDS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 EDGES = [
@@ -147,10 +149,29 @@ def test_each_style_of_tokenizer(api, tmp_path, corpus, style):
     assert api(tmp_path, [{"encode_prompt": "hi"}]) == [with_bos]
 
 
-@pytest.mark.parametrize("name", ["llama-spm", "llama-bpe", "qwen2", "gpt-2", "starcoder", "command-r"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "llama-spm",
+        "llama-bpe",
+        "qwen2",
+        "qwen35",
+        "gpt-2",
+        "starcoder",
+        "refact",
+        "command-r",
+        "phi-3",
+        "falcon",
+        "mpt",
+        "deepseek-coder",
+        "deepseek-llm",
+        "gemma-4",
+    ],
+)
 def test_real_vocabularies_give_their_expected_ids_and_round_trip(api, llama_source, name):
     model = llama_source / f"models/ggml-vocab-{name}.gguf"
-    texts = Path(f"{model}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    separator = "\n__ggml_vocab_test__\n"
+    texts = Path(f"{model}.inp").read_bytes().decode().removesuffix(separator).split(separator)
     expected = [
         [int(word) for word in line.split()] for line in Path(f"{model}.out").read_text().splitlines()
     ]
@@ -193,6 +214,39 @@ def test_other_kinds_of_tokenizer_are_refused_by_name(octavo, tmp_path, llama_so
     Tokenizer(models.WordPiece({"a": 0}, unk_token="a")).save(str(tmp_path / "tokenizer.json"))
     assert "'WordPiece' is not supported" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
     assert (
-        "'falcon'"
-        in octavo("tokenize", "a", "-m", llama_source / "models/ggml-vocab-falcon.gguf", status=1).err
+        "'bert'"
+        in octavo("tokenize", "a", "-m", llama_source / "models/ggml-vocab-bert-bge.gguf", status=1).err
     )
+
+
+def test_a_token_that_only_the_config_lists_is_one_token(api, tiny):
+    flags = dict.fromkeys(["lstrip", "rstrip", "normalized", "single_word"], False)
+    edit_json(
+        tiny / "tokenizer_config.json",
+        added_tokens_decoder={"261": {"content": "<|tool|>", "special": True, **flags}},
+    )
+    expected = PreTrainedTokenizerFast.from_pretrained(tiny).encode("a<|tool|>b", add_special_tokens=False)
+    assert api(tiny, [{"encode": "a<|tool|>b"}]) == [expected] and len(expected) == 3
+
+
+def sentencepiece_gguf(path, words, types):
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(words)
+    writer.add_token_scores([0.0] * len(words))
+    writer.add_token_types(types)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return path
+
+
+@pytest.mark.parametrize("marker", ["<end_of_turn>", "<start_of_turn>", "<|im_end|>", "<|eot_id|>"])
+def test_a_turn_marker_that_is_typed_normal_is_still_one_token(api, tmp_path, marker):
+    model = sentencepiece_gguf(tmp_path / "model.gguf", ["<unk>", marker], [2, 1])
+    assert api(model, [{"encode": marker}]) == [[1]]
+
+
+def test_mistrals_gguf_gets_no_space_after_its_markers(api, tmp_path):
+    model = sentencepiece_gguf(tmp_path / "model.gguf", ["<unk>", "[INST]", "▁", "a", "▁a"], [2, 3, 1, 1, 1])
+    assert api(model, [{"encode": text} for text in ("[INST] a[INST]a", "a")]) == [[1, 4, 1, 3], [4]]

@@ -1,18 +1,15 @@
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "base/fail.h"
 #include "formats/safetensors.h"
 #include "model/family.h"
+#include "model/load/generation_config.h"
 #include "model/load/loaders.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
 namespace {
-
-using formats::Fields;
-using formats::Json;
 
 // Where transformers puts the tensors of a text model.
 struct Prefixes {
@@ -29,38 +26,6 @@ constexpr std::array kPrefixes{
     Prefixes{"", "", ""},
     Prefixes{"model.", "", ""},
 };
-
-void add_end_tokens(const Fields& fields, std::vector<Token>& tokens) {
-  // Iterating over a single number visits that number.
-  for (const Json& id : fields["eos_token_id"]) {
-    if (!id.is_number_integer()) fields.refuse("eos_token_id", "a token id, or a list of them");
-    tokens.push_back(id.get<Token>());
-  }
-}
-
-Sampling read_sampling(const Fields& generation) {
-  Sampling sampling;
-  sampling.temperature = generation.number("temperature");
-  if (generation.boolean("do_sample") == false) sampling.temperature = 0;
-  if (const auto top_k = generation.integer("top_k")) {
-    sampling.top_k = static_cast<int>(std::clamp<std::int64_t>(*top_k, 0, std::numeric_limits<int>::max()));
-  }
-  sampling.top_p = generation.number("top_p");
-  sampling.min_p = generation.number("min_p");
-  sampling.repetition_penalty = generation.number("repetition_penalty");
-  sampling.presence_penalty = generation.number("presence_penalty");
-  sampling.frequency_penalty = generation.number("frequency_penalty");
-  return sampling;
-}
-
-GenerationDefaults read_generation_defaults(const std::filesystem::path& folder, const Config& config) {
-  const std::filesystem::path path = folder / "generation_config.json";
-  const Config generation(formats::read_optional_json_file(path), path.string());
-  GenerationDefaults defaults{read_sampling(generation)};
-  add_end_tokens(generation, defaults.end_tokens);
-  add_end_tokens(config.has("eos_token_id") ? config : config.text_model(), defaults.end_tokens);
-  return defaults;
-}
 
 void read_safetensors(const formats::Safetensors& files, const std::string& source, TensorLayout layout,
                       Model& model) {
@@ -84,29 +49,56 @@ void read_safetensors(const formats::Safetensors& files, const std::string& sour
   tensors.refuse_unread(names);
 }
 
-}  // namespace
-
-Model load_folder(const std::filesystem::path& folder) {
-  if (std::error_code error; !std::filesystem::exists(folder / "config.json", error)) {
+Config read_model_config(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "config.json";
+  std::error_code error;
+  // transformers would apply it, so the weights without it are not the model that the folder stands for.
+  if (std::filesystem::exists(folder / "adapter_config.json", error)) {
+    fail(ErrorKind::bad_file,
+         "{} has an adapter, which is not supported; merge it into the weights with peft's merge_and_unload, "
+         "or "
+         "move adapter_config.json away to run the base model",
+         folder.string());
+  }
+  if (!std::filesystem::exists(path, error)) {
     fail(ErrorKind::io, "{} has no config.json; give a model's own folder, or the path of a GGUF file",
          folder.string());
   }
-  const std::string source = (folder / "config.json").string();
-  const Config config(formats::read_json_file(source), source);
+  return {formats::read_json_file(path), path.string()};
+}
+
+bool has_eagle_config(const Config& config) {
+  return config.has("draft_vocab_size") || config.has("transformer_layer_config") ||
+         config["architectures"].dump().find("Eagle") != std::string::npos;
+}
+
+Description describe_model(const Config& config) {
+  if (!config.has("model_type")) config.refuse("model_type", "the name of the model's architecture");
+  const Family family = family_of_model_type(config.string("model_type").value_or(""), config.source());
+  Description description = family.from_config(config);
+  description.spec.family = family.name;
+  return description;
+}
+
+}  // namespace
+
+void require_supported(const std::filesystem::path& folder) {
+  const Config config = read_model_config(folder);
+  if (!has_eagle_config(config)) describe_model(config);
+}
+
+Model load_folder(const std::filesystem::path& folder) {
+  const Config config = read_model_config(folder);
   if (config.has("draft_vocab_size")) {
     fail(ErrorKind::bad_file, "{} is an EAGLE-3 head, not a model; give it as the draft of its model",
          folder.string());
   }
-  if (!config.has("model_type")) config.refuse("model_type", "the name of the model's architecture");
-  const Family family = family_of_model_type(config.string("model_type").value_or(""), source);
-  Description description = family.from_config(config);
-
+  Description description = describe_model(config);
   Model model{std::move(description.spec)};
-  model.spec.family = family.name;
   model.defaults = read_generation_defaults(folder, config);
   const auto files = std::make_shared<const formats::Safetensors>(folder);
   model.pooling = read_pooling(folder);
-  model.files = {source};
+  model.files = {folder / "config.json"};
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.path().filename().string().find(".safetensors") != std::string::npos)
       model.files.push_back(entry);

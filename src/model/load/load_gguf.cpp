@@ -49,7 +49,11 @@ Model load_gguf(const std::filesystem::path& path) {
   model.storage = file;
   model.evict = [file](std::span<const std::byte> range) { file->evict(range); };
   WeightReader(tensors, description.tensors, gguf_prefix, model).read_all();
-  tensors.refuse_unread(file->tensor_names());
+  std::vector<std::string_view> names = file->tensor_names();
+  // Ollama stores a vision tower and its projector in the text model's file.
+  std::erase_if(names,
+                [](std::string_view name) { return name.starts_with("v.") || name.starts_with("mm."); });
+  tensors.refuse_unread(names);
   return model;
 }
 

@@ -1,6 +1,7 @@
 // Reads tokenizer.json, the format of the tokenizers library, and the tokenizer_config.json beside it.
 
 #include <algorithm>
+#include <set>
 
 #include "formats/fields.h"
 #include "text/tokenizer/piece_index.h"
@@ -138,15 +139,28 @@ void read_bpe(const Fields& model, Description& description) {
   description.whole_words_first = model.boolean("ignore_merges").value_or(false);
 }
 
-AddedToken read_added_token(const Fields& token) {
+AddedToken read_added_token(const Fields& token, Token id) {
   const auto flag = [&](std::string_view key) { return token.boolean(key).value_or(false); };
   return {.name = token.string("content").value_or(""),
-          .id = checked_id(token["id"], token, "id"),
+          .id = id,
           .special = flag("special"),
           .normalized = flag("normalized"),
           .single_word = flag("single_word"),
           .strips_left = flag("lstrip"),
           .strips_right = flag("rstrip")};
+}
+
+// As in transformers, these come on top of those in tokenizer.json.
+void read_configured_tokens(const Fields& config, Description& description) {
+  const Fields listed = config.object("added_tokens_decoder");
+  std::set<std::string> known;
+  for (const AddedToken& token : description.added) known.insert(token.name);
+  for (const auto& item : config["added_tokens_decoder"].items()) {
+    const Json id = Json::parse(item.key(), nullptr, /*allow_exceptions=*/false);
+    AddedToken token =
+        read_added_token(listed.object(item.key()), checked_id(id, config, "added_tokens_decoder"));
+    if (!token.name.empty() && known.insert(token.name).second) description.added.push_back(std::move(token));
+  }
 }
 
 std::optional<Token> find_named(const Fields& config, std::string_view key, const Description& description) {
@@ -168,13 +182,14 @@ Description describe_folder(const std::filesystem::path& folder) {
   Description description;
   read_bpe(file.object("model"), description);
   for (const Fields& token : file.objects("added_tokens"))
-    description.added.push_back(read_added_token(token));
+    description.added.push_back(read_added_token(token, checked_id(token["id"], token, "id")));
   read_normaliser(file.object("normalizer"), description.normalisers);
   read_pre_tokenizer(file.object("pre_tokenizer"), description.pre_tokenizers);
   read_post_processor(file.object("post_processor"), description);
 
   const Json config_json = formats::read_optional_json_file(folder / "tokenizer_config.json");
   const Fields config(config_json, (folder / "tokenizer_config.json").string());
+  read_configured_tokens(config, description);
   description.bos = find_named(config, "bos_token", description);
   if (description.bos && description.prompt_prefix.empty() &&
       config.boolean("add_bos_token").value_or(false)) {

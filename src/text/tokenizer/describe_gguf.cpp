@@ -4,6 +4,7 @@
 
 #include "formats/gguf.h"
 #include "text/tokenizer/piece_index.h"
+#include "text/tokenizer/word_rules.h"
 
 namespace octavo::text {
 namespace {
@@ -12,74 +13,52 @@ using formats::GgufFile;
 
 enum GgufTokenType { kNormal = 1, kUnknown = 2, kControl = 3, kUserDefined = 4 };
 
-constexpr std::string_view kLlama3Words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|)"
-    R"(\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kQwen2Words =
-    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|)"
-    R"(\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kTekkenWords =
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+|)"
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|)"
-    R"(\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-constexpr std::string_view kGpt4oWords =
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
-    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?|)"
-    R"(\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
-
-// A GGUF file does not store a byte-level tokenizer's splitting rules, but only names them in
-// tokenizer.ggml.pre.
-struct WordRules {
-  std::string_view names;  // Values of tokenizer.ggml.pre, each with a space on both sides.
-  std::string_view words;  // The regular expression that matches one word.
-  bool splits_digits = false;
-  bool nfc = false;
-  bool whole_words_first = false;
-  bool adds_bos = false;  // The default for a file without tokenizer.ggml.add_bos_token.
-};
-
-constexpr std::array<WordRules, 7> kWordRules{{
-    {.names = " llama3 llama-v3 llama-bpe ",
-     .words = kLlama3Words,
-     .whole_words_first = true,
-     .adds_bos = true},
-    {.names = " dbrx smaug-bpe ", .words = kLlama3Words},
-    {.names = " gpt-4o ", .words = kGpt4oWords},
-    {.names = " qwen2 deepseek-r1-qwen ", .words = kQwen2Words, .nfc = true},
-    {.names = " tekken ", .words = kTekkenWords, .whole_words_first = true, .adds_bos = true},
-    {.names = " smollm starcoder refact command-r ", .words = kGpt2Words, .splits_digits = true},
-    {.names = " gpt-2 ", .words = kGpt2Words},
-}};
-
 // These special tokens also end an answer. GGUF has fields for only a few end tokens, so files omit some of
 // those in generation_config.json.
-constexpr std::array<std::string_view, 7> kTurnEnds{
-    "<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|end|>", "<end_of_turn>"};
+constexpr auto kTurnEnds =
+    std::to_array<std::string_view>({"<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",
+                                     "<|end_of_text|>", "<|end|>", "<end_of_turn>", "<turn|>"});
+
+// Some exporters give these and the turns' ends the type of ordinary tokens.
+constexpr auto kTurnStarts = std::to_array<std::string_view>(
+    {"<|im_start|>", "<|start_header_id|>", "<|end_header_id|>", "<start_of_turn>", "<|turn>"});
+
+void read_merges(const GgufFile& file, Description& description) {
+  const PieceIndex index(description.pieces);
+  for (const std::string_view merge : file.strings("tokenizer.ggml.merges"))
+    description.merges.push_back(
+        index.merge(merge, static_cast<int>(description.merges.size()), file.path().string()));
+}
 
 // Returns whether prompts start with BOS by default.
 bool describe_byte_level(const GgufFile& file, Description& description) {
-  const std::string source = file.path().string();
-  const std::string_view name = file.string("tokenizer.ggml.pre").value_or("none");
-  const auto* rules = std::ranges::find_if(kWordRules, [&](const WordRules& each) {
-    return each.names.find(fmt::format(" {} ", name)) != name.npos;
-  });
-  if (rules == kWordRules.end()) {
+  // The oldest files name no rules. Of those, the two architectures here are known to have GPT-2's.
+  const bool is_like_gpt2 =
+      file.string("general.architecture") == "gptneox" || file.string("general.architecture") == "gpt2";
+  const std::string_view name = file.string("tokenizer.ggml.pre").value_or(is_like_gpt2 ? "gpt-2" : "none");
+  const WordRules* rules = find_word_rules(name);
+  if (rules == nullptr) {
     fail(ErrorKind::bad_file,
          "{}: the pre-tokenizer '{}' is not supported; use the model's Hugging Face folder, which spells it "
          "out",
-         source, base::printable(name));
+         file.path().string(), base::printable(name));
   }
   if (rules->nfc) description.normalisers.push_back({TextStep::Kind::nfc});
-  if (rules->splits_digits) description.pre_tokenizers.push_back({TextStep::Kind::split, "\\p{N}"});
-  description.pre_tokenizers.push_back({TextStep::Kind::split, std::string(rules->words)});
+  for (const std::string_view split : rules->splits) {
+    if (!split.empty()) description.pre_tokenizers.push_back({TextStep::Kind::split, std::string(split)});
+  }
   description.pre_tokenizers.push_back({TextStep::Kind::map_bytes});
   description.whole_words_first = rules->whole_words_first;
-
-  const PieceIndex index(description.pieces);
-  for (const std::string_view merge : file.strings("tokenizer.ggml.merges")) {
-    description.merges.push_back(index.merge(merge, static_cast<int>(description.merges.size()), source));
-  }
+  read_merges(file, description);
   return rules->adds_bos;
+}
+
+// Gemma 4 has SentencePiece's spaces and byte tokens, and a list of merges.
+bool describe_gemma4(const GgufFile& file, Description& description) {
+  read_merges(file, description);
+  description.normalisers.push_back({TextStep::Kind::replace, " ", std::string(kSpaceMark)});
+  description.byte_fallback = true;
+  return true;
 }
 
 // SentencePiece has no list of merges: any two pieces whose concatenation is a piece may merge, the highest
@@ -106,7 +85,13 @@ bool describe_sentencepiece(const GgufFile& file, Description& description) {
     }
   }
   if (file.boolean("tokenizer.ggml.add_space_prefix").value_or(true)) {
-    description.normalisers.push_back({TextStep::Kind::prepend, "", std::string(kSpaceMark)});
+    // Mistral's vocabularies with [INST] as a token put a space only before the whole text, and the others
+    // after every added token too.
+    if (std::ranges::count(description.added, "[INST]", &AddedToken::name) > 0) {
+      description.pre_tokenizers.push_back({TextStep::Kind::first_prefix, "", std::string(kSpaceMark)});
+    } else {
+      description.normalisers.push_back({TextStep::Kind::prepend, "", std::string(kSpaceMark)});
+    }
   }
   description.normalisers.push_back({TextStep::Kind::replace, " ", std::string(kSpaceMark)});
   description.byte_fallback = true;
@@ -123,10 +108,12 @@ void read_vocabulary(const GgufFile& file, Description& description) {
   }
   description.pieces.assign(tokens.begin(), tokens.end());
   for (Token id = 0; id < std::ssize(types); ++id) {
-    const bool special = types[id] == kControl || types[id] == kUnknown;
+    const bool ends_turn = std::ranges::count(kTurnEnds, tokens[id]) > 0;
+    const bool special = types[id] == kControl || types[id] == kUnknown || ends_turn ||
+                         std::ranges::count(kTurnStarts, tokens[id]) > 0;
     if (special || types[id] == kUserDefined)
       description.added.push_back({description.pieces[id], id, special});
-    if (special && std::ranges::count(kTurnEnds, tokens[id]) > 0) description.end_tokens.push_back(id);
+    if (ends_turn) description.end_tokens.push_back(id);
   }
 }
 
@@ -135,14 +122,15 @@ void read_vocabulary(const GgufFile& file, Description& description) {
 Description describe_gguf(const std::filesystem::path& path) {
   const GgufFile file(path);
   const std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
-  if (kind != "gpt2" && kind != "llama") {
-    fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2 and llama are",
+  if (kind != "gpt2" && kind != "llama" && kind != "gemma4") {
+    fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2, llama and gemma4 are",
          path.string(), base::printable(kind));
   }
   Description description;
   read_vocabulary(file, description);
-  const bool bos_by_default =
-      kind == "gpt2" ? describe_byte_level(file, description) : describe_sentencepiece(file, description);
+  const bool bos_by_default = kind == "gpt2"     ? describe_byte_level(file, description)
+                              : kind == "gemma4" ? describe_gemma4(file, description)
+                                                 : describe_sentencepiece(file, description);
   // Phi-3's added tokens strip the white space after them (rstrip), which GGUF has no field for.
   if (kind == "llama" && file.string("general.architecture") == "phi3") {
     for (AddedToken& added : description.added)

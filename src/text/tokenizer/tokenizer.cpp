@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "text/tokenizer/sampled_length.h"
 #include "text/tokenizer/utf8_stream.h"
 
 namespace octavo::text {
@@ -60,6 +61,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
   for (const AddedToken& token : description_.added) {
     if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
     bytes_[token.id] = byte_level ? token.name : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
+    special_.resize(bytes_.size());
+    special_[token.id] = token.special;
     all_in_raw_text_.add(token.name, token);
     if (token.normalized) {
       in_normalised_text_.add(normaliser_.text(token.name), token);
@@ -106,6 +109,12 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
   }
   tokens.insert(tokens.end(), description_.prompt_suffix.begin(), description_.prompt_suffix.end());
   return tokens;
+}
+
+bool Tokenizer::is_far_over(std::string_view text, std::size_t limit) const {
+  return sample_is_far_over(text.size(), limit, [&](std::size_t bytes, std::size_t tokens) {
+    return encode(first_bytes(text, bytes)).size() > tokens;
+  });
 }
 
 std::string_view Tokenizer::bytes(Token token) const {

@@ -28,12 +28,22 @@ class Tokenizer {
   // with BOS gets no second one.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
+  // Whether a mere beginning of `text` has well over `limit` tokens. The work depends on the limit, and not
+  // on the length of the text.
+  bool is_far_over(std::string_view text, std::size_t limit) const;
+
   // Returns valid UTF-8, in which special tokens appear by name.
   std::string decode(std::span<const Token> tokens) const;
 
   // The bytes that a token stands for in the middle of a text, which may be part of a character. Empty for an
   // unknown id.
   std::string_view bytes(Token token) const;
+
+  // Whether it is a control token, which transformers' skip_special_tokens would drop.
+  bool is_special(Token token) const { return token >= 0 && token < std::ssize(special_) && special_[token]; }
+
+  // Whether encode puts a space before a text's first word, which decode removes.
+  bool adds_space() const { return adds_space_; }
 
   // The tokens that the tokenizer's own files mark as ending a chat turn.
   std::span<const Token> end_tokens() const { return description_.end_tokens; }
@@ -46,7 +56,8 @@ class Tokenizer {
   Bpe bpe_;
   AddedTokenFinder in_raw_text_, in_normalised_text_, all_in_raw_text_;
   std::vector<std::string> bytes_;  // Indexed by token id.
-  bool adds_space_ = false;         // True if encode puts a space before the text, which decode removes.
+  std::vector<bool> special_;       // Indexed by token id.
+  bool adds_space_ = false;
 };
 
 }  // namespace octavo::text
