@@ -27,7 +27,7 @@ std::vector<Token> with_random_tokens(std::vector<Token> tokens, int count,
 }
 
 octavo::Generation generate(Engine& engine, const std::vector<Token>& prompt, int count) {
-  return engine.generate(prompt, {.max_tokens = count, .ignore_end_tokens = true});
+  return engine.generate(prompt, {.sampling = {.seed = 0}, .max_tokens = count, .ignore_end_tokens = true});
 }
 
 template <class Work>

@@ -36,7 +36,13 @@ STAGES = {
 
 
 def output(*command: object) -> str:
-    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace")
+    result = subprocess.run(
+        [str(word) for word in command],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
     if result.returncode != 0:
         sys.exit(f"{command[0]} failed with status {result.returncode}:\n{result.stderr[-2000:]}")
     return result.stdout

@@ -49,9 +49,14 @@ def llama_source():
 
 @pytest.fixture(scope="session")
 def octavo(build_dir):
-    """Runs the program. It must end with `status`, and a failure must be told in one line."""
+    """Runs the program. It must end with `status`, and a failure must be told in one line.
 
-    def run(*arguments, status=0, stdin=b"", **options):
+    So that tests are repeatable, `run` and `chat` get the seed 0, unless they have one or `seeded` is false.
+    """
+
+    def run(*arguments, status=0, stdin=b"", seeded=True, **options):
+        if seeded and arguments[:1] in [("run",), ("chat",)] and "--seed" not in arguments:
+            arguments = (arguments[0], "--seed", 0, *arguments[1:])
         command = [
             build_dir / "octavo",
             *(word if isinstance(word, bytes) else str(word) for word in arguments),

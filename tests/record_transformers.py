@@ -13,7 +13,9 @@ POSITIONS = [0, 9, 33, 47]
 GREEDY_TOKENS = 64
 LONG_PROMPT = np.random.RandomState(1).randint(0, len(tiny_models.PIECES), 600).tolist()
 LONG_POSITIONS = [599, 540, 333, 100, 5]
-OPTIONS = {"phi4-mini-short": {"context": "128"}}  # This chooses LongRoPE's short factors.
+OPTIONS = {
+    name: {"context": "256"} for name in ("phi3-longrope", "phi4-mini")
+}  # For LongRoPE's long factors.
 EMBEDDED = [40, 7, 200, 93, 15]
 STORY = (
     "The lighthouse keeper climbed the 214 steps every evening, trimmed the wick, and wrote one line in "

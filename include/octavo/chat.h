@@ -8,7 +8,7 @@ namespace octavo {
 struct ToolCall {
   std::string id;
   std::string name;
-  std::string arguments;  // A JSON object, as text.
+  std::string arguments;  // A JSON object, as text. Any other text is shown to the template as a string.
 };
 
 // Empty fields other than the role and the content are hidden from the template.
@@ -19,6 +19,11 @@ struct Message {
   std::vector<ToolCall> tool_calls;  // The calls that an assistant message makes.
   std::string tool_call_id;          // The call that a tool message answers.
   std::string name;
+  // A JSON object of further fields for the template, or empty. They replace fields of the same name, and a
+  // null removes one, so {"content": null} gives a message without content.
+  std::string template_fields;
+  // Names of special tokens that become those tokens where they occur in `content`. All others stay text.
+  std::vector<std::string> markers;
 };
 
 struct Chat {

@@ -23,7 +23,7 @@ struct Sampling {
   std::optional<float> repetition_penalty;  // Applies to the tokens of the prompt and of the answer.
   std::optional<float> presence_penalty;    // Applies to the tokens of the answer.
   std::optional<float> frequency_penalty;   // Applies to the tokens of the answer.
-  std::optional<std::uint64_t> seed;        // If unset, a fixed seed makes the request repeatable.
+  std::optional<std::uint64_t> seed;        // If unset, a fresh one is drawn, and reported in the result.
 };
 
 struct Alternative {
@@ -42,12 +42,19 @@ struct Piece {
   bool is_end = false;                        // An end token, which has no text of its own.
 };
 
+// Where the KV that a request computes may stay for later requests.
+enum class Retention {
+  disk,    // In memory, and in the disk cache if there is one.
+  memory,  // In memory alone.
+  none,    // Nowhere. The request reuses no other request's KV either.
+};
+
 struct GenerateOptions {
   static constexpr int kMaxTopLogprobs = 20;
 
   Sampling sampling;
-  std::optional<int> max_tokens;  // If unset, the answer may fill the context.
-  std::vector<std::string> stop;  // The answer ends before the first of these strings.
+  std::optional<int> max_tokens;  // If unset, the model's own limit applies, or else the context's.
+  std::vector<std::string> stop;  // The answer ends before the first of these, or of the model's own.
   bool ignore_end_tokens = false;
 
   // The callbacks run on the thread that made the call. If one throws, the call ends with that exception.
@@ -68,6 +75,21 @@ struct GenerateOptions {
 
   // Only requests with the same salt share cached prefixes. A Sequence takes none.
   std::string cache_salt;
+
+  // Requests with different callers share no KV past the first `shared_tokens` of their prompts, which are
+  // typically the system prompt and the tools. A Sequence takes none of these three.
+  std::string caller;
+  int shared_tokens = 0;
+  Retention retention = Retention::disk;
+
+  // The markers around a chat model's thinking, such as <think> and </think>. If the prompt ends with the
+  // first, or the answer starts with it, stop strings count only after the second.
+  std::string thinking_start;
+  std::string thinking_end;
+
+  // The text leaves out special tokens, except those whose names occur in one of these strings, in a stop
+  // string or in a thinking marker, and those that a schema or a structural tag allows.
+  std::vector<std::string> shown_markers;
 };
 
 struct EmbedOptions {
@@ -97,6 +119,7 @@ struct Generation {
   float density = 1;                      // The share of dense attention that the prefill computed.
   std::vector<Alternative> alternatives;  // [tokens, top_logprobs], the likeliest first.
   std::string stop_string;                // The stop string that ended the answer, if one did.
+  std::uint64_t seed = 0;                 // With this seed, the same request gives the same answer again.
 };
 
 }  // namespace octavo

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,12 +17,20 @@ struct CachedModel {
   std::filesystem::path folder;
 };
 
-// Downloads the current revision of org/repo or org/repo:QUANT, and returns its folder or GGUF file.
+// Downloads org/repo[@revision][:QUANT] as the hub has it, and returns its folder or GGUF file.
 std::filesystem::path pull_model(const std::string& name, const DownloadCallback& on_download = {});
 
 std::vector<CachedModel> list_models();
 
-// Returns the bytes freed.
-std::uint64_t remove_model(const std::string& name);
+struct RemoveOptions {
+  bool own_files =
+      false;  // Also deletes what was not downloaded, such as a file that was converted in place.
+  std::function<void(const std::filesystem::path&)> on_removed;  // Gets each deleted file of a snapshot.
+  std::function<void(const std::filesystem::path&)>
+      on_kept;  // Gets each file that is kept as the user's own.
+};
+
+// Deletes the downloads of org/repo, or only those of a revision or a GGUF file. Returns the bytes freed.
+std::uint64_t remove_model(const std::string& name, const RemoveOptions& options = {});
 
 }  // namespace octavo

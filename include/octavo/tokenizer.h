@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,6 +28,12 @@ class Tokenizer {
   // The tokens of render_chat, except that special tokens' names in messages and tools stay text.
   std::vector<Token> encode_chat(const Chat& chat) const;
 
+  // As the three above, but they return nothing if there are more than `limit` tokens. They find that out
+  // by tokenising only a sample of a huge input.
+  std::optional<std::vector<Token>> encode_within(std::string_view text, std::size_t limit) const;
+  std::optional<std::vector<Token>> encode_prompt_within(std::string_view text, std::size_t limit) const;
+  std::optional<std::vector<Token>> encode_chat_within(const Chat& chat, std::size_t limit) const;
+
   std::string render_chat(const Chat& chat) const;
   bool has_chat_template() const;
 
@@ -35,6 +42,9 @@ class Tokenizer {
 
   // What a token adds to the middle of a text, perhaps part of a character. Empty for an unknown id.
   std::string_view bytes(Token token) const;
+
+  // Whether it is a control token, such as <|im_end|>, which is no part of a text.
+  bool is_special(Token token) const;
 
   struct Impl;
 

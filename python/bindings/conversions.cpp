@@ -54,7 +54,8 @@ formats::Json to_config(nb::handle value, int depth = 0) {
   constexpr int kStageDepth = 1;
   if (value.is_none()) return nullptr;
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
-  if (!nb::isinstance<nb::dict>(value)) return to_path(nb::str(value));
+  if (nb::isinstance(value, nb::module_::import_("numbers").attr("Number"))) return nb::str(value).c_str();
+  if (!nb::isinstance<nb::dict>(value)) return to_path(value);  // It raises TypeError for a list or the like.
   formats::Json object = formats::Json::object();
   if (depth > kStageDepth) return object;  // It will be refused, and it might contain itself.
   for (const auto [key, inner] : nb::borrow<nb::dict>(value))
@@ -132,6 +133,17 @@ Message to_message(nb::handle given) {
   return message;
 }
 
+bool is_chat(nb::handle prompt) {
+  return nb::isinstance<nb::list>(prompt) && nb::len(prompt) > 0 && nb::isinstance<nb::dict>(prompt[0]);
+}
+
+Retention to_retention(const std::string& name) {
+  if (name == "disk") return Retention::disk;
+  if (name == "memory") return Retention::memory;
+  if (name == "none") return Retention::none;
+  throw nb::value_error("retention must be 'disk', 'memory' or 'none'");
+}
+
 }  // namespace
 
 Array to_array(std::vector<float> values, std::initializer_list<std::size_t> shape) {
@@ -170,10 +182,12 @@ std::string describe_options() {
   return text;
 }
 
-GenerateOptions to_generate_options(const nb::kwargs& given) {
+GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt) {
   GenerateOptions result;
   Keywords keywords(given);
   options::for_each_sampling_option([&]<class Number>(const options::SamplingOption<Number>& option) {
+    if (option.key == "seed" && keywords.find(option.key).equal(nb::int_(-1)))
+      return;  // It asks for a fresh one.
     result.sampling.*option.field = keywords.find<Number>(option.key);
   });
   const auto read = [&]<class Value>(std::string_view name, Value& target, const char* expected) {
@@ -185,6 +199,17 @@ GenerateOptions to_generate_options(const nb::kwargs& given) {
   read("dense", result.dense, "True or False");
   read("logit_bias", result.logit_bias, "a dictionary from token ids to numbers");
   read("cache_salt", result.cache_salt, "a string");
+  read("caller", result.caller, "a string");
+  read("shared_tokens", result.shared_tokens, expected_number<int>());
+  if (const auto name = keywords.find<std::string>("retention", "a string"))
+    result.retention = to_retention(*name);
+  read("shown_markers", result.shown_markers, "a list of strings");
+  if (is_chat(prompt)) {
+    result.thinking_start = "<think>";
+    result.thinking_end = "</think>";
+  }
+  read("thinking_start", result.thinking_start, "a string");
+  read("thinking_end", result.thinking_end, "a string");
   if (const nb::object stop = keywords.find("stop"); nb::isinstance<nb::str>(stop)) {
     result.stop = {as_text(stop, "stop")};
   } else {
@@ -211,7 +236,7 @@ std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer) {
     const nb::gil_scoped_release released;
     return tokenizer.encode_prompt(text);
   }
-  if (nb::isinstance<nb::list>(prompt) && nb::len(prompt) > 0 && nb::isinstance<nb::dict>(prompt[0])) {
+  if (is_chat(prompt)) {
     const Chat chat =
         to_chat(nb::borrow<nb::iterable>(prompt), nb::none(), true, nb::borrow<nb::kwargs>(nb::dict()));
     const nb::gil_scoped_release released;

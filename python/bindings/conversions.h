@@ -29,7 +29,8 @@ Options to_options(const nb::kwargs& given);
 // Each option's keys and help, for a docstring.
 std::string describe_options();
 
-GenerateOptions to_generate_options(const nb::kwargs& given);
+// If `prompt` is a list of messages, the thinking markers default to <think> and </think>.
+GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt = nb::none());
 
 // Messages and tools are dictionaries in OpenAI's form.
 Chat to_chat(const nb::iterable& messages, nb::handle tools, bool add_generation_prompt,

@@ -142,6 +142,7 @@ void bind_results(nb::module_& module) {
       .def_ro("prefill_ms", &Generation::prefill_ms)
       .def_ro("decode_ms", &Generation::decode_ms)
       .def_ro("density", &Generation::density)
+      .def_ro("seed", &Generation::seed)
       .def_prop_ro("drafted_tokens", [](const Generation& answer) { return answer.draft.accepted; })
       .def_prop_ro("finish_reason", [](const Generation& answer) { return name_of(answer.finish_reason); })
       .def_prop_ro("alternatives",
@@ -301,7 +302,7 @@ void bind_engine(nb::module_& module) {
   using Self = const LoadedEngine&;
   const auto generate_many = [](Self self, nb::handle prompt, int samples, const nb::kwargs& given) {
     const Tokens tokens = self.prompt(prompt);
-    const GenerateOptions options = to_generate_options(given);
+    const GenerateOptions options = to_generate_options(given, prompt);
     return without_gil([&] { return self.engine->generate_many(tokens, samples, options); });
   };
   const std::string doc =
@@ -333,7 +334,7 @@ void bind_engine(nb::module_& module) {
                 [engine = self.engine, tokens = self.prompt(prompt)](const GenerateOptions& options) {
                   return engine->generate(tokens, options);
                 },
-                to_generate_options(given));
+                to_generate_options(given, prompt));
           },
           "prompt"_a, "options"_a)
       .def(

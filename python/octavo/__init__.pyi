@@ -33,6 +33,12 @@ class _GenerateOptions(TypedDict, total=False):
     top_logprobs: int | None
     json_schema: dict[str, Any] | str | None
     cache_salt: str | None
+    caller: str | None
+    shared_tokens: int | None
+    retention: Literal["disk", "memory", "none"] | None
+    thinking_start: str | None
+    thinking_end: str | None
+    shown_markers: abc.Sequence[str] | None
     dense: bool | None
 
 class Error(RuntimeError):
@@ -83,6 +89,9 @@ class Generation:
     def decode_ms(self) -> float: ...
     @property
     def density(self) -> float: ...
+    @property
+    def seed(self) -> int:
+        """With this seed, the same request gives the same answer again."""
 
 class Stream:
     """An answer, token by token. Closing or dropping it cancels the rest."""

@@ -44,6 +44,9 @@ struct Segment {
   std::span<const int> feature_layers;
   int sparse_end = 0;          // A whole page of rows attends sparsely if it ends at or before this slot.
   PairCount* pairs = nullptr;  // If given, the segment's pairs are added to it.
+  // If given, it is set when a key or a value is NaN or too large for the KV cache. The segment's KV and
+  // outputs are then wrong, but those of other segments are not.
+  bool* is_out_of_range = nullptr;
 };
 
 // What Row::input holds. It belongs to the token before the row's own.

@@ -13,10 +13,16 @@ namespace {
 // Pages of format version 1 are never read, but they take room in the user's folder until they are deleted.
 constexpr std::string_view kVersionOneSuffix = ".octavo-page";
 
-// Whether it names a page file with this suffix, or the temporary file of one.
+constexpr std::size_t kMinStemLength =
+    32 + 1 + 16;  // Two digests in hexadecimal, with a hyphen between them.
+
+// Whether it names a page file with this suffix, or the temporary file of one. A user's copy of a page under
+// another name is not one.
 bool is_page_file(std::string_view name, std::string_view suffix) {
-  return name.ends_with(suffix) ||
-         (name.ends_with(base::kUnfinishedSuffix) && name.find(suffix) != name.npos);
+  const std::size_t stem = std::min(name.find_first_not_of("0123456789abcdef-"), name.size());
+  const std::string_view rest = name.substr(stem);
+  return stem >= kMinStemLength && rest.starts_with(suffix) &&
+         (rest == suffix || rest.ends_with(base::kUnfinishedSuffix));
 }
 
 }  // namespace

@@ -53,15 +53,15 @@ std::span<const Token> DiskStore::tokens_of_page(const Prompt& prompt, int index
   return rest.first(std::min<std::size_t>(rest.size(), page_tokens_));
 }
 
-// The caller adds each page's tokens to it in turn.
-base::Sha256 DiskStore::begin_prefix(const Salt& salt) const {
-  base::Sha256 prefix;
-  prefix.add(salt).add(std::array{page_tokens_});
-  return prefix;
-}
-
-ParentDigest DiskStore::parent_digest(const base::Sha256& prefix, PageKind kind) const {
-  return base::Sha256().add(prefix.digest()).add(identity_.numerics_of(kind)).digest();
+// `prefix` has hashed the tokens before page `index`.
+ParentDigest DiskStore::parent_digest(const base::Sha256& prefix, const Prompt& prompt, int index,
+                                      PageKind kind) const {
+  return base::Sha256()
+      .add(prefix.digest())
+      .add(std::array{page_tokens_})
+      .add(prompt.salt.of_page(index))
+      .add(identity_.numerics_of(kind))
+      .digest();
 }
 
 // Siblings share the start of their names. The rest only tells them apart: their tokens are compared.
@@ -77,7 +77,7 @@ std::optional<DiskStore::Candidate> DiskStore::find(const base::Sha256& prefix, 
   // A sparse request most likely stored the pages after this one with sparse attention too.
   for (const PageKind kind : {PageKind::sparse, PageKind::after_sparse, PageKind::exact}) {
     if (!may_serve(kind, (index + 1) * page_tokens_, prompt.sparse_end)) continue;
-    const ParentDigest parent = parent_digest(prefix, kind);
+    const ParentDigest parent = parent_digest(prefix, prompt, index, kind);
     wanted.push_back({kind, parent, path_of(parent, tokens)});
     if (std::error_code ignored; fs::exists(wanted.back().path, ignored)) return wanted.back();
   }
@@ -123,7 +123,7 @@ std::span<const std::byte> DiskStore::read_slots(const Candidate& file, std::spa
 }
 
 void DiskStore::read(const Prompt& prompt, int first_page, const PageSink& sink) const {
-  base::Sha256 prefix = begin_prefix(prompt.salt);
+  base::Sha256 prefix;
   prefix.add(prompt.tokens.first(static_cast<std::size_t>(first_page) * page_tokens_));
   std::vector<std::byte> buffer;
   for (int index = first_page; index * page_tokens_ < std::ssize(prompt.tokens); ++index) {
@@ -144,7 +144,7 @@ void DiskStore::remove_shorter_files(const ParentDigest& parent, std::span<const
 
 void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source) {
   const auto now = fs::file_time_type::clock::now();
-  base::Sha256 prefix = begin_prefix(prompt.salt);
+  base::Sha256 prefix;
   std::uint64_t prompt_bytes = 0;
   bool has_written = false;
   for (int index = 0; index < std::ssize(kinds); ++index) {
@@ -152,7 +152,7 @@ void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, con
     const std::uint64_t bytes = page_file_bytes(tokens.size(), identity_.slot_bytes);
     prompt_bytes += bytes;
     if (prompt_bytes > quota_.kept_bytes()) break;  // The later pages would be evicted at once.
-    const ParentDigest parent = parent_digest(prefix, kinds[index]);
+    const ParentDigest parent = parent_digest(prefix, prompt, index, kinds[index]);
     const fs::path path = path_of(parent, tokens);
     std::error_code ignored;
     const bool is_new = !fs::exists(path, ignored);

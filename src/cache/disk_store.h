@@ -49,8 +49,8 @@ class DiskStore {
   };
 
   std::span<const Token> tokens_of_page(const Prompt& prompt, int index) const;
-  base::Sha256 begin_prefix(const Salt& salt) const;
-  ParentDigest parent_digest(const base::Sha256& prefix, PageKind kind) const;
+  ParentDigest parent_digest(const base::Sha256& prefix, const Prompt& prompt, int index,
+                             PageKind kind) const;
   std::filesystem::path path_of(const ParentDigest& parent, std::span<const Token> tokens) const;
   std::optional<Candidate> find(const base::Sha256& prefix, const Prompt& prompt, int index) const;
   std::optional<Candidate> find_closest(std::span<const Candidate> wanted,

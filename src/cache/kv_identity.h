@@ -12,7 +12,7 @@ namespace octavo::cache {
 struct KvIdentity {
   const base::Digest& numerics_of(PageKind kind) const { return numerics[static_cast<int>(kind)]; }
 
-  base::Digest model{};  // The same for a model in every precision.
+  base::Digest model{};  // Of its shape and norms, so it is the same in every file format and precision.
   // For each PageKind, a digest of everything but the tokens that the bits of the KV depend on.
   std::array<base::Digest, kPageKinds.size()> numerics{};
   std::uint64_t slot_bytes = 0;

@@ -26,7 +26,9 @@ struct KvSequence {
   int reordered_from = kNotReordered;  // The lowest slot that Sequence::reorder has changed.
   int sparse_end = 0;                  // Whole pages before this slot are computed with sparse attention.
   Salt salt{};
+  bool may_go_to_disk = true;
 
+  bool has_job = false;            // A job for it is in the scheduler's queue.
   bool writing = false;            // It has reserved the slots after `stored`.
   bool pinned = false;             // It is being saved or loaded, and must not be preempted.
   bool needs_all_windows = false;  // It is about to be reordered, so its sliding-window KV must all stay.

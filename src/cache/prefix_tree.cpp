@@ -59,7 +59,8 @@ PrefixTree::Match PrefixTree::extend(Match prefix, const KvSequence& sequence) c
     const std::span<const Token> tokens = first_page_of(std::span(sequence.tokens).subspan(parent.tokens));
     for (const PageKind kind : kPageKinds) {
       if (!may_serve(kind, parent.tokens + page_tokens_, sequence.sparse_end)) continue;
-      Match child = closest_child({parent.page, kind, sequence.salt, tokens});
+      Match child =
+          closest_child({parent.page, kind, sequence.salt.of_page(parent.tokens / page_tokens_), tokens});
       const bool is_whole_page = child.tokens == page_tokens_;
       child.tokens += parent.tokens;
       if (is_whole_page && next) {
@@ -83,9 +84,10 @@ void PrefixTree::publish(KvSequence& sequence) {
   const Match published = published_pages(sequence);
   PageId parent = published.page;
   for (int first = published.tokens; first < std::ssize(tokens); first += page_tokens_) {
-    PageId& page = sequence.pages[first / page_tokens_];
-    page =
-        publish_page(page, {parent, pool_[page].kind, sequence.salt, first_page_of(tokens.subspan(first))});
+    const int index = first / page_tokens_;
+    PageId& page = sequence.pages[index];
+    page = publish_page(
+        page, {parent, pool_[page].kind, sequence.salt.of_page(index), first_page_of(tokens.subspan(first))});
     parent = page;
   }
 }

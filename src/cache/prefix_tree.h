@@ -41,7 +41,7 @@ class PrefixTree {
 
     PageId parent = kNoPage;
     PageKind kind = PageKind::exact;
-    Salt salt{};
+    base::Digest salt{};
     std::span<const Token> tokens;  // Those of this page alone.
   };
 

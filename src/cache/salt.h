@@ -1,17 +1,34 @@
 #pragma once
 
+#include <limits>
 #include <string_view>
 
 #include "base/digest.h"
 
 namespace octavo::cache {
 
-// Sequences share prefixes only if their salts are equal. A fast hash is enough here: to find a collision
-// with another caller's salt, one would have to know that salt already.
-using Salt = base::Digest;
+// Decides who may reuse a sequence's pages: a page serves only sequences that have the same salt at its
+// index.
+struct Salt {
+  static constexpr int kAllPages = std::numeric_limits<int>::max();
 
-inline Salt make_salt(std::string_view secret) {
-  return secret.empty() ? Salt{} : base::Hasher().add(secret).digest();
-}
+  const base::Digest& of_page(int index) const { return index < shared_pages ? shared : callers_own; }
+
+  // How many leading pages the two may share.
+  int pages_in_common(const Salt& other) const;
+
+  bool operator==(const Salt&) const = default;
+
+  base::Digest shared{};
+  base::Digest callers_own{};
+  int shared_pages = kAllPages;
+};
+
+// All callers with this `secret` share their first `shared_pages`. The pages after those are the caller's
+// own, unless `caller` is empty.
+Salt make_salt(std::string_view secret, std::string_view caller = {}, int shared_pages = 0);
+
+// A salt that no other request has.
+Salt unique_salt();
 
 }  // namespace octavo::cache

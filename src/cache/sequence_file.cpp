@@ -15,14 +15,15 @@ SequenceFile parse_sequence_file(std::span<const std::byte> bytes, const std::fi
 
   base::ByteReader reader(bytes, name, "restore it from a copy");
   header = reader.read<SequenceFileHeader>();
-  if (header.version != kSequenceFileVersion) {
-    fail(ErrorKind::bad_file, "{} has format version {}, and this Octavo reads {}; update Octavo", name,
+  if (header.version < 1 || header.version > kSequenceFileVersion) {
+    fail(ErrorKind::bad_file, "{} has format version {}, and this Octavo reads up to {}; update Octavo", name,
          header.version, kSequenceFileVersion);
   }
   if (!has_valid_checksum(bytes)) reader.fail_damaged("it is cut short, or its checksum is wrong");
   if (header.reserved != 0 || header.slots < 0 || header.slots > header.tokens || header.reordered_from < 0)
     reader.fail_damaged("its header is inconsistent");
 
+  if (header.version > 1) file.weights = reader.read<base::Digest>();
   file.tokens = reader.read_array<Token>(header.tokens);
   file.slots = reader.take(header.slots, header.slot_bytes);
   if (reader.rest().size() != sizeof(base::Digest)) reader.fail_damaged("its size does not fit its header");

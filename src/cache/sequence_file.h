@@ -2,16 +2,18 @@
 
 #include <array>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/digest.h"
 #include "octavo/token.h"
 
-// A saved sequence is a SequenceFileHeader, the tokens, the slots, and a checksum. Numbers are little-endian.
+// A saved sequence is a SequenceFileHeader, a digest of the weights, the tokens, the slots, and a checksum.
+// Numbers are little-endian. Version 1 has no digest of the weights.
 namespace octavo::cache {
 
-inline constexpr std::uint32_t kSequenceFileVersion = 1;
+inline constexpr std::uint32_t kSequenceFileVersion = 2;
 
 struct SequenceFileHeader {
   std::array<char, 12> magic{'o', 'c', 't', 'a', 'v', 'o', '-', 's', 'l', 'o', 't', 's'};
@@ -28,6 +30,7 @@ static_assert(sizeof(SequenceFileHeader) == 72);
 
 struct SequenceFile {
   SequenceFileHeader header;
+  std::optional<base::Digest> weights;  // Zeros if the sequence is not reordered, and so does not need it.
   std::vector<Token> tokens;
   std::span<const std::byte> slots;  // A view of the file's bytes.
 };

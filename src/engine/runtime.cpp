@@ -62,12 +62,17 @@ const cache::KvIdentity& Runtime::identity() {
     const auto with_sparse_settings = [&](cache::PageKind kind) {
       return base::Hasher().add(exact).add(layout().sparse).add(std::array{kind}).digest();
     };
-    identity_ = {.model = parts_.model_identity,
+    identity_ = {.model = parts_.model_outline,
                  .numerics = {exact, with_sparse_settings(cache::PageKind::after_sparse),
                               with_sparse_settings(cache::PageKind::sparse)},
                  .slot_bytes = layout().slot_bytes()};
   });
   return identity_;
+}
+
+const std::optional<base::Digest>& Runtime::weights_identity() {
+  std::call_once(weights_identified_, [this] { weights_identity_ = parts_.identify_weights(); });
+  return weights_identity_;
 }
 
 void Runtime::plan_attention(cache::KvSequence& sequence, bool dense) {
@@ -132,10 +137,7 @@ std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions&
   return is_json ? grammars_->json(options.json_schema) : grammars_->structural_tag(options.structural_tag);
 }
 
-std::unique_ptr<GenerateJob> Runtime::make_generate_job(cache::KvSequence& sequence,
-                                                        const GenerateOptions& options, int sample,
-                                                        const sampling::Grammar* grammar) {
-  const GenerateJob::Request request{sequence, options, vocabulary(), sample, max_length(), grammar};
+std::unique_ptr<GenerateJob> Runtime::make_generate_job(const GenerateJob::Request& request) {
   if (speculation_.make_drafter) return std::make_unique<SpeculatingJob>(request, speculation_, books_);
   return std::make_unique<GenerateJob>(request);
 }

@@ -4,9 +4,11 @@
 #include <mutex>
 #include <optional>
 
+#include "base/seed.h"
 #include "cache/disk_store.h"
 #include "engine/jobs/generate_job.h"
 #include "engine/load/cache_sizes.h"
+#include "engine/load/lazy_identity.h"
 #include "engine/speculation/eagle_head.h"
 #include "engine/step/step_loop.h"
 #include "model/pooling.h"
@@ -20,7 +22,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
  public:
   struct Parts {
     model::ModelSpec spec;
-    base::Digest model_identity;  // The same for a model in every precision.
+    base::Digest model_outline;  // model::identify_outline
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
@@ -29,6 +31,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     model::Pooling pooling;
     std::vector<float> final_norm;        // Embeddings are pooled from features, which come before this norm.
     std::function<void()> between_steps;  // As in Options.
+    std::function<std::uint64_t()> draw_seed = base::fresh_seed;  // For a request that gives none.
+    LazyIdentity identify_weights = [] { return std::nullopt; };
   };
 
   Runtime(Parts parts, const Settings& settings);
@@ -52,8 +56,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Bookkeeping::PageCounts page_counts() const { return books_.page_counts(); }
   std::string backend_report() const { return parts_.backend->report(); }
 
-  // The first call reads all the weights.
+  // The first call of each reads all the weights.
   const cache::KvIdentity& identity();
+  const std::optional<base::Digest>& weights_identity();
 
   // Decides which of a sequence's rows attend sparsely. Call it before a job runs the sequence.
   void plan_attention(cache::KvSequence& sequence, bool dense = false);
@@ -67,8 +72,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   // The grammar that the options ask for, if any. Compiling may take a while, and holds no step up.
   std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);
 
-  std::unique_ptr<GenerateJob> make_generate_job(cache::KvSequence& sequence, const GenerateOptions& options,
-                                                 int sample, const sampling::Grammar* grammar = nullptr);
+  std::uint64_t draw_seed() const { return parts_.draw_seed(); }
+
+  std::unique_ptr<GenerateJob> make_generate_job(const GenerateJob::Request& request);
 
   // The bookkeeping, locked for as long as this lives.
   struct Locked {
@@ -94,6 +100,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   std::optional<sampling::GrammarCompiler> grammars_;
   std::once_flag identity_made_;
   cache::KvIdentity identity_;
+  std::once_flag weights_identified_;
+  std::optional<base::Digest> weights_identity_;
   std::unique_ptr<cache::DiskStore> disk_;
 };
 

@@ -135,8 +135,11 @@ std::vector<float> Sequence::features(std::span<const int> layers, int first) {
 }
 
 Generation Sequence::generate(const GenerateOptions& options) {
-  if (!options.cache_salt.empty())
-    fail(ErrorKind::invalid_argument, "a Sequence takes no cache_salt; use Engine::generate");
+  if (!options.cache_salt.empty() || !options.caller.empty() || options.shared_tokens != 0 ||
+      options.retention != Retention::disk) {
+    fail(ErrorKind::invalid_argument,
+         "a Sequence takes no cache_salt, caller, shared_tokens or retention; use Engine::generate");
+  }
   return impl_->undoing_on_failure([&] {
     impl_->logits.clear();
     return std::move(

@@ -3,6 +3,14 @@
 #include "formats/hub/locate.h"
 
 namespace octavo {
+namespace {
+
+std::optional<std::vector<Token>> within(std::vector<Token> tokens, std::size_t limit) {
+  if (tokens.size() > limit) return std::nullopt;
+  return tokens;
+}
+
+}  // namespace
 
 Tokenizer::Tokenizer(const std::string& model, const Options& options) {
   const engine::Settings settings(options);
@@ -21,6 +29,23 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
 std::vector<Token> Tokenizer::encode_chat(const Chat& chat) const {
   return impl_->chat_template.encode(chat, impl_->tokenizer);
 }
+
+std::optional<std::vector<Token>> Tokenizer::encode_within(std::string_view text, std::size_t limit) const {
+  if (impl_->tokenizer.is_far_over(text, limit)) return std::nullopt;
+  return within(encode(text), limit);
+}
+
+std::optional<std::vector<Token>> Tokenizer::encode_prompt_within(std::string_view text,
+                                                                  std::size_t limit) const {
+  if (impl_->tokenizer.is_far_over(text, limit)) return std::nullopt;
+  return within(encode_prompt(text), limit);
+}
+
+std::optional<std::vector<Token>> Tokenizer::encode_chat_within(const Chat& chat, std::size_t limit) const {
+  return impl_->chat_template.encode_within(chat, impl_->tokenizer, limit);
+}
+
+bool Tokenizer::is_special(Token token) const { return impl_->tokenizer.is_special(token); }
 
 std::string Tokenizer::render_chat(const Chat& chat) const { return impl_->chat_template.render(chat); }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sampling/thinking.h"
 #include "text/tokenizer/utf8_stream.h"
 
 namespace octavo::sampling {
@@ -12,7 +13,8 @@ namespace octavo::sampling {
 // that may be the start of a stop string.
 class AnswerText {
  public:
-  AnswerText(std::vector<std::string> stops, std::size_t expected_bytes);
+  // A stop string counts only after the thinking, unless it holds one of the thinking's markers.
+  AnswerText(std::vector<std::string> stops, std::size_t expected_bytes, Thinking thinking = {});
 
   // Appends one token's bytes. Returns true if a stop string has appeared, and the text then ends before it.
   bool add(std::string_view bytes);
@@ -26,8 +28,14 @@ class AnswerText {
   // The stop string that ended the answer, or an empty one.
   std::string_view stop() const { return stop_; }
 
+  const std::vector<std::string>& stops() const { return stops_; }
+
  private:
+  std::size_t search_begin(const std::string& stop) const;
+  bool cut_at_stop();
+
   std::vector<std::string> stops_;
+  Thinking thinking_;
   std::string_view stop_;  // Points into `stops_`.
   text::Utf8Stream stream_;
   std::string text_;

@@ -35,14 +35,15 @@ namespace {
 using formats::OrderedJson;
 
 constexpr std::int64_t kCacheBytes = std::int64_t{256} << 20U;
-constexpr std::size_t kMaxGrammarBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMaxSchemaBytes = std::size_t{1} << 20U;
+constexpr std::size_t kMaxTagBytes =
+    4 * kMaxSchemaBytes;  // It has each tool twice: for the first call, and for the rest.
 // The longest run of white space in JSON. Without a limit, a small model may write white space for ever.
 constexpr int kMaxWhitespace = 20;
 
-OrderedJson parse(std::string_view text, std::string_view what) {
-  if (text.size() > kMaxGrammarBytes)
-    fail(ErrorKind::invalid_input, "{} has {} bytes, and the limit is {}", what, text.size(),
-         kMaxGrammarBytes);
+OrderedJson parse(std::string_view text, std::string_view what, std::size_t max_bytes) {
+  if (text.size() > max_bytes)
+    fail(ErrorKind::invalid_input, "{} has {} bytes, and the limit is {}", what, text.size(), max_bytes);
   try {
     return formats::parse_ordered_json(text, what);
   } catch (const Error& error) {
@@ -79,13 +80,14 @@ GrammarCompiler::GrammarCompiler(int vocabulary_size, const std::function<std::s
 }
 
 Grammar GrammarCompiler::json(std::string_view schema) const {
-  OrderedJson format{{"type", "json_schema"}, {"json_schema", parse(schema, "the JSON schema")}};
+  OrderedJson format{{"type", "json_schema"},
+                     {"json_schema", parse(schema, "the JSON schema", kMaxSchemaBytes)}};
   prepare_schemas(format);
   return compile(OrderedJson{{"type", "structural_tag"}, {"format", format}}.dump());
 }
 
 Grammar GrammarCompiler::structural_tag(std::string_view tag) const {
-  OrderedJson json = parse(tag, "the structural tag");
+  OrderedJson json = parse(tag, "the structural tag", kMaxTagBytes);
   prepare_schemas(json);
   return compile(json.dump());
 }

@@ -75,7 +75,7 @@ def test_the_one_binary_runs_on_older_processors(build_dir, tmp_path, processor,
     emulated = ["qemu-x86_64", "-cpu", processor, build_dir / "octavo"]
     flags = ["-m", tmp_path, "--json", "--cache-memory", "16M"]
     assert json.loads(subprocess.check_output([*emulated, "info", *flags]))["backend"]["device"] == expected
-    run = ["run", "Hello", "-n", "8", *flags]
+    run = ["run", "Hello", "-n", "8", "--seed", "0", *flags]
     native = subprocess.check_output([build_dir / "octavo", *run, "--instruction-set", expected])
     assert (
         json.loads(subprocess.check_output([*emulated, *run]))["token_ids"] == json.loads(native)["token_ids"]

@@ -41,7 +41,7 @@ def test_each_precision_is_packed_once(start, cache, tiny):
 @pytest.mark.parametrize(
     ("name", "digest"), [("qwen3-moe-mixed", "c317218ab7148bcd"), ("phi4-mini", "7ffbee95138f0769")]
 )
-def test_the_weights_are_laid_out_as_in_version_1(octavo, cache, tmp_path, name, digest):
+def test_the_weights_are_laid_out_as_their_version_says(octavo, cache, tmp_path, name, digest):
     model = tiny_models.write_folder(name, tmp_path / name)
     info = octavo("info", "-m", model, "--json", "--weights", "native", "--weight-cache", cache).json
     [file] = cache.iterdir()
@@ -60,12 +60,20 @@ def test_a_changed_model_is_packed_again_even_with_its_old_size_and_time(start, 
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-1], lambda data: b"", lambda data: bytes(999) + data[999:]]
+    "damage",
+    [
+        lambda data: data[:-1],
+        lambda data: b"",
+        lambda data: bytes(999) + data[999:],
+        lambda data: data[:-999] + bytes([data[-999] ^ 1]) + data[-998:],
+    ],
 )
 def test_a_damaged_file_is_replaced(start, cache, tiny, damage):
     start(tiny)
     [file] = cache.iterdir()
+    before = file.stat()
     file.write_bytes(damage(file.read_bytes()))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))  # As after a bad sector.
     assert [start(tiny), start(tiny)] == [False, True]
 
 

@@ -95,7 +95,7 @@ TEST_F(DiskStoreTest, StaysWithinItsLimitAfterEveryWriteAndEvictsAPromptFromItsE
 TEST_F(DiskStoreTest, ListsTheFolderOnlyNowAndThenAndEvictsVersionOneFilesFirst) {
   DiskStore store = open(160 * 112);
   write(store, counting(4));
-  const fs::path old_page = folder.path / "0123-4567.octavo-page";
+  const fs::path old_page = folder.path / (std::string(32, 'a') + "-0123456789abcdef.octavo-page");
   write_file(old_page, std::string(155 * 112, 'x'));
   write(store, counting(4 * 10));
   EXPECT_TRUE(fs::exists(old_page));  // Nine more pages are less than a sixteenth of the limit.

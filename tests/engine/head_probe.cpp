@@ -40,7 +40,7 @@ int main(int argc, char** argv) try {
   std::vector<Token> prompt;
   for (const std::string& word : std::span(words).subspan(2)) prompt.push_back(std::stoi(word));
   sequence.append(prompt);
-  sequence.generate({.max_tokens = 10});
+  sequence.generate({.sampling = {.seed = 0}, .max_tokens = 10});
   result["tokens"] = sequence.tokens();
   std::cout << result;
 } catch (const std::exception& error) {

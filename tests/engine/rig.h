@@ -6,6 +6,7 @@
 #include "engine/load/backends.h"
 #include "engine/load/drafting.h"
 #include "engine/watched_backend.h"
+#include "model/fingerprint.h"
 #include "octavo/sequence.h"
 #include "support/helpers.h"
 #include "support/plain_cache.h"
@@ -40,6 +41,8 @@ class Rig {
       head_backend = std::make_shared<WatchedBackend>(engine::make_backend(*head, settings));
       engine::add_head(parts, *head, head_backend);
     }
+    parts.draw_seed = [] { return 0; };  // The tests compare answers that they give no seed.
+    parts.identify_weights = [identity = model::identify(model)] { return identity; };
     parts.between_steps = options.between_steps;
     if (make_drafter) parts.make_drafter = make_drafter;
     runtime = std::make_shared<engine::Runtime>(std::move(parts), settings);

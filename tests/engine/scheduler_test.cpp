@@ -97,6 +97,30 @@ TEST(Scheduler, ALaterJobWaitsForAPrefixThatAnEarlierOneComputesUnlessItsSaltDif
   EXPECT_EQ(queue.step(), (Rows{1, 3, 1}));
 }
 
+TEST(Scheduler, AJobWaitsForAnotherCallerOnlyWithinTheirSharedPages) {
+  Queue queue(100, 0, 0);
+  queue.add(10, 1).sequence.salt = cache::make_salt("", "one", 1);
+  queue.add(10, 1).sequence.salt = cache::make_salt("", "other", 1);
+  queue.add(10, 1).sequence.salt = cache::make_salt("", "third", 0);
+  EXPECT_EQ(queue.step(), (Rows{10, 0, 10}));
+  EXPECT_EQ(queue.step(), (Rows{1, 6, 1}));
+}
+
+TEST(Scheduler, HundredsOfJobsOnAFullPoolAllFinishAndTheOldestIsNeverPreempted) {
+  Queue queue(40, 16, 16);
+  for (int job = 0; job < 200; ++job) queue.add(3, job);
+  for (int step = 0; step < 2000 && !queue.scheduler.jobs().empty(); ++step) {
+    const cache::KvSequence& oldest = queue.scheduler.jobs().front()->sequence;
+    const int stored = oldest.stored;
+    queue.step();
+    ASSERT_GE(oldest.stored, stored);
+    for (FakeJob& job : queue.jobs) {
+      if (job.generated == 10) queue.scheduler.remove_job(job);
+    }
+  }
+  for (const FakeJob& job : queue.jobs) EXPECT_TRUE(job.generated == 10 && !job.error);
+}
+
 TEST(Scheduler, ASmallJobDoesNotOvertakeOneThatWaitsForPages) {
   Queue queue(5, 0, 0);
   FakeJob& running = queue.add(9, 1);

@@ -48,7 +48,7 @@ TEST(Fingerprint, EveryFieldOfASpecChangesItsSerialisedForm) {
   change_each(experts.count, experts.chosen, experts.normalises, experts.expert.size,
               experts.expert.activation);
   change_each(eagle3.feature_layers, eagle3.feature_size, eagle3.feature_norms, eagle3.norm_before_residual,
-              eagle3.feeds_normed_state, eagle3.norms_logits, eagle3.tokens);
+              eagle3.feeds_normed_state, eagle3.tokens);
 
   spec.eagle3.reset();
   expect_new();

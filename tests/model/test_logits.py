@@ -18,6 +18,7 @@ def folder(request, name, tmp_path):
 
 
 def logits_of(api, model, **options):
+    options = {"context": "256"} | options  # With LongRoPE, the default is too short for the prompt.
     return np.array(api(model, [{"run": PROMPT, "positions": oracle.POSITIONS}], **options)[0]["logits"])
 
 

@@ -75,13 +75,13 @@ def test_a_sequence_gives_the_bits_of_the_cpp_api(engine, api, model, tmp_path):
 def test_a_sequence_keeps_what_was_taken_from_its_stream(engine):
     sequence = engine.sequence()
     sequence.append([5, 6])
-    expected = sequence.fork().generate(max_tokens=9, ignore_end_tokens=True).tokens
-    with sequence.stream(ignore_end_tokens=True) as stream:
+    expected = sequence.fork().generate(max_tokens=9, ignore_end_tokens=True, seed=0).tokens
+    with sequence.stream(ignore_end_tokens=True, seed=0) as stream:
         taken = [next(stream).token for _ in range(4)]
         with pytest.raises(package.Error, match="in use"):
             sequence.reset()
     assert stream.result().finish_reason == "cancelled" and list(stream) == []
-    for piece in sequence.stream(ignore_end_tokens=True):
+    for piece in sequence.stream(ignore_end_tokens=True, seed=0):
         taken.append(piece.token)
         break
     assert sequence.tokens == [5, 6, *taken] == [5, 6, *expected[:5]]
@@ -91,7 +91,7 @@ def test_info_embeddings_schemas_logit_bias_and_rendering(engine):
     assert engine.info()["prefill"]["chunk"] == 8 and engine.vocabulary_size == len(tiny_models.PIECES)
     vectors = engine.embed(["a", [5, 6]], dimensions=8)
     assert vectors.shape == (2, 8) and np.allclose(np.linalg.norm(vectors, axis=1), 1)
-    answers = engine.generate_many("a", 8, json_schema={"enum": [1, "b"]}, temperature=9)
+    answers = engine.generate_many("a", 8, json_schema={"enum": [1, "b"]}, temperature=9, seed=0)
     assert {json.loads(answer.text) for answer in answers} == {1, "b"}
     [letter] = engine.tokenizer.encode("x")
     assert engine.generate("a", logit_bias={letter: 100}, stop="xxy", max_tokens=3).text == "xxx"
@@ -141,7 +141,7 @@ def test_errors_name_their_cause(engine, model):
         next(engine.stream([10**6]))
     for prompt, options, message in [
         ("a", {"temprature": 0}, "did you mean 'temperature'"),
-        ("a", {"seed": -1}, "seed must be"),
+        ("a", {"seed": -2}, "seed must be"),
         (1.5, {}, "the prompt must be"),
         ("\ud800", {}, "valid Unicode"),
         ([{"content": "a"}], {}, "role"),
@@ -185,3 +185,39 @@ def test_the_stubs_list_exactly_the_classes_methods_and_keywords(engine, option_
     for name, body in classes.items():
         methods = {node.name for node in body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"}
         assert methods == {key for key in vars(getattr(package, name)) if key[0] != "_"}
+
+
+def test_a_request_without_a_seed_draws_one_that_repeats_it(engine):
+    options = {"max_tokens": 12, "temperature": 1000, "top_k": 0, "ignore_end_tokens": True}
+    sequence = engine.sequence()
+    sequence.append(engine.tokenizer.encode_prompt("Toss"))
+    answers = [engine.generate("Toss", seed=seed, **options) for seed in (None, None, -1, -1)]
+    answers += [sequence.fork().generate(**options) for _ in range(2)]
+    assert len({tuple(answer.tokens) for answer in answers}) == len({answer.seed for answer in answers}) == 6
+    for answer in answers:
+        assert answer.seed == int(float(answer.seed))
+        assert engine.generate("Toss", seed=answer.seed, **options).tokens == answer.tokens
+    samples = engine.generate_many("Toss", 3, **options)
+    again = engine.generate_many("Toss", 3, seed=samples[2].seed, **options)
+    assert [sample.tokens for sample in again] == [sample.tokens for sample in samples]
+
+
+def test_callers_and_retention_reach_the_cache(engine):
+    prompt = list(range(3, 83))
+
+    def cached(**options):
+        return engine.generate(prompt, max_tokens=1, **options).cached_tokens
+
+    assert [cached(caller=name, shared_tokens=40) for name in ("one", "one", "other")] == [0, 80, 32]
+    assert cached(retention="none") == 0
+    with pytest.raises(ValueError, match="retention"):
+        cached(retention="forever")
+
+
+def test_an_option_that_is_no_text_number_or_path_makes_no_folder(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for value in ([], object()):
+        with pytest.raises(TypeError):
+            package.Engine(model, disk_cache=value)
+    package.Engine(model, disk_cache=b"pages")
+    assert [path.name for path in tmp_path.iterdir()] == ["pages"]

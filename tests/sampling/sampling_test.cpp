@@ -133,6 +133,31 @@ TEST(AnswerText, FindsTheFirstStopHoweverTheTextIsCut) {
   }
 }
 
+TEST(AnswerText, AStopStringWaitsForTheEndOfThinkingHoweverTheTextIsCut) {
+  struct Case {
+    std::string text, stop, expected;
+    bool has_begun = false;
+  };
+  for (const Case& one : std::vector<Case>{
+           {"<t>a\n\nb</t>\n\nc\n\nd", "\n\n", "<t>a\n\nb</t>\n\nc"},
+           {"\n\n<t>a.</t>b.c", ".", "\n\n<t>a.</t>b"},
+           {"a.b</t>c.d", ".", "a.b</t>c", true},
+           {"a.b", ".", "a.b", true},
+           {"a<t>b.c</t>", ".", "a<t>b"},
+           {"\n<tx", "\n", ""},
+           {"\n", "\n", ""},
+           {"<t>a</t>b", "</t>", "<t>a"},
+       }) {
+    for (std::size_t piece = 1; piece <= one.text.size(); ++piece) {
+      AnswerText text({one.stop}, 0, {"<t>", "</t>", one.has_begun});
+      for (std::size_t at = 0; at < one.text.size() && !text.add(one.text.substr(at, piece)); at += piece)
+        EXPECT_TRUE(one.expected.starts_with(text.sendable())) << one.text;
+      text.finish();
+      EXPECT_EQ(text.sendable(), one.expected) << "in pieces of " << piece;
+    }
+  }
+}
+
 TEST(AnswerText, SendsOnlyWholeCharacters) {
   const std::string owl = "🦉";
   AnswerText text({}, 0);

@@ -22,7 +22,7 @@ bool ForwardPass::advance() {
     return false;
   }
   ops_.keep_logits_rows();
-  model::write_logits(ops_, spec_, residual_);
+  model::write_logits(ops_, residual_);
   return true;
 }
 

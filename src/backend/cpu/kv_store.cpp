@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "base/magnitude.h"
 
 namespace octavo::cpu {
 namespace {
@@ -13,6 +14,8 @@ using HeadPair = std::array<std::byte, 2 * kMaxHeadSize * sizeof(float)>;
 
 constexpr std::size_t kScaleBytes = 2;
 constexpr float kLargestScale = 65504;  // The largest float16.
+constexpr std::array kLargestStored{kLargestScale, std::numeric_limits<float>::max(),
+                                    127 * kLargestScale};  // By KvType.
 constexpr int kMinSlotsInTransit = 64;  // Enough for accepting a branch of a draft tree without allocating.
 
 // `count` elements of kBytes each, which are adjacent in a pair and `stride` elements apart in a tile.
@@ -127,7 +130,7 @@ void KvStore::quantise(float* key, const float* value, int head_size, std::byte*
   for (std::byte& level : std::span(pair, head_size)) level ^= std::byte{0x80};  // Keys are stored unsigned.
 }
 
-void KvStore::write(std::int64_t slot, int layer, int head, float* key, const float* value) {
+bool KvStore::write(std::int64_t slot, int layer, int head, float* key, const float* value) {
   const int head_size = layers_[layer].head_size;
   alignas(64) HeadPair pair;
   for (const int half : {0, 1}) {
@@ -138,6 +141,9 @@ void KvStore::write(std::int64_t slot, int layer, int head, float* key, const fl
   }
   if (type_ == KvType::q8) quantise(key, value, head_size, pair.data());
   scatter(layer, pair.data(), tile(slot, layer, head), row_in_tile(slot));
+  const float limit = kLargestStored[static_cast<int>(type_)];
+  const std::size_t count = head_size;
+  return base::all_within({key, count}, limit) && base::all_within({value, count}, limit);
 }
 
 void KvStore::copy_row(int layer, const std::byte* from_tile, int from_row, std::byte* to_tile,

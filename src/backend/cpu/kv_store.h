@@ -37,7 +37,8 @@ class KvStore {
   std::byte* tile(std::int64_t slot, int layer, int head) const;
 
   // With q8, this applies a Hadamard transform to `key` in place. The queries need the same transform.
-  void write(std::int64_t slot, int layer, int head, float* key, const float* value);
+  // Returns false if a number is NaN, or too large to be stored.
+  bool write(std::int64_t slot, int layer, int head, float* key, const float* value);
   void copy_row(int layer, const std::byte* from_tile, int from_row, std::byte* to_tile, int to_row) const;
 
   void copy_slots(std::span<const backend::SlotCopy> copies);

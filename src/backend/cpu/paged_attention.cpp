@@ -1,6 +1,7 @@
 #include "backend/cpu/paged_attention.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "backend/cpu/packed_matrix.h"
@@ -109,8 +110,10 @@ void PagedAttention::store_kv(int layer, const QkvOptions& options, int row, int
   const PlannedRow& planned = plan_->rows[row];
   float* key = projections_[row] + attention.query_size() + kv_head * attention.head_size;
   rotate_head(layer, row, key, options.k_norm, 1);
-  store_.write(store_.slot(planned.segment->pages, planned.segment->past + planned.index), layer, kv_head,
-               key, key + attention.kv_size());
+  const backend::Segment& segment = *planned.segment;
+  const bool fits = store_.write(store_.slot(segment.pages, segment.past + planned.index), layer, kv_head,
+                                 key, key + attention.kv_size());
+  if (!fits && segment.is_out_of_range != nullptr) std::atomic_ref(*segment.is_out_of_range) = true;
 }
 
 // A task takes neighbouring KV heads, so that it reads each row in long stretches.

@@ -16,13 +16,13 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raise it with any change to the blocks, to how they are filled, or to the matrices' order.
-constexpr std::uint32_t kWeightFileVersion = 1;
+constexpr std::uint32_t kWeightFileVersion = 2;
 constexpr std::string_view kWeightSuffix = ".octavo-weights";
 constexpr std::size_t kMaxPathBytes = 4096;
-constexpr base::FileTime kSealedAt{1'000'000'000, 0};
 constexpr auto kAbandonedAfter = std::chrono::hours(1);
 
 struct Trailer {
+  base::Digest checksum{};
   base::Digest key{};
   std::uint32_t source_bytes = 0;
   std::uint32_t version = kWeightFileVersion;
@@ -31,7 +31,16 @@ struct Trailer {
   bool operator==(const Trailer&) const = default;
 };
 
-void seal_as_used(const fs::path& path) { base::touch_with_modification_time(path, kSealedAt); }
+// Every start pays for this, so all the threads share it.
+base::Digest checksum_of(std::span<const std::byte> weights, base::ThreadPool& pool) {
+  constexpr std::size_t kPartBytes = std::size_t{8} << 20U;
+  std::vector<base::Digest> parts((weights.size() + kPartBytes - 1) / kPartBytes);
+  pool.run(static_cast<int>(parts.size()), [&](int part, int) {
+    const std::span<const std::byte> rest = weights.subspan(part * kPartBytes);
+    parts[part] = base::digest_of(rest.first(std::min(rest.size(), kPartBytes)));
+  });
+  return base::Hasher().add(parts).digest();
+}
 
 // Whether the model that the file was packed from is gone, or the file is damaged. A file of another
 // version is kept, because another release may be using it.
@@ -65,27 +74,24 @@ WeightCache::WeightCache(const Settings& settings, std::span<const fs::path> sou
                          is_portable));
   // The name stays the same when the model's files change, so that the stale file is replaced.
   const std::string name = base::to_hex(hasher.digest());
-  for (const fs::path& source : sources) {
-    const std::optional<base::FileStatus> status = base::file_status(source);
-    if (error || !status) return;
-    hasher.add(fmt::format("{} {} {}.{} {}.{};", status->inode, status->size, status->modified.seconds,
-                           status->modified.nanoseconds, status->changed.seconds,
-                           status->changed.nanoseconds));
-  }
-  key_ = hasher.digest();
+  const std::optional<std::string> versions = base::file_versions(sources);
+  if (error || !versions) return;
+  key_ = hasher.add(*versions).digest();
   path_ = settings.weight_cache / fmt::format("{}{}", name, kWeightSuffix);
 }
 
-std::optional<base::MappedFile> WeightCache::open() const {
-  const std::optional<base::FileStatus> status = base::file_status(path_);
-  if (!status || status->modified.seconds != kSealedAt.seconds) return std::nullopt;
+std::optional<base::MappedFile> WeightCache::open(base::ThreadPool& pool) const {
+  if (path_.empty()) return std::nullopt;
   try {
     base::MappedFile file(path_);
     if (file.bytes().size() != bytes_ + source_.size() + sizeof(Trailer)) return std::nullopt;
     const auto trailer = base::ByteReader(file.bytes(), "the weight cache").read_last<Trailer>();
-    if (trailer != Trailer{key_, static_cast<std::uint32_t>(source_.size())}) return std::nullopt;
+    if (trailer != Trailer{trailer.checksum, key_, static_cast<std::uint32_t>(source_.size())})
+      return std::nullopt;
     file.populate();
-    seal_as_used(path_);
+    if (checksum_of(file.bytes().first(bytes_), pool) != trailer.checksum) return std::nullopt;
+    std::error_code read_only;
+    fs::last_write_time(path_, fs::file_time_type::clock::now(), read_only);
     trim();
     return file;
   } catch (const std::runtime_error&) {
@@ -93,7 +99,7 @@ std::optional<base::MappedFile> WeightCache::open() const {
   }
 }
 
-void WeightCache::save(std::span<const std::byte> weights) const {
+void WeightCache::save(std::span<const std::byte> weights, base::ThreadPool& pool) const {
   if (path_.empty()) return;
   try {
     fs::remove(path_);
@@ -101,13 +107,13 @@ void WeightCache::save(std::span<const std::byte> weights) const {
     if (fs::space(settings_.weight_cache).available / 2 < weights.size())
       fail(ErrorKind::io, "they would take {}, which is over half of the disk's free space",
            base::format_bytes(weights.size()));
-    const std::array trailer{Trailer{key_, static_cast<std::uint32_t>(source_.size())}};
+    const std::array trailer{
+        Trailer{checksum_of(weights, pool), key_, static_cast<std::uint32_t>(source_.size())}};
     base::AtomicFile file(path_);
     file.write(weights);
     file.write(std::as_bytes(std::span(source_)));
     file.write(std::as_bytes(std::span(trailer)));
     file.commit(base::AtomicFile::Durability::power);
-    seal_as_used(path_);
   } catch (const std::runtime_error& error) {
     if (settings_.on_warning)
       settings_.on_warning(fmt::format(
@@ -116,20 +122,19 @@ void WeightCache::save(std::span<const std::byte> weights) const {
 }
 
 void WeightCache::trim() const {
-  std::vector<std::tuple<base::FileTime, std::uint64_t, fs::path>> kept;  // Last use, size and path.
+  std::vector<std::tuple<fs::file_time_type, std::uint64_t, fs::path>> kept;  // Last use, size and path.
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(settings_.weight_cache)) {
     const fs::path& path = entry.path();
-    const std::optional<base::FileStatus> status = base::file_status(path);
-    if (path.filename().string().find(kWeightSuffix) == std::string::npos || !status) continue;
+    const fs::file_time_type last_use = fs::last_write_time(path, ignored);
+    std::error_code gone;
+    const std::uint64_t size = fs::file_size(path, gone);
+    if (path.filename().string().find(kWeightSuffix) == std::string::npos || gone) continue;
     if (path.extension() == base::kUnfinishedSuffix) {
-      if (fs::last_write_time(path, ignored) + kAbandonedAfter < fs::file_time_type::clock::now())
-        fs::remove(path, ignored);
+      if (last_use + kAbandonedAfter < fs::file_time_type::clock::now()) fs::remove(path, ignored);
     } else if (path.extension() == kWeightSuffix && path != path_) {
       if (has_lost_its_model(path) && fs::remove(path, ignored)) continue;
-      kept.emplace_back(status->accessed, status->size, path);
-      // Reading it must not count as a use.
-      base::set_access_time(path, status->accessed);
+      kept.emplace_back(last_use, size, path);
     }
   }
   std::ranges::sort(kept, std::greater());

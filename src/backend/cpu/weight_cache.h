@@ -4,22 +4,24 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "base/os/mapped_file.h"
+#include "base/thread_pool.h"
 
 namespace octavo::cpu {
 
 // One model's packed weights as a file, so that a later start maps them and packs nothing. Processes may
 // share the folder. A problem with it causes a miss or a warning, and never an error.
 //
-// A file is the weights, the path of their model, and a Trailer. Its modification time is set to a fixed
-// value, so that an edit shows without a checksum. Its access time says when it was last used.
+// A file is the weights, the path of their model, and a Trailer with a checksum. Its modification time says
+// when it was last used.
 class WeightCache {
  public:
   // The portable kernels may round differently from the others when they pack.
   WeightCache(const Settings& settings, std::span<const std::filesystem::path> sources, std::size_t bytes,
               bool is_portable);
 
-  std::optional<base::MappedFile> open() const;  // The weights are at the start of the mapping.
-  void save(std::span<const std::byte> weights) const;
+  std::optional<base::MappedFile> open(
+      base::ThreadPool& pool) const;  // The weights are at the start of the mapping.
+  void save(std::span<const std::byte> weights, base::ThreadPool& pool) const;
 
  private:
   // Deletes files whose model has gone, and then the least recently used until this model's fits the limit.

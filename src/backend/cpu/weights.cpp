@@ -102,7 +102,7 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   }
 
   const WeightCache cache(settings, model.files, total, &kernels == &kPortableKernels);
-  mapping_ = cache.open();
+  mapping_ = cache.open(pool);
   if (!mapping_) memory_ = base::LazyMemory(total);
   packed_ = mapping_ ? mapping_->bytes().first(total) : std::span(memory_.data(), total);
   auto* next = const_cast<std::byte*>(packed_.data());  // Only packing writes, and never to the mapping.
@@ -123,7 +123,7 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   if (mapping_) return;
   for (const Packing& packing : packings)
     pack_matrix(*packing.source, place_of(packing.id).weight, model, kernels, pool);
-  cache.save(packed_);
+  cache.save(packed_, pool);
 }
 
 Linear& Weights::place_of(WeightId id) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "base/magnitude.h"
 
 namespace octavo::openvino {
 namespace {
@@ -45,10 +46,12 @@ void KvPool::for_each_plane(const Visit& visit) const {
   }
 }
 
-void KvPool::write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride) {
-  const int size = layout_.head_size;
+bool KvPool::write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride) {
+  const std::size_t size = layout_.head_size;
+  bool fits = true;
   for (int head = 0; head < layout_.heads; ++head, from += head_stride) {
     std::byte* to = vector(layer, half, head, slot);
+    fits = fits && base::all_within({from, size}, kLargestHalf);
     if (layout_.type == KvType::f16) {
       std::transform(from, from + size, reinterpret_cast<std::uint16_t*>(to),
                      [](float value) { return base::float_to_half(finite(value)); });
@@ -56,6 +59,7 @@ void KvPool::write(int layer, Half half, std::int64_t slot, const float* from, s
       std::transform(from, from + size, reinterpret_cast<float*>(to), finite);
     }
   }
+  return fits;
 }
 
 void KvPool::copy_slots(std::span<const cache::SlotCopy> copies) {

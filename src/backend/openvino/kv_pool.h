@@ -38,8 +38,8 @@ class KvPool {
     return memory_.data() + (2 * layer + half) * tensor_bytes_;
   }
 
-  // KV head h's vector starts at from[h * head_stride].
-  void write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride);
+  // KV head h's vector starts at from[h * head_stride]. Returns false if a number had to be clamped.
+  bool write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride);
 
   // Reads every source before it writes any destination.
   void copy_slots(std::span<const cache::SlotCopy> copies);

@@ -46,18 +46,21 @@ class PlacedCache {
   // A page that has no place gets the lowest vacant one.
   int place_of(backend::PageId id);
 
-  // Stores a new row: source(layer, half) gives its vectors, which lie `head_stride` floats apart.
+  // Stores a new row: source(layer, half) gives its vectors, which lie `head_stride` floats apart. Returns
+  // false if a number had to be clamped.
   template <class Source>
-  void write(backend::PageId page, int row, std::size_t head_stride, const Source& source) {
+  bool write(backend::PageId page, int row, std::size_t head_stride, const Source& source) {
     const std::int64_t slot = slot_to_write(page, row);
+    bool fits = true;
     for (KvPool& pool : pools_) {
       for (int layer = 0; layer < layers_; ++layer) {
         for (const KvPool::Half half : {KvPool::keys, KvPool::values})
-          pool.write(layer, half, slot, source(layer, half), head_stride);
+          fits = pool.write(layer, half, slot, source(layer, half), head_stride) && fits;
       }
     }
     traffic_.written += pools_.front().slot_bytes();
     if (pools_.size() > 1) traffic_.converted += pools_.back().slot_bytes();
+    return fits;
   }
 
   void copy_slots(std::span<const cache::SlotCopy> copies);

@@ -19,6 +19,12 @@ const GenerateOptions& checked(const GenerateOptions& options, int vocabulary_si
   return options;
 }
 
+sampling::Parameters sampling_parameters(const GenerateJob::Request& request) {
+  sampling::Parameters defaults = request.vocabulary.default_sampling;
+  defaults.seed = request.default_seed;
+  return sampling::resolve(request.options.sampling, defaults);
+}
+
 }  // namespace
 
 GenerateJob::GenerateJob(const Request& request)
@@ -27,14 +33,16 @@ GenerateJob::GenerateJob(const Request& request)
       vocabulary_(request.vocabulary),
       sample_(request.sample),
       max_length_(request.max_length),
-      max_tokens_(std::min(options_.max_tokens.value_or(max_length_), max_length_ - sequence.size())),
-      sampler_(sampling::resolve(options_.sampling, vocabulary_.default_sampling), sample_, vocabulary_.size,
-               sequence.tokens, options_.logit_bias),
-      text_(options_.stop, std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
+      max_tokens_(std::min(options_.max_tokens.value_or(vocabulary_.default_max_tokens.value_or(max_length_)),
+                           max_length_ - sequence.size())),
+      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, options_.logit_bias),
+      decoder_(options_, vocabulary_, sequence.tokens,
+               std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
       pieces_(options_, sequence.size()) {
   if (request.grammar != nullptr) grammar_.emplace(*request.grammar);
   const int reserved = std::min(max_tokens_, kReservedTokens);
   result_.prompt_tokens = sequence.size();
+  result_.seed = sampling_parameters(request).seed;
   result_.tokens.reserve(reserved);
   result_.logprobs.reserve(reserved);
   result_.alternatives.reserve(reserved * options_.top_logprobs);
@@ -86,10 +94,10 @@ void GenerateJob::sample_token(std::span<const float> logits) {
   result_.tokens.push_back(choice.token);
   result_.logprobs.push_back(choice.logprob);
 
-  const std::size_t text_begin = text_.sendable().size();
+  const std::size_t text_begin = decoder_.text().sendable().size();
   const bool is_end =
       !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
-  if (is_end || text_.add(vocabulary_.bytes(choice.token))) {
+  if (is_end || decoder_.add(choice.token)) {
     finish(FinishReason::stop);
   } else if (tokens_left() == 0) {
     finish(FinishReason::length);
@@ -97,7 +105,7 @@ void GenerateJob::sample_token(std::span<const float> logits) {
   pieces_.push({.sample = sample_,
                 .token = choice.token,
                 .logprob = choice.logprob,
-                .text = text_.sendable().substr(text_begin),
+                .text = decoder_.text().sendable().substr(text_begin),
                 .alternatives = std::span(result_.alternatives).last(options_.top_logprobs),
                 .is_end = is_end});
 }
@@ -109,7 +117,7 @@ void GenerateJob::record_alternatives(std::span<const float> logits, const sampl
 }
 
 void GenerateJob::finish(FinishReason reason) {
-  text_.finish();
+  decoder_.finish();
   result_.finish_reason = reason;
   done = true;
 }
@@ -117,8 +125,8 @@ void GenerateJob::finish(FinishReason reason) {
 Generation GenerateJob::take_result() {
   // Text that was held back for a possible stop string goes into the result, though no piece carries it.
   if (!done) finish(FinishReason::cancelled);
-  result_.text = text_.sendable();
-  result_.stop_string = text_.stop();
+  result_.text = decoder_.text().sendable();
+  result_.stop_string = decoder_.text().stop();
   result_.density = static_cast<float>(prefill_pairs_.density());
   return std::move(result_);
 }

@@ -1,24 +1,15 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "base/clock.h"
+#include "engine/jobs/answer_decoder.h"
 #include "engine/jobs/job.h"
 #include "engine/jobs/piece_queue.h"
-#include "sampling/answer_text.h"
 #include "sampling/grammar.h"
 #include "sampling/sampler.h"
 
 namespace octavo::engine {
-
-// What generation needs to know about a model's tokens.
-struct Vocabulary {
-  int size = 0;
-  std::function<std::string_view(Token)> bytes;
-  std::vector<Token> end_tokens;
-  sampling::Parameters default_sampling;
-};
 
 // Samples tokens onto the end of a sequence. The KV of the last one is not computed until something needs it.
 class GenerateJob : public Job {
@@ -31,6 +22,7 @@ class GenerateJob : public Job {
     int sample;                        // The answer's index among those of one prompt.
     int max_length;                    // The most tokens that the sequence may grow to.
     const sampling::Grammar* grammar;  // Null if the answer is unconstrained.
+    std::uint64_t default_seed = 0;    // It is used if the options give none.
   };
 
   explicit GenerateJob(const Request& request);
@@ -66,7 +58,7 @@ class GenerateJob : public Job {
   int max_tokens_;
   sampling::Sampler sampler_;
   std::optional<sampling::GrammarState> grammar_;
-  sampling::AnswerText text_;
+  AnswerDecoder decoder_;
   PieceQueue pieces_;
   Generation result_;
   int computed_prompt_tokens_ = 0;

@@ -11,6 +11,16 @@ namespace {
 
 constexpr int kMaxSamples = 1024;
 
+cache::Salt salt_of(const GenerateOptions& options, int prompt_tokens, int page_tokens) {
+  if (options.shared_tokens < 0 || options.shared_tokens > prompt_tokens) {
+    fail(ErrorKind::invalid_argument, "shared_tokens is {}, but must be from 0 to the prompt's {} tokens",
+         options.shared_tokens, prompt_tokens);
+  }
+  if (options.retention == Retention::none) return cache::unique_salt();
+  // The page in which the shared tokens end holds the caller's own too.
+  return cache::make_salt(options.cache_salt, options.caller, options.shared_tokens / page_tokens);
+}
+
 }  // namespace
 
 std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
@@ -23,13 +33,19 @@ std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handl
     fail(ErrorKind::invalid_input,
          "this model gives embeddings and cannot write; load a language model for that");
   const std::optional<sampling::Grammar> grammar = runtime.compile_grammar(options);
+  const std::uint64_t seed = runtime.draw_seed();
 
   std::vector<std::unique_ptr<GenerateJob>> jobs;
   std::vector<Job*> pointers;
   for (const SequenceHandle* handle : handles) {
     runtime.plan_attention(handle->sequence(), options.dense);
-    jobs.push_back(runtime.make_generate_job(handle->sequence(), options, static_cast<int>(jobs.size()),
-                                             grammar ? &*grammar : nullptr));
+    jobs.push_back(runtime.make_generate_job({.sequence = handle->sequence(),
+                                              .options = options,
+                                              .vocabulary = runtime.vocabulary(),
+                                              .sample = static_cast<int>(jobs.size()),
+                                              .max_length = runtime.max_length(),
+                                              .grammar = grammar ? &*grammar : nullptr,
+                                              .default_seed = seed}));
     pointers.push_back(jobs.back().get());
   }
   read_disk_cache(*handles.front(), options.cancel);
@@ -49,12 +65,15 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
          kMaxSamples);
   }
   runtime->check_tokens(prompt);
+  runtime->check_prompt(prompt.size());  // Before each sample gets a copy of it.
+  const cache::Salt salt = salt_of(options, static_cast<int>(prompt.size()), runtime->layout().page_tokens);
   std::deque<SequenceHandle> handles;
   std::vector<const SequenceHandle*> pointers;
   for (int sample = 0; sample < samples; ++sample) {
     pointers.push_back(&handles.emplace_back(runtime));
     handles.back().sequence().tokens.assign(prompt.begin(), prompt.end());
-    handles.back().sequence().salt = cache::make_salt(options.cache_salt);
+    handles.back().sequence().salt = salt;
+    handles.back().sequence().may_go_to_disk = options.retention == Retention::disk;
   }
   return generate_on(pointers, options);
 }

@@ -5,8 +5,8 @@
 #include "base/text_file.h"
 #include "draft/ngram.h"
 #include "engine/load/backends.h"
+#include "engine/load/model_files.h"
 #include "engine/speculation/model_drafter.h"
-#include "formats/hub/locate.h"
 #include "model/eagle3.h"
 #include "text/tokenizer/tokenizer.h"
 
@@ -33,7 +33,7 @@ std::filesystem::path locate_drafter(const std::string& name, const DownloadCall
          "draft is '{}', but must be none, ngram, or the folder, file or hub name of a head or a model",
          base::printable(name));
   }
-  return hub::locate_model(name, hub::Need::weights_or_head, on_download);
+  return locate_runnable(name, hub::Need::weights_or_head, on_download);
 }
 
 std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,

@@ -2,8 +2,10 @@
 
 #include "base/fail.h"
 #include "base/os/system.h"
+#include "base/os/user_path.h"
 #include "base/unicode.h"
 #include "engine/load/openvino_options.h"
+#include "options/paths.h"
 #include "options/reader.h"
 
 namespace octavo::engine {
@@ -16,17 +18,17 @@ constexpr std::uint64_t kMinCachedWeights = std::uint64_t{64} << 20U;
 
 void read_cache_options(const options::Reader& reader, Settings& settings) {
   settings.cache_memory = reader.find(kTable.cache_memory);
-  settings.disk_cache = reader.find(kTable.disk_cache).value_or("");
+  settings.disk_cache = reader.get(kTable.disk_cache);
   settings.disk_cache_size = reader.get(kTable.disk_cache_size);
-  if (settings.disk_cache.empty() && reader.find(kTable.disk_cache_size))
+  if (!reader.find(kTable.disk_cache) && reader.find(kTable.disk_cache_size))
     fail(ErrorKind::invalid_argument, "disk_cache_size has no effect without disk_cache; name a folder too");
 }
 
 void read_draft_options(const options::Reader& reader, Settings& settings) {
   settings.draft = reader.get(kTable.draft);
   // Any other value is a path or a hub name, whose case matters.
-  if (const std::string lower = base::ascii_lower(settings.draft); lower == "none" || lower == "ngram")
-    settings.draft = lower;
+  if (base::ascii_lower(settings.draft) == "ngram") settings.draft = "ngram";
+  settings.draft = options::means_none(settings.draft) ? "none" : base::expand_path(settings.draft);
   settings.draft_shape = {.tokens = reader.find(kTable.draft_tokens),
                           .depth = reader.get(kTable.draft_depth)};
   if (settings.draft == "none" && (settings.draft_shape.tokens || reader.find(kTable.draft_depth))) {
@@ -87,7 +89,8 @@ Settings::Settings(const Options& given) {
   max_prompt = reader.find(kTable.max_prompt_len);
   min_response = reader.get(kTable.min_response_len);
   if (!context && max_prompt && reader.find(kTable.min_response_len)) context = *max_prompt + min_response;
-  chat_template_file = reader.find(kTable.chat_template_file).value_or("");
+  if (const auto file = reader.find(kTable.chat_template_file); file && !options::means_none(*file))
+    chat_template_file = base::expand_path(*file);
   pooling = reader.find(kTable.pooling);
   read_cache_options(reader, *this);
   read_draft_options(reader, *this);

@@ -26,10 +26,12 @@ void Scheduler::add_job(Schedulable& job) {
   planned_.reserve(jobs_.size() + 1);  // So that planning cannot run out of memory here.
   jobs_.push_back(&job);
   job.queued = true;
+  job.sequence.has_job = true;
 }
 
 void Scheduler::remove_job(Schedulable& job, bool keeps_reserved_slots) {
   if (!std::exchange(job.queued, false)) return;
+  job.sequence.has_job = false;
   std::erase(jobs_, &job);
   for (PlannedJob& planned : planned_) {
     if (planned.job == &job) planned.job = nullptr;
@@ -49,20 +51,19 @@ void Scheduler::erase_removed_from_plan() {
 
 // Idle sequences go first, and then the jobs from `first_victim` on, the youngest first. A preempted
 // sequence's pages stay in the prefix tree until they are evicted, so it may well get them back.
-bool Scheduler::preempt_one(const cache::KvSequence& spared, std::size_t first_victim) {
+bool Scheduler::preempt_one(const cache::KvSequence& spared, std::size_t first_victim, VictimSearch& search) {
   const auto preempt = [&](cache::KvSequence& sequence) {
     if (&sequence == &spared || sequence.pages.empty() || sequence.is_reordered()) return false;
     cache_.truncate(sequence, 0);
     return true;
   };
-  for (cache::KvSequence& sequence : sequences_) {
-    const bool has_job =
-        std::ranges::any_of(jobs_, [&](const Schedulable* job) { return &job->sequence == &sequence; });
+  while (search.next_sequence != sequences_.end()) {
+    cache::KvSequence& sequence = *search.next_sequence++;
     // An idle sequence that is still writing holds the candidates of Sequence::append_tree.
-    if (!has_job && !sequence.pinned && !sequence.writing && preempt(sequence)) return true;
+    if (!sequence.has_job && !sequence.pinned && !sequence.writing && preempt(sequence)) return true;
   }
-  for (std::size_t i = jobs_.size(); i > first_victim; --i) {
-    if (preempt(jobs_[i - 1]->sequence)) return true;
+  while (search.jobs_left > first_victim) {
+    if (preempt(jobs_[--search.jobs_left]->sequence)) return true;
   }
   return false;
 }
@@ -74,7 +75,10 @@ bool Scheduler::waits_for_shared_prefix(const Schedulable& job, const Demand& de
   const std::span<const Token> needed = std::span(sequence.tokens).first(sequence.stored + 1);
   return std::ranges::any_of(planned_, [&](const PlannedJob& planned) {
     const cache::KvSequence& other = planned.job->sequence;
-    return !other.is_reordered() && other.salt == sequence.salt && other.stored <= sequence.stored &&
+    // Prompts that differ often share a long start, so the last token is compared first.
+    return !other.is_reordered() && other.stored <= sequence.stored && other.size() > sequence.stored &&
+           other.tokens[sequence.stored] == needed.back() &&
+           other.salt.pages_in_common(sequence.salt) > sequence.stored / cache_.page_tokens() &&
            std::ranges::mismatch(needed, other.tokens).in1 == needed.end();
   });
 }
@@ -116,7 +120,7 @@ Demand Scheduler::resume(Schedulable& job) {
 
 // Returns false if the job must wait for pages. It reserves pages for all its tokens at once, so that two
 // long prompts never starve each other halfway.
-bool Scheduler::admit(std::size_t index) {
+bool Scheduler::admit(std::size_t index, VictimSearch& search) {
   Schedulable& job = *jobs_[index];
   cache::KvSequence& sequence = job.sequence;
   const Demand demand = resume(job);
@@ -128,7 +132,7 @@ bool Scheduler::admit(std::size_t index) {
   const auto attempt = [&] { return reserve(sequence, demand.slots, demand.past, demand.past + max_rows); };
   // Nothing will free pages for the first job of a step, so it may take all, and fails if that is too few.
   const bool is_first = planned_.empty();
-  if (preempt_until(attempt, sequence, index + 1, is_first)) {
+  if (preempt_until(attempt, sequence, index + 1, is_first, search)) {
     if (is_prefill(demand)) cache_.windows().mark_message_end(sequence, sequence.size());
     planned_.push_back({&job, demand});
     return true;
@@ -191,13 +195,15 @@ void Scheduler::plan() {
   planned_.clear();
   // Once a job waits for pages, later jobs may go on with what they have reserved, but none may start.
   bool earlier_job_waits = false;
+  VictimSearch search = begin_victim_search();
   for (std::size_t index = 0; index < jobs_.size();) {
     try {
       const bool may_run = !earlier_job_waits || jobs_[index]->sequence.writing;
-      if (may_run && !admit(index)) earlier_job_waits = true;
+      if (may_run && !admit(index, search)) earlier_job_waits = true;
       ++index;
     } catch (...) {
       fail_job(*jobs_[index], std::current_exception());
+      search = begin_victim_search();  // The failed job's sequence has become idle.
     }
   }
   divide_rows();

@@ -50,7 +50,8 @@ class Scheduler {
   template <class Attempt>
   bool make_room(const cache::KvSequence& sequence, Victims victims, const Attempt& attempt) {
     const std::size_t first_victim = victims == Victims::idle_only ? jobs_.size() : 0;
-    return preempt_until(attempt, sequence, first_victim, victims == Victims::all_jobs_and_prefixes);
+    VictimSearch search = begin_victim_search();
+    return preempt_until(attempt, sequence, first_victim, victims == Victims::all_jobs_and_prefixes, search);
   }
 
   // Makes the slots up to `slots` writable, and reserves the sliding-window KV of the rows from `past` to
@@ -63,11 +64,20 @@ class Scheduler {
   void check() const;
 
  private:
+  // How far the search for sequences to preempt has got. Each is looked at only once in a step, so preemption
+  // costs no more than planning does.
+  struct VictimSearch {
+    SequenceId next_sequence;
+    std::size_t jobs_left;
+  };
+
+  VictimSearch begin_victim_search() { return {sequences_.begin(), jobs_.size()}; }
+
   template <class Attempt>
   bool preempt_until(const Attempt& attempt, const cache::KvSequence& spared, std::size_t first_victim,
-                     bool may_forget_prefixes) {
+                     bool may_forget_prefixes, VictimSearch& search) {
     while (!attempt()) {
-      if (preempt_one(spared, first_victim)) continue;
+      if (preempt_one(spared, first_victim, search)) continue;
       if (!may_forget_prefixes) return false;
       cache_.forget_prefixes();
       return attempt();
@@ -75,11 +85,11 @@ class Scheduler {
     return true;
   }
 
-  bool preempt_one(const cache::KvSequence& spared, std::size_t first_victim);
+  bool preempt_one(const cache::KvSequence& spared, std::size_t first_victim, VictimSearch& search);
   bool waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const;
   void protect_windows_in_use();
   Demand resume(Schedulable& job);
-  bool admit(std::size_t index);
+  bool admit(std::size_t index, VictimSearch& search);
   int round_to_sparse_blocks(const PlannedJob& planned) const;
   void divide_rows();
 

@@ -1,5 +1,8 @@
 #include "engine/step/step_batch.h"
 
+#include "base/fail.h"
+#include "base/magnitude.h"
+
 namespace octavo::engine {
 namespace {
 
@@ -58,7 +61,8 @@ void StepBatch::add_segment(const Job& job, const Demand& demand) {
                        .rows = rows,
                        .feature_layers = append_copy(feature_layers_, job.feature_layers()),
                        .sparse_end = job.sequence.sparse_end,
-                       .pairs = counts_pairs ? &ranges_.back().pairs : nullptr});
+                       .pairs = counts_pairs ? &ranges_.back().pairs : nullptr,
+                       .is_out_of_range = &ranges_.back().is_out_of_range});
 }
 
 void StepBatch::build(const Scheduler& scheduler) {
@@ -74,6 +78,21 @@ void StepBatch::build(const Scheduler& scheduler) {
   logits_.reserve(last.end_logits);
   features_.reserve(last.end_features);
   batch_ = {segments_, {logits_[0], logits_[last.end_logits]}, {features_[0], features_[last.end_features]}};
+}
+
+void StepBatch::check_numbers(std::size_t segment) const {
+  const OutputRange& range = ranges_[segment];
+  if (range.is_out_of_range) {
+    fail(ErrorKind::bad_file,
+         "the model computed a key or value that is not finite, or too large for the KV cache; use kv f32 on "
+         "backend cpu. If that fails too, its weights are damaged, so download it again");
+  }
+  if (!base::all_finite({logits_[range.first_logits], logits_[range.end_logits]}) ||
+      !base::all_finite({features_[range.first_features], features_[range.end_features]})) {
+    fail(ErrorKind::bad_file,
+         "the model computed a number that is not finite; use a higher precision. If that fails too, its "
+         "weights are damaged, so download it again");
+  }
 }
 
 Job::Outputs StepBatch::outputs(std::size_t segment, const cache::KvSequence& sequence, double ms) const {

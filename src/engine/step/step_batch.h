@@ -25,6 +25,9 @@ class StepBatch {
   // The pages of all queued jobs, also of those that have no rows in this step.
   std::span<const backend::Holding> holdings() const { return holdings_; }
 
+  // Throws if the forward pass gave a segment a number that is not finite, or that the KV cache cannot hold.
+  void check_numbers(std::size_t segment) const;
+
   // The outputs of a segment, after a forward pass that took `ms`.
   Job::Outputs outputs(std::size_t segment, const cache::KvSequence& sequence, double ms) const;
 
@@ -34,6 +37,7 @@ class StepBatch {
     int first_logits = 0, end_logits = 0;
     int first_features = 0, end_features = 0;
     backend::PairCount pairs;
+    bool is_out_of_range = false;
   };
 
   void reserve(const Scheduler& scheduler);

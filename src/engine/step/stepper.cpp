@@ -117,7 +117,10 @@ void Stepper::sample_and_commit(BookkeepingLock& lock, std::size_t segment, doub
   Job& job = as_job(*planned);
   const Job::Outputs outputs = batch_.outputs(segment, job.sequence, pass_ms);
   const int own_rows = std::min(static_cast<int>(outputs.rows.size()), job.sequence.size() - outputs.past);
-  run_unlocked(lock, job, [&] { job.consume(outputs); });
+  run_unlocked(lock, job, [&] {
+    batch_.check_numbers(segment);
+    job.consume(outputs);
+  });
   if (!job.queued) return;
   try {
     commit(job, segment, outputs, own_rows);

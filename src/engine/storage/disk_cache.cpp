@@ -26,8 +26,8 @@ void read_disk_cache(const SequenceHandle& handle, const std::stop_token& cancel
 
 void write_disk_cache(const SequenceHandle& handle, int tokens) {
   Runtime& runtime = handle.runtime();
-  if (runtime.disk() == nullptr) return;
   cache::KvSequence& sequence = handle.sequence();
+  if (runtime.disk() == nullptr || !sequence.may_go_to_disk) return;
   try {
     std::vector<cache::PageKind> kinds;
     {

@@ -32,8 +32,12 @@ cache::SequenceFileHeader make_header(const SequenceHandle& handle) {
 void save_sequence(const SequenceHandle& handle, const std::filesystem::path& path) {
   const ScopedFlag pinned(handle, &cache::KvSequence::pinned);
   const cache::SequenceFileHeader header = make_header(handle);
+  const bool is_reordered = header.reordered_from < header.slots;
+  const base::Digest weights =
+      (is_reordered ? handle.runtime().weights_identity() : std::nullopt).value_or(base::Digest{});
   cache::ChecksummedWriter file(path);
   file.write(std::array{header});
+  file.write(weights);
   file.write(handle.sequence().tokens);
   std::vector<std::byte> buffer;
   const int page_tokens = handle.runtime().layout().page_tokens;
@@ -61,6 +65,13 @@ void load_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
   if (is_reordered && !same_layout) {
     fail(ErrorKind::bad_file,
          "{} was reordered, so it cannot be recomputed; load it with the kv type and head that saved it",
+         path.string());
+  }
+
+  // Equal numerics imply equal weights.
+  if (is_reordered && !same_numerics && file.weights && file.weights != runtime.weights_identity()) {
+    fail(ErrorKind::bad_file,
+         "{} was reordered, and has the KV of other weights; load it with the model's files that saved it",
          path.string());
   }
 

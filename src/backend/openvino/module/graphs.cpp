@@ -51,7 +51,7 @@ Graph GraphBuilder::all_layers(const Past& past) const {
 
 Graph GraphBuilder::lm_head() const {
   Operations ops(model_, weights_, rows_);
-  model::write_logits(ops, spec_, ops.rows_input({Port::hidden, spec_.layer_count()}, spec_.hidden_size));
+  model::write_logits(ops, ops.rows_input({Port::hidden, spec_.layer_count()}, spec_.hidden_size));
   return ops.finish("lm_head");
 }
 

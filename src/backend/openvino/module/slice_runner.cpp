@@ -90,11 +90,12 @@ void SliceRunner::store_new_rows() {
     const BatchRow& row = slice_[column];
     if (row.row->read_only) continue;
     const int slot = row.segment->past + row.index;
-    cache_.write(
+    const bool fits = cache_.write(
         row.segment->pages[slot / cache_.page_tokens()], slot % cache_.page_tokens(), program_.rows() * size,
         [&](int layer, KvPool::Half half) {
           return program_.data({half == KvPool::keys ? Port::keys : Port::values, layer}) + column * size;
         });
+    if (!fits && row.segment->is_out_of_range != nullptr) *row.segment->is_out_of_range = true;
   }
 }
 
