@@ -16,6 +16,7 @@ import unrolling
 from answers import Answer, Answers
 from head import Head
 
+RESULTS = ("model.safetensors", "config.json", "report.json")
 DRAFT_VOCABULARY = 8192
 HELD_OUT_TOKENS = 8000  # Evaluation is kept small, because it spends the time budget too.
 EVALUATIONS = 6
@@ -38,12 +39,16 @@ class TrainingError(Exception):
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    partial = path.with_name(path.name + ".partial")
+    partial = path.with_name(path.name + ".octavo-tmp")
     with partial.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+def modification_times(folder: Path) -> dict[str, int]:
+    return {name: (folder / name).stat().st_mtime_ns for name in RESULTS if (folder / name).exists()}
 
 
 def take_tokens(answers: Iterator[Answer], tokens: int) -> list[Answer]:
@@ -76,6 +81,8 @@ class Training:
     def __init__(self, folder: Path, device: torch.device) -> None:
         self.folder, self.device = folder, device
         self.checkpoint = folder / "training/checkpoint.safetensors"
+        # The engine has checked that any results here are an earlier run's. Training takes long, though.
+        self.earlier_results = modification_times(folder)
         self.answers = answers = Answers(folder / "training")
         if not answers.training or not answers.held_out:
             raise TrainingError("the model's answers are empty; give other prompts, and a new folder")
@@ -169,6 +176,9 @@ class Training:
 
     def publish(self) -> dict[str, Any]:
         """Writes the trained EAGLE-3 head and its report, and returns the report."""
+        if changed := dict(modification_times(self.folder).items() - self.earlier_results.items()):
+            path = self.folder / min(changed)
+            raise TrainingError(f"something else has written {path}; move it away, and run this again")
         bigrams = self.answers.bigrams()
         report = {
             "written_tokens": sum(map(len, self.answers.training)),
@@ -186,4 +196,5 @@ class Training:
             "training/bigrams.json": bigrams,
         }.items():
             replace_file(self.folder / name, json.dumps(value, indent=1).encode())
+        self.earlier_results = modification_times(self.folder)
         return report

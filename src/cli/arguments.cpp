@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/os/user_path.h"
 #include "cli/commands.h"
 #include "cli/option_flags.h"
 
@@ -20,8 +21,21 @@ constexpr std::array<std::string_view, 3> kToolFormats{"hermes", "qwen-xml", "ll
 // CLI11 lists --help under this title, so a command's own flags follow it.
 FlagGroup own_group(std::vector<Flag> flags) { return {"Options", std::move(flags)}; }
 
+// A shell does not expand the ~ in --flag=~/file.
+Flag path_flag(Flag flag) {
+  flag.target = [take = std::get<Flag::Take>(flag.target)](const std::string& value) {
+    take(base::expand_path(value));
+  };
+  return flag;
+}
+
 Flag json_flag(Arguments& arguments) {
   return {.names = "--json", .help = "Print the result as JSON", .target = &arguments.json};
+}
+
+Flag force_flag(Arguments& arguments) {
+  return {
+      .names = "--force", .help = "Also delete files that were not downloaded", .target = &arguments.force};
 }
 
 Flag system_flag(Arguments& arguments) {
@@ -30,22 +44,30 @@ Flag system_flag(Arguments& arguments) {
 
 Flag hub_names_flag(Arguments& arguments) {
   return {.names = "MODEL",
-          .help = "org/repo or org/repo:Q8_0",
+          .help = "org/repo[@revision][:Q8_0]",
           .target = &arguments.hub_names,
           .required = true};
 }
 
-FlagGroup input_group(const std::string& name, Arguments& arguments) {
-  Flag file = text_flag("-f,--file", "FILE", "Read the text from a file", arguments.file);
-  file.excludes = {name};
+FlagGroup text_group(Arguments& arguments) {
+  Flag file = path_flag(text_flag("-f,--file", "FILE", "Read the text from a file", arguments.file));
+  file.excludes = {"TEXT"};
   return own_group(
-      {text_flag(name, "", "Without it or --file, standard input is read", arguments.text), file});
+      {text_flag("TEXT", "", "Without it or --file, standard input is read", arguments.text), file});
+}
+
+FlagGroup prompt_group(Arguments& arguments) {
+  return own_group({text_flag("PROMPT", "", "It comes after any text that is piped in, and after the file's",
+                              arguments.text),
+                    path_flag(text_flag("-f,--file", "FILE", "Read a text from a file; - is standard input",
+                                        arguments.file))});
 }
 
 FlagGroup model_group(Arguments& arguments, std::optional<std::string>& config_file) {
   std::vector<Flag> flags = option_flags(arguments.options);
   flags.insert(flags.begin(),
-               text_flag("-m,--model", "NAME", "A folder, a GGUF file or org/repo[:Q8_0]", arguments.model));
+               text_flag("-m,--model", "NAME", "A folder, a GGUF file or org/repo[@revision][:Q8_0]",
+                         arguments.model));
   flags.push_back(text_flag("--config", "FILE", "These options as a JSON object", config_file));
   return {"Model", flags};
 }
@@ -63,7 +85,8 @@ FlagGroup sampling_group(GenerateOptions& generate) {
 FlagGroup run_group(Arguments& arguments) {
   return own_group(
       {system_flag(arguments),
-       text_flag("--tools", "FILE", "A JSON list of tools for the chat template", arguments.tools_file),
+       path_flag(
+           text_flag("--tools", "FILE", "A JSON list of tools for the chat template", arguments.tools_file)),
        {.names = "--raw",
         .help = "Continue the text, with no chat template",
         .target = &arguments.raw,
@@ -74,11 +97,6 @@ FlagGroup run_group(Arguments& arguments) {
 }
 
 FlagGroup server_group(server::Settings& server) {
-  const auto take_api_key = [&server](const std::string& key) {
-    if (key.empty())
-      fail(ErrorKind::invalid_argument, "--api-key is empty; give a key, or leave the flag out");
-    server.api_key = key;
-  };
   const std::string formats = fmt::format("{}", fmt::join(kToolFormats, " or "));
   const auto take_tool_format = [&server, formats](const std::string& name) {
     if (std::ranges::count(kToolFormats, name) == 0)
@@ -89,7 +107,9 @@ FlagGroup server_group(server::Settings& server) {
   return own_group(
       {text_flag("--host", "ADDRESS", "0.0.0.0 lets other machines in", server.host),
        number_flag("--port", "0 takes any free one", server.port, {.least = 0, .most = kMaxPort}),
-       {"--api-key", "KEY", "Clients must send it [the variable OCTAVO_API_KEY]", take_api_key},
+       list_flag("--api-key", "KEY", "Clients must send one of these [the variable OCTAVO_API_KEY]",
+                 server.api_keys),
+       path_flag(list_flag("--api-key-file", "FILE", "More keys, one on each line", server.api_key_files)),
        list_flag("--allow-origin", "URL", "Pages of this origin may call the server", server.allowed_origins),
        list_flag("--allow-host", "NAME", "Clients may reach the server by this name", server.allowed_hosts),
        text_flag("--alias", "NAME", "The model's name in answers", server.model_name),
@@ -107,7 +127,7 @@ FlagGroup server_limits_group(server::Settings& server) {
                    {.least = 1, .most = 1024}),
        number_flag("--client-timeout", "Seconds for a client to send a request, or to read a reply",
                    server.client_timeout_seconds, kServerSeconds),
-       number_flag("--keep-alive", "Seconds of silence in a stream before a comment is sent",
+       number_flag("--keep-alive", "Seconds of silence in a stream before a keep-alive is sent",
                    server.keep_alive_seconds, kServerSeconds)}};
 }
 
@@ -135,12 +155,13 @@ FlagGroup train_head_group(Arguments::TrainHead& own) {
   Flag output =
       text_flag("-o,--output", "DIR", "The EAGLE-3 head's folder; a second run resumes there", own.output);
   output.required = true;
-  Flag python = text_flag("--python", "FILE", "A Python that has torch, numpy and safetensors", own.python);
+  Flag python =
+      path_flag(text_flag("--python", "FILE", "A Python that has torch, numpy and safetensors", own.python));
   python.variable = "OCTAVO_PYTHON";
   return own_group(
-      {output,
-       text_flag("--prompts", "FILE", "One on each line, a .json list or .jsonl [the shipped ones]",
-                 own.prompts_file),
+      {path_flag(output),
+       path_flag(text_flag("--prompts", "FILE", "One on each line, a .json list or .jsonl [the shipped ones]",
+                           own.prompts_file)),
        number_flag("--minutes", "The whole budget, earlier runs included", own.minutes, {.least = 0}),
        number_flag(
            "--writing-minutes",
@@ -156,7 +177,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   std::optional<std::string> config_file;
   const FlagGroup model = model_group(arguments, config_file);
   const FlagGroup sampling = sampling_group(arguments.generate);
-  const FlagGroup text = input_group("TEXT", arguments);
+  const FlagGroup text = text_group(arguments);
   const FlagGroup json = own_group({json_flag(arguments)});
   const FlagGroup hub_names = own_group({hub_names_flag(arguments)});
 
@@ -166,8 +187,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     commands.push_back(
         {name, help, std::move(groups), [&arguments, &command] { arguments.command = command; }});
   };
-  add("run", run, "Answer one prompt",
-      {input_group("PROMPT", arguments), run_group(arguments), sampling, model});
+  add("run", run, "Answer one prompt", {prompt_group(arguments), run_group(arguments), sampling, model});
   add("chat", chat, "Hold a conversation", {own_group({system_flag(arguments)}), sampling, model});
   add("serve", serve, "Serve OpenAI's and Anthropic's APIs, and a chat page, over HTTP",
       {server_group(arguments.server), server_limits_group(arguments.server), model});
@@ -180,7 +200,8 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       {train_head_group(arguments.train_head), model});
   add("pull", pull, "Download models into the Hugging Face cache", {hub_names});
   add("list", list, "List the models in the Hugging Face cache", {json});
-  add("rm", remove, "Delete models from the Hugging Face cache", {hub_names});
+  add("rm", remove, "Delete models from the Hugging Face cache",
+      {hub_names, own_group({force_flag(arguments)})});
 
   if (!parse_command_line(commands, argc, argv)) return std::nullopt;
   // A merge keeps the keys that are there, so flags win over the file.

@@ -28,6 +28,7 @@ struct Arguments {
   std::vector<std::string> hub_names;
   bool raw = false;
   bool json = false;
+  bool force = false;
 
   struct Perplexity {
     std::optional<int> window_tokens, max_windows;

@@ -1,19 +1,22 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/conversation_file.h"
+#include "cli/markers.h"
+#include "cli/saved_chats.h"
 #include "cli/terminal.h"
+#include "formats/json.h"
 
 namespace octavo::cli {
 namespace {
 
 constexpr std::string_view kHelp =
     "/undo       take back the last question and its answer\n"
-    "/retry      answer the last question again, with the next seed\n"
-    "/save FILE  save the conversation, and its cache as FILE.kv\n"
+    "/retry      answer the last question again, with another seed\n"
+    "/save FILE  save the conversation, and its cache as FILE.kv; /save! also replaces another chat\n"
     "/load FILE  go on with a saved conversation\n"
     "/clear      start again\n"
     "/exit       leave, as Ctrl-D does\n"
@@ -23,6 +26,13 @@ constexpr std::string_view kHelp =
 constexpr int kAnswerRoomTokens = 64;
 constexpr int kAnswerRoomDivisor = 8;
 
+// On OpenVINO, max_prompt_len and min_response_len can keep a prompt well short of the context.
+int longest_prompt(const Engine& engine) {
+  const formats::Json cache = formats::parse_json(engine.info(), "info").at("cache");
+  return std::min(engine.context() - cache.value("min_response_len", 1),
+                  cache.value("max_prompt_len", engine.context()));
+}
+
 class Conversation {
  public:
   explicit Conversation(const Arguments& arguments)
@@ -31,6 +41,7 @@ class Conversation {
       fail(ErrorKind::invalid_input,
            "the model has no chat template; give one with --chat-template-file, or use run --raw");
     }
+    set_markers(template_traits(engine_.tokenizer()), /*has_tools=*/false, options_);
     if (arguments.system) messages_.push_back({"system", *arguments.system});
   }
 
@@ -68,14 +79,22 @@ class Conversation {
     const std::string command = line.substr(0, line.find(' '));
     std::string file = line.substr(std::min(line.find_first_not_of(' ', command.size()), line.size()));
     file.erase(file.find_last_not_of(' ') + 1);
-    const bool takes_file = command == "/save" || command == "/load";
+    const bool takes_file = command == "/save" || command == "/save!" || command == "/load";
     if (takes_file && file.empty())
       fail(ErrorKind::invalid_input, "{0} needs a file, as in: {0} chat.json", command);
-    if (command == "/save") return save(file);
-    if (command == "/load") return load(file);
+    if (command == "/load") {
+      messages_ = saved_.load(base::expand_path(file));
+      return;
+    }
+    if (takes_file) {
+      using OtherChat = SavedChats::OtherChat;
+      return saved_.save(base::expand_path(file), messages_,
+                         command == "/save!" ? OtherChat::replace : OtherChat::keep);
+    }
     if (line == "/help") return note(kHelp);
     if (command == "/clear" && file.empty()) {
       messages_.erase(std::ranges::find(messages_, "user", &Message::role), messages_.end());
+      saved_.begin_another_conversation();
       return note("The conversation is cleared.");
     }
     if ((command != "/undo" && command != "/retry") || !file.empty()) {
@@ -86,7 +105,7 @@ class Conversation {
       fail(ErrorKind::invalid_input, "there is no question to {} yet", command.substr(1));
     Messages earlier(messages_.begin(), std::prev(last.base()));
     if (command == "/retry") {
-      options_.sampling.seed = options_.sampling.seed.value_or(0) + 1;
+      if (options_.sampling.seed) ++*options_.sampling.seed;  // Without one, each answer draws its own.
       return ask(std::move(earlier), last->content);
     }
     messages_ = std::move(earlier);
@@ -104,19 +123,21 @@ class Conversation {
     const int before = used();
     const int answer_room =
         std::min({options_.max_tokens.value_or(context), context / kAnswerRoomDivisor, kAnswerRoomTokens});
-    if (before + answer_room < context) return true;
+    const int limit = longest_prompt(engine_);
+    if (before <= limit && before + answer_room < context) return true;
 
-    // After a drop, the KV of all that is kept must be recomputed. Freeing half the context makes that rare.
+    // After a drop, the KV of all that is kept must be recomputed. Freeing half the room makes that rare.
     int dropped = 0;
-    for (; used() > context / 2; ++dropped) {
+    for (; used() > (limit + 1) / 2; ++dropped) {
       const auto first = std::ranges::find(messages, "user", &Message::role);
       const auto second = std::ranges::find(first + 1, messages.end(), "user", &Message::role);
       if (second == messages.end()) break;
       messages.erase(first, second);
     }
     // Dropping cannot help here. Either the prompt fits as it is, or generate() reports that it does not.
-    if (dropped == 0 || used() >= context) return true;
-    note(fmt::format("The context is full: the conversation has {} of {} tokens.", before, context));
+    if (dropped == 0 || used() > limit) return true;
+    note(fmt::format("The context is full: the conversation has {} of {} tokens.", before,
+                     limit < context - 1 ? limit : context));
     const std::string question =
         fmt::format("Drop the oldest {} turn{}? [y/N] ", dropped, dropped > 1 ? "s" : "");
     if (!lines_.is_terminal()) note(question);
@@ -145,7 +166,7 @@ class Conversation {
     print_answer(answer.text.substr(printed) + "\n");
     if (answer.finish_reason == FinishReason::cancelled) note("Stopped.");
     if (answer.tokens.empty()) return;
-    if (answer.finish_reason == FinishReason::length && std::ssize(answer.tokens) != options.max_tokens) {
+    if (has_filled_context(engine_, options, answer)) {
       note("The context is full, so the answer is cut off. /retry or a new message can make room.");
     }
     note(summarise(answer));
@@ -153,30 +174,9 @@ class Conversation {
     messages_ = std::move(messages);
   }
 
-  void save(const std::string& file) {
-    save_conversation(file, messages_);
-    Sequence sequence = engine_.sequence();
-    std::vector<Token> tokens;
-    if (!messages_.empty())
-      tokens = engine_.tokenizer().encode_chat({.messages = messages_, .add_generation_prompt = false});
-    tokens.resize(std::min<std::size_t>(tokens.size(), engine_.context()));
-    sequence.append(tokens);
-    sequence.save(file + ".kv");
-    note(fmt::format("Saved {} messages to {}.", messages_.size(), file));
-  }
-
-  void load(const std::string& file) {
-    messages_ = load_conversation(file);
-    try {
-      engine_.sequence().load(file + ".kv");  // Its pages outlive the sequence, as a cached prefix.
-    } catch (const Error& error) {
-      note(fmt::format("The conversation will be computed again: {}", error.what()));
-    }
-    note(fmt::format("Loaded {} messages from {}.", messages_.size(), file));
-  }
-
   Engine engine_;  // Loads before lines_ takes over Ctrl-C, so that Ctrl-C can end a download.
   LineReader lines_;
+  SavedChats saved_{engine_};
   GenerateOptions options_;
   Messages messages_;
 };

@@ -1,9 +1,11 @@
 #include "cli/console.h"
 
 #include <cstdio>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/os/folder.h"
+#include "base/os/standard_input.h"
 #include "base/os/stream.h"
 #include "base/text_file.h"
 
@@ -39,13 +41,22 @@ void note(std::string_view text) {
   std::fprintf(stderr, "%.*s\n", static_cast<int>(text.size()), text.data());
 }
 
-std::string read_input(const Arguments& arguments) {
-  if (arguments.text) return base::decode_text(*arguments.text, "the text on the command line");
-  if (arguments.file && *arguments.file != "-") return base::read_text_file(*arguments.file);
-  if (!arguments.file && base::is_terminal(stdin)) {
+std::string read_file_or_standard_input(const std::optional<std::string>& file) {
+  if (file && *file != "-") return base::read_text_file(*file);
+  if (!file && base::is_terminal(stdin)) {
     fail(ErrorKind::invalid_argument, "give a text in quotes, a file with -f, or pipe one in");
   }
   return base::read_text(stdin, "standard input");
+}
+
+std::string read_input(const Arguments& arguments) {
+  std::string text = arguments.text ? base::decode_text(*arguments.text, "the text on the command line")
+                                    : read_file_or_standard_input(arguments.file);
+  const bool has_own_text = arguments.text || arguments.file.value_or("-") != "-";
+  if (has_own_text && base::standard_input_kind() != base::InputKind::none &&
+      base::standard_input_has_bytes())
+    note("standard input is not read, since another text is given");
+  return text;
 }
 
 void Progress::show(std::string_view task, std::uint64_t done, std::uint64_t total, std::string_view unit) {
@@ -65,8 +76,15 @@ void Progress::clear() {
 }
 
 DownloadCallback show_downloads(Progress& progress) {
-  return [&progress, current = std::string()](const DownloadProgress& download) mutable {
+  return [&progress, current = std::string(),
+          retry_reason = std::string()](const DownloadProgress& download) mutable {
     constexpr std::uint64_t kMegabyte = 1'000'000;
+    if (std::exchange(retry_reason, download.retry_reason) != download.retry_reason &&
+        !retry_reason.empty()) {
+      progress.clear();
+      note(retry_reason);
+    }
+    if (!retry_reason.empty()) return;
     if (download.file != current) {
       progress.clear();
       current = download.file;
@@ -84,6 +102,11 @@ Engine load_engine(const Arguments& arguments) {
   return Engine(arguments.model, options);
 }
 
+bool has_filled_context(const Engine& engine, const GenerateOptions& options, const Generation& answer) {
+  return answer.finish_reason == FinishReason::length && std::ssize(answer.tokens) != options.max_tokens &&
+         answer.prompt_tokens + std::ssize(answer.tokens) >= engine.context();
+}
+
 std::string summarise(const Generation& generation) {
   const int computed = generation.prompt_tokens - generation.cached_tokens;
   std::string line = fmt::format("prompt: {} tokens ({} cached) in {:.0f} ms", generation.prompt_tokens,
@@ -97,7 +120,7 @@ std::string summarise(const Generation& generation) {
                         static_cast<double>(generation.tokens.size() - 1) * 1000 / generation.decode_ms);
   }
   if (generation.draft.proposed > 0) line += fmt::format(", {} drafted", generation.draft.accepted);
-  return line;
+  return line + fmt::format("; seed: {}", generation.seed);
 }
 
 }  // namespace octavo::cli

@@ -20,7 +20,10 @@ void print_answer(std::string_view text);
 // Writes a line to standard error.
 void note(std::string_view text);
 
-// Reads a command's text from the command line, a file or standard input.
+// No file, or the file "-", stands for standard input.
+std::string read_file_or_standard_input(const std::optional<std::string>& file);
+
+// Reads a command's one text from the command line, a file or standard input.
 std::string read_input(const Arguments& arguments);
 
 // Shows a slow task's progress on standard error. A terminal gets one line that is updated in place, and a
@@ -43,7 +46,10 @@ class Progress {
 DownloadCallback show_downloads(Progress& progress);
 Engine load_engine(const Arguments& arguments);
 
-// Describes a generation's token counts and speeds in one line.
+// Whether the answer ended because the context is full, and not at a limit of its own.
+bool has_filled_context(const Engine& engine, const GenerateOptions& options, const Generation& answer);
+
+// Describes a generation's token counts, speeds and seed in one line.
 std::string summarise(const Generation& generation);
 
 }  // namespace octavo::cli

@@ -13,13 +13,6 @@ constexpr int kChatVersion = 1;
 }  // namespace
 
 void save_conversation(const std::filesystem::path& path, const std::vector<Message>& messages) {
-  if (std::error_code absent; std::filesystem::file_size(path, absent) > 0 && !absent) {
-    try {
-      load_conversation(path);
-    } catch (const Error&) {
-      fail(ErrorKind::io, "{} exists and is not a saved chat; choose another name", path.string());
-    }
-  }
   formats::OrderedJson json{
       {"format", kChatFormat}, {"version", kChatVersion}, {"messages", formats::OrderedJson::array()}};
   for (const Message& message : messages)

@@ -8,7 +8,6 @@
 // A saved chat: {"format": "octavo-chat", "version": 1, "messages": [{"role": ..., "content": ...}]}
 namespace octavo::cli {
 
-// Refuses to replace a file that is not a saved chat.
 void save_conversation(const std::filesystem::path& path, const std::vector<Message>& messages);
 
 std::vector<Message> load_conversation(const std::filesystem::path& path);

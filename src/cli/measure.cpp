@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/fail.h"
+#include "base/seed.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "formats/json.h"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr int kMinScoredWindow = 3;  // A shorter window has no token to score in its second half.
 constexpr double kMsPerSecond = 1000;
+constexpr std::uint32_t kBenchSeed = 0;
 
 double median(std::vector<double> values) {
   if (values.empty()) return 0;
@@ -86,15 +88,18 @@ void bench(const Arguments& arguments) {
          "this needs {} tokens, and the context holds {}; lower -p, -n or -d, or raise --context", longest,
          engine.context());
   }
-  // Each run has new tokens, so that only the --depth prefix is ever found in the memory or disk cache.
-  std::mt19937 random(std::random_device{}());
+  // Each run has new tokens, so that only the --depth prefix is ever found in the KV cache. Every process
+  // draws the same ones, and its salt keeps it from finding those of an earlier one in the disk cache.
+  std::mt19937 random(kBenchSeed);
+  const std::string salt = std::to_string(base::fresh_seed());
   const auto with_random = [&](std::vector<Token> tokens, int count) {
     while (count-- > 0) tokens.push_back(static_cast<Token>(random() % engine.vocabulary_size()));
     return tokens;
   };
   const auto generate = [&](const std::vector<Token>& prompt, int count) {
-    return engine.generate(prompt,
-                           {.sampling = {.temperature = 0}, .max_tokens = count, .ignore_end_tokens = true});
+    return engine.generate(
+        prompt,
+        {.sampling = {.temperature = 0}, .max_tokens = count, .ignore_end_tokens = true, .cache_salt = salt});
   };
   const std::vector<Token> cached = with_random({}, given.depth);
   generate(with_random(cached, std::max(given.prompt_tokens, 1)), 1);  // A warm-up, as in llama-bench.

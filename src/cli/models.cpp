@@ -3,12 +3,18 @@
 #include <fmt/core.h>
 
 #include "base/os/memory.h"
+#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "formats/json.h"
 #include "octavo/hub.h"
 
 namespace octavo::cli {
+namespace {
+
+constexpr std::size_t kLongestPath = 4096;
+
+}  // namespace
 
 void pull(const Arguments& arguments) {
   for (const std::string& name : arguments.hub_names) {
@@ -30,7 +36,23 @@ void list(const Arguments& arguments) {
 
 void remove(const Arguments& arguments) {
   for (const std::string& name : arguments.hub_names) {
-    note(fmt::format("removed {}, which frees {}", name, base::format_bytes(remove_model(name))));
+    int kept = 0;
+    const RemoveOptions options{.own_files = arguments.force,
+                                .on_removed =
+                                    [](const std::filesystem::path& file) {
+                                      note("removed " + base::printable(file.filename().native()));
+                                    },
+                                .on_kept =
+                                    [&](const std::filesystem::path& file) {
+                                      ++kept;
+                                      note(fmt::format("kept {}, which is not a link to a download",
+                                                       base::printable(file.native(), kLongestPath)));
+                                    }};
+    const std::string freed = base::format_bytes(remove_model(name, options));
+    note(kept == 0
+             ? fmt::format("removed {}, which frees {}", name, freed)
+             : fmt::format("removed the downloads of {}, which frees {}; --force also deletes what was kept",
+                           name, freed));
   }
 }
 

@@ -38,6 +38,20 @@ Flag stage_flag(options::Stage stage, Options& target) {
           .repeatable = true};
 }
 
+template <class Number>
+Flag sampling_flag(const options::SamplingOption<Number>& option, Sampling& target) {
+  return number_flag(flag_for_key(option.key), std::string(option.help), target.*option.field,
+                     {.least = option.least, .most = option.most});
+}
+
+// As in llama.cpp, the seed -1 asks for a fresh one, which is what an unset seed gets.
+Flag ignoring_minus_one(Flag flag) {
+  flag.target = [take = std::get<Flag::Take>(flag.target)](const std::string& value) {
+    if (value != "-1") take(value);
+  };
+  return flag;
+}
+
 }  // namespace
 
 std::vector<Flag> option_flags(Options& target) {
@@ -53,8 +67,8 @@ std::vector<Flag> option_flags(Options& target) {
 std::vector<Flag> sampling_flags(Sampling& target) {
   std::vector<Flag> flags;
   options::for_each_sampling_option([&](const auto& option) {
-    flags.push_back(number_flag(flag_for_key(option.key), std::string(option.help), target.*option.field,
-                                {.least = option.least, .most = option.most}));
+    const Flag flag = sampling_flag(option, target);
+    flags.push_back(option.key == "seed" ? ignoring_minus_one(flag) : flag);
   });
   return flags;
 }

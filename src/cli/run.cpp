@@ -1,7 +1,10 @@
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/markers.h"
+#include "cli/prompt_input.h"
 #include "formats/json.h"
 
 namespace octavo::cli {
@@ -21,24 +24,20 @@ Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   return chat;
 }
 
-// A chat template that renders the same text with and without the tools would drop them silently.
-void refuse_ignored_tools(const Tokenizer& tokenizer, Chat chat) {
-  if (chat.tools.empty()) return;
-  const std::string with_tools = tokenizer.render_chat(chat);
-  chat.tools.clear();
-  try {
-    if (tokenizer.render_chat(chat) != with_tools) return;
-  } catch (const Error&) {
-    return;  // A template that fails without tools does use them.
+void fit_to_template(const Tokenizer& tokenizer, Chat& chat, GenerateOptions& options) {
+  const reply::TemplateTraits traits = template_traits(tokenizer);
+  if (!chat.tools.empty() && !traits.shows_tools) {
+    fail(ErrorKind::invalid_input,
+         "the chat template has no place for tools; give one that has with --chat-template-file");
   }
-  fail(ErrorKind::invalid_input,
-       "the chat template has no place for tools; give one that has with --chat-template-file");
+  traits.fit.apply(chat);
+  set_markers(traits, !chat.tools.empty(), options);
 }
 
 std::string read_schema(const std::string& given) {
   const std::size_t first = given.find_first_not_of(" \t\r\n");
   const bool is_text = first != given.npos && given[first] == '{';
-  const std::string text = is_text ? given : base::read_text_file(given);
+  const std::string text = is_text ? given : base::read_text_file(base::expand_path(given));
   return formats::parse_ordered_json(text, is_text ? "--json-schema" : given).dump();
 }
 
@@ -58,28 +57,26 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
        {{"proposed", answer.draft.proposed},
         {"accepted", answer.draft.accepted},
         {"target_passes", answer.draft.target_passes}}},
-      {"density", answer.density}};
+      {"density", answer.density},
+      {"seed", answer.seed}};
   return json.dump() + "\n";
 }
 
 }  // namespace
 
 void run(const Arguments& arguments) {
-  const std::string text = read_input(arguments);
-  if (text.empty() || (!arguments.raw && text.find_first_not_of(" \t\r\n") == text.npos)) {
-    fail(ErrorKind::invalid_input,
-         "the prompt is empty; give a text in quotes, a file with -f, or pipe one in");
-  }
-  const Chat chat = make_chat(arguments, text);
+  const PromptInput input(arguments);
+  Chat chat = make_chat(arguments, input.text());
   GenerateOptions options = arguments.generate;
   if (arguments.json_schema) options.json_schema = read_schema(*arguments.json_schema);
   const auto start = Clock::now();
   Engine engine = load_engine(arguments);
   const double load_ms = milliseconds_since(start);
   const Tokenizer& tokenizer = engine.tokenizer();
-  refuse_ignored_tools(tokenizer, chat);
+  if (!arguments.raw) fit_to_template(tokenizer, chat, options);
   const std::vector<Token> prompt =
-      arguments.raw ? tokenizer.encode_prompt(text) : tokenizer.encode_chat(chat);
+      arguments.raw ? tokenizer.encode_prompt(input.text()) : tokenizer.encode_chat(chat);
+  input.refuse_late_text();
 
   Progress progress;
   options.on_prefill = [&](int done, int total) {
@@ -87,8 +84,9 @@ void run(const Arguments& arguments) {
   };
   if (!arguments.json) options.on_piece = [](const Piece& piece) { print_answer(piece.text); };
   const Generation answer = engine.generate(prompt, options);
+  input.refuse_late_text();
   print(arguments.json ? result_json(prompt, answer, load_ms) : "\n");
-  if (answer.finish_reason == FinishReason::length && std::ssize(answer.tokens) != options.max_tokens) {
+  if (has_filled_context(engine, options, answer)) {
     note(fmt::format(
         "octavo: the answer is cut off: the context of {} tokens is full; raise --context or --cache-memory",
         engine.context()));

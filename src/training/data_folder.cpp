@@ -3,7 +3,8 @@
 #include "base/fail.h"
 #include "formats/fields.h"
 #include "model/fingerprint.h"
-#include "training/shipped_files.h"
+#include "training/head_folder.h"
+#include "training/replay.h"
 #include "training/tensor_writer.h"
 
 namespace octavo::training {
@@ -11,7 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
+// This version knew a model by its shape and norms alone, which a merged LoRA shares with its base.
+constexpr int kOutlineVersion = 1;
 
 // The layers whose hidden states the EAGLE-3 head reads: the same as in EAGLE-3 itself, or fewer in a very
 // shallow model.
@@ -20,19 +23,6 @@ std::vector<int> feature_layers(int count) {
   std::ranges::sort(layers);
   layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
   return layers;
-}
-
-void make_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error)
-    fail(ErrorKind::io, "cannot make {}: {}; choose another folder", folder.string(), error.message());
-}
-
-void write_text(const fs::path& path, std::string_view text) {
-  base::AtomicFile file(path);
-  file.write(std::as_bytes(std::span(text)));
-  file.commit(base::AtomicFile::Durability::power);
 }
 
 void write_rows(TensorWriter& file, const model::Matrix& matrix) {
@@ -48,35 +38,38 @@ void write_rows(TensorWriter& file, const model::Matrix& matrix) {
 
 }  // namespace
 
-DataFolder::DataFolder(const fs::path& head_folder, std::string model_name, const model::Model& model)
+DataFolder::DataFolder(const fs::path& head_folder, std::string model_name, const engine::Loaded& loaded)
     : folder_(fs::absolute(head_folder) / "training"),
       model_name_(std::move(model_name)),
-      identity_(base::to_hex(model::identify(model))),
-      layers_(feature_layers(model.spec.layer_count())),
-      hidden_size_(model.spec.hidden_size) {
+      identity_(base::to_hex(model::identify(loaded.model))),
+      layers_(feature_layers(loaded.model.spec.layer_count())),
+      hidden_size_(loaded.model.spec.hidden_size) {
   std::error_code error;
-  if (fs::exists(folder_ / "index.json", error)) {
-    read_index();
-    return;
-  }
-  for (const char* name : {"config.json", "model.safetensors"}) {
-    if (fs::exists(head_folder / name, error)) {
-      fail(ErrorKind::io, "{} has a {} that training would replace; choose a new folder",
-           head_folder.string(), name);
-    }
-  }
   make_folder(folder_);
-  write_vocabulary_matrices(model);
-  write_index();
+  // The index comes first, since it marks the folder as training's own.
+  if (!fs::exists(folder_ / "index.json", error) || read_index(loaded)) write_index();
+  if (!fs::exists(folder_ / "target.safetensors", error)) write_vocabulary_matrices(loaded.model);
 }
 
-void DataFolder::read_index() {
+fs::path DataFolder::batch_path(int index) const {
+  return folder_ / fmt::format("batch-{:05}.safetensors", index);
+}
+
+bool DataFolder::read_index(const engine::Loaded& loaded) {
   const formats::Json json = formats::read_json_file(folder_ / "index.json");
+  if (!json.contains("identity") || !json.contains("batches")) {
+    fail(ErrorKind::io, "{} has an index.json of its own, which training would replace; choose a new folder",
+         folder_.string());
+  }
   const formats::Fields index(json, (folder_ / "index.json").string());
-  if (index.integer("version") != kFormatVersion) index.refuse("version", "1; a newer Octavo wrote it");
-  if (index.string("identity") != identity_) {
+  const bool has_outline = index.integer("version") == kOutlineVersion;
+  if (!has_outline && index.integer("version") != kFormatVersion)
+    index.refuse("version", "1 or 2; a newer Octavo wrote it");
+  const std::string their_name = index.string("model").value_or("");
+  if (index.string("identity") !=
+      (has_outline ? base::to_hex(model::identify_outline(loaded.model)) : identity_)) {
     fail(ErrorKind::bad_file, "{} holds the answers of another model, {}; choose a new folder",
-         folder_.string(), index.string("model").value_or(""));
+         folder_.string(), their_name);
   }
   const auto count = [&](std::string_view key) {
     const std::int64_t value = index.integer(key).value_or(-1);
@@ -87,6 +80,17 @@ void DataFolder::read_index() {
   answers_ = count("answers");
   answer_tokens_ = count("answer_tokens");
   seconds_ = std::max(index.number("seconds").value_or(0), 0.0);
+  if (!has_outline) return false;
+  if (batches_ == 0) {
+    write_vocabulary_matrices(loaded.model);
+  } else if (!reproduces_batch(loaded.runtime, batch_path(0), layers_)) {
+    fail(ErrorKind::bad_file,
+         "{} holds the answers of another model, {}, or of this one in another precision; choose a new "
+         "folder, or "
+         "run once with the backend, weights and kv options that began it",
+         folder_.string(), their_name);
+  }
+  return true;
 }
 
 void DataFolder::write_index() const {
@@ -124,7 +128,7 @@ void DataFolder::add(std::span<const Recording> recordings, const std::vector<bo
     answer_tokens_ += size - recordings[i].prompt_tokens;
     rows += size;
   }
-  TensorWriter file(folder_ / fmt::format("batch-{:05}.safetensors", batches_),
+  TensorWriter file(batch_path(batches_),
                     {{"answers", "I32", {recordings.size(), 3}},
                      {"tokens", "I32", {rows}},
                      {"teacher_tokens", "I32", {rows, kTeacherTokens}},
@@ -140,15 +144,6 @@ void DataFolder::add(std::span<const Recording> recordings, const std::vector<bo
   answers_ += static_cast<int>(recordings.size());
   seconds_ += seconds;
   write_index();
-}
-
-fs::path DataFolder::write_trainer() const {
-  fs::path trainer = folder_ / "trainer";
-  make_folder(trainer);
-  for (const auto& [name, text] : shipped_files()) {
-    if (name.ends_with(".py")) write_text(trainer / name, text);
-  }
-  return trainer;
 }
 
 }  // namespace octavo::training

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "model/model.h"
+#include "engine/load/loading.h"
 #include "training/recording_job.h"
 
 namespace octavo::training {
@@ -13,7 +13,7 @@ class DataFolder {
  public:
   // Opens the folder, or creates it with the model's final norm, embedding and LM head. Throws if it holds
   // another model's data.
-  DataFolder(const std::filesystem::path& head_folder, std::string model_name, const model::Model& model);
+  DataFolder(const std::filesystem::path& head_folder, std::string model_name, const engine::Loaded& loaded);
 
   std::span<const int> layers() const { return layers_; }
   int answers() const { return answers_; }
@@ -22,11 +22,10 @@ class DataFolder {
 
   void add(std::span<const Recording> recordings, const std::vector<bool>& held_out, double seconds);
 
-  // Writes the Python trainer into the folder, and returns its path.
-  std::filesystem::path write_trainer() const;
-
  private:
-  void read_index();
+  // Returns whether the index needs to be written again, in the current version.
+  bool read_index(const engine::Loaded& loaded);
+  std::filesystem::path batch_path(int index) const;
   void write_index() const;
   void write_vocabulary_matrices(const model::Model& model) const;
 

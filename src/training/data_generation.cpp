@@ -6,7 +6,9 @@
 #include "base/text_file.h"
 #include "engine/load/loading.h"
 #include "engine/sequence_handle.h"
+#include "options/paths.h"
 #include "training/data_folder.h"
+#include "training/head_folder.h"
 #include "training/prompts.h"
 
 namespace octavo::training {
@@ -15,8 +17,9 @@ namespace {
 constexpr int kAnswersAtOnce = 48;
 constexpr int kAnswerTokens = 256;
 constexpr std::size_t kPassageBytes = 800;
-// Answers are sampled, because greedy ones would get stuck in loops.
-constexpr Sampling kSampling{.temperature = 0.7F, .top_k = 40, .top_p = 0.95F};
+// Answers are sampled, because greedy ones would get stuck in loops. The seed makes the data repeatable, and
+// each answer still has draws of its own, because its index is its sample number.
+constexpr Sampling kSampling{.temperature = 0.7F, .top_k = 40, .top_p = 0.95F, .seed = 0};
 
 // Returns the first sentences of an answer, for later prompts to ask about. An answer that is short or
 // contains code gives none.
@@ -86,13 +89,15 @@ std::filesystem::path generate_training_data(const Plan& plan) {
   const Prompts prompts(plan.prompts);
   Options options = plan.options;
   for (const char* key : {"draft", "draft_tokens", "draft_depth", "disk_cache"}) {
-    if (options.values.contains(key)) {
+    const auto given = options.values.find(key);
+    if (given != options.values.end() && !options::means_none(given->second)) {
       fail(ErrorKind::invalid_argument, "{} has no effect on training; leave it out", key);
     }
   }
   options.values["draft"] = "none";
+  refuse_foreign_files(plan.folder);
   const engine::Loaded loaded = engine::load(plan.model, options);
-  DataFolder data(plan.folder, plan.model, loaded.model);
+  DataFolder data(plan.folder, plan.model, loaded);
   const Tokenizer tokenizer(loaded.path.string(), options);
   Writer writer(loaded, tokenizer, prompts, data);
   while (data.answers() == 0 || data.seconds() < plan.seconds) {
@@ -102,7 +107,9 @@ std::filesystem::path generate_training_data(const Plan& plan) {
       plan.on_progress(data.seconds() + base::milliseconds_since(start) / 1000, data.answer_tokens());
     });
   }
-  return data.write_trainer();
+  std::filesystem::path trainer = std::filesystem::absolute(plan.folder) / "training/trainer";
+  write_trainer(trainer);
+  return trainer;
 }
 
 }  // namespace octavo::training

@@ -10,7 +10,9 @@ import pytest
 def script(octavo, small_model, tmp_path):
     def run(*lines, flags=(), status=0):
         stdin = "".join(f"{line}\n" for line in lines).encode()
-        return octavo("chat", "-m", small_model, "-n", 12, *flags, stdin=stdin, status=status, cwd=tmp_path)
+        return octavo(
+            "chat", "-m", small_model, "-n", 12, "--seed", 0, *flags, stdin=stdin, status=status, cwd=tmp_path
+        )
 
     return run
 
@@ -55,6 +57,62 @@ def test_format_version_one_opens_and_other_files_are_left_alone(script, tmp_pat
     )
     assert "no question to undo" in script("/undo", status=1).err
     assert "/help" in script("/frobnicate", status=1).err
+
+
+@pytest.fixture
+def tiny_chat(octavo, tiny, tmp_path):
+    def run(*lines, flags=(), status=0):
+        stdin = "".join(f"{line}\n" for line in lines).encode()
+        environment = {**os.environ, "HOME": str(tmp_path / "home")}
+        return octavo(
+            "chat", "-m", tiny, "-n", 1, *flags, stdin=stdin, status=status, cwd=tmp_path, env=environment
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[], ["other"], ["/load old", "/clear", "other"], ["other", "/save new", "/load old", "/load new"]],
+)
+def test_save_replaces_another_chat_only_when_told_to(tiny_chat, tmp_path, before):
+    tiny_chat("first", "/save old")
+    files = [tmp_path / "old", tmp_path / "old.kv"]
+    stored = [file.read_bytes() for file in files]
+    assert "/save!" in tiny_chat(*before, "/save ./old", status=1).err
+    assert [file.read_bytes() for file in files] == stored
+    (tmp_path / "new").unlink(missing_ok=True)
+    tiny_chat(*before, "/save! old")
+    assert "first" not in saved(files[0]) and files[1].read_bytes() != stored[1]
+
+
+def test_a_conversation_updates_its_own_file(tiny_chat, tmp_path):
+    (tmp_path / "home").mkdir()
+    tiny_chat("a", "/save ~/chat", "b", "/save home/chat")
+    tiny_chat("/load ~/chat", "/undo", "c", "/save home/../home/chat")
+    assert saved(tmp_path / "home/chat")[::2] == ["a", "c"]
+
+
+def test_save_leaves_other_files_alone_under_either_name(tiny_chat, tmp_path):
+    tiny_chat("a", "/save orphan")
+    (tmp_path / "orphan").unlink()
+    for name in ("notes", "app.kv"):
+        (tmp_path / name).write_text("mine")
+    (tmp_path / "linked.kv").symlink_to("notes")
+    stored = {name: (tmp_path / name).read_bytes() for name in ("notes", "app.kv", "orphan.kv")}
+    result = tiny_chat(
+        "b", "/save app", "/save! app", "/save linked", "/save orphan", "/save! notes", status=1
+    )
+    assert result.err.count("left alone") == 4 and saved(tmp_path / "app")[0] == "b"
+    assert {name: (tmp_path / name).read_bytes() for name in stored} == stored
+
+
+@pytest.mark.parametrize("limits", [{"max_prompt_len": 64}, {"context": 128, "min_response_len": 64}])
+def test_old_turns_can_be_dropped_at_a_limit_on_the_prompt(tiny_chat, tmp_path, limits):
+    options = {"backend": "openvino", "cache_dir": "none", "threads": 1, **limits}
+    (tmp_path / "options.json").write_text(json.dumps(options))
+    tiny_chat("a" * 20, "b" * 20, "y", "/save chat", flags=["--config", "options.json"])
+    assert saved(tmp_path / "chat")[::2] == ["b" * 20]
 
 
 @pytest.fixture

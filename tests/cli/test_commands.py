@@ -40,9 +40,8 @@ def test_a_prompt_is_the_same_from_anywhere(octavo, tiny, tmp_path):
 
 def test_each_sampling_flag_has_an_effect_and_a_request_repeats(octavo, tiny):
     def tokens(*flags):
-        return tuple(
-            octavo("run", "-m", tiny, "hi", "-n", 60, "--ignore-eos", "--json", *flags).json["token_ids"]
-        )
+        run = ["run", "-m", tiny, "hi", "-n", 60, "--ignore-eos", "--json"]
+        return tuple(octavo(*run, *flags, *([] if "--seed" in flags else ["--seed", 0])).json["token_ids"])
 
     flags = {"seed": 1, "temperature": 2, "top-k": 3, "top-p": 0.3, "min-p": 0.5}
     flags |= {"repetition-penalty": 3, "presence-penalty": -1, "frequency-penalty": 4}
@@ -110,7 +109,7 @@ def test_the_default_threads_respect_affinity(octavo, tiny):
         (["hi", "--generate", "threads"], 2, "KEY=VALUE"),
         (["hi", "-t", "0"], 2, "threads is '0'"),
         (["hi", "-n", "many"], 2, "--max-tokens is 'many'"),
-        (["hi", "--seed", "-1"], 2, "--seed"),
+        (["hi", "--seed", "-2"], 2, "--seed"),
         (["hi", "--top-p", "2"], 2, "--top-p is '2', but must be a number from 0 to 1"),
         (["hi", "--stop", ""], 2, "stop"),
         (["hi", "--weights", "q5"], 2, "q8 or q4 or native"),
@@ -121,7 +120,6 @@ def test_the_default_threads_respect_affinity(octavo, tiny):
         (["hi", "--disk-cache-size", "1G"], 2, "without disk_cache"),
         (["hi", "--raw", "--system", "x"], 2, "excludes"),
         (["two", "words"], 2, "quotes"),
-        (["hi", "-f", "prompt.txt"], 2, "excludes"),
         ([""], 1, "the prompt is empty"),
         ([], 1, "the prompt is empty"),
         ([b"caf\xe9"], 1, "not UTF-8"),
@@ -178,6 +176,7 @@ def test_bench_reports_both_rates(octavo, tiny):
 
 def test_a_new_process_reuses_the_disk_cache(octavo, small_model, tmp_path):
     run = ["run", "-m", small_model, "Name three birds.", "-n", 8, "--json", "--disk-cache", tmp_path]
+    run += ["--seed", 0]
     cold, warm = octavo(*run).json, octavo(*run).json
     assert (
         warm["usage"]["cached_tokens"] == warm["usage"]["prompt_tokens"]

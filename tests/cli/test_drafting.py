@@ -9,6 +9,7 @@ LINES = (
 @pytest.mark.parametrize("temperature", [0, 0.7])
 def test_real_drafters_save_passes_and_change_no_bit(octavo, default_model, small_model, temperature):
     run = ["run", "-m", default_model, f"Repeat this code exactly:\n{LINES}", "-n", 40, "--json"]
+    run += ["--seed", 0]
     plain = octavo(*run, "--temperature", temperature, "--draft", "none").json
     assert plain["draft"] == {"proposed": 0, "accepted": 0, "target_passes": len(plain["token_ids"])}
     for drafter in ["ngram", small_model]:

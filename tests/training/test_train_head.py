@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tiny_models
-from safetensors.numpy import load_file
+from release import models, stored_files
+from safetensors.numpy import load_file, save_file
 from speculators_oracle import unrolled_logits
 from tokenizers import Tokenizer
 
@@ -100,11 +102,76 @@ def test_writing_goes_on_only_while_the_budget_lasts_and_only_for_the_same_model
     write("--context", 1024)
     first = index_of(tmp_path)
     write("--context", 1024)
-    assert index_of(tmp_path) == first and first["version"] == 1
+    assert index_of(tmp_path) == first and first["version"] == 2
     write("--context", 1024, minutes=first["seconds"] / 60 + 1e-6)
     assert index_of(tmp_path)["batches"] == 2
     error = octavo("train-head", "-m", tiny, "-o", tmp_path / "head", "--python", "true", status=1).err
     assert "another model" in error
+
+
+def merge_adapter(model, tensor):
+    """Changes one matrix a little, and leaves the shape and the norms alone."""
+    weights = load_file(model / "model.safetensors")
+    weights[tensor] = weights[tensor] + np.float32(
+        0.02 * np.random.RandomState(0).randn(*weights[tensor].shape)
+    )
+    save_file(weights, model / "model.safetensors")
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def go_on(octavo, tmp_path, monkeypatch):
+    """Resumes the data of format version 1 that the release stored. Its model is in tmp_path/model."""
+    monkeypatch.chdir(tmp_path)
+    models.write("smallest", tmp_path / "model")
+    stored_files.unpack("training-data")
+    return lambda *more, **options: octavo(*stored_files.training_command("true", 1), *more, **options)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "tensor", ["model.layers.0.self_attn.v_proj.weight", "model.layers.0.mlp.down_proj.weight"]
+)
+def test_a_merged_adapter_is_another_model(go_on, tmp_path, version, tensor):
+    if version == 2:
+        go_on()
+        go_on("--weights", "q4")
+    assert index_of(tmp_path)["version"] == version
+    before = files_in(tmp_path / "head")
+    merge_adapter(tmp_path / "model", tensor)
+    assert "another model" in go_on(status=1).err and files_in(tmp_path / "head") == before
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "report.json", "training/index.json"])
+def test_a_users_file_is_not_replaced(go_on, tmp_path, has_begun, name):
+    if not has_begun:
+        shutil.rmtree(tmp_path / "head")
+    (tmp_path / "head" / name).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "head" / name).write_text('{"version": 1}')
+    before = files_in(tmp_path / "head")
+    assert "would replace" in go_on(status=1).err and files_in(tmp_path / "head") == before
+
+
+def test_a_users_own_training_folder_is_not_entered(go_on, tmp_path):
+    (tmp_path / "head/training/index.json").unlink()
+    before = files_in(tmp_path / "head")
+    assert "would replace" in go_on(status=1).err and files_in(tmp_path / "head") == before
+
+
+def test_earlier_results_and_other_files_are_no_obstacle_and_an_edited_trainer_is_kept(go_on, tmp_path):
+    stored_files.unpack("trained-head")
+    (tmp_path / "head/README.md").write_text("mine")
+    go_on()
+    module = tmp_path / "head/training/trainer/training.py"
+    shipped = module.read_text()
+    module.write_text("# edited")
+    go_on()
+    assert module.read_text() == shipped
+    assert [path.read_text() for path in module.parent.glob("*.old")] == ["# edited"]
 
 
 def test_what_cannot_work_is_refused_before_the_work(write, octavo, deep, tmp_path):
@@ -156,7 +223,7 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
     import unrolling
     from answers import Answer
 
-    from training import Training
+    from training import Training, TrainingError
 
     # This fake clock advances a second for each optimiser step, so the result does not depend on the
     # machine's speed.
@@ -164,6 +231,9 @@ def test_a_head_for_a_gguf_learns_resumes_and_drafts_as_the_trainer_and_speculat
     training = Training(folder, torch.device("cpu"))
     training.run(600, [])
     report = training.publish()
+    (folder / "report.json").write_text("mine")
+    with pytest.raises(TrainingError, match="something else has written"):
+        training.publish()
     # A random model has little to learn beyond bigrams. Always drafting the most frequent token would reach
     # only half of the bigram table's acceptance.
     assert report["history"][-1]["acceptance"][0] > 0.85 * report["bigram_acceptance"] > 0.05
