@@ -41,7 +41,7 @@ def test_two_calls_whole_and_streamed_and_sent_back(scripted, template, name):
     with server.openai.chat.completions.stream(model="any", messages=HELLO, tools=TOOLS) as stream:
         deltas = [event.chunk.choices[0].delta for event in stream if event.type == "chunk"]
         streamed = stream.get_final_completion()
-    assert [call.index for delta in deltas for call in delta.tool_calls or []] == [0, 1]
+    assert [call.index for delta in deltas for call in delta.tool_calls or [] if call.id] == [0, 1]
     for [choice] in (streamed.choices, server.chat(tools=TOOLS).choices):
         message = choice.message
         assert (message.reasoning_content, message.content, choice.finish_reason) == (
@@ -156,13 +156,11 @@ def test_a_strict_tool_is_held_to_its_schema(scripted, template):
         ],
         *template("hermes"),
     )
-    for strict in (False, True):
+    for strict, parallel in [(False, False), (True, False), (True, True)]:
         tools = [{"type": "function", "function": {**WEATHER, "strict": strict}}]
-        message = server.chat(tools=tools, parallel_tool_calls=False, max_tokens=200).choices[0].message
-        assert (message.content, json.loads(message.tool_calls[0].function.arguments)["days"] <= 7) == (
-            "Hm.",
-            strict,
-        )
+        message = server.chat(tools=tools, parallel_tool_calls=parallel, max_tokens=200).choices[0].message
+        assert message.content.startswith("Hm.")
+        assert all(json.loads(call.function.arguments)["days"] <= 7 for call in message.tool_calls) == strict
 
 
 def test_thinking_follows_the_template(scripted, template):
@@ -181,14 +179,12 @@ def test_thinking_follows_the_template(scripted, template):
 
 def test_tools_that_the_template_cannot_carry_are_refused(quick, serve, random_model, template):
     assert "--chat-template-file" in quick.post(CHAT, 400, messages=HELLO, tools=TOOLS)["error"]["message"]
-    for name in ("mistralai-Mistral-Nemo-Instruct-2407.jinja", "GLM-4.6.jinja"):
-        assert (
-            "--tool-format"
-            in serve(random_model, *template(name)).post(CHAT, 400, messages=HELLO, tools=TOOLS)["error"][
-                "message"
-            ]
-        )
-    serve(random_model, *template(name), "--tool-format", "hermes").chat(tools=TOOLS, max_tokens=1)
+    flags = template("MiniMax-M3.jinja")
+    assert (
+        "--tool-format"
+        in serve(random_model, *flags).post(CHAT, 400, messages=HELLO, tools=TOOLS)["error"]["message"]
+    )
+    serve(random_model, *flags, "--tool-format", "hermes").chat(tools=TOOLS, max_tokens=1)
 
 
 def test_anthropics_blocks_whole_and_streamed(scripted, template):

@@ -6,9 +6,11 @@
 
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "formats/exact_json.h"
 #include "text/chat/template_source.h"
 #include "text/jinja/printing.h"
 #include "text/jinja/template.h"
+#include "text/tokenizer/sampled_length.h"
 
 namespace octavo::text {
 namespace {
@@ -21,7 +23,7 @@ Value caller_text(const std::string& text) { return jinja::to_text(text, jinja::
 
 Value parse_object(const std::string& text, std::string_view what) {
   try {
-    const formats::OrderedJson json = formats::parse_ordered_json(text, what);
+    const formats::OrderedJson json = formats::parse_exact_json(text, what);
     if (!json.is_object()) fail(ErrorKind::invalid_input, "{} must be a JSON object", what);
     return jinja::from_json(json);
   } catch (const Error& error) {
@@ -29,13 +31,30 @@ Value parse_object(const std::string& text, std::string_view what) {
   }
 }
 
+Value arguments_value(const ToolCall& call) {
+  try {
+    return parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
+  } catch (const Error&) {
+    return caller_text(call.arguments);
+  }
+}
+
+Value content_value(const Message& message) {
+  jinja::Text text = jinja::to_text(message.content, jinja::kFromCaller);
+  for (const std::string& marker : message.markers) {
+    const jinja::Text own = jinja::to_text(marker);
+    if (!own.empty())
+      text = jinja::replace(text, own, own);  // Comparisons ignore the mark, so this removes it.
+  }
+  return text;
+}
+
 Value tool_call_value(const ToolCall& call) {
   Entries entries;
   if (!call.id.empty()) entries.emplace_back("id", caller_text(call.id));
   entries.emplace_back("type", "function");
-  const Value arguments =
-      parse_object(call.arguments.empty() ? "{}" : call.arguments, "a tool call's arguments");
-  entries.emplace_back("function", Entries{{"name", caller_text(call.name)}, {"arguments", arguments}});
+  entries.emplace_back("function",
+                       Entries{{"name", caller_text(call.name)}, {"arguments", arguments_value(call)}});
   return entries;
 }
 
@@ -45,7 +64,7 @@ Value message_value(const Message& message) {
   constexpr std::array<std::string_view, 5> kRoles{"system", "developer", "user", "assistant", "tool"};
   const bool known_role = std::ranges::count(kRoles, message.role) > 0;
   Entries entries{{"role", known_role ? Value(message.role.c_str()) : caller_text(message.role)},
-                  {"content", caller_text(message.content)}};
+                  {"content", content_value(message)}};
   for (const char* name : {"thinking", "reasoning_content"}) {  // transformers passes it under both names.
     if (!message.reasoning.empty()) entries.emplace_back(name, caller_text(message.reasoning));
   }
@@ -54,6 +73,10 @@ Value message_value(const Message& message) {
   if (!calls.empty()) entries.emplace_back("tool_calls", std::move(calls));
   if (!message.tool_call_id.empty()) entries.emplace_back("tool_call_id", caller_text(message.tool_call_id));
   if (!message.name.empty()) entries.emplace_back("name", caller_text(message.name));
+  if (message.template_fields.empty()) return entries;
+  const Value fields = parse_object(message.template_fields, "template_fields");
+  for (const auto& [name, value] : fields.entries()) jinja::assign(entries, name, value);
+  std::erase_if(entries, [](const auto& entry) { return entry.second.is(Value::Type::none); });
   return entries;
 }
 
@@ -80,6 +103,19 @@ Entries chat_variables(const Chat& chat, Entries variables) {
   return variables;
 }
 
+std::vector<Token> encode_rendering(jinja::TextView rendering, const Tokenizer& tokenizer) {
+  std::string text;
+  std::vector<ByteRange> literal;
+  for (const char32_t letter : rendering) {
+    const std::size_t begin = text.size();
+    base::append_utf8(text, jinja::unmarked(letter));
+    if ((letter & jinja::kFromCaller) == 0) continue;
+    if (literal.empty() || literal.back().end != begin) literal.push_back({begin, begin});
+    literal.back().end = text.size();
+  }
+  return tokenizer.encode(text, literal);
+}
+
 }  // namespace
 
 struct ChatTemplate::Parts {
@@ -93,13 +129,18 @@ struct ChatTemplate::Parts {
   jinja::Text render_continuation(Chat chat) const {
     // Noncharacters, which Unicode reserves for internal use.
     constexpr const char* kEndMarker = "\uFDD0\uFDD1";
-    chat.messages.back().content += kEndMarker;
+    // The space after the marker shows whether the template trims a message.
+    chat.messages.back().content.append(kEndMarker).append(" ");
     chat.add_generation_prompt = false;
     jinja::Text text = render_complete(chat);
-    const std::size_t end = text.rfind(jinja::to_text(kEndMarker));
+    const jinja::Text marker = jinja::to_text(kEndMarker);
+    const std::size_t end = text.rfind(marker);
     if (end == text.npos)
       fail(ErrorKind::invalid_input, "the chat template drops the last message, so it cannot be continued");
+    const bool trims = !jinja::TextView(text).substr(end + marker.size()).starts_with(U' ');
     text.resize(end);
+    while (trims && !text.empty() && (text.back() & jinja::kFromCaller) != 0 && jinja::is_space(text.back()))
+      text.pop_back();
     return text;
   }
 
@@ -144,16 +185,21 @@ bool ChatTemplate::exists() const { return parts_->templates.contains("default")
 std::string ChatTemplate::render(const Chat& chat) const { return jinja::to_utf8(parts_->render(chat)); }
 
 std::vector<Token> ChatTemplate::encode(const Chat& chat, const Tokenizer& tokenizer) const {
-  std::string text;
-  std::vector<ByteRange> literal;
-  for (const char32_t letter : parts_->render(chat)) {
-    const std::size_t begin = text.size();
-    base::append_utf8(text, jinja::unmarked(letter));
-    if ((letter & jinja::kFromCaller) == 0) continue;
-    if (literal.empty() || literal.back().end != begin) literal.push_back({begin, begin});
-    literal.back().end = text.size();
-  }
-  return tokenizer.encode(text, literal);
+  return encode_rendering(parts_->render(chat), tokenizer);
+}
+
+std::optional<std::vector<Token>> ChatTemplate::encode_within(const Chat& chat, const Tokenizer& tokenizer,
+                                                              std::size_t limit) const {
+  // Every template shows the last message, so a huge one need not even be rendered.
+  if (!chat.messages.empty() && tokenizer.is_far_over(chat.messages.back().content, limit))
+    return std::nullopt;
+  const jinja::Text text = parts_->render(chat);
+  const auto exceeds = [&](std::size_t letters, std::size_t tokens) {
+    return encode_rendering(jinja::TextView(text).substr(0, letters), tokenizer).size() > tokens;
+  };
+  if (sample_is_far_over(text.size(), limit, exceeds)) return std::nullopt;
+  std::vector<Token> tokens = encode_rendering(text, tokenizer);
+  return tokens.size() > limit ? std::nullopt : std::optional(std::move(tokens));
 }
 
 }  // namespace octavo::text

@@ -24,6 +24,10 @@ class ChatTemplate {
   // Tokenises render(chat). The name of a special token stays plain text where it came from `chat`.
   std::vector<Token> encode(const Chat& chat, const Tokenizer& tokenizer) const;
 
+  // As encode, but empty if there are more than `limit` tokens. It then tokenises only a sample.
+  std::optional<std::vector<Token>> encode_within(const Chat& chat, const Tokenizer& tokenizer,
+                                                  std::size_t limit) const;
+
  private:
   struct Parts;
   std::shared_ptr<const Parts> parts_;

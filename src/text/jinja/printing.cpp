@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "formats/exact_json.h"
+
 namespace octavo::jinja {
 namespace {
 
@@ -110,7 +112,7 @@ Text to_repr(const Value& value) {
     case Type::integer:
       return to_text(std::to_string(value.integer()));
     case Type::real:
-      return real_to_text(value.number());
+      return value.big_digits() != nullptr ? *value.big_digits() : real_to_text(value.number());
     case Type::text: {
       const Text& text = value.text();
       return quote_text(text, text.find(U'\'') != text.npos && text.find(U'"') == text.npos ? U'"' : U'\'',
@@ -139,7 +141,9 @@ Value from_json(const formats::OrderedJson& json) {
   if (json.is_boolean()) return json.get<bool>();
   const bool too_large =
       json.is_number_unsigned() && json.get<std::uint64_t>() > std::numeric_limits<std::int64_t>::max();
-  if (json.is_number_integer() && !too_large) return json.get<std::int64_t>();
+  if (too_large) return Value::big_integer(json.dump());
+  if (const auto digits = formats::big_integer(json)) return Value::big_integer(*digits);
+  if (json.is_number_integer()) return json.get<std::int64_t>();
   if (json.is_number()) return json.get<double>();
   if (json.is_array()) {
     Items items;

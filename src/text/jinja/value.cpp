@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "base/text_file.h"
 
@@ -39,6 +40,13 @@ Value Value::undefined(Text name) {
 Value Value::markup(Text text) {
   Value value(std::move(text));
   value.is_markup_ = true;
+  return value;
+}
+
+Value Value::big_integer(std::string_view digits) {
+  Value value(0.0);
+  std::from_chars(digits.data(), digits.data() + digits.size(), value.real_);
+  value.object_ = std::make_shared<Text>(to_text(digits));
   return value;
 }
 

@@ -63,6 +63,12 @@ class Value {
   static Value markup(Text text);
   bool is_markup() const { return is_markup_; }
 
+  // An integer of more than 64 bits. It prints with all its digits, and is a float in arithmetic.
+  static Value big_integer(std::string_view digits);
+  const Text* big_digits() const {
+    return is(Type::real) ? static_cast<const Text*>(object_.get()) : nullptr;
+  }
+
   Type type() const { return type_; }
   std::string_view type_name() const;
   bool is(Type type) const { return type_ == type; }

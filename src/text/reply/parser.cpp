@@ -1,132 +1,155 @@
 #include "text/reply/parser.h"
 
-#include <algorithm>
 #include <utility>
-
-#include "text/reply/calls.h"
 
 namespace octavo::reply {
 namespace {
 
-constexpr std::string_view kThink = "<think>";
-constexpr std::string_view kEndThink = "</think>";
+using Place = CallReader::Place;
 
-std::size_t leading_blanks(std::string_view text) {
-  return std::min(text.find_first_not_of(kBlank), text.size());
-}
+// An open call is read from its beginning each time. Waiting for it to grow by this fraction keeps the work
+// linear.
+constexpr std::size_t kGrowthDivisor = 256;
 
 }  // namespace
 
-Parser::Parser(const Syntax& syntax)
-    : syntax_(syntax),
-      state_(syntax.thinking == Thinking::begun       ? State::thinking
-             : syntax.thinking == Thinking::may_begin ? State::start
-                                                      : State::text),
-      drops_blanks_(state_ == State::thinking) {}
+Parser::Parser(const Syntax& syntax) : syntax_(syntax), drops_blanks_(syntax.thinking == Thinking::begun) {
+  if (syntax.format.calls && !syntax.tools.empty()) calls_.emplace(syntax);
+}
 
 std::vector<Part> Parser::push(std::string_view piece) {
   pending_ += piece;
-  // Parsing a call restarts from its beginning, so it is retried only after a character that could end it.
-  if (state_ == State::call && piece.find_first_of(">}") == piece.npos) return {};
+  if (pending_.size() < next_try_) return {};
   return advance(/*is_final=*/false);
 }
 
 std::vector<Part> Parser::finish() { return advance(/*is_final=*/true); }
 
 std::vector<Part> Parser::advance(bool is_final) {
-  for (bool state_changed = true; state_changed;) {
+  for (bool got_further = true; got_further;) {
     if (drops_blanks_) pending_.erase(0, leading_blanks(pending_));
     if (pending_.empty()) break;
     drops_blanks_ = false;
     switch (state_) {
       case State::start:
-        state_changed = read_start(is_final);
+        got_further = read_start(is_final);
         break;
       case State::thinking:
-        state_changed = read_thinking(is_final);
+        got_further = read_thinking(is_final);
+        break;
+      case State::before_text:
+        got_further = read_before_text(is_final);
         break;
       case State::text:
-        state_changed = read_text(is_final);
+        got_further = read_text(is_final);
         break;
-      case State::call:
-        state_changed = read_tool_call(is_final);
+      case State::after_call:
+        got_further = read_after_call(is_final);
         break;
     }
   }
+  next_try_ = pending_.size() + pending_.size() / kGrowthDivisor;
   return std::exchange(parts_, {});
 }
 
 bool Parser::read_start(bool is_final) {
-  const std::string_view rest = std::string_view(pending_).substr(leading_blanks(pending_));
-  if (rest.starts_with(kThink)) {
-    pending_.erase(0, leading_blanks(pending_) + kThink.size());
-    drops_blanks_ = true;
-    state_ = State::thinking;
-  } else if (is_final || !kThink.starts_with(rest)) {
-    state_ = State::text;
+  Cursor cursor(pending_, is_final);
+  const AnswerFormat& format = syntax_.format;
+  State next = State::before_text;
+  if (syntax_.thinking == Thinking::begun) {
+    // A model may call a tool without thinking first.
+    const bool is_call = calls_ && calls_->read(cursor, Place::text).is_open;
+    if (is_call || !cursor.is_waiting()) state_ = is_call ? State::text : State::thinking;
+    return state_ != State::start;
   }
-  return state_ != State::start;
+  if (syntax_.thinking == Thinking::may_begin && !format.thinking_start.empty()) {
+    if (cursor.take(format.thinking_start)) {
+      next = State::thinking;
+    } else {
+      cursor.take(format.thinking_end);  // Some templates mark an answer without thinking in this way.
+    }
+  }
+  return !cursor.is_waiting() && drop_marker(cursor.position(), next);
 }
 
 bool Parser::read_thinking(bool is_final) {
-  if (!emit_until({kEndThink}, Part::Kind::reasoning, is_final)) return false;
-  pending_.erase(0, leading_blanks(pending_) + kEndThink.size());
-  drops_blanks_ = true;
-  state_ = State::text;
-  return true;
+  const std::string& marker = syntax_.format.thinking_end;
+  Cursor cursor(pending_, is_final);
+  while (!cursor.is_at_end() && !cursor.starts_with(marker) && !cursor.is_waiting())
+    cursor.move_to(cursor.position() + 1);
+  const bool found = cursor.rest().starts_with(marker);
+  if (!found && is_final) {
+    emit(Part::Kind::reasoning, pending_.size());
+    return false;
+  }
+  emit_text_before(cursor.position(), Part::Kind::reasoning);
+  return found && drop_marker(pending_.find(marker) + marker.size(), State::before_text);
+}
+
+bool Parser::read_before_text(bool is_final) {
+  Cursor cursor(pending_, is_final);
+  take_phrase(syntax_.format.before_text, cursor);
+  return !cursor.is_waiting() && drop_marker(cursor.position(), State::text);
 }
 
 bool Parser::read_text(bool is_final) {
-  constexpr Part::Kind kText = Part::Kind::text;
-  bool found = false;
-  switch (syntax_.format) {
-    case CallFormat::none:
-      emit(kText, pending_.size());
-      break;
-    case CallFormat::hermes:
-      found = emit_until({"<tool_call>"}, kText, is_final);
-      break;
-    // Qwen3-Coder often omits the outer <tool_call> tag.
-    case CallFormat::qwen_xml:
-      found = emit_until({"<tool_call>", "<function="}, kText, is_final);
-      break;
-    case CallFormat::llama3:
-      found = (!has_text_ && pending_[leading_blanks(pending_)] == '{') ||
-              emit_until({"<|python_tag|>"}, kText, is_final);
-      break;
+  const Phrase& after_text = syntax_.format.after_text;
+  const std::size_t first = leading_blanks(pending_);
+  for (std::size_t at = first; at < pending_.size(); ++at) {
+    if (is_blank(pending_[at])) continue;
+    Cursor cursor(std::string_view(pending_).substr(at), is_final);
+    const CallReading call =
+        calls_ ? calls_->read(cursor, at == first && !has_text_ ? Place::start : Place::text) : CallReading();
+    const bool ends_text = !call.is_open && !after_text.empty() && take_phrase(after_text, cursor);
+    if (!call.is_open && !ends_text && !cursor.is_waiting()) continue;
+    const std::size_t after = pending_.size() - at;
+    emit_text_before(at);
+    if (!call.is_open && cursor.is_waiting()) return false;
+    pending_.erase(0, pending_.size() - after);
+    return call.is_open ? take_call(call, cursor) : drop_marker(cursor.position(), State::text);
   }
-  if (found) state_ = State::call;
-  return found;
+  // White space is held back while a marker may follow it.
+  if (is_final || (!calls_ && after_text.empty())) {
+    emit(Part::Kind::text, pending_.size());
+  } else {
+    emit_text_before(pending_.size());
+  }
+  return false;
 }
 
-bool Parser::read_tool_call(bool is_final) {
-  CallReading reading = read_call(pending_, is_final, syntax_);
-  if (reading.verdict == CallReading::Verdict::unfinished) return false;
-  if (reading.verdict == CallReading::Verdict::call) {
-    parts_.push_back({Part::Kind::call, "", std::move(reading.call)});
-    pending_.erase(0, reading.length);
-    drops_blanks_ = true;
-    has_text_ = false;
-  } else {
-    emit(Part::Kind::text, leading_blanks(pending_) + 1);
-  }
-  state_ = State::text;
+bool Parser::read_after_call(bool is_final) {
+  const CallReader& calls = calls_.value();
+  Cursor cursor(pending_, is_final);
+  if (const CallReading call = calls.read(cursor, Place::after_call); call.is_open)
+    return take_call(call, cursor);
+  calls.skip_tail(cursor);
+  if (cursor.is_waiting()) return false;
+  drops_blanks_ = true;
+  return drop_marker(cursor.position(), State::text);
+}
+
+// The call starts where `pending_` does.
+bool Parser::take_call(const CallReading& call, const Cursor& cursor) {
+  if (!sent_arguments_) parts_.push_back({Part::Kind::call, "", {.name = call.name}});
+  const std::size_t sent = sent_arguments_.value_or(0);
+  if (call.arguments.size() > sent) parts_.push_back({Part::Kind::arguments, call.arguments.substr(sent)});
+  sent_arguments_ = std::max(sent, call.arguments.size());
+  has_text_ = has_text_ && cursor.is_waiting();
+  if (cursor.is_waiting()) return false;
+  sent_arguments_.reset();
+  return drop_marker(cursor.position(), call.is_whole ? State::after_call : State::text);
+}
+
+bool Parser::drop_marker(std::size_t length, State next) {
+  pending_.erase(0, length);
+  drops_blanks_ = drops_blanks_ || length > 0;
+  state_ = next;
   return true;
 }
 
-bool Parser::emit_until(std::initializer_list<std::string_view> markers, Part::Kind kind, bool is_final) {
-  const std::string_view text = pending_;
-  std::size_t at = text.find('<');
-  bool found = false;
-  for (; at != text.npos; at = text.find('<', at + 1)) {
-    const std::string_view rest = text.substr(at);
-    found = std::ranges::any_of(markers, [&](std::string_view marker) { return rest.starts_with(marker); });
-    if (found ||
-        std::ranges::any_of(markers, [&](std::string_view marker) { return marker.starts_with(rest); }))
-      break;
-  }
-  emit(kind, is_final && !found ? text.size() : text.substr(0, at).find_last_not_of(kBlank) + 1);
-  return found;
+// Leaves the white space right before `end` pending.
+void Parser::emit_text_before(std::size_t end, Part::Kind kind) {
+  emit(kind, std::string_view(pending_).substr(0, end).find_last_not_of(kBlank) + 1);
 }
 
 void Parser::emit(Part::Kind kind, std::size_t length) {

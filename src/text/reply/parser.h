@@ -1,11 +1,15 @@
 #pragma once
 
-#include "text/reply/syntax.h"
+#include "octavo/chat.h"
+#include "text/reply/calls.h"
 
 namespace octavo::reply {
 
 struct Part {
-  enum class Kind { reasoning, text, call };
+  // A `call` part opens a tool call, and gives its name and perhaps the start of its arguments. The text of
+  // each `arguments` part that follows continues them. Together they are a JSON object, unless the answer is
+  // cut off inside the call.
+  enum class Kind { reasoning, text, call, arguments };
 
   Kind kind;
   std::string text;  // Empty only for a tool call.
@@ -13,8 +17,8 @@ struct Part {
 };
 
 // Splits a streamed answer into thinking, text and tool calls. The joined parts do not depend on how the
-// answer was cut into pieces. Markers such as <think> are removed, with the white space around them. A
-// malformed tool call stays as text.
+// answer was cut into pieces. Markers such as <think> are removed, with the white space around them. What
+// cannot be read as a call stays as text.
 class Parser {
  public:
   explicit Parser(const Syntax& syntax);  // `syntax` must outlive the parser.
@@ -25,27 +29,31 @@ class Parser {
   bool is_thinking() const { return state_ == State::thinking; }
 
  private:
-  enum class State { start, thinking, text, call };
+  enum class State { start, thinking, before_text, text, after_call };
 
   std::vector<Part> advance(bool is_final);
 
-  // Each returns whether it changed the state. If not, the parser waits for more text. `is_final` says that
-  // no more will come.
+  // Each returns whether it got further. If not, the parser waits for more text. `is_final` says that no more
+  // will come.
   bool read_start(bool is_final);
   bool read_thinking(bool is_final);
+  bool read_before_text(bool is_final);
   bool read_text(bool is_final);
-  bool read_tool_call(bool is_final);
+  bool read_after_call(bool is_final);
+  bool take_call(const CallReading& call, const Cursor& cursor);
 
-  // Emits the text before the first of `markers`, and returns whether one was found. The marker and the white
-  // space before it stay in `pending_`.
-  bool emit_until(std::initializer_list<std::string_view> markers, Part::Kind kind, bool is_final);
   void emit(Part::Kind kind, std::size_t length);
+  void emit_text_before(std::size_t end, Part::Kind kind = Part::Kind::text);
+  bool drop_marker(std::size_t length, State next);
 
   const Syntax& syntax_;
-  State state_;
-  std::string pending_;    // Text that has arrived and is not yet emitted.
-  bool drops_blanks_;      // Set after a marker, until something other than white space arrives.
-  bool has_text_ = false;  // Once text has been emitted, JSON is no longer taken for a Llama 3 tool call.
+  std::optional<CallReader> calls_;
+  State state_ = State::start;
+  std::string pending_;        // Text that has arrived and is not yet emitted. It holds all of an open call.
+  std::size_t next_try_ = 0;   // The size of `pending_` at which it is read again.
+  bool drops_blanks_ = false;  // Set after a marker, until something other than white space arrives.
+  bool has_text_ = false;      // Since the start or the latest call.
+  std::optional<std::size_t> sent_arguments_;  // The bytes emitted of the open call's arguments.
   std::vector<Part> parts_;
 };
 

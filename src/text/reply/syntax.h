@@ -1,27 +1,57 @@
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "formats/json.h"
-#include "octavo/chat.h"
+#include "text/reply/literal.h"
+#include "text/reply/phrase.h"
 
 // How a model marks its thinking and its tool calls in what it writes.
 namespace octavo::reply {
 
-enum class CallFormat {
-  none,
-  hermes,    // <tool_call>{"name": ..., "arguments": {...}}</tool_call>, also Qwen2.5's and Qwen3's
-  qwen_xml,  // <tool_call><function=name><parameter=key>value</parameter></function></tool_call>
-  llama3,    // {"name": ..., "parameters": {...}} as the whole answer
+// The phrases around each argument, as in <parameter=KEY>VALUE</parameter> or KEY='VALUE', .
+struct ArgumentPhrases {
+  Phrase before_key;
+  Phrase before_string, before_other;  // Between the key and the value. Few templates tell the two apart.
+  Phrase after_value;
+};
+
+struct CallFormat {
+  enum class Kind {
+    object,   // A call is one JSON object, as in {"name": "f", "arguments": {"a": 1}}.
+    literal,  // The arguments follow the name as one value, as in f[ARGS]{"a": 1} or f(a=1).
+    tagged,   // Each argument has markers of its own.
+  };
+
+  Kind kind = Kind::object;
+
+  // A turn is `head` ARGUMENTS, then any number of `joint` ARGUMENTS, and then `tail`. The first two hold the
+  // tool's name. `joint` is empty if a turn has only one call.
+  Phrase head, joint, tail;
+  std::size_t tail_before_end_token = 0;  // In terms.
+  std::optional<Phrase> head_after_text;
+
+  std::string name_key, arguments_key;       // Only for `object`.
+  LiteralStyle style;                        // Only for `object` and `literal`.
+  std::optional<ArgumentPhrases> arguments;  // Set unless the arguments are JSON.
+  bool has_parentheses = false;              // They enclose a `literal` that is not JSON, in place of braces.
+};
+
+// What a chat template puts around the parts of an answer.
+struct AnswerFormat {
+  std::string thinking_start = "<think>";  // Empty if every prompt opens the thinking.
+  std::string thinking_end = "</think>";
+  std::string after_thinking = "\n\n";
+  Phrase before_text, after_text;
+  std::optional<CallFormat> calls;
 };
 
 enum class Thinking {
   never,
-  may_begin,  // The answer may start with <think>.
-  begun,      // The prompt ends with <think>.
+  may_begin,  // The answer may start with the marker for it.
+  begun,      // The prompt ends with that marker.
 };
 
 struct Tool {
@@ -30,27 +60,11 @@ struct Tool {
   bool strict = false;
 };
 
-// The markers and tools to recognise in one answer.
+// The markers and tools to recognise in one answer. Without tools, no calls are looked for.
 struct Syntax {
   Thinking thinking = Thinking::never;
-  CallFormat format = CallFormat::none;
+  AnswerFormat format;
   std::vector<Tool> tools;
 };
-
-// What a chat template supports.
-struct TemplateTraits {
-  bool shows_tools = false;
-  CallFormat format = CallFormat::none;  // `none` also stands for an unknown format.
-  bool takes_several_calls = true;       // One message may hold several tool calls.
-  bool thinks = false;
-};
-
-// Finds a template's traits by rendering a few sample chats, so no list of known templates is needed.
-TemplateTraits probe_template(const std::function<std::string(const Chat&)>& render);
-
-// Decides from the end of a prompt whether its answer starts inside, or may start with, a thinking block.
-Thinking thinking_after(std::string_view prompt, const TemplateTraits& traits);
-
-inline constexpr std::string_view kBlank = " \t\r\n";
 
 }  // namespace octavo::reply

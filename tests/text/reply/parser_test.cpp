@@ -5,13 +5,14 @@
 namespace octavo::testing {
 namespace {
 
-using reply::CallFormat;
+using reply::NamedFormat;
 using reply::Thinking;
 
 using Cases = std::vector<std::pair<std::string, std::string>>;
 
-void expect_at_every_split(Thinking thinking, CallFormat format, const Cases& cases) {
-  const reply::Syntax syntax{thinking, format, {{"f", formats::OrderedJson::parse(R"({
+void expect_at_every_split(Thinking thinking, std::optional<NamedFormat> named, const Cases& cases) {
+  const reply::Syntax syntax{
+      thinking, named ? format_named(*named) : reply::AnswerFormat(), {{"f", formats::OrderedJson::parse(R"({
       "properties": {"s": {"type": "string"}, "n": {"type": "integer"}, "b": {"type": "boolean"},
                      "o": {"type": "object"}, "e": {"$ref": "#/$defs/e"}, "m": {"anyOf": [{"type": "string"}, {"type": "null"}]}},
       "$defs": {"e": {"enum": ["1", "2"]}}})")}}};
@@ -24,22 +25,22 @@ void expect_at_every_split(Thinking thinking, CallFormat format, const Cases& ca
 }
 
 TEST(Reply, ThinkingIsTakenOnlyFromTheStart) {
-  expect_at_every_split(Thinking::may_begin, CallFormat::none,
+  expect_at_every_split(Thinking::may_begin, std::nullopt,
                         {{"<think>\nHm < 3\n\nso\n</think>\n\nYes \n", "[reasoning]Hm < 3\n\nso[text]Yes \n"},
                          {"\n<think>\n\n</think>\n\n🦉", "[text]🦉"},
                          {" <thin", "[text] <thin"},
                          {"A <think>b</think>", "[text]A <think>b</think>"},
                          {"<think>cut </thi", "[reasoning]cut </thi"},
                          {"<tool_call>{}</tool_call>", "[text]<tool_call>{}</tool_call>"}});
-  expect_at_every_split(Thinking::begun, CallFormat::hermes,
+  expect_at_every_split(Thinking::begun, NamedFormat::hermes,
                         {{R"(a <tool_call>{"name":"f"}</tool_call></think> b)",
                           R"([reasoning]a <tool_call>{"name":"f"}</tool_call>[text]b)"}});
-  expect_at_every_split(Thinking::never, CallFormat::none, {{"<think>a</think>", "[text]<think>a</think>"}});
+  expect_at_every_split(Thinking::never, std::nullopt, {{"<think>a</think>", "[text]<think>a</think>"}});
 }
 
 TEST(Reply, HermesCalls) {
   expect_at_every_split(
-      Thinking::may_begin, CallFormat::hermes,
+      Thinking::may_begin, NamedFormat::hermes,
       {{"<think>a</think>\nLet me see.\n<tool_call>\n{\"name\": \"f\", \"arguments\": {\"z\": \"é\", \"a\": "
         "[1]}}\n</tool_call>\n"
         "<tool_call>\n{\"arguments\": \"{\\\"k\\\": 1}\", \"name\": \"g\"}\n</tool_call>\nDone",
@@ -47,11 +48,59 @@ TEST(Reply, HermesCalls) {
        {R"(<tool_call>{"name":"f","arguments":{"s":"}\"</tool_call>\\"}}</tool_call>)",
         R"([call]f{"s":"}\"</tool_call>\\"})"},
        {R"(<tool_call>{"name":"f"})", "[call]f{}"},
-       {R"(a <tool_call>{"name":"f","arguments":{"s":)",
-        R"([text]a <tool_call>{"name":"f","arguments":{"s":)"},
+       {R"(a <tool_call>{"name":"f","arguments":{"s":"cu)", R"([text]a[call]f{"s":"cu)"},
+       {R"(a <tool_call>{"name":"f)", R"([text]a <tool_call>{"name":"f)"},
        {R"(<tool_call>{"name":1}</tool_call> <tool_call>{"name":"f"}</tool_call>)",
         R"([text]<tool_call>{"name":1}</tool_call>[call]f{})"},
        {"Use <tool_call> tags, or <tool ", "[text]Use <tool_call> tags, or <tool "}});
+}
+
+TEST(Reply, SlipsInJsonAreMended) {
+  Cases cases;
+  for (const auto& [written, meant] :
+       Cases{{R"({"n": 98765432109876543210, "x": 1.50e+3}})", R"({"n":98765432109876543210,"x":1.50e+3})"},
+             {R"({"a": [1, 2,], "b": 1,}})", R"({"a":[1,2],"b":1})"},
+             {R"({"a": "x" "b": 2}})", R"({"a":"x","b":2})"},
+             {R"({'a': 'it\'s', b: [True, None]}})", R"({"a":"it's","b":[true,null]})"},
+             {"{\"s\": \"a\n\tb\"}}", R"({"s":"a\n\u0009b"})"},
+             {R"({"s": "\d+ \u00e9 C:\users"}})", R"({"s":"\\d+ \u00e9 C:\\users"})"},
+             {R"({"s": "say "hi" now"}})", R"({"s":"say \"hi\" now"})"},
+             {R"({"a": [1, {"b": 2}}})", R"({"a":[1,{"b":2}]})"},
+             {R"({"a": 1})", R"({"a":1})"},
+             {R"({"a": "x")", R"({"a":"x"})"},
+             {R"(null})", "{}"}}) {
+    cases.emplace_back(R"(<tool_call>{"name": "f", "arguments": )" + written + "\n</tool_call>",
+                       "[call]f" + meant);
+  }
+  // What cannot be mended leaves arguments that no client can run.
+  cases.emplace_back(R"(<tool_call>{"name": "f", "arguments": {"n": 1 + 2}})", R"([call]f{"n":1[text]2}})");
+  expect_at_every_split(Thinking::never, NamedFormat::hermes, cases);
+}
+
+TEST(Reply, AnXmlValueWithoutItsClosingTagEndsAtTheNextTag) {
+  const std::string head = "<tool_call>\n<function=f>\n", tail = "</function>\n</tool_call>";
+  expect_at_every_split(
+      Thinking::never, NamedFormat::qwen_xml,
+      {{head + "<parameter=s>\na\n<parameter=n>\n1\n</parameter>\n" + tail, R"([call]f{"s":"a","n":1})"},
+       {head + "<parameter=n>\n1\n</parameter>\n<parameter=s>\na\n" + tail, R"([call]f{"n":1,"s":"a"})"},
+       {head + "<parameter=s>\na\n" + tail + "\n" + head + "<parameter=s>\nb\n</parameter>\n" + tail,
+        R"([call]f{"s":"a"}[call]f{"s":"b"})"},
+       {head + "<parameter=s>\n<parameter=other>\n</parameter>\n" + tail,
+        R"([call]f{"s":"<parameter=other>"})"}});
+}
+
+TEST(Reply, ArgumentsComeAsTheyAreWritten) {
+  for (const auto& [named, start] :
+       {std::pair(NamedFormat::hermes, R"(<tool_call>{"name": "f", "arguments": {"s": "a)"),
+        {NamedFormat::qwen_xml, "<tool_call>\n<function=f>\n<parameter=s>\na"}}) {
+    const reply::Syntax syntax{
+        Thinking::never,
+        format_named(named),
+        {{"f", formats::OrderedJson::parse(R"({"properties": {"s": {"type": "string"}}})")}}};
+    reply::Parser parser(syntax);
+    EXPECT_EQ(parser.push(start).at(1).text, R"({"s":"a)");
+    EXPECT_EQ(parser.push(" b").at(0).text, " b");
+  }
 }
 
 TEST(Reply, QwenXmlCallsTakeTheirTypesFromTheSchema) {
@@ -62,7 +111,7 @@ TEST(Reply, QwenXmlCallsTakeTheirTypesFromTheSchema) {
     return text + "</function>\n</tool_call>";
   };
   expect_at_every_split(
-      Thinking::never, CallFormat::qwen_xml,
+      Thinking::never, NamedFormat::qwen_xml,
       {{"Hm.\n\n" +
             call({{"s", "12"},
                   {"n", "12"},
@@ -75,13 +124,12 @@ TEST(Reply, QwenXmlCallsTakeTheirTypesFromTheSchema) {
        {call({{"s", "  </function></tool_call>\n\"é\"\n"}, {"n", "many"}}),
         R"([call]f{"s":"  </function></tool_call>\n\"é\"\n","n":"many"})"},
        {"<function=f>\n<parameter=x>[1]</parameter></function>\n</tool_call>", R"([call]f{"x":[1]})"},
-       {"<tool_call>\n<function=f>\n<parameter=s>\ncut",
-        "[text]<tool_call>\n<function=f>\n<parameter=s>\ncut"}});
+       {"<tool_call>\n<function=f>\n<parameter=s>\ncut", R"([call]f{"s":"cut)"}});
 }
 
 TEST(Reply, Llama3CallsAreJsonThatNamesATool) {
   expect_at_every_split(
-      Thinking::never, CallFormat::llama3,
+      Thinking::never, NamedFormat::llama3,
       {{R"({"name": "f", "parameters": {"s": "};"}})", R"([call]f{"s":"};"})"},
        {R"(<|python_tag|>{"type": "function", "name": "f", "parameters": {}}; {"name": "f", "parameters": {"n": 1}})",
         R"([call]f{}[call]f{"n":1})"},
@@ -92,7 +140,7 @@ TEST(Reply, Llama3CallsAreJsonThatNamesATool) {
 }
 
 TEST(Reply, TextIsHeldOnlyWhileItMayBeAMarker) {
-  const reply::Syntax syntax{Thinking::may_begin, CallFormat::hermes};
+  const reply::Syntax syntax{Thinking::may_begin, format_named(NamedFormat::hermes), {{"f"}}};
   reply::Parser parser(syntax);
   EXPECT_EQ(parser.push("Hi <tool").at(0).text, "Hi");
   EXPECT_EQ(parser.push("s").at(0).text, " <tools");

@@ -1,0 +1,129 @@
+"""Tool calls in the format of every real template. transformers renders what the scripted model says."""
+
+import contextlib
+import copy
+import json
+import os
+import re
+
+import jsonschema
+import pytest
+from serving import CHAT, HELLO, WEATHER, Server, write_scripted
+from transformers import PreTrainedTokenizerFast
+
+SEARCH = {
+    "name": "search",
+    "description": "Searches.",
+    "parameters": {
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "Words."},
+            "year": {"type": "string", "description": "A year."},
+            "id": {"type": "integer", "description": "An id."},
+            "exact": {"type": "boolean", "description": "Whole words."},
+            "sites": {"type": "array", "items": {"type": "string"}, "description": "Where."},
+        },
+        "required": ["query"],
+    },
+}
+ARGUMENTS = {"query": "Zürich <b>", "year": "1999", "id": 2**63 + 1, "exact": True, "sites": ["a", "b"]}
+TOOLS = [{"type": "function", "function": SEARCH}]
+# Templates that take tools, but whose calls are refused.
+REFUSED = {"MiniMax-M3", "openbmb-MiniCPM5-1B"}
+
+
+def rendered(reference, template, answer=None):
+    """The chat with `answer`, or its prompt. It is None if the template raises an error."""
+    with contextlib.suppress(Exception):
+        return reference.apply_chat_template(
+            HELLO + [{"role": "assistant", **answer}] if answer else HELLO,
+            tools=TOOLS,
+            chat_template=template,
+            add_generation_prompt=not answer,
+            tokenize=False,
+        )
+    return None
+
+
+def written_call(reference, template):
+    """What a model writes for the call: its turn, less the start and end that a turn of text has too."""
+    plain = rendered(reference, template, {"content": "TEXT"})
+    for arguments in (ARGUMENTS, json.dumps(ARGUMENTS)):
+        call = {"id": "a1b2c3d4e", "type": "function", "function": {"name": "search", "arguments": arguments}}
+        whole = rendered(reference, template, {"content": "", "tool_calls": [call]})
+        if whole and plain and "1999" in whole:
+            break
+    else:
+        return None
+    words, plain, prompt = (
+        re.findall(r"<[^<>]*>|\[[/A-Z_]+\]|\w+|.", text[text.rindex("Hello") :], re.S)
+        for text in (whole, plain, rendered(reference, template))
+    )
+    start = len(os.path.commonprefix([words, prompt]))
+    # A past turn may open in another way than the prompt does, up to the prompt's last marker.
+    if start < len(prompt) and prompt[-1].startswith("<") and prompt[-1] in words[start:]:
+        start = words.index(prompt[-1], start) + 1
+    end = len(os.path.commonprefix([words[::-1], plain[::-1]]))
+    return "".join(words[start : len(words) - end])
+
+
+@pytest.fixture(scope="module")
+def templates(llama_source):
+    paths = sorted(llama_source.glob("models/templates/*.jinja"))
+    return [path for path in paths if "tool" in path.read_text(encoding="utf-8")]
+
+
+def test_each_template_s_own_call_is_read_or_refused(build_dir, templates, random_model, tmp_path):
+    reference = PreTrainedTokenizerFast.from_pretrained(random_model)
+    read, refused, misread = [], set(), {}
+    for path in templates:
+        said = written_call(reference, path.read_text(encoding="utf-8"))
+        if said is None:
+            continue
+        model = write_scripted(tmp_path / path.stem, [said])
+        with Server(build_dir / "octavo", model, "-t", 1, "--chat-template-file", path) as server:
+            body = {"messages": HELLO, "tools": TOOLS, "temperature": 0}
+            response = server.request(CHAT, body)
+            strict = [{"type": "function", "function": SEARCH | {"strict": True}}]
+            constrained = server.request(CHAT, body | {"tools": strict, "max_tokens": 1})
+        if response.status == 400 and response.json["error"]["param"] == "tools":
+            refused.add(path.stem)
+            continue
+        assert constrained.status == 200 or "start with no marker" in constrained.text, path.stem
+        message = response.json["choices"][0]["message"]
+        calls = [call["function"] for call in message.get("tool_calls", [])]
+        found = [(call["name"], json.loads(call["arguments"])) for call in calls]
+        if found == [("search", ARGUMENTS)] and not message["content"]:
+            read.append(path.stem)
+        else:
+            misread[path.stem] = (said, message)
+    assert misread == {}
+    assert refused == REFUSED and len(read) >= 60
+
+
+def test_a_forced_call_is_valid_in_each_format(build_dir, templates, random_model):
+    weather = copy.deepcopy(WEATHER)
+    for argument in weather["parameters"]["properties"].values():
+        argument |= {"description": "Some templates need one.", "type": argument.get("type", "string")}
+    wrong, forced = {}, 0
+    for path in templates:
+        with Server(build_dir / "octavo", random_model, "-t", 1, "--chat-template-file", path) as server:
+            body = {"messages": HELLO, "tools": [{"type": "function", "function": weather}]}
+            body |= {"tool_choice": "required", "chat_template_kwargs": {"enable_thinking": False}}
+            response = server.request(CHAT, body | {"n": 4, "temperature": 5, "top_k": 0, "max_tokens": 400})
+        if response.status == 400 and response.json["error"]["param"] == "tools":
+            continue
+        if response.status != 200:
+            wrong[path.stem] = response.text
+            continue
+        # A template that always opens the thinking lets a random model think until its length limit.
+        finished = [one for one in response.json["choices"] if one["finish_reason"] != "length"]
+        forced += bool(finished)
+        for choice in finished:
+            try:
+                for call in choice["message"]["tool_calls"]:
+                    jsonschema.validate(json.loads(call["function"]["arguments"]), WEATHER["parameters"])
+            except (KeyError, ValueError, jsonschema.ValidationError):
+                wrong[path.stem] = choice["message"]
+    assert wrong == {}
+    assert forced >= 50
