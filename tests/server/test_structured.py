@@ -1,11 +1,14 @@
 """Answers under a JSON schema, judged by the jsonschema package."""
 
+import itertools
 import json
+import re
 
 import jsonschema
 import pydantic
 import pytest
-from serving import CHAT, HELLO
+import tiny_models
+from serving import CHAT, HELLO, write_scripted
 
 
 def record(**properties):
@@ -197,3 +200,35 @@ def test_the_command_takes_a_schema_as_text_or_as_a_file(octavo, quick, random_m
     for given in (json.dumps(schema), tmp_path / "schema.json"):
         assert octavo("run", "-m", random_model, "--json-schema", given, "Hello").out == expected
     assert "not valid JSON" in octavo("run", "-m", random_model, "--json-schema", "{", "Hello", status=1).err
+
+
+def allows(serve, tmp_path, schema, texts):
+    """Those of the texts that the schema's grammar lets a model write. Each is one token of the model."""
+    server = serve(write_scripted(tmp_path / "model", texts), "-t", 1)
+    first = len(tiny_models.PIECES)
+    return {
+        text
+        for token, text in enumerate(texts, first)
+        if server.chat(
+            response_format=as_format(schema), logit_bias={token: 100}, temperature=0, max_tokens=1
+        )
+        .choices[0]
+        .message.content
+        == text
+    }
+
+
+@pytest.mark.parametrize(
+    "pattern", ["^a(-b+)?$", "^(a+-)?b+$", "^(a+b)?-$", "^a(-b(-a+)?)?b$", "^(a*-b*)?a{0,2}$"]
+)
+def test_a_pattern_allows_exactly_what_python_matches(serve, tmp_path, pattern):
+    words = ["".join(letters) for size in range(1, 4) for letters in itertools.product("ab-", repeat=size)]
+    allowed = allows(serve, tmp_path, {"type": "string", "pattern": pattern}, [json.dumps(w) for w in words])
+    assert allowed == {json.dumps(word) for word in words if re.search(pattern, word)}
+
+
+def test_an_escape_is_one_character_of_a_bounded_string(serve, tmp_path):
+    valid = [json.dumps(text) for text in ['a"', "\\\n\t", "éé\x01"]]
+    invalid = [json.dumps(text) for text in ['"', "\n\n\n\n", "🦉"]] + ['"a\tb"', '"a\\qb"']
+    schema = {"type": "string", "minLength": 2, "maxLength": 3}
+    assert allows(serve, tmp_path, schema, valid + invalid) == set(valid)
