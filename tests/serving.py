@@ -49,6 +49,29 @@ def wait_until(condition, seconds=120):
     return result
 
 
+def with_seed(path, body):
+    """Gives a request for an answer the seed 0 if it names none, so that tests are repeatable."""
+    asks_for_answer = path.endswith(("/completions", "/messages", "/responses"))
+    return body | {"seed": 0} if asks_for_answer and isinstance(body, dict) and not has_seed(body) else body
+
+
+def has_seed(body):
+    return "seed" in body and not isinstance(body["seed"], openai.Omit)
+
+
+class Seeding:
+    def post(self, path, *, body=None, **options):
+        return super().post(path, body=with_seed(path, body), **options)
+
+
+class SeededOpenAI(Seeding, openai.OpenAI):
+    pass
+
+
+class SeededAnthropic(Seeding, anthropic.Anthropic):
+    pass
+
+
 class Server(contextlib.AbstractContextManager):
     def __init__(self, program, model, *arguments, key="none", env=None):
         self.folder = tempfile.TemporaryDirectory()
@@ -62,8 +85,8 @@ class Server(contextlib.AbstractContextManager):
         self.url = f"http://127.0.0.1:{self.port}"
         # Strict clients refuse an answer that lacks a field, or has one of the wrong type.
         options = {"api_key": key, "max_retries": 0, "_strict_response_validation": True}
-        self.openai = openai.OpenAI(base_url=f"{self.url}/v1", **options)
-        self.anthropic = anthropic.Anthropic(base_url=self.url, **options)
+        self.openai = SeededOpenAI(base_url=f"{self.url}/v1", **options)
+        self.anthropic = SeededAnthropic(base_url=self.url, **options)
 
     def __exit__(self, *_):
         was_running = self.process.poll() is None
@@ -80,7 +103,7 @@ class Server(contextlib.AbstractContextManager):
 
     def request(self, path, body=None, headers=None, method=None):
         """The response, with `text` and, if it is that, `json`."""
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(with_seed(path, body)).encode()
         with contextlib.closing(
             http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
         ) as connection:
@@ -118,7 +141,7 @@ class Server(contextlib.AbstractContextManager):
 
 
 def raw_request(path, **body):
-    data = json.dumps(body).encode()
+    data = json.dumps(with_seed(path, body)).encode()
     return f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data
 
 

@@ -5,15 +5,13 @@
 #include <random>
 #include <utility>
 
+#include "formats/exact_json.h"
+#include "server/broken_text.h"
+
 namespace octavo::server {
 namespace {
 
 constexpr int kClientDisconnected = 499;  // The status that nginx logs when a client disconnects early.
-
-// A message may quote bytes that are not UTF-8.
-std::string dump(const Json& json) {
-  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 const char* error_type(int status, Dialect dialect) {
   const bool is_anthropic = dialect == Dialect::anthropic;
@@ -32,6 +30,18 @@ const char* error_type(int status, Dialect dialect) {
       if (status < 500) return "invalid_request_error";
       return is_anthropic ? "api_error" : "server_error";
   }
+}
+
+Json error_body(const Refusal& refusal, Dialect dialect) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json json{{"error", {{"message", refusal.what()}, {"type", error_type(refusal.status, dialect)}}}};
+  if (dialect == Dialect::anthropic) {
+    json["type"] = "error";
+  } else {
+    json["error"]["param"] = or_null(refusal.parameter);
+    json["error"]["code"] = or_null(refusal.code);
+  }
+  return json;
 }
 
 Refusal refusal_for(const Error& error) {
@@ -87,12 +97,15 @@ void Call::conclude() {
     status_ = kClientDisconnected;
   }
   metrics_.record(route_, status_, usage);
-  settings_.log(fmt::format("{:%FT%TZ} {} {} {} {} ms={:.0f}{}{}", fmt::gmtime(std::time(nullptr)), id_,
-                            method_, route_, status_, age_ms(), describe(usage),
-                            ignored.empty() ? "" : " ignored=" + ignored));
-  if (response_) return responder_->respond(std::move(*response_), std::move(events_));
-  send_events();
-  responder_->end_stream();
+  std::string line = fmt::format("{:%FT%TZ} {} {} {} {} ms={:.0f}{}", fmt::gmtime(std::time(nullptr)), id_,
+                                 method_, route_, status_, age_ms(), describe(usage));
+  if (seed) line += fmt::format(" seed={}", *seed);
+  if (!ignored.empty()) line += " ignored=" + ignored;
+  if (!changed.empty()) line += " changed=" + changed;
+  settings_.log(line);
+  if (!response_) return stream_->end(std::move(events_));
+  if (stream_ && refusal_ && stream_->fail(*refusal_, error_body(*refusal_, dialect_))) return;
+  responder_->respond(std::move(*response_));
 }
 
 http::Headers Call::all_headers(const char* content_type) const {
@@ -102,6 +115,7 @@ http::Headers Call::all_headers(const char* content_type) const {
                          {"X-Content-Type-Options", "nosniff"},
                          {"X-Request-Id", id_}});
   if (!ignored.empty()) all.emplace_back("Octavo-Ignored", ignored);
+  if (!changed.empty()) all.emplace_back("Octavo-Changed", changed);
   return all;
 }
 
@@ -110,22 +124,17 @@ void Call::respond(int status, const char* content_type, std::string body) {
   response_ = {status, all_headers(content_type), std::move(body)};
 }
 
-void Call::respond(const Json& json, int status) { respond(status, "application/json", dump(json)); }
+void Call::respond(const Json& json, int status) {
+  respond(status, "application/json", formats::dump_exact_json(json));
+}
 
 void Call::refuse(const Refusal& refusal) {
   if (refusal.status == 429 || refusal.status == 503) headers.emplace_back("Retry-After", "1");
   if (refusal.status == 401) headers.emplace_back("WWW-Authenticate", "Bearer");
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-  Json json{{"error", {{"message", refusal.what()}, {"type", error_type(refusal.status, dialect_)}}}};
-  if (dialect_ == Dialect::anthropic) {
-    json["type"] = "error";
-    add_typed_event(json);
-  } else {
-    json["error"]["param"] = or_null(refusal.parameter);
-    json["error"]["code"] = or_null(refusal.code);
-    add_event(json);
-  }
-  respond(json, refusal.status);
+  std::string message = refusal.what();
+  replace_invalid_utf8(message);  // It may quote any bytes.
+  refusal_.emplace(refusal.status, message, refusal.parameter, refusal.code);
+  respond(error_body(*refusal_, dialect_), refusal.status);
 }
 
 void Call::refuse_for_current_exception() {
@@ -142,21 +151,16 @@ void Call::refuse_for_current_exception() {
   }
 }
 
-void Call::offer_stream() {
+void Call::offer_stream(StreamProtocol protocol) {
   http::Headers all = all_headers("text/event-stream");
   all.emplace_back("X-Accel-Buffering", "no");  // Stops nginx from buffering the events.
-  responder_->offer_stream(std::move(all));
+  stream_ = std::make_shared<EventStream>(responder_, std::move(protocol));
+  // The pointer is weak, because the stream owns the responder that keeps it.
+  responder_->offer_stream(std::move(all), [weak = std::weak_ptr(stream_)] {
+    if (const auto stream = weak.lock()) stream->send_keep_alive();
+  });
 }
 
-void Call::add_event(const Json& data) { events_ += fmt::format("data: {}\n\n", dump(data)); }
-
-void Call::add_typed_event(const Json& data) {
-  events_ += fmt::format("event: {}\n", data.at("type").get<std::string>());
-  add_event(data);
-}
-
-void Call::send_events() {
-  if (!events_.empty()) responder_->write(std::exchange(events_, {}));
-}
+void Call::send_events() { stream_->send(std::exchange(events_, {})); }
 
 }  // namespace octavo::server

@@ -3,15 +3,13 @@
 #include <exception>
 
 #include "base/clock.h"
-#include "formats/json.h"
+#include "server/event_stream.h"
 #include "server/http/exchange.h"
 #include "server/metrics.h"
 #include "server/refusal.h"
 #include "server/settings.h"
 
 namespace octavo::server {
-
-using Json = formats::OrderedJson;
 
 // Which API's JSON format errors have.
 enum class Dialect { openai, anthropic };
@@ -38,15 +36,15 @@ class Call {
   void refuse(const Refusal& refusal);
   void refuse_for_current_exception();
 
-  void offer_stream();
-  void add_event(const Json& data);        // An unnamed event, as in OpenAI's completions.
-  void add_typed_event(const Json& data);  // An event named after data["type"].
-  void add_done_event() { events_ += "data: [DONE]\n\n"; }
+  void offer_stream(StreamProtocol protocol);
+  void add_event(Json event) { events_.push_back(std::move(event)); }
   void send_events();
 
   http::Headers headers;  // Added to the response, even if it is an error.
   Usage usage;
   std::string ignored;  // The request's fields that had no effect, separated by commas.
+  std::string changed;  // What was changed so that the model could read the request, in the same form.
+  std::optional<std::uint64_t> seed;
 
  private:
   void conclude();
@@ -60,7 +58,9 @@ class Call {
   base::Clock::time_point arrival_ = base::Clock::now();
   int status_ = 0;
   std::optional<http::Response> response_;
-  std::string events_;
+  std::optional<Refusal> refusal_;
+  std::shared_ptr<EventStream> stream_;
+  std::vector<Json> events_;  // Those that are not yet sent.
 };
 
 // Returns the prefix followed by 24 random hexadecimal digits.

@@ -24,7 +24,8 @@ bool is_listed(const std::vector<std::string>& list, const std::string& name) {
 }  // namespace
 
 Guard::Guard(const Settings& settings)
-    : api_key_(settings.api_key), hosts_{"localhost", "127.0.0.1", "::1", base::ascii_lower(settings.host)} {
+    : api_keys_(settings.api_keys),
+      hosts_{"localhost", "127.0.0.1", "::1", base::ascii_lower(settings.host)} {
   for (std::string origin : settings.allowed_origins) {
     if (origin.ends_with('/')) origin.pop_back();
     const std::size_t scheme_end = origin.find("://");
@@ -55,15 +56,17 @@ bool Guard::knows_host(const http::Request& request) const {
   });
 }
 
-bool Guard::has_key(const http::Request& request) const {
-  const auto is_key = [&](std::string_view given) {
-    return given.size() == api_key_.size() && CRYPTO_memcmp(given.data(), api_key_.data(), given.size()) == 0;
-  };
+std::string_view Guard::key_of(const http::Request& request) const {
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view authorization = request.header("authorization").value_or("");
-  return is_key(request.header("x-api-key").value_or("")) ||
-         (base::ascii_lower(authorization).starts_with(kScheme) &&
-          is_key(authorization.substr(kScheme.size())));
+  const std::string_view bearer =
+      base::ascii_lower(authorization).starts_with(kScheme) ? authorization.substr(kScheme.size()) : "";
+  for (const std::string_view given : {bearer, request.header("x-api-key").value_or("")}) {
+    for (const std::string& key : api_keys_) {
+      if (given.size() == key.size() && CRYPTO_memcmp(given.data(), key.data(), key.size()) == 0) return key;
+    }
+  }
+  return {};
 }
 
 std::optional<Refusal> Guard::check(const http::Request& request, bool needs_key) const {
@@ -84,7 +87,7 @@ std::optional<Refusal> Guard::check(const http::Request& request, bool needs_key
           "", "origin_not_allowed");
     }
   }
-  if (needs_key && !api_key_.empty() && !has_key(request)) {
+  if (needs_key && !api_keys_.empty() && key_of(request).empty()) {
     return Refusal(
         401, "the API key is missing or wrong; send it as 'Authorization: Bearer KEY' or as 'x-api-key: KEY'",
         "", "invalid_api_key");

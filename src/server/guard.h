@@ -16,12 +16,13 @@ class Guard {
   // The CORS headers that let a page of an allowed origin read the response.
   http::Headers cross_origin_headers(const http::Request& request) const;
 
+  // The API key that the request has given, or an empty text if it has given none that the server knows.
+  std::string_view key_of(const http::Request& request) const;
+
  private:
   bool knows_host(const http::Request& request) const;
-  bool has_key(const http::Request& request) const;
 
-  std::string api_key_;
-  std::vector<std::string> origins_, hosts_;
+  std::vector<std::string> api_keys_, origins_, hosts_;
 };
 
 }  // namespace octavo::server

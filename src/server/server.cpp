@@ -11,7 +11,11 @@
 namespace octavo::server {
 namespace {
 
-constexpr int kReaderThreads = 4;
+// Large bodies have readers of their own, so they delay no other request, and few are parsed at once.
+constexpr std::size_t kLargeBodyBytes = std::size_t{1} << 20U;
+constexpr int kReaderThreads = 16;
+constexpr int kLargeReaderThreads = 2;
+constexpr int kMaxWaitingLargeBodies = 32;
 constexpr std::size_t kMaxLoggedMethod = 10;  // Characters.
 
 struct Route {
@@ -60,7 +64,8 @@ class Server {
         guard_(guard),
         model_(engine, settings),
         runners_(settings.parallel, settings.max_queue),
-        readers_(kReaderThreads, settings.max_connections) {}
+        readers_(kReaderThreads, settings.max_connections),
+        large_readers_(kLargeReaderThreads, kMaxWaitingLargeBodies) {}
 
   // Returns the error that the request's headers alone decide, if there is one.
   std::optional<Refusal> screen(const http::Request& request) const {
@@ -93,8 +98,10 @@ class Server {
       } else if (route->endpoint == nullptr) {
         get(route->path, request.path, *call);
       } else {
-        submit(readers_, call,
-               [this, route, call, body = std::move(request.body)](Call&) { post(*route, body, call); });
+        Workers& readers = request.body.size() > kLargeBodyBytes ? large_readers_ : readers_;
+        submit(readers, call,
+               [this, route, call, key = guard_.key_of(request), text = std::move(request.body)](
+                   Call&) mutable { post(*route, api::Body(std::move(text), key), call); });
       }
     } catch (...) {
       call->refuse_for_current_exception();
@@ -104,8 +111,13 @@ class Server {
  private:
   void get(std::string_view route, std::string_view path, Call& call) {
     if (route == "/health") return call.respond({{"status", "ok"}});
-    if (route == "/v1/models")
-      return call.respond({{"object", "list"}, {"data", Json::array({model_.card()})}});
+    if (route == "/v1/models") {
+      return call.respond({{"object", "list"},
+                           {"data", Json::array({model_.card()})},
+                           {"has_more", false},
+                           {"first_id", model_.name},
+                           {"last_id", model_.name}});
+    }
     if (route == "/v1/models/NAME") return call.respond(model_.card());
     if (route == "/metrics") {
       return call.respond(200, "text/plain; version=0.0.4; charset=utf-8",
@@ -116,24 +128,24 @@ class Server {
     call.respond(200, file.content_type, std::string(file.text));
   }
 
-  void post(const Route& route, const std::string& text, const std::shared_ptr<Call>& call) {
-    api::Body body(text);
+  void post(const Route& route, api::Body&& body, const std::shared_ptr<Call>& call) {
     api::Work work = route.endpoint(body, model_);
     call->ignored = body.ignored();
+    call->changed = body.changed();
+    if (work.stream) call->offer_stream(std::move(*work.stream));
     if (!work.needs_model) return work.run(*call);
-    if (work.streams) call->offer_stream();
     submit(runners_, call, std::move(work.run));
   }
 
   static void submit(Workers& workers, const std::shared_ptr<Call>& call, std::function<void(Call&)> work) {
-    const auto guarded = [call, work = std::move(work)] {
+    auto guarded = [call, work = std::move(work)] {
       try {
         work(*call);
       } catch (...) {
         call->refuse_for_current_exception();
       }
     };
-    if (!workers.submit(guarded, call->abandoned()))
+    if (!workers.submit(std::move(guarded), call->abandoned()))
       call->refuse(
           {429, "the server's queue is full (--parallel, --max-queue); try again shortly", "", "queue_full"});
   }
@@ -142,7 +154,8 @@ class Server {
   const Guard& guard_;
   api::Model model_;
   Metrics metrics_;
-  Workers runners_, readers_;  // Readers submit work to runners, so they are destroyed first.
+  // Readers submit work to runners, so they are destroyed first.
+  Workers runners_, readers_, large_readers_;
 };
 
 }  // namespace
@@ -150,7 +163,7 @@ class Server {
 void serve(const Settings& settings, const std::function<Engine()>& load) {
   const Guard guard(settings);
   http::Listener listener(settings);
-  if (!listener.is_loopback() && settings.api_key.empty())
+  if (!listener.is_loopback() && settings.api_keys.empty())
     settings.log("octavo: warning: anyone who can reach this address may use the model; set --api-key");
   Engine engine = load();
   Server server(settings, guard, engine);

@@ -14,7 +14,8 @@ struct Settings {
 
   std::string host = "127.0.0.1";
   int port = 8080;
-  std::string api_key;
+  std::vector<std::string> api_keys;
+  std::vector<std::string> api_key_files;  // The command adds their keys to `api_keys`.
   std::vector<std::string> allowed_origins, allowed_hosts;
   std::string model_name;
   std::string tool_format;  // If empty, the format is inferred from the chat template.

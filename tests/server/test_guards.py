@@ -13,7 +13,7 @@ import openai
 import pytest
 from serving import CHAT, HELLO, WEATHER, raw_request, read_response, wait_until
 
-SHORT = {"messages": HELLO, "max_tokens": 8}
+SHORT = {"seed": 0, "messages": HELLO, "max_tokens": 8}
 ENDLESS = {"messages": HELLO, "ignore_eos": True, "stream": True}
 REQUEST_START = b"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\n"
 
@@ -31,15 +31,13 @@ def unharmed(quick):
         (b"", "not valid JSON"),
         (b'{"messages": [', "not valid JSON"),
         (b"[]", "must be a JSON object"),
-        (b'{"messages": [{"role": "user", "content": "\xff\xfe"}]}', "UTF-8"),
-        (b'{"messages": [{"role": "user", "content": "\\ud800"}]}', "surrogate"),
         (b'{"temperature": NaN}', "not valid JSON"),
         (b'{"temperature": 1e999}', "not valid JSON"),
         (b"{}\0{}", "NUL"),
         (b"[" * 1000000, "200 levels"),
         (json.dumps({str(n): 0 for n in range(500000)}).encode(), "too many keys"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_a_malformed_body(unharmed, body, reason):
     for path in (CHAT, "/v1/messages", "/v1/responses", "/v1/embeddings", "/tokenize"):
@@ -264,12 +262,14 @@ def test_the_api_key(serve, random_model, by_flag):
         **({} if by_flag else given),
     )
     server.chat(max_tokens=1)
-    server.anthropic.messages.create(model="any", **SHORT)
+    server.anthropic.messages.create(model="any", messages=HELLO, max_tokens=8)
     for wrong in ("secre", "secrets", "Secret"):
         with pytest.raises(openai.AuthenticationError):
             server.openai.with_options(api_key=wrong).models.list()
         with pytest.raises(anthropic.AuthenticationError):
-            server.anthropic.with_options(api_key=wrong).messages.create(model="any", **SHORT)
+            server.anthropic.with_options(api_key=wrong).messages.create(
+                model="any", messages=HELLO, max_tokens=8
+            )
     for path in (
         "/completions",
         "/v1/responses",

@@ -164,8 +164,12 @@ def test_text_completions_take_lists_and_echo(quick):
         return [choice.text for choice in answer.choices]
 
     both = texts(prompt=["one", "two"], n=2)
-    assert both == texts(prompt="one", n=2) + texts(prompt="two", n=2)
-    assert texts(prompt=[quick.post("/tokenize", content="two")["tokens"]]) == [both[2]]
+    assert both[:2] == texts(prompt="one", n=2)
+    assert (
+        texts(prompt=[quick.post("/tokenize", content=text)["tokens"] for text in ("one", "two")])
+        == both[::2]
+    )
+    assert len(set(texts(prompt=["one"] * 4))) == 4  # Each prompt has draws of its own.
     echoed = texts(prompt=["one", "two"], echo=True)
     assert echoed == ["one" + both[0], "two" + both[2]]
     body = {"prompt": ["one", "two"], "echo": True, "max_tokens": 8, "stream": True}
@@ -198,10 +202,12 @@ def test_null_for_any_field_is_as_if_absent(quick):
         **dict.fromkeys(["name", "tool_calls", "tool_call_id", "refusal", "audio", "function_call"]),
         **HELLO[0],
     }
-    answer = quick.post(CHAT, **nulls | {"messages": [message], "max_tokens": 9})
+    answer = quick.post(CHAT, **nulls | {"messages": [message], "max_tokens": 9, "seed": 0})
     assert answer["choices"] == quick.post(CHAT, messages=HELLO, max_tokens=9)["choices"]
     names = openai.types.completion_create_params.CompletionCreateParamsStreaming.__annotations__
-    answer = quick.post("/v1/completions", **dict.fromkeys(names) | {"prompt": "a", "max_tokens": 9})
+    answer = quick.post(
+        "/v1/completions", **dict.fromkeys(names) | {"prompt": "a", "max_tokens": 9, "seed": 0}
+    )
     assert answer["choices"] == quick.post("/v1/completions", prompt="a", max_tokens=9)["choices"]
 
 

@@ -142,7 +142,7 @@ def test_two_replicas_behind_vllm_router(serve, random_model, tmp_path):
         for turn in range(3):
             messages.append({"role": "user", "content": f"{name} asks question {turn}."})
             answer = client.chat.completions.create(
-                model="any", messages=messages, max_tokens=8, extra_headers={"X-Session-ID": name}
+                model="any", messages=messages, max_tokens=8, seed=0, extra_headers={"X-Session-ID": name}
             )
             assert answer.usage.prompt_tokens_details.cached_tokens >= earlier
             earlier = answer.usage.prompt_tokens

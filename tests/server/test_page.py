@@ -61,19 +61,26 @@ def last_answer(page):
     }
 
 
+def set_temperature(page, value):
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_label("Temperature").fill(str(value))
+    page.get_by_role("button", name="Done").click()
+
+
 def test_a_conversation_with_edit_and_regenerate(visit, real, build_dir):
     page = visit(real)
     expect(page.locator("#model")).to_have_text(real.openai.models.list().data[0].id)
     page.screenshot(path=build_dir / "screenshots/empty.png")
     page.get_by_role("button", name="Settings").click()
     page.get_by_label("Longest answer").fill("30")
+    page.get_by_label("Temperature").fill("0")
     page.screenshot(path=build_dir / "screenshots/settings.png")
     page.get_by_role("button", name="Done").click()
 
     messages = [{"role": "user", "content": "What is the capital of Spain?"}]
     say(page, messages[0]["content"])
     text, first = last_answer(page)
-    expected = real.chat(messages, max_tokens=30)
+    expected = real.chat(messages, max_tokens=30, temperature=0)
     assert (text, first["reused"] + first["computed"], first["written"]) == (
         expected.choices[0].message.content,
         expected.usage.prompt_tokens,
@@ -83,9 +90,11 @@ def test_a_conversation_with_edit_and_regenerate(visit, real, build_dir):
     story, second = last_answer(page)
     assert second["reused"] > expected.usage.prompt_tokens and second["tokens/s"] > 0 and "drafted" in second
 
+    set_temperature(page, 5)
     page.get_by_role("button", name="Regenerate").last.click()
     other, again = last_answer(page)
     assert other != story and again["computed"] == 0
+    set_temperature(page, 0)
     page.get_by_role("button", name="Edit").last.click()
     page.get_by_label("Edited message").fill("And the capital of Italy?")
     page.screenshot(path=build_dir / "screenshots/editing.png")

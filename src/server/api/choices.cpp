@@ -50,12 +50,13 @@ Json timings_json(const Usage& usage) {
 // streamed in chunks.
 class ChoicesWriter : public Writer {
  public:
-  ChoicesWriter(Body& body, const Model& model, bool is_chat, bool has_logprobs)
+  ChoicesWriter(Body& body, const Model& model, const Task& task, bool is_chat)
       : model_(model),
         is_chat_(is_chat),
-        has_logprobs_(has_logprobs),
+        has_logprobs_(task.has_logprobs),
         streams_usage_(body["stream_options"]["include_usage"].boolean_or(false)),
-        id_(make_id(is_chat ? "chatcmpl-" : "cmpl-")) {}
+        id_(make_id(is_chat ? "chatcmpl-" : "cmpl-")),
+        seed_(task.seed) {}
 
   Json whole(std::span<const Choice> choices, const Usage& usage) final {
     Json list = Json::array();
@@ -82,8 +83,8 @@ class ChoicesWriter : public Writer {
       chunks.push_back(chunk(entry(index, new_content(index, {}), {}, &choices[index])));
     if (streams_usage_) chunks.emplace_back(chunk(nullptr))["usage"] = usage_json(call.usage);
     chunks.back()["timings"] = timings_json(call.usage);
-    for (const Json& last : chunks) call.add_event(last);
-    call.add_done_event();
+    for (Json& last : chunks) call.add_event(std::move(last));
+    call.add_event("[DONE]");
   }
 
  protected:
@@ -100,9 +101,9 @@ class ChoicesWriter : public Writer {
     json["logprobs"] =
         has_logprobs_ && (!tokens.empty() || content.contains("message")) ? logprobs(tokens) : Json();
     json["finish_reason"] = finished == nullptr ? Json()
-                                                : Json(finished->is_cut_off    ? "length"
-                                                       : finished->has_calls() ? "tool_calls"
-                                                                               : "stop");
+                                                : Json(finished->is_cut_off         ? "length"
+                                                       : finished->awaits_results() ? "tool_calls"
+                                                                                    : "stop");
     return json;
   }
 
@@ -117,23 +118,24 @@ class ChoicesWriter : public Writer {
 
  private:
   Json envelope(const char* object, Json choices) const {
-    return {{"id", id_},
-            {"object", object},
-            {"created", created_},
-            {"model", model_.name},
-            {"choices", std::move(choices)}};
+    return {{"id", id_},           {"object", object},
+            {"created", created_}, {"model", model_.name},
+            {"seed", seed_},       {"choices", std::move(choices)}};
   }
 
   const Model& model_;
   bool is_chat_, has_logprobs_, streams_usage_;
   std::string id_;
+  std::uint64_t seed_;
   std::time_t created_ = std::time(nullptr);
 };
 
 class ChatWriter final : public ChoicesWriter {
  public:
   ChatWriter(Body& body, const Model& model, const Task& task)
-      : ChoicesWriter(body, model, /*is_chat=*/true, task.has_logprobs), streamed_calls_(task.samples) {}
+      : ChoicesWriter(body, model, task, /*is_chat=*/true),
+        tools_(task.client_tools),
+        streamed_calls_(task.samples) {}
 
   void begin(Call& call) override {
     for (int index = 0; index < std::ssize(streamed_calls_); ++index)
@@ -141,32 +143,57 @@ class ChatWriter final : public ChoicesWriter {
   }
 
  private:
-  // In a stream, `next_call` points to the index of the next tool call. Otherwise it is null.
-  static Json message(std::span<const reply::Part> parts, int* next_call) {
+  struct StreamedCalls {
+    int count = 0;
+    bool last_is_custom = false;
+  };
+
+  Json call_json(const ToolCall& call) const {
+    if (tools_(call.name).is_custom)
+      return {
+          {"id", call.id}, {"type", "custom"}, {"custom", {{"name", call.name}, {"input", call.arguments}}}};
+    return {{"id", call.id},
+            {"type", "function"},
+            {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
+  }
+
+  static Json texts(std::span<const reply::Part> parts) {
     Json json = Json::object();
     for (const auto& [key, kind] :
          {std::pair("content", Kind::text), {"reasoning_content", Kind::reasoning}}) {
       if (std::string text = joined(parts, kind); !text.empty()) json[key] = std::move(text);
     }
-    for (const reply::Part& part : parts) {
-      if (part.kind != Kind::call) continue;
-      json["tool_calls"].push_back(
-          {{"id", part.call.id},
-           {"type", "function"},
-           {"function", {{"name", part.call.name}, {"arguments", part.call.arguments}}}});
-      if (next_call != nullptr) json["tool_calls"].back()["index"] = (*next_call)++;
-    }
     return json;
   }
 
   Json whole_content(int /*index*/, const Choice& choice) override {
-    Json json{{"role", "assistant"}, {"content", choice.has_calls() ? Json() : Json("")}};
-    json.update(message(choice.parts, nullptr));
+    Json json{{"role", "assistant"}, {"content", choice.has_calls ? Json() : Json("")}};
+    json.update(texts(choice.parts));
+    for (const reply::Part& part : choice.parts) {
+      if (part.kind == Kind::call) json["tool_calls"].push_back(call_json(part.call));
+    }
     return {{"message", json}};
   }
 
   Json new_content(int index, std::span<const reply::Part> parts) override {
-    return {{"delta", message(parts, &streamed_calls_[index])}};
+    Json json = texts(parts);
+    StreamedCalls& calls = streamed_calls_[index];
+    for (const reply::Part& part : parts) {
+      Json call;
+      if (part.kind == Kind::call) {
+        calls = {.count = calls.count + 1, .last_is_custom = tools_(part.call.name).is_custom};
+        call = call_json(part.call);
+      } else if (part.kind != Kind::arguments) {
+        continue;
+      } else if (calls.last_is_custom) {
+        call["custom"]["input"] = part.text;
+      } else {
+        call["function"]["arguments"] = part.text;
+      }
+      call["index"] = calls.count - 1;
+      json["tool_calls"].push_back(std::move(call));
+    }
+    return {{"delta", json}};
   }
 
   Json logprobs(std::span<const ScoredToken> tokens) const override {
@@ -186,13 +213,14 @@ class ChatWriter final : public ChoicesWriter {
     return {{"content", content}};
   }
 
-  std::vector<int> streamed_calls_;  // The number of tool calls sent so far in each choice.
+  ClientTools tools_;
+  std::vector<StreamedCalls> streamed_calls_;  // Those sent so far in each choice.
 };
 
 class TextWriter final : public ChoicesWriter {
  public:
   TextWriter(Body& body, const Model& model, const Task& task, std::vector<std::string> echoes)
-      : ChoicesWriter(body, model, /*is_chat=*/false, task.has_logprobs),
+      : ChoicesWriter(body, model, task, /*is_chat=*/false),
         echoes_(std::move(echoes)),
         samples_(task.samples) {}
 

@@ -1,6 +1,8 @@
 // The requests of OpenAI's /v1/chat/completions and /v1/completions.
 
+#include "formats/exact_json.h"
 #include "server/api/choices.h"
+#include "server/api/content.h"
 #include "server/api/conversation.h"
 
 namespace octavo::server::api {
@@ -9,31 +11,84 @@ namespace {
 constexpr int kMaxSamples = 128;
 constexpr int kMaxAlternatives = GenerateOptions::kMaxTopLogprobs;
 
-Message read_message(const Field& field) {
-  const std::string& role =
-      field.required()["role"].one_of({"system", "developer", "user", "assistant", "tool", "function"});
-  // Few templates know "developer", the newer name for "system", or "function", the older name for "tool".
-  Message message{role == "developer" ? "system" : role == "function" ? "tool" : role};
-  if (role != "assistant") field["content"].required();
-  if (field["function_call"] || field["audio"])
-    field.refuse("has function_call or audio, which are not supported; use tool_calls and text");
-  message.content = read_content(field["content"]) + field["refusal"].string_or("");
-  message.reasoning =
-      (field["reasoning_content"] ? field["reasoning_content"] : field["reasoning"]).string_or("");
-  message.tool_call_id = field["tool_call_id"].string_or("");
-  message.name = field["name"].string_or("");
-  for (const Field& call : field["tool_calls"].items()) {
-    const Field function = call.required()["function"];
-    message.tool_calls.push_back({call["id"].string_or(""), function.required()["name"].string(),
-                                  read_arguments(function["arguments"])});
-  }
-  return message;
+ToolCall read_past_call(const Field& call, const ContentReader& reader) {
+  call.required().accept_unused({"type", "index"});
+  const std::string id = call["id"].string_or("");
+  if (const Field custom = call["custom"])
+    return {id, custom["name"].string_or(""), custom_arguments(custom["input"])};
+  const Field function = call["function"];
+  function.required().accept_unused({"parsed_arguments"});
+  return {id, function["name"].string_or(""), reader.arguments(function["arguments"])};
 }
 
-Task read_completion_task(Body& body, const Model& model) {
+// The first of these members that has a value. Servers differ in their names for one thing.
+Field first_of(const Field& object, std::initializer_list<const char*> keys) {
+  object.accept_unused(keys);
+  for (const char* key : keys) {
+    if (!object[key].is_blank()) return object[key];
+  }
+  return {nullptr, ""};
+}
+
+void read_chat_message(const Field& field, const ContentReader& reader, std::vector<Message>& messages) {
+  const std::string& role =
+      field["role"].one_of({"system", "developer", "user", "assistant", "tool", "function"});
+  if (!field["tools"].is_blank())
+    field["tools"].refuse("is not supported; give the tools beside the messages");
+  field.accept_unused({"annotations", "cache_control", "parsed"});
+  // Few templates know "developer", the newer name for "system", or "function", the older name for "tool".
+  Message message{.role = role == "developer"  ? "system"
+                          : role == "function" ? "tool"
+                                               : role,
+                  .content = field["refusal"].string_or("") + reader.attachments(field),
+                  .reasoning = reader.text(first_of(field, {"reasoning_content", "reasoning", "thinking"})),
+                  .tool_call_id = field["tool_call_id"].string_or(""),
+                  .name = first_of(field, {"name", "tool_name"}).string_or("")};
+  for (const Field& call : field["tool_calls"].items())
+    message.tool_calls.push_back(read_past_call(call, reader));
+  if (const Field call = field["function_call"]; !call.is_blank())
+    message.tool_calls.push_back({"", call["name"].string_or(""), reader.arguments(call["arguments"])});
+  reader.add_message(std::move(message), field["content"], messages);
+}
+
+void read_chat_messages(Body& body, Chat& chat) {
+  const std::vector<Field> items = body["messages"].required().items();
+  if (items.empty()) body["messages"].refuse("is empty; add a message");
+  const std::size_t newest = newest_user_message(items);
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    const Field role = items[index].required()["role"];
+    const bool is_current = index == newest || (index == 0 && (role.is("system") || role.is("developer")));
+    if (is_current) items[index]["content"].required();
+    read_chat_message(items[index],
+                      ContentReader(body, is_current ? Unreadable::refuse : Unreadable::replace),
+                      chat.messages);
+  }
+  // DeepSeek's and Mistral's APIs mark a message to continue with `prefix`, and Moonshot's with `partial`.
+  chat.continue_final_message = body["continue_final_message"].boolean_or(
+      first_of(items.back(), {"prefix", "partial"}).boolean_or(false));
+  const Field opens_turn = body["add_generation_prompt"];
+  if (chat.continue_final_message && opens_turn.boolean_or(false))
+    opens_turn.refuse("starts a new message, but continue_final_message continues the last; leave one out");
+  chat.add_generation_prompt = opens_turn.boolean_or(true);
+}
+
+// Besides reasoning_effort, this reads the switches of OpenRouter, DeepSeek, Ollama and Qwen.
+void read_thinking_switches(Body& body, Conversation& conversation) {
+  const Field reasoning = body["reasoning"], think = body["think"];
+  conversation.read_effort(reasoning["effort"]);
+  if (think.is_string()) conversation.read_effort(think);
+  for (const Field& given : {reasoning["enabled"], think, body["enable_thinking"]}) {
+    if (given && !given.is_string()) conversation.variables["enable_thinking"] = given.boolean();
+  }
+  if (const Field type = body["thinking"]["type"])
+    conversation.variables["enable_thinking"] = type.string() != "disabled";
+  conversation.read_effort(body["reasoning_effort"]);
+}
+
+Task read_completion_task(Body& body, const Model& model, int least_tokens) {
   Task task = read_task(body, model);
   for (const char* key : {"n_predict", "max_tokens", "max_completion_tokens"})
-    read_max_tokens(body[key], task);
+    read_max_tokens(body[key], task, least_tokens);
   read_stops(body["stop"], task);
   if (const Field samples = body["n"]) task.samples = samples.integer(1, kMaxSamples);
   return task;
@@ -43,33 +98,37 @@ Task read_completion_task(Body& body, const Model& model) {
 // json_schema.
 void read_response_format(Body& body, Conversation& conversation) {
   const Field format = body["response_format"];
-  read_format(format, format["schema"] ? format["schema"] : format["json_schema"]["schema"], conversation);
-  if (const Field schema = body["json_schema"]) conversation.schema = schema.object();
+  const Field official = format["json_schema"]["schema"];
+  format["json_schema"].accept_unused({"name", "strict"});
+  read_format(format, official || !format["schema"] ? official : format["schema"], conversation);
+  const Field schema = body["json_schema"];
+  if (schema && conversation.schema && !format["type"].is("json_object"))
+    schema.refuse("is given beside the schema of response_format; leave one out");
+  if (schema) conversation.schema = schema.object();
 }
 
 }  // namespace
 
 Conversation read_chat(Body& body) {
   Conversation conversation;
-  Chat& chat = conversation.chat;
-  for (const Field& message : body["messages"].required().items())
-    chat.messages.push_back(read_message(message));
-  if (chat.messages.empty()) body["messages"].refuse("is empty; add a message");
-  chat.add_generation_prompt = body["add_generation_prompt"].boolean_or(true);
-  chat.continue_final_message = body["continue_final_message"].boolean_or(false);
+  read_chat_messages(body, conversation.chat);
   for (const Field& tool : body["tools"].items()) {
-    tool.required()["type"].one_of({"function"});
-    conversation.add_tool(tool["function"], tool["function"]["parameters"], &tool.object());
+    tool.accept_all();
+    if (tool.required()["type"].one_of({"function", "custom"}) == "custom") {
+      conversation.add_custom_tool(tool["custom"], body);
+    } else {
+      conversation.add_tool(tool["function"], tool["function"]["parameters"], &tool.object());
+    }
   }
   conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
   read_tool_choice(body["tool_choice"], conversation);
-  conversation.read_effort(body["reasoning_effort"]);
+  read_thinking_switches(body, conversation);
   conversation.read_template_variables(body);
   return conversation;
 }
 
 Work chat_completions(Body& body, const Model& model) {
-  Task task = read_completion_task(body, model);
+  Task task = read_completion_task(body, model, /*least_tokens=*/1);
   body.forbid({"functions", "function_call"}, "use tools and tool_choice");
   body.forbid({"audio", "web_search_options", "moderation"});
   body.accept_unused({"prediction"});  // It is only a hint for speed.
@@ -80,13 +139,13 @@ Work chat_completions(Body& body, const Model& model) {
     body["top_logprobs"].refuse("needs logprobs to be true");
   Conversation conversation = read_chat(body);
   read_response_format(body, conversation);
+  conversation.prepare(task, body, model);
   auto writer = make_chat_writer(body, model, task);
-  conversation.apply(task, model);
-  return make_work(std::move(task), std::move(writer), model);
+  return make_work(std::move(task), std::move(writer), body, model);
 }
 
 Work completions(Body& body, const Model& model) {
-  Task task = read_completion_task(body, model);
+  Task task = read_completion_task(body, model, /*least_tokens=*/0);
   body.forbid({"suffix"}, "put the model's own fill-in-the-middle tokens in the prompt");
   if (const Field best_of = body["best_of"]; best_of && best_of.integer(1) > task.samples)
     best_of.refuse("above n is not supported; ask for n answers with logprobs, and choose");
@@ -95,7 +154,7 @@ Work completions(Body& body, const Model& model) {
   if (logprobs) task.options.top_logprobs = logprobs.integer(0, kMaxAlternatives);
   Conversation constraints;
   read_response_format(body, constraints);
-  if (constraints.schema) task.options.json_schema = constraints.schema->dump();
+  if (constraints.schema) task.options.json_schema = formats::dump_exact_json(*constraints.schema);
   task.prompts = model.read_prompts(body["prompt"]);
   std::vector<std::string> echoes;
   if (body["echo"].boolean_or(false)) {
@@ -107,7 +166,7 @@ Work completions(Body& body, const Model& model) {
     }
   }
   auto writer = make_text_writer(body, model, task, std::move(echoes));
-  return make_work(std::move(task), std::move(writer), model);
+  return make_work(std::move(task), std::move(writer), body, model);
 }
 
 }  // namespace octavo::server::api

@@ -1,82 +1,19 @@
 #include "server/api/conversation.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "text/reply/structure.h"
+#include "formats/exact_json.h"
+#include "server/api/reply_format.h"
 
 namespace octavo::server::api {
 namespace {
 
-constexpr std::size_t kMaxTools = 1024;
-constexpr std::size_t kMaxToolNameBytes = 256;
-// Enough of a prompt's end to see whether it opens or closes a thinking block.
-constexpr std::size_t kTailTokens = 16;
-
-// For templates that allow one tool call in a message: gives each call its own message, followed by its
-// result.
-std::vector<Message> with_single_calls(const std::vector<Message>& messages) {
-  std::vector<Message> single;
-  for (auto message = messages.begin(); message != messages.end();) {
-    const Message& original = *message++;
-    if (original.tool_calls.size() < 2) {
-      single.push_back(original);
-      continue;
-    }
-    std::multimap<std::string, const Message*> results;
-    for (; message != messages.end() && message->role == "tool"; ++message)
-      results.emplace(message->tool_call_id, &*message);
-    for (const ToolCall& call : original.tool_calls) {
-      single.push_back(&call == original.tool_calls.data()
-                           ? Message{original.role, original.content, original.reasoning, {call}}
-                           : Message{original.role, "", "", {call}});
-      if (auto result = results.extract(call.id)) single.push_back(*result.mapped());
-    }
-    for (const auto& unmatched : results) single.push_back(*unmatched.second);
-  }
-  return single;
-}
-
-void check_tool_support(const reply::TemplateTraits& traits) {
-  if (!traits.shows_tools) {
-    throw Refusal(400,
-                  "the model's chat template has no place for tools; start the server with a model that "
-                  "takes them, or with --chat-template-file",
-                  "tools");
-  }
-  if (traits.format == reply::CallFormat::none) {
-    throw Refusal(400,
-                  "the chat template's tool calls are in none of the known formats (hermes, qwen-xml, "
-                  "llama3); name one with --tool-format, or use another model",
-                  "tools");
-  }
-}
+// It stands for a request's tools, which may be many, while the history's outline is rendered.
+constexpr const char* kOutlineTool =
+    R"({"type": "function", "function": {"name": "f", "description": "F.", "parameters": {"type": "object",
+    "properties": {"a": {"type": "string", "description": "A."}}, "required": ["a"]}}})";
 
 }  // namespace
-
-void Conversation::add_tool(const Field& spec, const Field& parameters, const Json* shown) {
-  const std::string& name = spec.required()["name"].string();
-  if (name.empty() || name.size() > kMaxToolNameBytes || name.find_first_of("<>\n") != name.npos)
-    spec["name"].refuse(fmt::format("must have 1 to {} bytes, and no <, > or line break", kMaxToolNameBytes));
-  if (std::ranges::count(tools, name, &reply::Tool::name) > 0)
-    spec["name"].refuse("is that of an earlier tool");
-  if (tools.size() == kMaxTools) spec.refuse(fmt::format("is past the limit of {} tools", kMaxTools));
-  Json function{{"name", name},
-                {"description", spec["description"].string_or("")},
-                {"parameters", parameters ? parameters.object()
-                                          : Json{{"type", "object"}, {"properties", Json::object()}}}};
-  tools.push_back({name, function["parameters"], spec["strict"].boolean_or(false)});
-  tools.back().parameters.emplace("type", "object");
-  chat.tools.push_back(
-      (shown != nullptr ? *shown : Json{{"type", "function"}, {"function", function}}).dump());
-}
-
-void Conversation::allow_tool(const Field& name) {
-  if (std::ranges::count(tools, name.string(), &reply::Tool::name) == 0)
-    name.refuse("names none of the tools");
-  allowed_tools.push_back(name.string());
-}
 
 void Conversation::read_effort(const Field& effort) {
   if (!effort) return;
@@ -88,94 +25,95 @@ void Conversation::read_template_variables(Body& body) {
   if (const Field given = body["chat_template_kwargs"]) variables.update(given.object());
 }
 
-std::vector<Token> Conversation::encode(const Model& model) const {
+Chat Conversation::for_template(const Model& model) const {
   Chat shown = chat;
   if (calls == Calls::forbidden) shown.tools.clear();
   if (!shown.tools.empty()) check_tool_support(model.traits);
-  if (!model.traits.takes_several_calls) shown.messages = with_single_calls(chat.messages);
-  shown.template_variables = variables.dump();
-  return model.tokenizer.encode_chat(shown);
+  shown.template_variables = formats::dump_exact_json(variables);
+  model.traits.fit.apply(shown);
+  return shown;
 }
 
-void Conversation::apply(Task& task, const Model& model) const {
-  const bool must_call = calls == Calls::required;
-  if (must_call && tools.empty())
-    throw Refusal(400, "tool_choice asks for a call, but there are no tools; add some", "tool_choice");
-  if ((must_call || schema) && !task.options.stop.empty())
-    throw Refusal(400, "a stop string could cut the JSON or the call that is asked for; leave it out",
-                  "stop");
-  const std::span<const Token> prompt = task.prompts.emplace_back(encode(model));
+std::vector<Token> Conversation::encode(const Model& model) const {
+  const std::size_t limit = model.prompt_limit();
+  return model.within(model.tokenizer.encode_chat_within(for_template(model), limit), limit);
+}
 
-  reply::Syntax& syntax = task.syntax;
-  for (const reply::Tool& tool : tools) {
-    if (calls != Calls::forbidden &&
-        (allowed_tools.empty() || std::ranges::count(allowed_tools, tool.name) > 0))
-      syntax.tools.push_back(tool);
+// Of the template's variables it keeps the switches. The others, such as `documents`, may hold a caller's
+// text.
+Conversation Conversation::with_only(std::vector<Message> messages) const {
+  Conversation other;
+  other.chat.messages = std::move(messages);
+  other.calls = calls;
+  for (const auto& item : variables.items()) {
+    if (item.value().is_boolean() || item.key() == "reasoning_effort")
+      other.variables[item.key()] = item.value();
   }
-  if (!syntax.tools.empty()) syntax.format = model.traits.format;
-  if (!chat.continue_final_message)
-    syntax.thinking = reply::thinking_after(
-        model.tokenizer.decode(prompt.last(std::min(prompt.size(), kTailTokens))), model.traits);
-  task.one_call = !parallel_calls;
-  task.options.structural_tag =
-      reply::structural_tag(syntax, {.must_call = must_call,
-                                     .one_call = task.one_call || !model.traits.takes_several_calls,
-                                     .schema = schema,
-                                     .restricts_tool_names = !allowed_tools.empty()});
-  // A model may write <think> even though its template never mentions it.
-  if (syntax.thinking == reply::Thinking::never && !model.traits.thinks && !chat.continue_final_message)
-    syntax.thinking = reply::Thinking::may_begin;
+  return other;
 }
 
-std::string read_content(const Field& content) {
-  if (!content || content.is_string()) return content.string_or("");
-  if (!content.is_list()) content.refuse("must be a string or a list of text parts");
-  std::string text;
-  for (const Field& part : content.items()) {
-    const bool is_refusal = part.required()["type"].one_of({"text", "input_text", "output_text", "refusal",
-                                                            "reasoning_text", "summary_text"}) == "refusal";
-    text += part[is_refusal ? "refusal" : "text"].string();
+HistoryRepair Conversation::repair_history(Body& body, const Model& model) {
+  // Each message takes a token at least, so this refuses a vast history before anything is rendered.
+  if (chat.messages.size() > model.prompt_limit()) model.within(std::nullopt, model.prompt_limit());
+  HistoryRepair repair(chat.messages, [&](std::vector<Message> messages) {
+    Conversation outline = with_only(std::move(messages));
+    outline.chat.add_generation_prompt = chat.add_generation_prompt;
+    outline.chat.continue_final_message = chat.continue_final_message;
+    if (!chat.tools.empty()) outline.chat.tools.emplace_back(kOutlineTool);
+    return model.tokenizer.render_chat(outline.for_template(model));
+  });
+  repair.apply(chat.messages);
+  for (const HistoryEdit& edit : repair.edits()) body.note_changed(edit.name);
+  return repair;
+}
+
+// A template may put the system prompt and the tools anywhere, even inside the user's turn. So they are
+// rendered before two questions that start differently. What both prompts have in common cannot depend on any
+// user's text.
+int Conversation::count_shared_tokens(std::vector<Message> system, const HistoryRepair& repair,
+                                      std::span<const Token> prompt, const Model& model) const {
+  system.push_back({"user"});
+  for (const char* question : {"a", "Z"}) {
+    system.back().content = question;
+    Conversation probe = with_only(system);
+    probe.chat.tools = chat.tools;
+    repair.apply(probe.chat.messages);
+    try {
+      const std::vector<Token> tokens = probe.encode(model);
+      prompt = {prompt.begin(), std::ranges::mismatch(prompt, tokens).in1};
+    } catch (const std::runtime_error&) {
+      return 0;  // The template needs something of this request's own.
+    }
   }
-  return text;
+  return static_cast<int>(prompt.size());
 }
 
-std::string read_arguments(const Field& arguments) {
-  return !arguments || arguments.is_string() ? arguments.string_or("") : arguments.object().dump();
+void Conversation::prepare(Task& task, Body& body, const Model& model) {
+  const std::span<const Message> leading =
+      std::span(chat.messages).first(leading_system_messages(chat.messages));
+  std::vector<Message> system(leading.begin(), leading.end());
+  const HistoryRepair repair = repair_history(body, model);
+  apply(task, model);
+  model.check_length(task.prompts.front());
+  task.client_tools = client_tools;
+  task.options.shared_tokens = count_shared_tokens(std::move(system), repair, task.prompts.front(), model);
+}
+
+std::vector<Token> Conversation::tokenize(Body& body, const Model& model) {
+  repair_history(body, model);
+  const std::size_t limit = model.request_limit();
+  return model.within(model.tokenizer.encode_chat_within(for_template(model), limit), limit);
 }
 
 void read_format(const Field& format, const Field& schema, Conversation& conversation) {
   if (!format) return;
+  format.accept_unused({"name", "strict"});  // The schema is always enforced.
   const std::string& type = format["type"].one_of({"text", "json_object", "json_schema"});
   if (type == "text") return;
   if (type == "json_object" && !schema) {
     conversation.schema = Json{{"type", "object"}, {"additionalProperties", true}};
   } else {
     conversation.schema = schema.json().is_boolean() ? schema.json() : schema.object();
-  }
-}
-
-// Chat completions nest the details one level deeper than the Responses API does, and both forms are
-// accepted.
-void read_tool_choice(const Field& choice, Conversation& conversation) {
-  using Calls = Conversation::Calls;
-  const auto inner = [](const Field& field, const char* key) { return field[key] ? field[key] : field; };
-  if (!choice) return;
-  if (choice.is_string()) {
-    const std::string& mode = choice.one_of({"auto", "none", "required"});
-    conversation.calls = mode == "auto"   ? Calls::optional
-                         : mode == "none" ? Calls::forbidden
-                                          : Calls::required;
-  } else if (choice["type"].one_of({"function", "allowed_tools"}) == "function") {
-    conversation.calls = Calls::required;
-    conversation.parallel_calls = false;
-    conversation.allow_tool(inner(choice, "function")["name"]);
-  } else {
-    const Field allowed = inner(choice, "allowed_tools");
-    if (allowed["mode"].one_of({"auto", "required"}) == "required") conversation.calls = Calls::required;
-    if (allowed["tools"].is_blank())
-      allowed["tools"].refuse("is empty; name a tool, or set tool_choice to none");
-    for (const Field& tool : allowed["tools"].items())
-      conversation.allow_tool(inner(tool, "function")["name"]);
   }
 }
 

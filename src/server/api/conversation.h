@@ -1,8 +1,17 @@
 #pragma once
 
+#include "server/api/history_repair.h"
 #include "server/api/task.h"
 
 namespace octavo::server::api {
+
+// A namespace of tools in the Responses API.
+struct ToolGroup {
+  // The name under which the model sees one of its tools.
+  std::string qualify(const std::string& tool) const;
+
+  std::string name, description;
+};
 
 // A chat request in a form that is independent of the protocol.
 struct Conversation {
@@ -10,12 +19,23 @@ struct Conversation {
 
   // Adds a tool with the name, description and `strict` flag in `spec`. The chat template gets `shown`, or if
   // that is null, the tool in OpenAI's format.
-  void add_tool(const Field& spec, const Field& parameters, const Json* shown = nullptr);
+  void add_tool(const Field& spec, const Field& parameters, const Json* shown = nullptr,
+                const ToolGroup& group = {});
 
-  void allow_tool(const Field& name);  // Once this is called, only the tools that it has named may be called.
+  // Adds one of OpenAI's custom tools, which takes free text.
+  void add_custom_tool(const Field& spec, Body& body, const ToolGroup& group = {});
+
+  // Once this is called, only the tools that it has named may be called.
+  void allow_tool(const Field& name, const ToolGroup& group = {});
 
   void read_effort(const Field& effort);
   void read_template_variables(Body& body);
+
+  // Repairs the history, and fills in everything of the task that comes from the conversation.
+  void prepare(Task& task, Body& body, const Model& model);
+
+  // The tokens of the prompt that prepare() makes, even if they do not fit in the context.
+  std::vector<Token> tokenize(Body& body, const Model& model);
 
   std::vector<Token> encode(const Model& model) const;
 
@@ -25,18 +45,24 @@ struct Conversation {
   Chat chat;
   Json variables = Json::object();
   std::vector<reply::Tool> tools;
+  ClientTools client_tools;                // Those that the client does not know as the model does.
   std::vector<std::string> allowed_tools;  // If empty, every tool is allowed.
   Calls calls = Calls::optional;
   bool parallel_calls = true;
   std::optional<Json> schema;  // The JSON schema that the answer must match.
+
+ private:
+  void add_function(const Field& spec, const ToolGroup& group, Json function, bool is_strict,
+                    const Json* shown);
+  HistoryRepair repair_history(Body& body, const Model& model);
+  Chat for_template(const Model& model) const;
+  Conversation with_only(std::vector<Message> messages) const;
+  int count_shared_tokens(std::vector<Message> system, const HistoryRepair& repair,
+                          std::span<const Token> prompt, const Model& model) const;
 };
 
-// Reads a message's content: a string, or a list of text parts, which are joined. Any other kind of part is
-// refused.
-std::string read_content(const Field& content);
-
-// Reads a tool call's arguments, given as a JSON string or as an object.
-std::string read_arguments(const Field& arguments);
+// The arguments with which the model calls a custom tool.
+std::string custom_arguments(const Field& input);
 
 // These read OpenAI's response format and tool_choice. `schema` is the field that holds the JSON schema, for
 // a format that has one.

@@ -3,6 +3,8 @@
 #include <openssl/evp.h>
 
 #include "server/api/endpoints.h"
+#include "server/api/privacy.h"
+#include "server/api/unsupported.h"
 
 namespace octavo::server::api {
 namespace {
@@ -21,11 +23,11 @@ std::string base64(const std::vector<float>& vector) {
 
 Work embeddings(Body& body, const Model& model) {
   body["model"].string_or("");  // Only its type is checked: any name means the loaded model.
-  body.accept_unused({"user"});
   body.forbid({"truncate_prompt_tokens"}, "split long texts yourself");
   const bool as_base64 =
       body["encoding_format"] && body["encoding_format"].one_of({"float", "base64"}) == "base64";
-  EmbedOptions options{.cache_salt = body["cache_salt"].string_or("")};
+  refuse_unsupported_embedding_fields(body);
+  EmbedOptions options{.cache_salt = read_privacy(body).whole_salt()};
   if (const Field dimensions = body["dimensions"]) options.dimensions = dimensions.integer(1);
   return {[&model, as_base64, options, texts = model.read_prompts(body["input"])](Call& call) mutable {
     options.cancel = call.abandoned();

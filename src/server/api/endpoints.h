@@ -9,7 +9,7 @@ namespace octavo::server::api {
 struct Work {
   std::function<void(Call&)> run;
   bool needs_model = true;  // If true, it is queued for a runner thread. Otherwise it runs at once.
-  bool streams = false;
+  std::optional<StreamProtocol> stream;  // Set if the response is a stream.
 };
 
 inline Work immediate_response(Json json) {

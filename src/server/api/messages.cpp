@@ -1,7 +1,9 @@
 // Anthropic's /v1/messages and /v1/messages/count_tokens.
 
 #include "server/api/block_writer.h"
+#include "server/api/content.h"
 #include "server/api/conversation.h"
+#include "server/api/json_object.h"
 
 namespace octavo::server::api {
 namespace {
@@ -10,7 +12,8 @@ using Kind = reply::Part::Kind;
 
 class MessageWriter final : public BlockWriter {
  public:
-  MessageWriter(const Model& model, int prompt_tokens) : model_(model), prompt_tokens_(prompt_tokens) {}
+  MessageWriter(const Model& model, const Task& task)
+      : model_(model), prompt_tokens_(static_cast<int>(task.prompts.front().size())), seed_(task.seed) {}
 
   Json whole(std::span<const Choice> choices, const Usage& usage) override {
     Json json = message(usage);
@@ -19,9 +22,12 @@ class MessageWriter final : public BlockWriter {
     return json;
   }
 
-  void begin(Call& call) override {
-    call.add_typed_event(
+  StreamProtocol protocol() const override {
+    StreamProtocol events;
+    events.opening.push_back(
         {{"type", "message_start"}, {"message", message({.prompt_tokens = prompt_tokens_})}});
+    events.keep_alive["type"] = "ping";
+    return events;
   }
 
  private:
@@ -34,11 +40,12 @@ class MessageWriter final : public BlockWriter {
   }
 
   static Json stop_fields(const Choice& choice) {
-    const bool hit_stop_string = !choice.stop_string.empty() && !choice.has_calls();
-    return {{"stop_reason", choice.is_cut_off    ? "max_tokens"
-                            : choice.has_calls() ? "tool_use"
-                            : hit_stop_string    ? "stop_sequence"
-                                                 : "end_turn"},
+    const bool hit_stop_string = !choice.stop_string.empty() && !choice.awaits_results();
+    return {{"stop_reason", choice.fills_context      ? "model_context_window_exceeded"
+                            : choice.is_cut_off       ? "max_tokens"
+                            : choice.awaits_results() ? "tool_use"
+                            : hit_stop_string         ? "stop_sequence"
+                                                      : "end_turn"},
             {"stop_sequence", hit_stop_string ? Json(choice.stop_string) : Json()}};
   }
 
@@ -46,12 +53,11 @@ class MessageWriter final : public BlockWriter {
     if (part.kind == Kind::text) return {{"type", "text"}, {"text", part.text}};
     if (part.kind == Kind::reasoning)
       return {{"type", "thinking"}, {"thinking", part.text}, {"signature", ""}};
-    return {
-        {"type", "tool_use"},
-        {"id", part.call.id},
-        {"name", part.call.name},
-        {"input", part.call.arguments.empty() ? Json::object()
-                                              : formats::parse_ordered_json(part.call.arguments, "a call")}};
+    // A call that is cut off has no input, so a client that overlooks the stop reason cannot run half of it.
+    return {{"type", "tool_use"},
+            {"id", part.call.id},
+            {"name", part.call.name},
+            {"input", parse_json_object(part.call.arguments).value_or(Json::object())}};
   }
 
   Json message(const Usage& usage) const {
@@ -59,6 +65,7 @@ class MessageWriter final : public BlockWriter {
             {"type", "message"},
             {"role", "assistant"},
             {"model", model_.name},
+            {"seed", seed_},
             {"content", Json::array()},
             {"stop_reason", nullptr},
             {"stop_sequence", nullptr},
@@ -66,56 +73,50 @@ class MessageWriter final : public BlockWriter {
   }
 
   void open(Call& call, int index, const reply::Part& empty) override {
-    call.add_typed_event(
-        {{"type", "content_block_start"}, {"index", index}, {"content_block", block(empty)}});
+    call.add_event({{"type", "content_block_start"}, {"index", index}, {"content_block", block(empty)}});
   }
 
-  void add_delta(Call& call, int index, const reply::Part& addition) override {
-    const Json delta = addition.kind == Kind::text ? Json{{"type", "text_delta"}, {"text", addition.text}}
-                       : addition.kind == Kind::reasoning
-                           ? Json{{"type", "thinking_delta"}, {"thinking", addition.text}}
-                           : Json{{"type", "input_json_delta"}, {"partial_json", addition.call.arguments}};
-    call.add_typed_event({{"type", "content_block_delta"}, {"index", index}, {"delta", delta}});
+  void add_delta(Call& call, int index, const reply::Part& part, const std::string& addition) override {
+    const Json delta = part.kind == Kind::text ? Json{{"type", "text_delta"}, {"text", addition}}
+                       : part.kind == Kind::reasoning
+                           ? Json{{"type", "thinking_delta"}, {"thinking", addition}}
+                           : Json{{"type", "input_json_delta"}, {"partial_json", addition}};
+    call.add_event({{"type", "content_block_delta"}, {"index", index}, {"delta", delta}});
   }
 
-  void close(Call& call, int index, const reply::Part& /*whole*/) override {
-    call.add_typed_event({{"type", "content_block_stop"}, {"index", index}});
+  void close(Call& call, int index, const reply::Part& /*block*/, bool /*is_whole*/) override {
+    call.add_event({{"type", "content_block_stop"}, {"index", index}});
   }
 
   void end_answer(Call& call, const Choice& choice) override {
-    call.add_typed_event(
+    call.add_event(
         {{"type", "message_delta"}, {"delta", stop_fields(choice)}, {"usage", usage_json(call.usage)}});
-    call.add_typed_event({{"type", "message_stop"}});
+    call.add_event({{"type", "message_stop"}});
   }
 
   const Model& model_;
   int prompt_tokens_;
+  std::uint64_t seed_;
   std::string id_ = make_id("msg_");
 };
 
-// Anthropic's API sends tool results as blocks of a user message, but chat templates expect a message for
-// each.
-void read_blocks(const Field& field, std::vector<Message>& messages) {
-  Message message{field.required()["role"].one_of({"user", "assistant", "system"})};
-  const Field content = field["content"];
-  bool has_results = false;
-  if (!content.required().is_list()) message.content = read_content(content);
-  for (const Field& block : content.is_list() ? content.items() : std::vector<Field>()) {
-    const std::string& type =
-        block.required()["type"].one_of({"text", "thinking", "redacted_thinking", "tool_use", "tool_result"});
-    if (type == "text") message.content += block["text"].string();
-    if (type == "thinking") message.reasoning += block["thinking"].string();
-    if (type == "tool_use")
-      message.tool_calls.push_back(
-          {block["id"].string(), block["name"].string(), block["input"].object().dump()});
-    if (type != "tool_result") continue;
-    has_results = true;
-    messages.push_back(
-        {.role = "tool",
-         .content = (block["is_error"].boolean_or(false) ? "Error: " : "") + read_content(block["content"]),
-         .tool_call_id = block["tool_use_id"].string()});
+std::vector<Message> read_anthropic_messages(Body& body) {
+  std::vector<Message> messages;
+  if (std::string system = ContentReader(body, Unreadable::refuse).instructions(body["system"]);
+      !system.empty())
+    messages.push_back({"system", std::move(system)});
+  const std::vector<Field> items = body["messages"].required().items();
+  if (items.empty()) body["messages"].refuse("is empty; add a message");
+  const std::size_t newest = newest_user_message(items);
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    const Field& item = items[index].required();
+    const ContentReader reader(body, index == newest ? Unreadable::refuse : Unreadable::replace);
+    const std::string& role = item["role"].one_of({"user", "assistant", "system", "developer"});
+    if (index == newest) item["content"].required();
+    reader.add_message({role == "developer" ? "system" : role, reader.attachments(item)}, item["content"],
+                       messages);
   }
-  if (!has_results || !message.content.empty()) messages.push_back(std::move(message));
+  return messages;
 }
 
 void read_tools(Body& body, Conversation& conversation) {
@@ -134,11 +135,7 @@ void read_tools(Body& body, Conversation& conversation) {
 
 Conversation read_conversation(Body& body) {
   Conversation conversation;
-  std::vector<Message>& messages = conversation.chat.messages;
-  if (const Field system = body["system"]; !read_content(system).empty())
-    messages.push_back({"system", read_content(system)});
-  if (body["messages"].required().items().empty()) body["messages"].refuse("is empty; add a message");
-  for (const Field& message : body["messages"].items()) read_blocks(message, messages);
+  const std::vector<Message>& messages = conversation.chat.messages = read_anthropic_messages(body);
   conversation.chat.continue_final_message =
       messages.back().role == "assistant" && messages.back().tool_calls.empty();
   read_tools(body, conversation);
@@ -146,8 +143,7 @@ Conversation read_conversation(Body& body) {
   const Field thinking = body["thinking"];
   conversation.read_effort(body["output_config"]["effort"]);
   conversation.variables["enable_thinking"] =
-      thinking && thinking["type"].one_of({"enabled", "adaptive", "disabled"}) != "disabled";
-  if (thinking["budget_tokens"]) body.note_ignored("thinking.budget_tokens");
+      thinking && thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"}) != "disabled";
   conversation.read_template_variables(body);
   for (const Field& format : {body["output_format"], body["output_config"]["format"]})
     read_format(format, format["schema"], conversation);
@@ -158,17 +154,17 @@ Conversation read_conversation(Body& body) {
 
 Work messages(Body& body, const Model& model) {
   Task task = read_task(body, model);
-  body.forbid({"container", "mcp_servers"});
-  read_max_tokens(body["max_tokens"].required(), task);
+  body.forbid({"container", "mcp_servers", "thread"});
+  read_max_tokens(body["max_tokens"].required(), task, /*least=*/0);
   read_stops(body["stop_sequences"], task);
-  read_conversation(body).apply(task, model);
-  auto writer = std::make_shared<MessageWriter>(model, static_cast<int>(task.prompts.front().size()));
-  return make_work(std::move(task), std::move(writer), model);
+  read_conversation(body).prepare(task, body, model);
+  auto writer = std::make_shared<MessageWriter>(model, task);
+  return make_work(std::move(task), std::move(writer), body, model);
 }
 
 Work count_tokens(Body& body, const Model& model) {
   body.accept_unused({"model", "cache_control"});
-  return immediate_response({{"input_tokens", read_conversation(body).encode(model).size()}});
+  return immediate_response({{"input_tokens", read_conversation(body).tokenize(body, model).size()}});
 }
 
 }  // namespace octavo::server::api

@@ -1,211 +1,209 @@
-// OpenAI's /v1/responses, without stored state.
+// The requests of OpenAI's /v1/responses.
 
-#include <fmt/core.h>
+#include <algorithm>
 
-#include "server/api/block_writer.h"
+#include "server/api/content.h"
 #include "server/api/conversation.h"
+#include "server/api/json_object.h"
+#include "server/api/response_object.h"
 
 namespace octavo::server::api {
 namespace {
 
-using Kind = reply::Part::Kind;
+// Each reference may stand for a long text, so a small request could otherwise fill the memory.
+constexpr std::size_t kMaxReferencedBytes = std::size_t{16} << 20U;
 
-class ResponseWriter final : public BlockWriter {
+// Agents list these hosted tools beside their own whatever the model is, and work without them.
+bool is_dispensable(std::string_view type) {
+  return type.starts_with("web_search") || type == "image_generation" || type == "tool_search";
+}
+
+// Reads a request's tools and its input into a conversation.
+class InputReader {
  public:
-  // The response object echoes many of the request's fields.
-  ResponseWriter(Body& body, const Model& model) : key_(make_id("")) {
-    response_ = {{"id", "resp_" + key_},
-                 {"object", "response"},
-                 {"created_at", std::time(nullptr)},
-                 {"model", model.name},
-                 {"status", "in_progress"},
-                 {"error", nullptr},
-                 {"incomplete_details", nullptr},
-                 {"output", Json::array()},
-                 {"usage", nullptr},
-                 {"store", false},
-                 {"tools", Json::array()},
-                 {"tool_choice", "auto"},
-                 {"parallel_tool_calls", true}};
-    for (const char* key : {"tools", "tool_choice", "parallel_tool_calls", "instructions",
-                            "max_output_tokens", "metadata", "temperature", "top_p", "text", "reasoning"}) {
-      if (const Field field = body[key]) response_[key] = field.json();
-    }
-  }
+  InputReader(Body& body, const Model& model, const Task& task, Conversation& conversation)
+      : body_(body),
+        model_(model),
+        task_(task),
+        conversation_(conversation),
+        messages_(conversation.chat.messages),
+        history_(body, Unreadable::replace),
+        question_(body, Unreadable::refuse) {}
 
-  Json whole(std::span<const Choice> choices, const Usage& usage) override {
-    Json json = response_;
-    const Choice& choice = choices.front();
-    json["status"] = choice.is_cut_off ? "incomplete" : "completed";
-    if (choice.is_cut_off) json["incomplete_details"] = {{"reason", "max_output_tokens"}};
-    for (int index = 0; index < std::ssize(choice.parts); ++index)
-      json["output"].push_back(item(index, choice.parts[index], /*is_done=*/true));
-    json["usage"] = {
-        {"input_tokens", usage.prompt_tokens},
-        {"input_tokens_details", {{"cached_tokens", usage.cached_tokens}, {"cache_write_tokens", 0}}},
-        {"output_tokens", usage.output_tokens},
-        {"output_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}},
-        {"total_tokens", usage.prompt_tokens + usage.output_tokens}};
-    return json;
-  }
+  void read() {
+    const std::vector<Field> tools = body_["tools"].items();
+    for (const Field& tool : tools) read_tool(tool, {}, /*may_repeat=*/false);
+    if (!tools.empty() && conversation_.tools.empty())
+      tools.front()["type"].one_of({"function", "custom", "namespace"});
 
-  void begin(Call& call) override {
-    for (const char* type : {"created", "in_progress"}) add_event(call, type, {{"response", response_}});
+    if (std::string text = question_.instructions(body_["instructions"]); !text.empty())
+      messages_.push_back({"system", std::move(text)});
+    const Field input = body_["input"];
+    if (input.required().is_string()) return messages_.push_back({"user", input.string()});
+    const std::vector<Field> items = input.items();
+    const std::size_t newest = newest_user_message(items);
+    for (std::size_t index = 0; index < items.size(); ++index)
+      read_item(items[index], index == newest || index + 1 == items.size() ? question_ : history_);
   }
 
  private:
-  std::string item_id(int index, Kind kind) const {
-    return fmt::format("{}_{}{}", kind == Kind::text ? "msg" : kind == Kind::call ? "fc" : "rs", key_, index);
-  }
-
-  static Json content(const reply::Part& part) {
-    if (part.kind == Kind::reasoning) return {{"type", "reasoning_text"}, {"text", part.text}};
-    return {{"type", "output_text"}, {"text", part.text}, {"annotations", Json::array()}};
-  }
-
-  Json item(int index, const reply::Part& part, bool is_done) const {
-    Json json{{"id", item_id(index, part.kind)}, {"status", is_done ? "completed" : "in_progress"}};
-    if (part.kind == Kind::call) {
-      json.update({{"type", "function_call"},
-                   {"call_id", part.call.id},
-                   {"name", part.call.name},
-                   {"arguments", part.call.arguments}});
-      return json;
+  void read_tool(const Field& tool, const ToolGroup& group, bool may_repeat) {
+    const Field type = tool.required()["type"];
+    if (is_dispensable(type.string())) {
+      tool.accept_all();
+      return body_.note_ignored("tools." + type.string());
     }
-    json.update(part.kind == Kind::text ? Json{{"type", "message"}, {"role", "assistant"}}
-                                        : Json{{"type", "reasoning"}, {"summary", Json::array()}});
-    json["content"] = is_done ? Json::array({content(part)}) : Json::array();
-    return json;
+    if (type.one_of({"function", "custom", "namespace"}) == "namespace") {
+      if (!group.name.empty()) type.refuse("is a namespace inside another; list its tools in one");
+      ToolGroup inner{tool["name"].string(), tool["description"].string_or("")};
+      for (const Field& member : tool["tools"].items()) {
+        read_tool(member, inner, may_repeat);
+        inner.description.clear();  // The model needs to read it only once.
+      }
+    } else if (may_repeat && std::ranges::count(conversation_.tools, group.qualify(tool["name"].string()),
+                                                &reply::Tool::name) > 0) {
+      tool.accept_all();
+    } else if (type.is("custom")) {
+      conversation_.add_custom_tool(tool, body_, group);
+    } else {
+      conversation_.add_tool(tool, tool["parameters"], nullptr, group);
+    }
   }
 
-  void add_event(Call& call, const std::string& type, const Json& members) {
-    Json event{{"type", "response." + type}, {"sequence_number", events_++}};
-    event.update(members);
-    call.add_typed_event(event);
+  // The API splits one assistant turn into items: its reasoning, its text and each tool call. They make one
+  // message.
+  Message& current(const char* role) {
+    return !messages_.empty() && messages_.back().role == role ? messages_.back()
+                                                               : messages_.emplace_back(Message{role});
   }
 
-  void add_item_event(Call& call, int index, Kind kind, const std::string& type, Json members) {
-    members.update({{"item_id", item_id(index, kind)}, {"output_index", index}});
-    if (kind != Kind::call) members["content_index"] = 0;
-    if (type.starts_with("output_text")) members["logprobs"] = Json::array();
-    add_event(call, type, members);
+  void add_text(const char* role, const std::string& text) {
+    std::string& content = current(role).content;
+    content.append(content.empty() ? "" : "\n\n").append(text);
   }
 
-  static std::string event_prefix(Kind kind) {
-    return kind == Kind::text   ? "output_text"
-           : kind == Kind::call ? "function_call_arguments"
-                                : "reasoning_text";
+  void read_message(const Field& item, const ContentReader& reader) {
+    const std::string& role = item["role"].one_of({"user", "assistant", "system", "developer"});
+    const Field content = item["content"];
+    if (role == "user") {
+      messages_.push_back({role, reader.text(content.required()) + reader.attachments(item)});
+    } else if (role == "assistant") {
+      add_text("assistant", history_.text(content) + history_.attachments(item));
+    } else {
+      add_text("system", reader.instructions(content.required()) + reader.attachments(item));
+    }
   }
 
-  void open(Call& call, int index, const reply::Part& empty) override {
-    add_event(call, "output_item.added",
-              {{"output_index", index}, {"item", item(index, empty, /*is_done=*/false)}});
-    if (empty.kind != Kind::call)
-      add_item_event(call, index, empty.kind, "content_part.added", {{"part", content(empty)}});
+  void read_call(const Field& item, std::string arguments) {
+    const ToolGroup group{item["namespace"].string_or("")};
+    current("assistant")
+        .tool_calls.push_back(
+            {item["call_id"].string_or(""), group.qualify(item["name"].string()), std::move(arguments)});
   }
 
-  void add_delta(Call& call, int index, const reply::Part& addition) override {
-    add_item_event(call, index, addition.kind, event_prefix(addition.kind) + ".delta",
-                   {{"delta", addition.text + addition.call.arguments}});
+  void read_reference(const Field& id) {
+    const auto text = model_.items.find({task_.options.caller, id.string()});
+    if (const auto item = text ? parse_json_object(*text) : std::nullopt) {
+      referenced_bytes_ += text->size();
+      if (referenced_bytes_ > kMaxReferencedBytes)
+        id.refuse("brings the referenced items to more than 16 MiB; send fewer");
+      return read_item(Field(&*item, "input"), history_);
+    }
+    body_.note_changed("unknown_item_left_out");
+    if (!id.string().starts_with("rs_")) add_text("assistant", "[An earlier item is no longer available.]");
   }
 
-  void close(Call& call, int index, const reply::Part& whole) override {
-    const bool is_call = whole.kind == Kind::call;
-    add_item_event(call, index, whole.kind, event_prefix(whole.kind) + ".done",
-                   is_call ? Json{{"name", whole.call.name}, {"arguments", whole.call.arguments}}
-                           : Json{{"text", whole.text}});
-    if (!is_call) add_item_event(call, index, whole.kind, "content_part.done", {{"part", content(whole)}});
-    add_event(call, "output_item.done",
-              {{"output_index", index}, {"item", item(index, whole, /*is_done=*/true)}});
+  void read_item(const Field& item, const ContentReader& reader) {
+    item.required().accept_unused({"id", "status", "phase", "caller"});
+    const std::string type =
+        item["type"].string_or(item["id"] && !item["role"] ? "item_reference" : "message");
+    if (type == "message") return read_message(item, reader);
+    if (type == "item_reference") return read_reference(item["id"]);
+    if (type == "function_call") return read_call(item, history_.arguments(item["arguments"]));
+    if (type == "custom_tool_call") return read_call(item, custom_arguments(item["input"]));
+    if (type == "reasoning") {
+      item.accept_unused({"summary", "encrypted_content"});
+      const std::string text = history_.text(item[item["content"].is_blank() ? "summary" : "content"]);
+      if (!text.empty()) current("assistant").reasoning += text;
+    } else if (type == "function_call_output" || type == "custom_tool_call_output") {
+      item.accept_unused({"name", "namespace"});
+      messages_.push_back({.role = "tool",
+                           .content = history_.result(item["output"]),
+                           .tool_call_id = item["call_id"].string_or("")});
+    } else if (type == "additional_tools" || type == "tool_search_output") {
+      item.accept_all();
+      for (const Field& tool : item["tools"].items()) read_tool(tool, {}, /*may_repeat=*/true);
+    } else {
+      read_foreign_item(item, type, reader);
+    }
   }
 
-  void end_answer(Call& call, const Choice& choice) override {
-    add_event(call, choice.is_cut_off ? "incomplete" : "completed",
-              {{"response", whole({&choice, 1}, call.usage)}});
+  // A history that began with another server may hold the calls of hosted tools, and their results.
+  void read_foreign_item(const Field& item, const std::string& type, const ContentReader& reader) {
+    if (type == "configuration_update")
+      item["type"].refuse("is not supported; change the request's own fields");
+    item.accept_all();
+    if (type.ends_with("_output")) {
+      messages_.push_back(
+          {.role = "tool",
+           .content = item["output"] ? history_.result(item["output"]) : history_.placeholder(item, type),
+           .tool_call_id = item["call_id"].string_or("")});
+    } else {
+      add_text("assistant", (type.ends_with("_call") ? history_ : reader).placeholder(item["type"], type));
+    }
   }
 
-  std::string key_;
-  Json response_;
-  int events_ = 0;
+  Body& body_;
+  const Model& model_;
+  const Task& task_;
+  Conversation& conversation_;
+  std::vector<Message>& messages_;
+  ContentReader history_, question_;
+  std::size_t referenced_bytes_ = 0;
 };
 
-// The Responses API splits one assistant turn into items: its reasoning, its text and each tool call. This
-// joins them into one message.
-void read_item(const Field& item, std::vector<Message>& messages) {
-  const std::string type =
-      item.required()["type"]
-          ? item["type"].one_of({"message", "reasoning", "function_call", "function_call_output"})
-          : "message";
-  const auto current_message = [&](const char* role) -> Message& {
-    return !messages.empty() && messages.back().role == role ? messages.back()
-                                                             : messages.emplace_back(Message{role});
-  };
-  if (type == "reasoning") {
-    current_message("assistant").reasoning +=
-        read_content(item[item["content"].is_blank() ? "summary" : "content"]);
-  } else if (type == "function_call") {
-    current_message("assistant")
-        .tool_calls.push_back(
-            {item["call_id"].string(), item["name"].string(), read_arguments(item["arguments"])});
-  } else if (type == "function_call_output") {
-    messages.push_back({.role = "tool",
-                        .content = read_content(item["output"].required()),
-                        .tool_call_id = item["call_id"].string()});
-  } else if (const std::string& role = item["role"].one_of({"user", "assistant", "system", "developer"});
-             role == "user") {
-    messages.push_back({role, read_content(item["content"].required())});
-  } else {
-    std::string& text = current_message(role == "assistant" ? "assistant" : "system").content;
-    text += (text.empty() ? "" : "\n\n") + read_content(item["content"].required());
-  }
-}
-
-// Agents list OpenAI's hosted tools, such as web search, beside their own functions. They work without them,
-// so hosted tools are ignored, unless there is no function.
-void read_function_tools(Body& body, Conversation& conversation) {
-  const std::vector<Field> tools = body["tools"].items();
-  for (const Field& tool : tools) {
-    if (const std::string& type = tool.required()["type"].string(); type == "function") {
-      conversation.add_tool(tool, tool["parameters"]);
-    } else {
-      body.note_ignored("tools." + type);
-    }
-  }
-  if (!tools.empty() && conversation.tools.empty()) tools.front()["type"].one_of({"function"});
-  conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
-  read_tool_choice(body["tool_choice"], conversation);
-}
-
-}  // namespace
-
-Work responses(Body& body, const Model& model) {
+Task read_response_task(Body& body, const Model& model) {
   Task task = read_task(body, model);
   body.forbid({"previous_response_id", "conversation", "prompt", "background"},
-              "the server stores nothing, so send the whole conversation as input");
+              "the server stores nothing to continue from, so send the whole conversation as input");
   body.forbid({"top_logprobs"}, "use /v1/chat/completions");
   body.forbid({"moderation"});
   // max_tool_calls limits only OpenAI's hosted tools.
   body.accept_unused({"stream_options", "max_tool_calls"});
   if (body["truncation"]) body["truncation"].one_of({"disabled"});
   for (const Field& extra : body["include"].items()) body.note_ignored("include." + extra.string());
-  if (body["text"]["verbosity"]) body.note_ignored("text.verbosity");
   read_max_tokens(body["max_output_tokens"], task);
+  task.only_prefills = body["prompt_cache_options"]["prewarm"].boolean_or(false);
+  return task;
+}
 
+}  // namespace
+
+Work responses(Body& body, const Model& model) {
+  Task task = read_response_task(body, model);
   Conversation conversation;
-  std::vector<Message>& messages = conversation.chat.messages;
-  if (const std::string text = body["instructions"].string_or(""); !text.empty())
-    messages.push_back({"system", text});
-  if (const Field input = body["input"]; input.required().is_string()) {
-    messages.push_back({"user", input.string()});
-  } else {
-    for (const Field& item : input.items()) read_item(item, messages);
-  }
-  read_function_tools(body, conversation);
+  InputReader(body, model, task, conversation).read();
+  conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
+  read_tool_choice(body["tool_choice"], conversation);
   read_format(body["text"]["format"], body["text"]["format"]["schema"], conversation);
+  conversation.read_effort(body["reasoning_effort"]);
   conversation.read_effort(body["reasoning"]["effort"]);
   conversation.read_template_variables(body);
-  conversation.apply(task, model);
-  return make_work(std::move(task), std::make_shared<ResponseWriter>(body, model), model);
+  try {
+    conversation.prepare(task, body, model);
+  } catch (const Refusal& refusal) {
+    if (!task.streams || refusal.code != "context_length_exceeded") throw;
+    // OpenAI reports this inside the stream, and only then does Codex compact its history.
+    const auto fail_in_stream = [refusal](Call& call) {
+      call.send_events();
+      call.refuse(refusal);
+    };
+    return {.run = fail_in_stream,
+            .needs_model = false,
+            .stream = make_response_writer(body, model, task)->protocol()};
+  }
+  auto writer = make_response_writer(body, model, task);
+  return make_work(std::move(task), std::move(writer), body, model);
 }
 
 }  // namespace octavo::server::api

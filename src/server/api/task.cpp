@@ -3,13 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "base/unicode.h"
+#include "server/api/choice_builder.h"
+#include "server/api/unsupported.h"
 
 namespace octavo::server::api {
 namespace {
 
-using Kind = reply::Part::Kind;
+constexpr std::size_t kMaxChoices = 4096;
+
+// A whole response is built in memory, at some hundred bytes for each logprob.
+constexpr std::size_t kMaxWholeLogprobs = std::size_t{1} << 20U;
+
+// The distance between the seeds of a request's prompts. It is large, so requests with neighbouring seeds
+// share no draws either.
+constexpr std::uint64_t kSeedStride = 0xD1B54A32D192ED03U;
 
 // Runs a task on the engine. A complete response is assembled from the same pieces as a streamed one.
 class Run {
@@ -18,19 +28,28 @@ class Run {
       : task_(task), writer_(writer), call_(call), choices_(task.prompts.size() * task.samples) {}
 
   void operator()(Engine& engine) {
+    call_.seed = task_.seed;
     GenerateOptions options = task_.options;
+    options.sampling.seed = task_.seed;
     options.cancel = call_.abandoned();
     options.on_prefill = [this](int, int) { begin_stream(); };
-    options.on_piece = [this](const Piece& piece) { on_piece(piece); };
+    if (task_.only_prefills) {
+      options.max_tokens = 1;  // The least that the engine takes. The token is discarded.
+    } else {
+      options.on_piece = [this](const Piece& piece) { on_piece(piece); };
+    }
     for (const std::vector<Token>& prompt : task_.prompts) {
       samples_.clear();
       for (int sample = 0; sample < task_.samples; ++sample)
-        samples_.push_back({reply::Parser(task_.syntax)});
-      const std::vector<Generation> answers = engine.generate_many(prompt, task_.samples, options);
+        samples_.emplace_back(task_, choices_[first_choice_ + sample]);
+      std::vector<Generation> answers = engine.generate_many(prompt, task_.samples, options);
+      if (task_.only_prefills) std::ranges::for_each(answers, discard_tokens);
       add_usage(answers);
       if (options.cancel.stop_requested()) return;
-      for (int sample = 0; sample < task_.samples; ++sample) finish(sample, answers[sample]);
+      for (int sample = 0; sample < task_.samples; ++sample)
+        finish(sample, answers[sample], engine.context());
       first_choice_ += task_.samples;
+      *options.sampling.seed += kSeedStride;
     }
     if (!task_.streams) return call_.respond(writer_.whole(choices_, call_.usage));
     writer_.end(call_, choices_);
@@ -39,9 +58,18 @@ class Run {
 
  private:
   struct Sample {
+    Sample(const Task& task, Choice& choice) : parser(task.syntax), builder(task, choice) {}
+
     reply::Parser parser;
+    ChoiceBuilder builder;
     std::size_t characters = 0;
   };
+
+  static void discard_tokens(Generation& answer) {
+    answer.tokens.clear();
+    answer.stop_string.clear();
+    answer.finish_reason = FinishReason::length;
+  }
 
   void begin_stream() {
     if (!task_.streams || std::exchange(has_begun_, true)) return;
@@ -52,42 +80,41 @@ class Run {
   void on_piece(const Piece& piece) {
     if (!call_.usage.first_token_ms) call_.usage.first_token_ms = call_.age_ms();
     Sample& sample = samples_[piece.sample];
-    std::vector<ScoredToken>& tokens = choices_[first_choice_ + piece.sample].tokens;
-    const bool is_scored = task_.has_logprobs && !piece.is_end;
-    if (is_scored)
+    std::vector<ScoredToken> tokens;
+    if (task_.has_logprobs && !piece.is_end)
       tokens.push_back({piece.token,
                         piece.logprob,
                         {piece.alternatives.begin(), piece.alternatives.end()},
                         sample.characters});
     sample.characters += base::count_characters(piece.text);
     const bool was_thinking = sample.parser.is_thinking();
-    add_parts(piece.sample, sample.parser.push(piece.text), std::span(tokens).last(is_scored ? 1 : 0));
+    stream(piece.sample, sample.builder.add(sample.parser.push(piece.text)), tokens);
     if (was_thinking || sample.parser.is_thinking()) ++call_.usage.reasoning_tokens;
+    if (!task_.streams && !tokens.empty()) keep(piece.sample, std::move(tokens.front()));
   }
 
-  void finish(int sample, const Generation& answer) {
-    add_parts(sample, samples_[sample].parser.finish(), {});
-    Choice& choice = choices_[first_choice_ + sample];
+  void keep(int sample, ScoredToken token) {
+    kept_logprobs_ += 1 + token.alternatives.size();
+    if (kept_logprobs_ > kMaxWholeLogprobs)
+      throw Refusal(400, fmt::format("the response has more than {} logprobs; stream it", kMaxWholeLogprobs));
+    choices_[first_choice_ + sample].tokens.push_back(std::move(token));
+  }
+
+  void finish(int index, const Generation& answer, int context) {
+    Sample& sample = samples_[index];
+    stream(index, sample.builder.finish(sample.parser.finish()), {});
+    Choice& choice = choices_[first_choice_ + index];
+    const int written = static_cast<int>(answer.tokens.size());
     choice.is_cut_off = answer.finish_reason == FinishReason::length;
+    choice.fills_context =
+        choice.is_cut_off && answer.prompt_tokens + written >= context && task_.options.max_tokens != written;
     choice.stop_string = answer.stop_string;
   }
 
-  void add_parts(int sample, std::vector<reply::Part> parts, std::span<const ScoredToken> tokens) {
-    Choice& choice = choices_[first_choice_ + sample];
-    std::vector<reply::Part> kept;
-    for (reply::Part& part : parts) {
-      if (part.kind == Kind::call && task_.one_call && choice.has_calls()) continue;
-      if (part.kind == Kind::call) part.call.id = make_id("call_");
-      if (part.kind != Kind::call && !choice.parts.empty() && choice.parts.back().kind == part.kind) {
-        choice.parts.back().text += part.text;
-      } else {
-        choice.parts.push_back(part);
-      }
-      kept.push_back(std::move(part));
-    }
+  void stream(int sample, std::span<const reply::Part> parts, std::span<const ScoredToken> tokens) {
     if (!task_.streams) return;
     begin_stream();
-    writer_.update(call_, first_choice_ + sample, kept, tokens);
+    writer_.update(call_, first_choice_ + sample, parts, tokens);
     call_.send_events();
   }
 
@@ -111,30 +138,31 @@ class Run {
   Call& call_;
   std::vector<Choice> choices_;
   int first_choice_ = 0;  // The index of the current prompt's first choice.
-  std::vector<Sample> samples_;
+  std::deque<Sample> samples_;
+  std::size_t kept_logprobs_ = 0;
   bool has_begun_ = false;
 };
 
 }  // namespace
 
-bool Choice::has_calls() const { return std::ranges::count(parts, Kind::call, &reply::Part::kind) > 0; }
+bool Choice::last_part_is_whole() const {
+  return !parts.empty() && parts.back().kind == reply::Part::Kind::call ? !ends_inside_call : !is_cut_off;
+}
 
-Work make_work(Task task, std::shared_ptr<Writer> writer, const Model& model) {
+Work make_work(Task task, std::shared_ptr<Writer> writer, Body& body, const Model& model) {
+  refuse_unread_generation_fields(body);
+  if (task.prompts.size() * task.samples > kMaxChoices)
+    body["n"].refuse(
+        fmt::format("times the prompts is more than {} answers; send several requests", kMaxChoices));
   // The engine would refuse a long prompt too, but only after the request has been queued, when a stream may
   // already have sent status 200.
-  for (const std::vector<Token>& prompt : task.prompts) {
-    if (std::ssize(prompt) < model.engine.context()) continue;
-    throw Refusal(
-        400,
-        fmt::format("the prompt is too long: it has {} tokens, and must fit with its answer in a context of "
-                    "{}; shorten it, or start the server with a higher --context or --cache-memory",
-                    prompt.size(), model.engine.context()),
-        "", "context_length_exceeded");
-  }
-  const bool streams = task.streams;
-  return {.run = [task = std::move(task), writer = std::move(writer),
-                  &model](Call& call) { Run(task, *writer, call)(model.engine); },
-          .streams = streams};
+  for (const std::vector<Token>& prompt : task.prompts) model.check_length(prompt);
+  Work work;
+  if (task.streams) work.stream = writer->protocol();
+  work.run = [task = std::move(task), writer = std::move(writer), &model](Call& call) {
+    Run(task, *writer, call)(model.engine);
+  };
+  return work;
 }
 
 }  // namespace octavo::server::api

@@ -1,19 +1,38 @@
 #pragma once
 
+#include <map>
+
 #include "server/api/endpoints.h"
 #include "text/reply/parser.h"
 
 namespace octavo::server::api {
 
+// How the client knows a tool. The model sees every tool as a function with one plain name.
+struct ClientTool {
+  std::string name;
+  std::string group;       // Its namespace, if it has one.
+  bool is_custom = false;  // It takes free text, which the model writes as the argument "input".
+};
+
+// Keyed by the name that the model sees.
+struct ClientTools : std::map<std::string, ClientTool> {
+  ClientTool operator()(const std::string& name) const {
+    return contains(name) ? at(name) : ClientTool{name};
+  }
+};
+
 // A generation request. Every protocol's requests are translated to this.
 struct Task {
   std::vector<std::vector<Token>> prompts;
   GenerateOptions options;
-  int samples = 1;  // The number of answers for each prompt.
+  std::uint64_t seed = 0;  // The first prompt's. The others' derive from it.
+  int samples = 1;         // The number of answers for each prompt.
   bool streams = false;
   bool has_logprobs = false;
+  bool only_prefills = false;  // The prompt goes into the cache, and the answer is empty.
   reply::Syntax syntax;
   bool one_call = false;  // Tool calls after the first are dropped.
+  ClientTools client_tools;
 };
 
 // Reads the fields that have the same name in all protocols, such as the sampling parameters, `stream` and
@@ -21,7 +40,7 @@ struct Task {
 Task read_task(Body& body, const Model& model);
 
 // These read the fields whose names differ between protocols.
-void read_max_tokens(const Field& field, Task& task);
+void read_max_tokens(const Field& field, Task& task, int least = 1);
 void read_stops(const Field& field, Task& task);
 
 struct ScoredToken {
@@ -32,29 +51,38 @@ struct ScoredToken {
 };
 
 struct Choice {
-  bool has_calls() const;
+  // Whether the answer ends as one does that asks the client to run tools.
+  bool awaits_results() const { return has_calls && !is_cut_off && !ends_inside_call; }
+  bool last_part_is_whole() const;
 
-  std::vector<reply::Part> parts;   // Adjacent parts of one kind are joined, except tool calls.
-  std::vector<ScoredToken> tokens;  // Filled only if logprobs were requested. It omits the end token.
+  // A tool call is one part with all its arguments, and adjacent parts of another kind are joined. The
+  // arguments of a custom tool's call are its free text.
+  std::vector<reply::Part> parts;
+  std::vector<ScoredToken> tokens;  // Only for a whole response with logprobs. It omits the end token.
+  bool has_calls = false;
   bool is_cut_off = false;
+  bool fills_context = false;  // It was the context that cut it off, and not the request's limit.
+  bool ends_inside_call = false;
   std::string stop_string;
 };
 
-// Formats a task's result for one protocol. A complete response comes from whole(). A stream gets begin(),
-// any number of update() calls, and end().
+// Formats a task's result for one protocol. A complete response comes from whole(). A stream has the events
+// of protocol(), and gets begin(), any number of update() calls, and end().
 class Writer {
  public:
   virtual ~Writer() = default;
 
   virtual Json whole(std::span<const Choice> choices, const Usage& usage) = 0;
 
-  virtual void begin(Call& call) = 0;
+  virtual StreamProtocol protocol() const { return {}; }
+  virtual void begin(Call& /*call*/) {}
   virtual void update(Call& call, int choice, std::span<const reply::Part> parts,
                       std::span<const ScoredToken> tokens) = 0;
   virtual void end(Call& call, std::span<const Choice> choices) = 0;
 };
 
-// Throws if a prompt does not fit in the context.
-Work make_work(Task task, std::shared_ptr<Writer> writer, const Model& model);
+// Call it once `body` has been read. Throws if a prompt does not fit in the context, or if a field that would
+// change the answer has not been read.
+Work make_work(Task task, std::shared_ptr<Writer> writer, Body& body, const Model& model);
 
 }  // namespace octavo::server::api

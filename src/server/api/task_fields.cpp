@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "base/seed.h"
+#include "server/api/privacy.h"
 #include "server/api/task.h"
 
 namespace octavo::server::api {
@@ -21,15 +23,19 @@ void read_sampling(Body& body, Sampling& sampling) {
     if (const Field field = body[key]) *target = field.number();
   }
   if (const Field top_k = body["top_k"]) sampling.top_k = std::max(top_k.integer(-1), 0);
-  if (const Field seed = body["seed"]) {
-    if (!seed.json().is_number_integer()) seed.refuse("must be a whole number of at most 64 bits");
-    sampling.seed = seed.json().get<std::uint64_t>();
+  // llama.cpp's clients send a window even with no penalty, and -1 stands for the whole context.
+  for (const char* key : {"repeat_last_n", "repetition_penalty_range"}) {
+    const Field window = body[key];
+    if (window && window.json() != -1 && sampling.repetition_penalty.value_or(1) != 1)
+      window.refuse("is not supported, since the penalty covers the whole context; leave it out");
   }
-  body.forbid(
-      {"grammar", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"},
-      "give a JSON schema as response_format");
-  body.forbid({"mirostat", "dry_multiplier", "xtc_probability", "dynatemp_range", "min_tokens",
-               "stop_token_ids", "use_beam_search", "lora", "chat_template", "truncate_prompt_tokens"});
+}
+
+std::uint64_t read_seed(const Field& seed) {
+  if (!seed) return base::fresh_seed();
+  if (!seed.json().is_number_integer()) seed.refuse("must be a whole number of at most 64 bits");
+  const bool is_minus_one = !seed.json().is_number_unsigned() && seed.json() == -1;
+  return is_minus_one ? base::fresh_seed() : seed.json().get<std::uint64_t>();
 }
 
 void read_bias(const Field& field, const Model& model, std::map<Token, float>& bias) {
@@ -50,21 +56,26 @@ void read_bias(const Field& field, const Model& model, std::map<Token, float>& b
 Task read_task(Body& body, const Model& model) {
   Task task;
   body["model"].string_or("");  // Only its type is checked: any name means the loaded model.
-  body.accept_unused({"user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key",
-                      "prompt_cache_retention", "prompt_cache_options", "cache_prompt", "cache_control"});
+  body.accept_unused({"store", "service_tier", "speed", "cache_control"});
+  task.seed = read_seed(body["seed"]);
   read_sampling(body, task.options.sampling);
   read_bias(body["logit_bias"], model, task.options.logit_bias);
   task.options.ignore_end_tokens = body["ignore_eos"].boolean_or(false);
-  task.options.cache_salt = body["cache_salt"].string_or("");
+  Privacy privacy = read_privacy(body);
+  task.options.caller = std::move(privacy.caller);
+  task.options.cache_salt = std::move(privacy.salt);
+  task.options.retention = privacy.retention;
   task.streams = body["stream"].boolean_or(false);
   return task;
 }
 
-void read_max_tokens(const Field& field, Task& task) {
+void read_max_tokens(const Field& field, Task& task, int least) {
   if (!field || field.json() == -1) return;  // llama.cpp's clients send -1 for no limit.
   const bool exceeds_int =
       field.json().is_number_integer() && field.json().get<double>() > std::numeric_limits<int>::max();
-  if (!exceeds_int) task.options.max_tokens = field.integer(1);
+  if (exceeds_int) return;
+  task.options.max_tokens = field.integer(least);
+  task.only_prefills = task.options.max_tokens == 0;
 }
 
 void read_stops(const Field& field, Task& task) {

@@ -9,11 +9,14 @@ Work tokenize(Body& body, const Model& model) {
   body.forbid({"with_pieces", "return_token_strs"}, "send each token to /detokenize");
   std::vector<Token> tokens;
   if (body["messages"]) {
-    tokens = read_chat(body).encode(model);
+    tokens = read_chat(body).tokenize(body, model);
   } else {
     const std::string& text = body[body["prompt"] ? "prompt" : body["text"] ? "text" : "content"].string();
     const bool as_prompt = body["add_special"].boolean_or(body["add_special_tokens"].boolean_or(false));
-    tokens = as_prompt ? model.tokenizer.encode_prompt(text) : model.tokenizer.encode(text);
+    const std::size_t limit = model.request_limit();
+    tokens = model.within(as_prompt ? model.tokenizer.encode_prompt_within(text, limit)
+                                    : model.tokenizer.encode_within(text, limit),
+                          limit);
   }
   return immediate_response(
       {{"tokens", tokens}, {"count", tokens.size()}, {"max_model_len", model.engine.context()}});

@@ -38,7 +38,7 @@ void Connection::start(std::optional<Fault> fault) {
 void Connection::await_request() {
   state_ = State::reading;
   reader_.emplace(context_.settings.max_body_bytes());
-  stream_headers_.reset();
+  on_silence_ = nullptr;
   is_streaming_ = false;
   set_deadline(context_.settings.client_timeout_seconds);
   parse();
@@ -97,9 +97,10 @@ void Connection::post(std::function<void()> action) {
   });
 }
 
-void Connection::offer_stream(Headers headers) {
-  post([this, headers = std::move(headers)] {
+void Connection::offer_stream(Headers headers, std::function<void()> on_silence) {
+  post([this, headers = std::move(headers), on_silence = std::move(on_silence)] {
     stream_headers_ = headers;
+    on_silence_ = on_silence;
     schedule_keep_alive();
   });
 }
@@ -112,12 +113,15 @@ void Connection::write(std::string events) {
 }
 
 void Connection::end_stream() {
-  post([this] { finish_stream(""); });
+  post([this] {
+    send_events("");
+    outbox_ += writer().stream_end();
+    finish();
+  });
 }
 
-void Connection::respond(Response response, std::string as_event) {
-  post([this, response = std::move(response), as_event = std::move(as_event)] {
-    if (is_streaming_) return finish_stream(as_event);
+void Connection::respond(Response response) {
+  post([this, response = std::move(response)] {
     outbox_ += writer().whole(response);
     finish();
   });
@@ -129,28 +133,19 @@ ResponseWriter Connection::writer() const {
 }
 
 void Connection::send_events(const std::string& events) {
-  if (!std::exchange(is_streaming_, true))
-    outbox_ += writer().stream_header(stream_headers_.value_or(Headers()));
+  if (!std::exchange(is_streaming_, true)) outbox_ += writer().stream_header(stream_headers_);
   outbox_ += writer().stream_piece(events);
   if (outbox_.size() > kMaxUnreadBytes) return close();
   flush();
 }
 
-// Restarts the timer, so a comment is sent only after a whole interval of silence.
+// Restarts the timer, so a keep-alive is sent only after a whole interval of silence.
 void Connection::schedule_keep_alive() {
   if (state_ != State::answering) return;
   keep_alive_timer_.expires_after(after(context_.settings.keep_alive_seconds));
   keep_alive_timer_.async_wait([this, self = shared_from_this()](ErrorCode error) {
-    if (error || state_ != State::answering || !stream_headers_) return;
-    send_events(": keep-alive\n\n");
-    schedule_keep_alive();
+    if (!error && state_ == State::answering && on_silence_) on_silence_();
   });
-}
-
-void Connection::finish_stream(const std::string& last_events) {
-  send_events(last_events);
-  outbox_ += writer().stream_end();
-  finish();
 }
 
 void Connection::finish() {

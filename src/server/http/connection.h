@@ -33,10 +33,10 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
   void close_when_idle();
   void cancel() { abandoned_.request_stop(); }
 
-  void offer_stream(Headers headers) override;
+  void offer_stream(Headers headers, std::function<void()> on_silence) override;
   void write(std::string events) override;
   void end_stream() override;
-  void respond(Response response, std::string as_event) override;
+  void respond(Response response) override;
   std::stop_token abandoned() const override { return abandoned_.get_token(); }
 
  private:
@@ -57,7 +57,6 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
   ResponseWriter writer() const;
   void send_events(const std::string& events);
   void schedule_keep_alive();
-  void finish_stream(const std::string& last_events);
   void finish();
   void flush();
   void after_response();
@@ -80,7 +79,8 @@ class Connection final : public Responder, public std::enable_shared_from_this<C
   std::optional<RequestReader> reader_;
 
   bool omits_body_ = false;
-  std::optional<Headers> stream_headers_;  // Set once the handler has offered a stream.
+  Headers stream_headers_;
+  std::function<void()> on_silence_;  // Set once the handler has offered a stream.
   bool is_streaming_ = false;
   std::string outbox_;   // Bytes that wait to be written.
   std::string sending_;  // Bytes of the write in progress.

@@ -48,14 +48,14 @@ class Responder {
  public:
   virtual ~Responder() = default;
 
-  // Allows the response to be a stream of server-sent events. Its header is sent with the first write or the
-  // first keep-alive, so an error before then still gets its own HTTP status.
-  virtual void offer_stream(Headers headers) = 0;
+  // Allows the response to be a stream. Its header is sent with the first write, so an error before then
+  // still gets its own HTTP status. The network thread calls `on_silence` after each interval without a
+  // write.
+  virtual void offer_stream(Headers headers, std::function<void()> on_silence) = 0;
   virtual void write(std::string events) = 0;
   virtual void end_stream() = 0;
 
-  // If a stream has already begun, this sends `as_event` instead of `response`, and ends the stream.
-  virtual void respond(Response response, std::string as_event) = 0;
+  virtual void respond(Response response) = 0;  // Nothing may have been written before.
 
   // A stop is requested when the client disconnects, or when the server cancels its requests.
   virtual std::stop_token abandoned() const = 0;

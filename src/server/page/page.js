@@ -102,8 +102,7 @@ function view(message, index) {
   }
   below.append(figures(message));
   if (navigator.clipboard) below.append(button("Copy", () => navigator.clipboard.writeText(message.content)));
-  // The same seed would give the same answer, so Regenerate uses the next one.
-  below.append(button("Regenerate", () => running || answer(messages.slice(0, index), (message.seed ?? 0) + 1)));
+  below.append(button("Regenerate", () => running || answer(messages.slice(0, index))));
   article.append(element("details", {}, element("summary", {}, "Thinking"), element("div")), text, below);
   fillAnswer(article, message);
   return article;
@@ -121,12 +120,11 @@ function setRunning(controller) {
   document.body.classList.toggle("busy", Boolean(running));
 }
 
-function request(history, seed) {
+function request(history) {
   const { system, temperature, max_tokens } = settings();
   const sent = history.map(({ role, content, reasoning_content }) => ({ role, content, reasoning_content }));
   return {
     messages: system ? [{ role: "system", content: system }, ...sent] : sent,
-    seed,
     temperature: temperature ? Number(temperature) : null,
     max_tokens: max_tokens ? Number(max_tokens) : null,
   };
@@ -139,8 +137,8 @@ function keepingEndInView(change) {
   if (atEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 
-async function answer(history, seed = 0) {
-  const message = { role: "assistant", content: "", seed };
+async function answer(history) {
+  const message = { role: "assistant", content: "" };
   messages = [...history, message];
   showError(null);
   show();
@@ -150,7 +148,7 @@ async function answer(history, seed = 0) {
   setRunning(new AbortController());
   let frame = 0;
   try {
-    for await (const { choices: [choice], timings } of chat(request(history, seed), settings().key, running.signal)) {
+    for await (const { choices: [choice], timings } of chat(request(history), settings().key, running.signal)) {
       for (const key of ["content", "reasoning_content"]) {
         if (choice.delta[key]) message[key] = (message[key] ?? "") + choice.delta[key];
       }

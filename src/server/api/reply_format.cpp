@@ -1,0 +1,79 @@
+#include "server/api/reply_format.h"
+
+#include <algorithm>
+
+#include "text/reply/structure.h"
+
+namespace octavo::server::api {
+namespace {
+
+// Enough of a prompt's end to see whether it opens or closes a thinking block.
+constexpr std::size_t kTailTokens = 16;
+
+}  // namespace
+
+reply::TemplateTraits template_traits(const Tokenizer& tokenizer, const Settings& settings) {
+  std::optional<reply::NamedFormat> named;
+  if (!settings.tool_format.empty()) {
+    named = settings.tool_format == "hermes"     ? reply::NamedFormat::hermes
+            : settings.tool_format == "qwen-xml" ? reply::NamedFormat::qwen_xml
+                                                 : reply::NamedFormat::llama3;
+  }
+  return reply::probe_template([&](const Chat& chat) { return tokenizer.render_chat(chat); }, named);
+}
+
+void check_tool_support(const reply::TemplateTraits& traits) {
+  if (!traits.shows_tools) {
+    throw Refusal(400,
+                  "the model's chat template has no place for tools; start the server with a model that "
+                  "takes them, or with --chat-template-file",
+                  "tools");
+  }
+  if (!traits.format.calls) {
+    throw Refusal(
+        400,
+        "the chat template does not show tool calls in a form that can be read; name the model's format "
+        "with --tool-format (hermes, qwen-xml or llama3), or use another model",
+        "tools");
+  }
+}
+
+void Conversation::apply(Task& task, const Model& model) const {
+  const bool must_call = calls == Calls::required;
+  if (must_call && tools.empty())
+    throw Refusal(400, "tool_choice asks for a call, but there are no tools; add some", "tool_choice");
+  if ((must_call || schema) && !task.options.stop.empty())
+    throw Refusal(400, "a stop string could cut the JSON or the call that is asked for; leave it out",
+                  "stop");
+  const std::span<const Token> prompt = task.prompts.emplace_back(encode(model));
+
+  reply::Syntax& syntax = task.syntax;
+  for (const reply::Tool& tool : tools) {
+    if (calls != Calls::forbidden &&
+        (allowed_tools.empty() || std::ranges::count(allowed_tools, tool.name) > 0))
+      syntax.tools.push_back(tool);
+  }
+  syntax.format = model.traits.format;
+  if (chat.continue_final_message) {
+    syntax.format.before_text = {};
+  } else {
+    syntax.thinking = model.traits.thinking_after(
+        model.tokenizer.decode(prompt.last(std::min(prompt.size(), kTailTokens))));
+  }
+  task.one_call = !parallel_calls;
+  task.options.structural_tag =
+      reply::structural_tag(syntax, {.must_call = must_call,
+                                     .one_call = task.one_call || !model.traits.fit.takes_several_calls,
+                                     .schema = schema,
+                                     .restricts_tool_names = !allowed_tools.empty()});
+  // A model may write <think> even though its template never mentions it.
+  if (syntax.thinking == reply::Thinking::never && !model.traits.thinks && !chat.continue_final_message)
+    syntax.thinking = reply::Thinking::may_begin;
+  task.options.shown_markers = model.traits.markers(/*with_calls=*/!syntax.tools.empty());
+  if (syntax.thinking != reply::Thinking::never && !syntax.format.thinking_start.empty()) {
+    task.options.thinking_start = syntax.format.thinking_start;
+    task.options.thinking_end = syntax.format.thinking_end;
+  }
+}
+
+}  // namespace octavo::server::api
