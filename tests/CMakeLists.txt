@@ -41,6 +41,7 @@ octavo_test(cpu backend/cpu octavo_cpu)
 octavo_test(openvino backend/openvino octavo_openvino)
 if(OCTAVO_OPENVINO)
   octavo_test(graphs backend/openvino/module octavo_openvino_objects)
+  set_tests_properties(graphs PROPERTIES ENVIRONMENT TBB_ENABLE_SANITIZERS=1) # See engine_on_openvino.
 endif()
 octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)

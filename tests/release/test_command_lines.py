@@ -13,6 +13,7 @@ TEXT = "The quick brown fox jumps over the lazy dog. " * 3
 TOOLS = [{"type": "function", "function": {"name": "clock"}}]
 # Without these, results would show the machine's cores and memory, and the tuner's timing.
 FIXED = "-t 1 --cache-memory 8M --draft none"
+RELEASE_SEED = "--seed 0"  # The release took this one if none was given.
 
 RUNS = {
     "plain": "'Why is the sky blue?'",
@@ -105,12 +106,12 @@ def shell(octavo, model):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_run(shell, pin, name):
-    command = f"run -m llama {FIXED} -n 12"
-    answer = shell(f"{command} --json {RUNS[name]}", stdin=b"From a pipe").json
+    seed = "" if "--seed" in RUNS[name] else RELEASE_SEED
+    command = f"run -m llama {FIXED} {seed} -n 12"
+    stdin = b"From a pipe" if name == "standard input" else b""
+    answer = shell(f"{command} --json {RUNS[name]}", stdin=stdin).json
     pin("json", answer)
-    assert shell(f"{command} {RUNS[name]}", stdin=b"From a pipe").out.rstrip("\n") == answer["text"].rstrip(
-        "\n"
-    )
+    assert shell(f"{command} {RUNS[name]}", stdin=stdin).out.rstrip("\n") == answer["text"].rstrip("\n")
 
 
 def test_run_takes_the_models_sampling_defaults(shell, pin):
@@ -156,7 +157,11 @@ def test_stages(shell, pin):
 
 @pytest.mark.parametrize("name", ["llama", "gemma3", "qwen3-moe", "phi3-longrope", "qwen2-yarn-Q5_0.gguf"])
 def test_info_with_the_defaults(shell, model, pin, name):
-    pin("info", shell(f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none").json)
+    context = "-c 256" if name == "phi3-longrope" else ""  # See CHANGELOG.md.
+    pin(
+        "info",
+        shell(f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {context}").json,
+    )
 
 
 @pytest.mark.parametrize("name", OPENVINO_CONFIGS)
@@ -197,7 +202,7 @@ def test_pull_list_and_rm(shell, environment, pin):
 
     command("run -m org/tiny -n 1 hi", status=1, HF_HUB_OFFLINE="1")
     assert Path(command("pull org/tiny").out.strip()).is_relative_to(environment["HF_HOME"])
-    pin("run", command("run -m org/tiny -n 4 hi", HF_HUB_OFFLINE="1").out)
+    pin("run", command(f"run -m org/tiny {RELEASE_SEED} -n 4 hi", HF_HUB_OFFLINE="1").out)
     pin("list", [types_of(entry) for entry in command("list --json").json])
     assert "org/tiny" in command("list").out
     assert command("list --json", HF_HUB_CACHE="elsewhere").json == []

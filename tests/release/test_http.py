@@ -30,7 +30,7 @@ PARTS = [{"type": "text", "text": "Hel"}, {"type": "text", "text": "lo"}]
 UNFINISHED = [*HELLO, {"role": "assistant", "content": "It is"}]
 ANSWERS = {
     "chat": (CHAT, CHAT_BODY),
-    "chat again, without /v1": ("/chat/completions", CHAT_BODY | {"seed": None}),
+    "chat again, without /v1": ("/chat/completions", CHAT_BODY | {"stop": None}),
     "chat, salted": (CHAT, CHAT_BODY | {"cache_salt": "salt"}),
     "chat, streamed": (CHAT, CHAT_BODY | {"stream": True, "stream_options": {"include_usage": True}}),
     "sampling": (CHAT, CHAT_BODY | SAMPLING | PENALTIES | {"n": 2, "stop": ["never"]}),
@@ -157,7 +157,7 @@ def test_http_tools_and_thinking(serve, model, pin):
     server = serve(model("calls-hermes"), "--chat-template-file", "template.jinja")
     for name, (path, body) in TOOL_ANSWERS.items():
         result = exchange(server, path, body)
-        assert result["status"] == 200, name
+        assert result["status"] == 200, (name, result)
         pin(name, result)
 
 

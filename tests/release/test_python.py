@@ -50,29 +50,34 @@ def array(values):
 def test_python_engine(engine, pin):
     assert isinstance(octavo.__version__, str)
     pin("facts", [engine.context, engine.vocabulary_size, engine.info()["model"]])
-    pin("messages", fields(engine.generate(MESSAGES, max_tokens=6)))
+    pin("messages", fields(engine.generate(MESSAGES, max_tokens=6, seed=0)))
     pin("text", fields(engine.generate(prompt="Once", **EVERY_KEYWORD)))
-    pin("ids", fields(engine.generate(np.array([5, 6]), **dict.fromkeys(EVERY_KEYWORD) | {"max_tokens": 3})))
-    pin("many", [one.tokens for one in engine.generate_many(prompt=[5, 6], samples=3, max_tokens=4)])
+    pin(
+        "ids",
+        fields(
+            engine.generate(np.array([5, 6]), **dict.fromkeys(EVERY_KEYWORD) | {"max_tokens": 3, "seed": 0})
+        ),
+    )
+    pin("many", [one.tokens for one in engine.generate_many(prompt=[5, 6], samples=3, max_tokens=4, seed=0)])
     pin("stop", engine.generate("a", stop="xx", logit_bias={engine.tokenizer.encode("x")[0]: 100}).tokens)
     schemas = [{"enum": ["yes", "no"]}, '{"type": "boolean"}']
-    pin("schemas", [engine.generate(MESSAGES, json_schema=schema).text for schema in schemas])
+    pin("schemas", [engine.generate(MESSAGES, json_schema=schema, seed=0).text for schema in schemas])
     pin("score", [array(engine.score("hello there")), array(engine.score(text=MESSAGES, first=3))])
     pin("embed", [array(engine.embed(["a", [5, 6]])), array(engine.embed(texts=iter(["a"]), dimensions=8))])
     with ThreadPoolExecutor(2) as pool:
-        pin("threads", list(pool.map(lambda text: engine.generate(text, max_tokens=4).tokens, "ab")))
+        pin("threads", list(pool.map(lambda text: engine.generate(text, max_tokens=4, seed=0).tokens, "ab")))
 
 
 def test_python_streams(engine, pin):
-    pieces = list(engine.stream(prompt=MESSAGES, max_tokens=5, top_logprobs=1))
+    pieces = list(engine.stream(prompt=MESSAGES, max_tokens=5, top_logprobs=1, seed=0))
     assert isinstance(pieces[0], octavo.Piece)
     pin("pieces", [[piece.token, piece.logprob, piece.text, piece.alternatives] for piece in pieces])
-    with engine.stream(MESSAGES, max_tokens=5) as stream:
+    with engine.stream(MESSAGES, max_tokens=5, seed=0) as stream:
         assert isinstance(stream, octavo.Stream)
         pin("result", fields(stream.result()))
     sequence = engine.sequence()
     sequence.append("Once")
-    stream = sequence.stream(ignore_end_tokens=True)
+    stream = sequence.stream(ignore_end_tokens=True, seed=0)
     next(stream)
     stream.close()
     pin("a closed stream's sequence", sequence.tokens)

@@ -134,7 +134,7 @@ def test_the_trainer_goes_on_from_the_releases_checkpoint(octavo):
 
 def answer_bits(**options):
     answer = Engine("model", **SMALL, **PAGES, **options).generate(
-        TOKENS, max_tokens=6, ignore_end_tokens=True
+        TOKENS, max_tokens=6, seed=0, ignore_end_tokens=True
     )
     return digest(answer.tokens, answer.logprobs)
 

@@ -69,7 +69,9 @@ void use_generation(octavo::Engine& engine) {
   const auto prompt = engine.tokenizer().encode_chat({.messages = {{"user", "Why is the sky blue?"}}});
   std::string streamed;
   const octavo::Generation answer = engine.generate(
-      prompt, {.max_tokens = 12, .on_piece = [&](const octavo::Piece& piece) { streamed += piece.text; }});
+      prompt, {.sampling = {.seed = 0}, .max_tokens = 12, .on_piece = [&](const octavo::Piece& piece) {
+                 streamed += piece.text;
+               }});
   show_answer("generate", answer);
   show("streamed", digest(streamed));
   const octavo::DraftCounts& draft = answer.draft;
@@ -109,9 +111,11 @@ void use_generation(octavo::Engine& engine) {
   show("callbacks", prefilled, digest(pieces[0]), digest(pieces[1]));
 
   const octavo::Token letter = engine.tokenizer().encode("x")[0];
-  const auto stopped = engine.generate(prompt, {.stop = {"xx"}, .logit_bias = {{letter, 100}}});
+  const auto stopped =
+      engine.generate(prompt, {.sampling = {.seed = 0}, .stop = {"xx"}, .logit_bias = {{letter, 100}}});
   show_answer("stop string", stopped);
-  show("schema", engine.generate(prompt, {.json_schema = R"({"enum": ["yes", "no"]})"}).text);
+  show("schema",
+       engine.generate(prompt, {.sampling = {.seed = 0}, .json_schema = R"({"enum": ["yes", "no"]})"}).text);
   const char* tag = R"({"type": "structural_tag", "format": {"type": "const_string", "value": "fixed"}})";
   show("structural tag", engine.generate(prompt, {.structural_tag = tag}).text);
 
@@ -123,7 +127,9 @@ void use_generation(octavo::Engine& engine) {
        cancelled.finish_reason == octavo::FinishReason::cancelled);
 
   std::string from_thread;
-  std::jthread([&] { from_thread = engine.generate(prompt, {.max_tokens = 12}).text; }).join();
+  std::jthread([&] {
+    from_thread = engine.generate(prompt, {.sampling = {.seed = 0}, .max_tokens = 12}).text;
+  }).join();
   show("another thread", from_thread == answer.text);
 
   show("score", digest(engine.score(prompt)), digest(engine.score(prompt, 5)));
