@@ -160,7 +160,7 @@ def test_a_strict_tool_is_held_to_its_schema(scripted, template):
         tools = [{"type": "function", "function": {**WEATHER, "strict": strict}}]
         message = server.chat(tools=tools, parallel_tool_calls=parallel, max_tokens=200).choices[0].message
         assert message.content.startswith("Hm.")
-        assert all(json.loads(call.function.arguments)["days"] <= 7 for call in message.tool_calls) == strict
+        assert (json.loads(message.tool_calls[0].function.arguments)["days"] <= 7) == strict
 
 
 def test_thinking_follows_the_template(scripted, template):

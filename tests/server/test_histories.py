@@ -67,6 +67,12 @@ def test_a_past_call_is_shown_though_the_template_ignores_calls(serve, random_mo
     assert '"arguments": {"city": "Lyon"}}' in server.post("/detokenize", tokens=tokens)["content"]
 
 
+def test_invalid_utf8_is_replaced_and_named(quick):
+    response = quick.request("/tokenize", b'{"messages": [{"role": "user", "content": "a\xffb"}]}')
+    assert "a\ufffdb" in quick.post("/detokenize", tokens=response.json["tokens"])["content"]
+    assert "utf8" in response.getheader("Octavo-Changed")
+
+
 def test_a_picture_in_the_question_is_refused(quick):
     assert "reads only text" in quick.post(CHAT, 400, messages=[say("user", [PICTURE])])["error"]["message"]
 
