@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/os/standard_input.h"
 #include "base/text_file.h"
@@ -11,8 +12,6 @@ namespace octavo::cli {
 namespace {
 
 constexpr std::chrono::seconds kSilentPipeWait(3);
-
-bool is_blank_text(std::string_view text) { return text.find_first_not_of(" \t\r\n") == text.npos; }
 
 bool is_standard_input(const std::string& file) {
   std::error_code error;
@@ -26,7 +25,7 @@ PromptInput::PromptInput(const Arguments& arguments) {
   if (arguments.file || !arguments.text) parts.push_back(read_file_or_standard_input(arguments.file));
   if (arguments.text) parts.push_back(base::decode_text(*arguments.text, "the text on the command line"));
   if (arguments.file ? !is_standard_input(*arguments.file) : arguments.text.has_value()) {
-    if (std::string piped = read_piped_text(); !is_blank_text(piped))
+    if (std::string piped = read_piped_text(); !base::is_all_blank(piped))
       parts.insert(parts.begin(), std::move(piped));
   }
   for (const std::string& part : parts) {
@@ -35,7 +34,7 @@ PromptInput::PromptInput(const Arguments& arguments) {
     if (needs_gap) text_ += text_.ends_with('\n') ? "\n" : "\n\n";
     text_ += part;
   }
-  if (arguments.raw ? text_.empty() : is_blank_text(text_)) {
+  if (arguments.raw ? text_.empty() : base::is_all_blank(text_)) {
     fail(ErrorKind::invalid_input,
          "the prompt is empty; give a text in quotes, a file with -f, or pipe one in");
   }

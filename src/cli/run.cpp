@@ -1,3 +1,4 @@
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
@@ -35,8 +36,7 @@ void fit_to_template(const Tokenizer& tokenizer, Chat& chat, GenerateOptions& op
 }
 
 std::string read_schema(const std::string& given) {
-  const std::size_t first = given.find_first_not_of(" \t\r\n");
-  const bool is_text = first != given.npos && given[first] == '{';
+  const bool is_text = base::trimmed(given).starts_with('{');
   const std::string text = is_text ? given : base::read_text_file(base::expand_path(given));
   return formats::parse_ordered_json(text, is_text ? "--json-schema" : given).dump();
 }

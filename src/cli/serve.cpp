@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
@@ -22,13 +23,11 @@ std::string served_name(const std::string& model) {
 // Reads a key from each line that is not blank. A source without any is an error, because an unset variable
 // in a script would otherwise leave the server open.
 void add_keys(const std::string& text, std::string_view source, std::vector<std::string>& keys) {
-  constexpr std::string_view kSpaces =
-      " \t\r";  // HTTP strips them from a header, so they are no part of a key.
   const std::size_t known = keys.size();
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {
-    line.erase(line.find_last_not_of(kSpaces) + 1);
-    if (!line.empty()) keys.push_back(line.substr(line.find_first_not_of(kSpaces)));
+    // HTTP strips blanks from a header, so they are no part of a key.
+    if (!base::is_all_blank(line)) keys.push_back(base::trimmed(line));
   }
   if (keys.size() == known)
     fail(ErrorKind::invalid_argument, "{} is empty; give a key, or leave it out to let anyone in", source);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
@@ -11,18 +12,12 @@
 namespace octavo::options {
 namespace {
 
-constexpr std::string_view kWhiteSpace = " \t\r\n";
 constexpr auto kWaysToSayNo = std::to_array<std::string_view>(
     {"none", "no", "off", "false", "0", "null", "nil", "undefined", "disable", "disabled"});
 constexpr auto kWaysToSayYes =
     std::to_array<std::string_view>({"yes", "on", "true", "enable", "enabled", "auto", "default"});
 
-std::string as_word(std::string_view value) {
-  std::string word = base::ascii_lower(value);
-  word.erase(word.find_last_not_of(kWhiteSpace) + 1);
-  word.erase(0, word.find_first_not_of(kWhiteSpace));
-  return word;
-}
+std::string as_word(std::string_view value) { return base::ascii_lower(base::trimmed(value)); }
 
 bool is_number_or_size(std::string_view word) {
   constexpr auto kUnits = std::to_array<std::string_view>(

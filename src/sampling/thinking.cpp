@@ -3,16 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 
 namespace octavo::sampling {
-namespace {
-
-std::size_t skip_blanks(std::string_view text, std::size_t from) {
-  return std::min(text.find_first_not_of(" \t\r\n", from), text.size());
-}
-
-}  // namespace
 
 Thinking::Thinking(std::string start, std::string end, bool has_begun)
     : start_(std::move(start)), end_(std::move(end)) {
@@ -23,9 +17,9 @@ Thinking::Thinking(std::string start, std::string end, bool has_begun)
 
 void Thinking::read(std::string_view text, bool is_final) {
   if (state_ == State::undecided) {
-    position_ = skip_blanks(text, position_);
+    position_ = base::skip_blanks(text, position_);
     const std::string_view rest = text.substr(position_);
-    const std::string_view marker = std::string_view(start_).substr(skip_blanks(start_, 0));
+    const std::string_view marker = std::string_view(start_).substr(base::skip_blanks(start_));
     if (rest.starts_with(marker)) {
       state_ = State::thinking;
       position_ += marker.size();
@@ -43,7 +37,7 @@ void Thinking::read(std::string_view text, bool is_final) {
     }
   }
   if (state_ == State::after_marker) {
-    position_ = skip_blanks(text, position_);
+    position_ = base::skip_blanks(text, position_);
     if (position_ < text.size()) state_ = State::answering;
   }
 }

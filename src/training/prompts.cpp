@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/blanks.h"
 #include "base/digest.h"
 #include "base/fail.h"
 #include "base/text_file.h"
@@ -18,8 +19,6 @@ namespace {
 using formats::Json;
 
 constexpr int kHeldOutEvery = 24;
-
-bool is_blank(std::string_view text) { return text.find_first_not_of(" \t\r\n") == text.npos; }
 
 std::string prompt_in(const Json& item, std::string_view place) {
   const Json& text = item.is_object() && item.contains("prompt") ? item["prompt"] : item;
@@ -47,7 +46,7 @@ std::vector<std::string> read_prompts(const std::filesystem::path& file) {
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
     const std::string place = fmt::format("line {} of {}", ++number, file.string());
-    if (is_blank(line)) continue;
+    if (base::is_all_blank(line)) continue;
     if (line.ends_with('\r')) line.pop_back();
     prompts.push_back(extension == ".jsonl" ? prompt_in(formats::parse_json(line, place), place) : line);
   }
@@ -67,7 +66,7 @@ Prompts::Prompts(const std::optional<std::filesystem::path>& file) {
   // since the file may be ordered by topic and the time budget may end before the file does.
   std::set<std::pair<base::Digest, std::string>> shuffled;
   for (const std::string& text : read_prompts(*file)) {
-    if (!is_blank(text)) shuffled.emplace(base::Hasher().add(text).digest(), text);
+    if (!base::is_all_blank(text)) shuffled.emplace(base::Hasher().add(text).digest(), text);
   }
   for (const auto& entry : shuffled) texts_.push_back(entry.second);
   if (texts_.size() < 2) {

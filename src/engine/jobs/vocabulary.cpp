@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "base/blanks.h"
+
 namespace octavo::engine {
 namespace {
 
 std::string without_blanks(std::string_view text) {
   std::string result(text);
-  std::erase_if(
-      result, [](char letter) { return std::string_view(" \t\r\n").find(letter) != std::string_view::npos; });
+  std::erase_if(result, base::is_blank);
   return result;
 }
 

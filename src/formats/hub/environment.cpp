@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
@@ -44,8 +45,7 @@ std::string read_token() {
     if (std::filesystem::exists(file, error)) token = base::read_text_file(file);
     source = file.string();
   }
-  token.erase(token.find_last_not_of(" \t\r\n") + 1);
-  token.erase(0, token.find_first_not_of(" \t\r\n"));
+  token = base::trimmed(token);
   if (std::any_of(token.begin(), token.end(), [](unsigned char c) { return c <= ' ' || c > '~'; })) {
     fail(ErrorKind::invalid_input, "{} must hold only a Hugging Face token, on one line", source);
   }

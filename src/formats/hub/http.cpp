@@ -10,6 +10,7 @@
 #include <new>
 #include <utility>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
@@ -51,10 +52,7 @@ struct Transfer {
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
     const auto colon = line.find(':');
     if (colon == line.npos) return;
-    std::string value(line.substr(colon + 1));
-    value.erase(value.find_last_not_of(" \t\r\n") + 1);
-    value.erase(0, value.find_first_not_of(" \t"));
-    response.headers[base::ascii_lower(line.substr(0, colon))] = value;
+    response.headers[base::ascii_lower(line.substr(0, colon))] = base::trimmed(line.substr(colon + 1));
   }
 
   void take_body(std::string_view bytes) {

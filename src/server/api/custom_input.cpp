@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/blanks.h"
 #include "base/unicode.h"
 #include "server/api/json_object.h"
 #include "server/broken_text.h"
@@ -34,7 +35,7 @@ std::string unescaped(std::string_view escape) {
 void CustomInput::read_opening(std::string_view arguments) {
   std::size_t at = 0;
   for (const std::string_view expected : {"{", "\"input\"", ":", "\""}) {
-    at = std::min(arguments.find_first_not_of(" \t\r\n", at), arguments.size());
+    at = base::skip_blanks(arguments, at);
     const std::string_view given = arguments.substr(at, expected.size());
     if (!expected.starts_with(given)) state_ = State::other_form;
     if (given != expected) return;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/blanks.h"
 #include "base/unicode.h"
 
 namespace octavo::reply {
@@ -50,7 +51,7 @@ std::string_view unpadded(std::string_view text, const Json& schema) {
                                                      [&](const char* key) { return schema.contains(key); });
   auto length = static_cast<double>(base::count_characters(text));
   const auto drops = [&](char byte, bool is_outermost) {
-    return kBlank.find(byte) != kBlank.npos &&
+    return base::kBlank.find(byte) != base::kBlank.npos &&
            (allows_no_padding || length > bound("maxLength", length) ||
             (is_outermost && byte == '\n' && length > bound("minLength", 0)));
   };
@@ -105,7 +106,7 @@ std::string ArgumentSchema::to_json(std::string_view text, bool is_padded) const
   Cursor cursor(text, /*is_final=*/true);
   std::string json;
   if (!cursor.sees("(") && read_literal(cursor, {}, json) &&
-      leading_blanks(cursor.rest()) == cursor.rest().size()) {
+      base::skip_blanks(cursor.rest()) == cursor.rest().size()) {
     const std::string_view type = type_of_json(json);
     // A grammar can constrain a string only inside quotes, except in Qwen's format.
     const bool is_meant = type == "string"

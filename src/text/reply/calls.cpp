@@ -1,5 +1,6 @@
 #include "text/reply/calls.h"
 
+#include "base/blanks.h"
 #include "text/reply/argument_value.h"
 
 namespace octavo::reply {
@@ -219,7 +220,7 @@ bool CallReader::read_tagged_value(Cursor& cursor, const std::string& key, CallR
   std::optional<std::size_t> at_tail;
   bool has_end = false;
   while (!has_end && !cursor.is_at_end()) {
-    if (!is_blank(cursor.rest().front())) {
+    if (!base::is_blank(cursor.rest().front())) {
       has_end =
           sees_phrase(phrases.after_value, cursor) || starts_argument() || sees_phrase(format_.joint, cursor);
       if (!has_end && sees_phrase(tail_start, cursor) && !at_tail) at_tail = cursor.position();

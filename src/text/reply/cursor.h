@@ -4,15 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/blanks.h"
+
 namespace octavo::reply {
-
-inline constexpr std::string_view kBlank = " \t\r\n";
-
-inline bool is_blank(char byte) { return kBlank.find(byte) != kBlank.npos; }
-
-inline std::size_t leading_blanks(std::string_view text) {
-  return std::min(text.find_first_not_of(kBlank), text.size());
-}
 
 // The bytes of an identifier. All those outside ASCII count.
 inline bool is_word_byte(char byte) {
@@ -46,7 +40,7 @@ class Cursor {
     return at_ == text_.size();
   }
 
-  void skip_blanks() { at_ += leading_blanks(rest()); }
+  void skip_blanks() { at_ += base::skip_blanks(rest()); }
 
   bool starts_with(std::string_view word) {
     if (rest().size() < word.size() && word.starts_with(rest())) wait();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/blanks.h"
 #include "formats/json.h"
 
 namespace octavo::reply {
@@ -43,7 +44,7 @@ class LiteralReader {
     } else {
       cursor_.skip_blanks();
       const std::string_view word = cursor_.take_while([](char byte) {
-        return !is_blank(byte) && std::string_view(":=,{}[]()<\"").find(byte) == std::string_view::npos;
+        return !base::is_blank(byte) && std::string_view(":=,{}[]()<\"").find(byte) == std::string_view::npos;
       });
       if (word.empty()) return false;
       write('"' + escaped(word) + '"');

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/blanks.h"
+
 namespace octavo::reply {
 namespace {
 
@@ -27,7 +29,7 @@ std::vector<Part> Parser::finish() { return advance(/*is_final=*/true); }
 
 std::vector<Part> Parser::advance(bool is_final) {
   for (bool got_further = true; got_further;) {
-    if (drops_blanks_) pending_.erase(0, leading_blanks(pending_));
+    if (drops_blanks_) pending_.erase(0, base::skip_blanks(pending_));
     if (pending_.empty()) break;
     drops_blanks_ = false;
     switch (state_) {
@@ -94,9 +96,9 @@ bool Parser::read_before_text(bool is_final) {
 
 bool Parser::read_text(bool is_final) {
   const Phrase& after_text = syntax_.format.after_text;
-  const std::size_t first = leading_blanks(pending_);
+  const std::size_t first = base::skip_blanks(pending_);
   for (std::size_t at = first; at < pending_.size(); ++at) {
-    if (is_blank(pending_[at])) continue;
+    if (base::is_blank(pending_[at])) continue;
     Cursor cursor(std::string_view(pending_).substr(at), is_final);
     const CallReading call =
         calls_ ? calls_->read(cursor, at == first && !has_text_ ? Place::start : Place::text) : CallReading();
@@ -149,7 +151,7 @@ bool Parser::drop_marker(std::size_t length, State next) {
 
 // Leaves the white space right before `end` pending.
 void Parser::emit_text_before(std::size_t end, Part::Kind kind) {
-  emit(kind, std::string_view(pending_).substr(0, end).find_last_not_of(kBlank) + 1);
+  emit(kind, std::string_view(pending_).substr(0, end).find_last_not_of(base::kBlank) + 1);
 }
 
 void Parser::emit(Part::Kind kind, std::size_t length) {

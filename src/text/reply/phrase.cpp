@@ -1,5 +1,7 @@
 #include "text/reply/phrase.h"
 
+#include "base/blanks.h"
+
 namespace octavo::reply {
 namespace {
 
@@ -46,7 +48,7 @@ bool take_term(const Term& term, Cursor& cursor, NameSlot& slot) {
 
 Phrase::Phrase(std::string_view rendering) {
   while (true) {
-    end_padding = rendering.substr(0, leading_blanks(rendering));
+    end_padding = rendering.substr(0, base::skip_blanks(rendering));
     rendering.remove_prefix(end_padding.size());
     if (rendering.empty()) return;
     const std::string_view term = rendering.substr(0, term_length(rendering));

@@ -1,5 +1,6 @@
 #include "text/reply/traits.h"
 
+#include "base/blanks.h"
 #include "base/unicode.h"
 #include "text/reply/call_derivation.h"
 
@@ -9,11 +10,6 @@ namespace {
 using ToolsPlace = TemplateFit::ToolsPlace;
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
-std::string trimmed(std::string_view text) {
-  text.remove_prefix(leading_blanks(text));
-  return std::string(text.substr(0, text.find_last_not_of(kBlank) + 1));
-}
 
 std::string render_calls(const Render& render, const TemplateFit& fit, const std::vector<ToolCall>& calls) {
   std::vector<Message> messages{{.role = "assistant", .tool_calls = calls}};
@@ -96,8 +92,9 @@ bool derive_thinking(const Probe& probe, AnswerFormat& format) {
   // The thinking and the text are blocks, each with a heading of several markers.
   const std::string plain = probe.answer({Message{"assistant", std::string(kProbedText)}});
   const std::size_t heading = common_suffix(after, Phrase(plain.substr(0, plain.find(kProbedText))));
-  format.thinking_start = trimmed(before.text());
-  format.thinking_end = trimmed(after.first(after.size() - (heading < after.size() ? heading : 0)).text());
+  format.thinking_start = base::trimmed(before.text());
+  format.thinking_end =
+      base::trimmed(after.first(after.size() - (heading < after.size() ? heading : 0)).text());
   format.after_thinking = heading == 0 || heading == after.size() ? after.end_padding : "";
   return true;
 }
@@ -141,7 +138,7 @@ TemplateTraits probe_template(const Render& render, std::optional<NamedFormat> n
 }
 
 Thinking TemplateTraits::thinking_after(std::string_view prompt) const {
-  const std::string end = trimmed(prompt);
+  const std::string end = base::trimmed(prompt);
   if (!thinks || end.ends_with(format.thinking_end))
     return end.ends_with("<think>") ? Thinking::begun : Thinking::never;
   return end.ends_with(format.thinking_start) ? Thinking::begun : Thinking::may_begin;
