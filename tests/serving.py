@@ -122,6 +122,10 @@ class Server(contextlib.AbstractContextManager):
     def chat(self, messages=HELLO, **options):
         return self.openai.chat.completions.create(model="any", messages=messages, **options)
 
+    def rendered(self, **body):
+        """The text of a chat's prompt."""
+        return self.post("/detokenize", tokens=self.post("/tokenize", **body)["tokens"])["content"]
+
     def connect(self, data=b""):
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=120)
         connection.sendall(data)

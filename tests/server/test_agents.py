@@ -31,10 +31,6 @@ CALLS = {
 }
 
 
-def rendered(server, **body):
-    return server.post("/detokenize", tokens=server.post("/tokenize", **body)["tokens"])["content"]
-
-
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_two_calls_whole_and_streamed_and_sent_back(scripted, template, name):
     server = scripted(THOUGHT + CALLS[name], *template(name))
@@ -56,7 +52,7 @@ def test_two_calls_whole_and_streamed_and_sent_back(scripted, template, name):
         {"role": "tool", "tool_call_id": call.id, "content": f"rain {n}"}
         for n, call in enumerate(message.tool_calls)
     ]
-    prompt = rendered(server, messages=[*HELLO, message.to_dict(), *results], tools=TOOLS)
+    prompt = server.rendered(messages=[*HELLO, message.to_dict(), *results], tools=TOOLS)
     assert prompt.index("Oslo") < prompt.index("rain 0") < prompt.index("rain 1")
     assert len(server.chat(tools=TOOLS, parallel_tool_calls=False).choices[0].message.tool_calls) == 1
     assert server.chat(tools=TOOLS, tool_choice="none").choices[0].message.tool_calls is None
@@ -173,7 +169,7 @@ def test_thinking_follows_the_template(scripted, template):
         )
         assert answer.usage.completion_tokens_details.reasoning_tokens == 2
     off = {"chat_template_kwargs": {"enable_thinking": False}}
-    assert rendered(server, messages=HELLO, **off).endswith("<think>\n\n</think>\n\n")
+    assert server.rendered(messages=HELLO, **off).endswith("<think>\n\n</think>\n\n")
     assert server.chat(extra_body=off).choices[0].message.content.startswith("Hm.")
 
 
@@ -227,7 +223,7 @@ def test_anthropics_blocks_whole_and_streamed(scripted, template):
 
 def test_a_last_assistant_message_is_continued(quick):
     messages = [*HELLO, {"role": "assistant", "content": "It is<|im_end|>"}]
-    assert rendered(quick, messages=messages, continue_final_message=True).endswith(
+    assert quick.rendered(messages=messages, continue_final_message=True).endswith(
         "assistant\nIt is<|im_end|>"
     )
     tokens = quick.post(

@@ -90,5 +90,5 @@ def test_anthropic_s_client_lists_the_model(quick):
 def test_tools_reach_a_template_that_takes_them_elsewhere(serve, random_model, tmp_path, shows_tools):
     (tmp_path / "t.jinja").write_text(shows_tools + "{% for m in messages %}{{ m.content }}{% endfor %}")
     server = serve(random_model, "--chat-template-file", tmp_path / "t.jinja", "--tool-format", "hermes")
-    tokens = server.post("/tokenize", messages=HELLO, tools=[{"type": "function", "function": WEATHER}])
-    assert WEATHER["description"] in server.post("/detokenize", tokens=tokens["tokens"])["content"]
+    tools = [{"type": "function", "function": WEATHER}]
+    assert WEATHER["description"] in server.rendered(messages=HELLO, tools=tools)

@@ -63,8 +63,8 @@ def test_a_past_call_is_shown_though_the_template_ignores_calls(serve, random_mo
         "{% for m in messages %}{{ m.content }}{% endfor %}"
     )
     server = serve(random_model, "--chat-template-file", tmp_path / "t.jinja")
-    tokens = server.post("/tokenize", messages=HISTORIES["a past call"][0], tools=TOOLS)["tokens"]
-    assert '"arguments": {"city": "Lyon"}}' in server.post("/detokenize", tokens=tokens)["content"]
+    prompt = server.rendered(messages=HISTORIES["a past call"][0], tools=TOOLS)
+    assert '"arguments": {"city": "Lyon"}}' in prompt
 
 
 def test_invalid_utf8_is_replaced_and_named(quick):
