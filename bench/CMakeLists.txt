@@ -10,3 +10,6 @@ target_link_libraries(bench_decode PRIVATE octavo::octavo nlohmann_json::nlohman
 
 add_executable(bench_commit commit.cpp)
 target_link_libraries(bench_commit PRIVATE octavo_cache)
+
+add_executable(bench_grammar grammar.cpp)
+target_link_libraries(bench_grammar PRIVATE octavo::octavo octavo_sampling)

@@ -29,7 +29,7 @@ if(OCTAVO_OPENVINO)
   find_package(OpenVINO REQUIRED COMPONENTS Runtime PATHS ${OCTAVO_OPENVINO} NO_DEFAULT_PATH)
   add_subdirectory(backend/openvino/module)
 endif()
-octavo_layer(sampling sampling octavo_options octavo_tokenizer octavo::xgrammar)
+octavo_layer(sampling sampling RECURSIVE octavo_options octavo_tokenizer octavo::xgrammar)
 octavo_layer(draft draft octavo_base)
 octavo_layer(engine engine RECURSIVE
   octavo_options octavo_draft octavo_hub octavo_chat octavo_cache octavo_cpu octavo_openvino octavo_sampling)

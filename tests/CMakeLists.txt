@@ -64,7 +64,7 @@ foreach(fuzzer ${fuzzers})
     target_compile_options(${program} PRIVATE -O0)
   endif()
   target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-  target_link_libraries(${program} PRIVATE octavo_model octavo_chat octavo_cache octavo_reply)
+  target_link_libraries(${program} PRIVATE octavo_model octavo_chat octavo_cache octavo_reply octavo_sampling)
   add_dependencies(fuzzers ${program})
 endforeach()
 

@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
-#include "sampling/schema.h"
+#include "sampling/schema/compile.h"
 
 namespace {
 
@@ -38,8 +38,7 @@ constexpr std::int64_t kCacheBytes = std::int64_t{256} << 20U;
 constexpr std::size_t kMaxSchemaBytes = std::size_t{1} << 20U;
 constexpr std::size_t kMaxTagBytes =
     4 * kMaxSchemaBytes;  // It has each tool twice: for the first call, and for the rest.
-// The longest run of white space in JSON. Without a limit, a small model may write white space for ever.
-constexpr int kMaxWhitespace = 20;
+constexpr int kMaxWhitespace = 1000;
 
 OrderedJson parse(std::string_view text, std::string_view what, std::size_t max_bytes) {
   if (text.size() > max_bytes)
@@ -51,14 +50,43 @@ OrderedJson parse(std::string_view text, std::string_view what, std::size_t max_
   }
 }
 
-void prepare_schemas(OrderedJson& format) {
-  if (format.is_object() && format.contains("json_schema")) {
-    make_enforceable(format["json_schema"]);
-    format.emplace("max_whitespace_cnt", kMaxWhitespace);
-  } else if (format.is_structured()) {
-    for (OrderedJson& part : format) prepare_schemas(part);
+// Replaces each JSON schema in a structural tag with a grammar. XGrammar's own converter ignores or misreads
+// parts of JSON Schema, so it gets only the layouts that Octavo's does not write.
+class SchemaReplacer {
+ public:
+  void replace_in(OrderedJson& format) {
+    if (format.is_object() && format.contains("json_schema")) return replace(format);
+    if (!format.is_structured()) return;
+    for (OrderedJson& part : format) replace_in(part);
   }
-}
+
+  schema::Checks checks;
+
+ private:
+  void replace(OrderedJson& format) {
+    schema::Layout layout{.is_qwen_xml = format.value("type", OrderedJson()) == "qwen_xml_parameter" ||
+                                         format.value("style", OrderedJson()) == "qwen_xml"};
+    OrderedJson& whitespace = format["max_whitespace_cnt"];
+    if (whitespace.is_null()) whitespace = layout.max_whitespace;
+    if (!whitespace.is_number_integer() || whitespace < 0 || whitespace > kMaxWhitespace)
+      fail(ErrorKind::invalid_input, "max_whitespace_cnt must be from 0 to {}", kMaxWhitespace);
+    layout.max_whitespace = whitespace;
+    const bool is_own_layout = (layout.is_qwen_xml || format.value("style", OrderedJson("json")) == "json") &&
+                               format.value("any_order", OrderedJson()) != true &&
+                               format.value("excludes", OrderedJson()).empty();
+    std::string& ebnf = grammars_[format.dump()];  // A tag has each tool twice.
+    if (ebnf.empty()) {
+      schema::Document document(format["json_schema"]);
+      if (!is_own_layout && document.combines_constraints())
+        document.refuse(document.root(), "combined constraints in this style", "use the style json");
+      if (!is_own_layout) return;
+      ebnf = schema::to_ebnf(document, layout, checks);
+    }
+    format = {{"type", "grammar"}, {"grammar", ebnf}};
+  }
+
+  std::map<std::string, std::string> grammars_;
+};
 
 }  // namespace
 
@@ -66,12 +94,12 @@ GrammarCompiler::GrammarCompiler(int vocabulary_size, const std::function<std::s
                                  const std::vector<Token>& end_tokens) {
   std::vector<std::string> pieces(vocabulary_size);
   for (Token token = 0; token < vocabulary_size; ++token) pieces[token] = bytes(token);
-  utf8_ = std::make_shared<Utf8Masks>(pieces);
   std::vector<Token> ends = end_tokens;
   std::erase_if(ends, [&](Token token) { return token < 0 || token >= vocabulary_size; });
   if (ends.empty())
     fail(ErrorKind::invalid_input, "the model has no end token, so a structured answer could never end");
   const xgrammar::TokenizerInfo vocabulary(pieces, xgrammar::VocabType::RAW, vocabulary_size, ends);
+  tokens_ = std::make_shared<GrammarTokens>(GrammarTokens{std::move(pieces), std::move(ends)});
   // XGrammar computes each token mask when an answer first needs it, so a large schema does not delay the
   // first token.
   compiler_ =
@@ -82,55 +110,28 @@ GrammarCompiler::GrammarCompiler(int vocabulary_size, const std::function<std::s
 Grammar GrammarCompiler::json(std::string_view schema) const {
   OrderedJson format{{"type", "json_schema"},
                      {"json_schema", parse(schema, "the JSON schema", kMaxSchemaBytes)}};
-  prepare_schemas(format);
-  return compile(OrderedJson{{"type", "structural_tag"}, {"format", format}}.dump());
+  return compile({{"type", "structural_tag"}, {"format", std::move(format)}});
 }
 
 Grammar GrammarCompiler::structural_tag(std::string_view tag) const {
-  OrderedJson json = parse(tag, "the structural tag", kMaxTagBytes);
-  prepare_schemas(json);
-  return compile(json.dump());
+  return compile(parse(tag, "the structural tag", kMaxTagBytes));
 }
 
-Grammar GrammarCompiler::compile(const std::string& tag) const {
+Grammar GrammarCompiler::compile(OrderedJson tag) const {
+  SchemaReplacer schemas;
+  schemas.replace_in(tag);
   try {
     xgrammar_warning.clear();
-    const auto parsed = xgrammar::Grammar::FromStructuralTag(tag);
+    const auto parsed = xgrammar::Grammar::FromStructuralTag(tag.dump());
     if (const auto* error = std::get_if<xgrammar::StructuralTagError>(&parsed))
       throw std::runtime_error(std::visit([](const auto& kind) { return kind.what(); }, *error));
     if (!xgrammar_warning.empty()) throw std::runtime_error(xgrammar_warning);
     return {std::make_shared<xgrammar::CompiledGrammar>(compiler_->CompileGrammar(std::get<0>(parsed))),
-            utf8_};
+            tokens_, std::move(schemas.checks)};
   } catch (const std::runtime_error& error) {
     fail(ErrorKind::invalid_input, "the schema cannot be enforced, so change it; XGrammar says: {}",
          base::printable(error.what(), 300));
   }
-}
-
-GrammarState::GrammarState(const Grammar& grammar)
-    : matcher_(std::make_shared<xgrammar::GrammarMatcher>(*grammar.compiled)),
-      utf8_(grammar.utf8),
-      mask_(utf8_->allowed(Utf8Masks::kBetweenCharacters).size()) {}
-
-TokenMask GrammarState::allowed() {
-  std::int64_t words = std::ssize(mask_);
-  DLTensor tensor{.data = mask_.data(),
-                  .device = {kDLCPU, 0},
-                  .ndim = 1,
-                  .dtype = xgrammar::GetBitmaskDLType(),
-                  .shape = &words};
-  matcher_->FillNextTokenBitmask(&tensor);
-  std::ranges::transform(mask_, utf8_->allowed(utf8_state_), mask_.begin(), std::bit_and());
-  if (std::ranges::count(mask_, 0U) == words)
-    fail(ErrorKind::invalid_input,
-         "the schema leads to a place where no token fits; check that it has a solution");
-  return mask_;
-}
-
-void GrammarState::advance(Token token) {
-  utf8_state_ = utf8_->after(utf8_state_, token);
-  if (!matcher_->AcceptToken(token))
-    fail(ErrorKind::internal, "the grammar refused a token that it had allowed");
 }
 
 }  // namespace octavo::sampling

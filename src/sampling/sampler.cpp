@@ -25,8 +25,10 @@ std::uint64_t scramble(std::uint64_t bits) {
 }
 
 // A counter-based random number in [0, 1).
-double uniform(std::uint64_t seed, int sample, int position) {
-  return static_cast<double>(scramble(scramble(scramble(seed) + sample) + position) >> 11U) * 0x1p-53;
+double uniform(std::uint64_t seed, int sample, int position, std::uint64_t attempt) {
+  return static_cast<double>(scramble(scramble(scramble(seed) + sample) + position + (attempt << 32U)) >>
+                             11U) *
+         0x1p-53;
 }
 
 constexpr auto kMoreLikely = [](const auto& a, const auto& b) {
@@ -90,8 +92,7 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask 
   }
   for (const auto& [value, token] : bias_) adjusted_[token] += value;
   for (std::size_t token = 0; !allowed.empty() && token < logits.size(); ++token) {
-    if ((allowed[token / 32] >> token % 32 & 1U) == 0)
-      adjusted_[token] = -std::numeric_limits<float>::infinity();
+    if (!is_allowed(allowed, token)) adjusted_[token] = -std::numeric_limits<float>::infinity();
   }
   return adjusted_;
 }
@@ -118,7 +119,7 @@ void Sampler::gather_candidates(std::span<const float> logits, float max) {
   if (keep < logits.size()) std::ranges::sort(candidates_, kMoreLikely);
 }
 
-Token Sampler::draw(std::span<const float> logits, float max, int position) {
+Token Sampler::draw(std::span<const float> logits, float max, double random) {
   gather_candidates(logits, max);
   double total = 0;
   for (Candidate& candidate : candidates_) {
@@ -138,7 +139,7 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
   while (count < candidates_.size() && (count == 0 || kept < parameters_.top_p * total)) {
     kept += candidates_[count++].value;
   }
-  double point = uniform(parameters_.seed, sample_, position) * kept;
+  double point = random * kept;
   for (std::size_t i = 0; i + 1 < count; ++i) {
     point -= candidates_[i].value;
     if (point < 0) return candidates_[i].token;
@@ -147,14 +148,19 @@ Token Sampler::draw(std::span<const float> logits, float max, int position) {
 }
 
 SampledToken Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
+  const SampledToken choice = propose(logits, position, allowed, 0);
+  accept(choice.token);
+  return choice;
+}
+
+SampledToken Sampler::propose(std::span<const float> logits, int position, TokenMask allowed, int attempt) {
   const LogSoftmax softmax(logits);
   const bool unadjusted = counts_.empty() && bias_.empty() && allowed.empty();
   const std::span<const float> adjusted = unadjusted ? logits : adjust(logits, allowed);
   const float max = unadjusted ? softmax.max : std::ranges::max(adjusted);
   const Token token = parameters_.temperature > 0
-                          ? draw(adjusted, max, position)
+                          ? draw(adjusted, max, uniform(parameters_.seed, sample_, position, attempt))
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
-  count_token(token, 1);
   return {token, softmax.logprob(logits[token]), softmax};
 }
 

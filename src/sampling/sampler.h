@@ -34,6 +34,10 @@ struct SampledToken {
 // One bit for each token id, set if the token may come next. An empty mask allows every token.
 using TokenMask = std::span<const std::uint32_t>;
 
+inline bool is_allowed(TokenMask mask, std::size_t token) {
+  return mask.empty() || (mask[token / 32] >> token % 32 & 1U) != 0;
+}
+
 // Samples the tokens of one answer. It applies penalties, logit bias, the mask, temperature, top-k, top-p and
 // min-p, in transformers' order. The random number depends only on the seed, the sample's index and the
 // position.
@@ -44,6 +48,11 @@ class Sampler {
 
   // Samples a token, and counts it for the penalties. It does not allocate.
   SampledToken next(std::span<const float> logits, int position, TokenMask allowed = {});
+
+  // The two halves of next(), for a caller that may turn a token down. Each attempt has its own random
+  // number.
+  SampledToken propose(std::span<const float> logits, int position, TokenMask allowed, int attempt);
+  void accept(Token token) { count_token(token, 1); }
 
  private:
   static constexpr int kUnseen = -1;
@@ -56,7 +65,7 @@ class Sampler {
   void count_token(Token token, int times);
   std::span<const float> adjust(std::span<const float> logits, TokenMask allowed);
   void gather_candidates(std::span<const float> logits, float max);
-  Token draw(std::span<const float> logits, float max, int position);
+  Token draw(std::span<const float> logits, float max, double random);
 
   Parameters parameters_;
   int sample_;

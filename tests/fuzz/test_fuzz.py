@@ -42,6 +42,11 @@ def seeds(target, scratch, llama_source):
     elif target == "cache_file":
         yield struct.pack("<12sI32xQ4i3i8x", b"octavo-slots", 1, 4, 3, 0, 2, 2**31 - 1, 5, 6, 7)
         yield struct.pack("<12sI32x2Q2i8x", b"octavo-page", 2, 2, 4, 5, 6)
+    elif target == "schema":
+        yield rb"(?i)^(?!a|$)(?<n>[^b-d\\s]{1,3}|\\u00e9)+?\\b.\\x41*"
+        yield b'{"oneOf":[{"enum":[1,"a",[{}]]},{"type":"number","exclusiveMinimum":2.5,"multipleOf":0.5}]}'
+        yield b'{"properties":{"a":{"$ref":"#"}},"patternProperties":{"b":{"not":{}}},"minProperties":2}'
+        yield b'{"allOf":[{"prefixItems":[{"format":"uri","maxLength":99}]},{"uniqueItems":true,"minItems":2}]}'
     else:
         yield b'\x04<think>a</think> b <tool_call>{"name": "f", "arguments": {"a": "\\""}}</tool_call>'
         yield b"\x06<tool_call>\n<function=f>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"
@@ -50,7 +55,7 @@ def seeds(target, scratch, llama_source):
 
 @pytest.mark.full
 @pytest.mark.fuzz
-@pytest.mark.parametrize("target", ["gguf", "safetensors", "template", "cache_file", "reply"])
+@pytest.mark.parametrize("target", ["gguf", "safetensors", "template", "cache_file", "reply", "schema"])
 def test_no_input_crashes(tmp_path, llama_source, target):
     corpus = tmp_path / "corpus"
     corpus.mkdir()

@@ -1,8 +1,6 @@
-#include "sampling/grammar.h"
-
 #include <locale>
-#include <numeric>
 
+#include "sampling/writer.h"
 #include "support/helpers.h"
 
 namespace octavo::sampling {
@@ -26,18 +24,9 @@ class GermanNumbers {
   std::locale before_;
 };
 
-// Each byte is a token, and the byte 0 ends an answer.
 bool schema_allows(std::string_view schema, const std::string& answer) {
-  std::string bytes(256, '\0');
-  std::iota(bytes.begin(), bytes.end(), '\0');
-  const GrammarCompiler compiler(256, [&](Token token) { return std::string_view(&bytes[token], 1); }, {0});
-  GrammarState state(compiler.json(schema));
-  for (const char letter : answer + '\0') {
-    const auto token = static_cast<unsigned char>(letter);
-    if ((state.allowed()[token / 32] >> (token % 32) & 1U) == 0) return false;
-    state.advance(token);
-  }
-  return true;
+  const Writer writer({});
+  return writer.can_write(writer.compiler().json(schema), answer);
 }
 
 TEST(Grammar, TheHostsLocaleChangesNoNumber) {

@@ -1,8 +1,6 @@
 """Answers under a JSON schema, judged by the jsonschema package."""
 
-import itertools
 import json
-import re
 
 import jsonschema
 import pydantic
@@ -66,6 +64,8 @@ SCHEMAS = {
         "additionalProperties": False,
         "maxProperties": 2,
     },
+    "set": {"type": "array", "items": {"enum": ["a", "ab", 1, 12]}, "minItems": 3, "uniqueItems": True},
+    "all of": {"allOf": [{"type": "string", "pattern": "^[a-z]+$"}, {"minLength": 2, "maxLength": 4}]},
     "undescribed": {"required": ["id"], "additionalProperties": SMALL, "maxProperties": 1},
     "keywords as names": record(
         type=WORD, json_schema=SMALL, **{"not": SMALL, "ü 🦉": {"minLength": 1, "maxLength": 2}}
@@ -118,33 +118,38 @@ def test_a_model_as_drafter_changes_nothing(serve, quick, random_model):
 @pytest.mark.parametrize(
     ("schema", "reason"),
     [
-        (record(a={"type": "array", "uniqueItems": True}), "#/properties/a has uniqueItems"),
-        ({"not": {"type": "null"}}, "has not"),
-        ({"type": "number", "multipleOf": 0.3}, "multipleOf"),
-        ({"allOf": [{"type": "integer"}, {"minimum": 3}]}, "allOf"),
+        (record(a={"contains": WORD}), "#/properties/a has contains"),
+        ({"not": {"minimum": 3, "maximum": 5}}, "#/not has values in common"),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, "oneOf"),
-        ({"anyOf": [WORD], "minLength": 2}, "minLength beside anyOf"),
+        ({"allOf": [{"type": "integer"}, {"type": "string"}]}, "no value meets"),
+        (record(next={"$ref": "#"}), "no value meets"),
         ({"$ref": "other.json"}, "same schema"),
         ({"$ref": "#/$defs/missing"}, "same schema"),
-        ({"$ref": "#"}, "schema"),
+        ({"$ref": "#"}, "cycle"),
+        ({"enum": [1], "not": {"$ref": "#"}}, "cycle"),
         (
-            {"$defs": {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(5000)}, "$ref": "#/$defs/0"},
-            "500 references",
+            {
+                "$defs": {str(n): {"$ref": f"#/$defs/{min(n + 1, 999)}"} for n in range(1000)},
+                "$ref": "#/$defs/0",
+            },
+            "more than 500",
         ),
-        ({"type": "string", "pattern": "(a"}, "XGrammar"),
-        ({"type": "string", "pattern": "^(.{1,64}[{(]){9,64}$"}, "pattern of more than"),
+        ({"type": "string", "pattern": "(a"}, "missing )"),
+        ({"type": "string", "pattern": "(?<=a)b"}, "lookbehind"),
+        ({"type": "string", "pattern": "(a)\\1"}, "backreference"),
+        ({"type": "string", "pattern": "(" * 1000 + ")" * 1000}, "100 deep"),
+        ({"type": "string", "pattern": "((a{999}){999}){999}"}, "too many repeats"),
+        ({"type": "string", "pattern": "a.{40}$"}, "too many states"),
+        ({"allOf": [{"anyOf": [{"minimum": n}, {"maxLength": n}]} for n in range(40)]}, "1000 choices"),
         ({"patternProperties": {"(" * 100000 + "a" + ")" * 100000: WORD}}, "pattern of more than"),
         ({"properties": {str(n): WORD for n in range(257)}}, "256 optional"),
-        ({"enum": list(range(1001))}, "1000 choices"),
-        ({"prefixItems": [WORD] * 5000}, "5000 parts"),
-        ({"type": ["array", "array"]}, "twice"),
-        ({"type": "string", "pattern": "(" * 100000 + "a" + ")" * 100000}, "pattern of more than"),
-        ({"type": "string", "pattern": '^a"b$'}, "escape in JSON"),
-        ({"type": "string", "pattern": 1}, "XGrammar"),
+        ({"enum": list(range(5001))}, "5000 choices"),
+        ({"prefixItems": [True] * 20000}, "20000 parts"),
+        ({"type": "string", "pattern": 1}, "1 for pattern"),
         ({"type": "array", "minItems": 10**9}, "minItems"),
         ({"type": "wrong"}, "wrong"),
         ({"enum": []}, "enum"),
-        (False, "false"),
+        (False, "no value meets"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused_each_time(quick, schema, reason):
@@ -202,33 +207,13 @@ def test_the_command_takes_a_schema_as_text_or_as_a_file(octavo, quick, random_m
     assert "not valid JSON" in octavo("run", "-m", random_model, "--json-schema", "{", "Hello", status=1).err
 
 
-def allows(serve, tmp_path, schema, texts):
-    """Those of the texts that the schema's grammar lets a model write. Each is one token of the model."""
+def test_a_long_token_cannot_slip_past_a_check(serve, tmp_path):
+    """Each text is one token of the model, which opens the value and ends it too."""
+    schema = {"uniqueItems": True, "items": {"type": ["number", "string"], "pattern": "^a", "maxLength": 300}}
+    valid = ['["a","ab"]', "[1,10]", json.dumps(["a" * 300])]
+    texts = [*valid, '["a","a"]', '["a","\\u0061"]', "[1,1.0]", json.dumps(["a" * 301])]
     server = serve(write_scripted(tmp_path / "model", texts), "-t", 1)
-    first = len(tiny_models.PIECES)
-    return {
-        text
-        for token, text in enumerate(texts, first)
-        if server.chat(
-            response_format=as_format(schema), logit_bias={token: 100}, temperature=0, max_tokens=1
-        )
-        .choices[0]
-        .message.content
-        == text
-    }
-
-
-@pytest.mark.parametrize(
-    "pattern", ["^a(-b+)?$", "^(a+-)?b+$", "^(a+b)?-$", "^a(-b(-a+)?)?b$", "^(a*-b*)?a{0,2}$"]
-)
-def test_a_pattern_allows_exactly_what_python_matches(serve, tmp_path, pattern):
-    words = ["".join(letters) for size in range(1, 4) for letters in itertools.product("ab-", repeat=size)]
-    allowed = allows(serve, tmp_path, {"type": "string", "pattern": pattern}, [json.dumps(w) for w in words])
-    assert allowed == {json.dumps(word) for word in words if re.search(pattern, word)}
-
-
-def test_an_escape_is_one_character_of_a_bounded_string(serve, tmp_path):
-    valid = [json.dumps(text) for text in ['a"', "\\\n\t", "éé\x01"]]
-    invalid = [json.dumps(text) for text in ['"', "\n\n\n\n", "🦉"]] + ['"a\tb"', '"a\\qb"']
-    schema = {"type": "string", "minLength": 2, "maxLength": 3}
-    assert allows(serve, tmp_path, schema, valid + invalid) == set(valid)
+    for token, text in enumerate(texts, len(tiny_models.PIECES)):
+        options = {"logit_bias": {token: 100}, "temperature": 0, "max_tokens": 1}
+        [choice] = server.chat(response_format=as_format(schema), **options).choices
+        assert (choice.message.content == text) == (text in valid)

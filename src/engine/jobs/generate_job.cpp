@@ -83,8 +83,7 @@ void GenerateJob::count_pass(int proposed, int accepted) {
 
 void GenerateJob::sample_token(std::span<const float> logits) {
   const sampling::SampledToken choice =
-      sampler_.next(logits, sequence.size(), grammar_ ? grammar_->allowed() : sampling::TokenMask());
-  if (grammar_) grammar_->advance(choice.token);
+      grammar_ ? grammar_->sample(sampler_, logits, sequence.size()) : sampler_.next(logits, sequence.size());
   if (options_.top_logprobs > 0) record_alternatives(logits, choice.softmax);
 
   const double elapsed_ms = base::milliseconds_since(started_);

@@ -6,7 +6,7 @@
 #include "engine/jobs/answer_decoder.h"
 #include "engine/jobs/job.h"
 #include "engine/jobs/piece_queue.h"
-#include "sampling/grammar.h"
+#include "sampling/grammar_state.h"
 #include "sampling/sampler.h"
 
 namespace octavo::engine {

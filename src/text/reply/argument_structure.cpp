@@ -10,7 +10,7 @@ namespace {
 
 using tags::Json;
 
-// XGrammar knows this format itself, and can constrain its strings although they have no quotes.
+// A schema can be written in this format, which constrains its strings although they have no quotes.
 bool is_qwen_xml(const ArgumentPhrases& phrases) {
   return phrases.before_key.text() == "\n<parameter=" && phrases.before_string.text() == ">\n";
 }
@@ -109,8 +109,7 @@ Json argument_structure(const Tool& tool, const CallFormat& format, bool enforce
   const Json schema =
       enforces_schema ? tool.parameters : Json{{"type", "object"}, {"additionalProperties", true}};
   if (!format.arguments) return tags::matching_schema(schema);
-  if (is_qwen_xml(*format.arguments))
-    return tags::sequence({tags::literal("\n"), tags::matching_schema(schema, "qwen_xml")});
+  if (is_qwen_xml(*format.arguments)) return tags::matching_schema(schema, "qwen_xml");
   Json list =
       enforces_schema ? ArgumentList(tool, format).build() : tags::text_without(format.style.end_marker);
   if (format.kind == CallFormat::Kind::tagged) return list;

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/blanks.h"
-#include "base/unicode.h"
 
 namespace octavo::reply {
 namespace {
@@ -40,26 +39,17 @@ const Json* find_branch(const Json& schema, const Json& root, std::string_view t
   }
 }
 
-// Strips the padding around a parameter's value. Qwen's XML format puts one line break on each side, but its
-// grammar allows any white space there. So if the schema constrains the string, the constraints decide how
-// much is padding.
-std::string_view unpadded(std::string_view text, const Json& schema) {
-  const auto bound = [&](const char* key, double otherwise) {
-    return schema.contains(key) && schema[key].is_number() ? schema[key].get<double>() : otherwise;
-  };
-  const bool allows_no_padding = std::ranges::any_of(std::array{"enum", "const", "pattern", "format"},
-                                                     [&](const char* key) { return schema.contains(key); });
-  auto length = static_cast<double>(base::count_characters(text));
-  const auto drops = [&](char byte, bool is_outermost) {
-    return base::kBlank.find(byte) != base::kBlank.npos &&
-           (allows_no_padding || length > bound("maxLength", length) ||
-            (is_outermost && byte == '\n' && length > bound("minLength", 0)));
-  };
-  for (bool first = true; !text.empty() && drops(text.back(), first); first = false, --length)
-    text.remove_suffix(1);
-  for (bool first = true; !text.empty() && drops(text.front(), first); first = false, --length)
-    text.remove_prefix(1);
-  return text;
+// Strips the padding around a parameter's value: one line break on each side. A model may write other white
+// space around a word from a list, which is stripped too.
+std::string unpadded(std::string_view text, const Json& schema) {
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  if (text.starts_with('\n')) text.remove_prefix(1);
+  const auto is_text = [&](const Json& choice) { return choice == text; };
+  const Json choices = schema.contains("const")  ? Json::array({schema["const"]})
+                       : schema.contains("enum") ? schema["enum"]
+                                                 : Json();
+  return choices.empty() || std::any_of(choices.begin(), choices.end(), is_text) ? std::string(text)
+                                                                                 : base::trimmed(text);
 }
 
 bool constrains_strings(const Json& schema) {
@@ -114,8 +104,10 @@ std::string ArgumentSchema::to_json(std::string_view text, bool is_padded) const
                               : schema_ == nullptr || branch_for(type) != nullptr;
     if (is_meant) return json;
   }
-  const Json any;
-  return '"' + escaped(is_padded ? unpadded(text, as_string != nullptr ? *as_string : any) : text) + '"';
+  return '"' +
+         escaped(is_padded ? unpadded(text, as_string != nullptr ? *as_string : Json::object())
+                           : std::string(text)) +
+         '"';
 }
 
 }  // namespace octavo::reply
