@@ -46,7 +46,7 @@ def seeds(target, scratch, llama_source):
         yield rb"(?i)^(?!a|$)(?<n>[^b-d\\s]{1,3}|\\u00e9)+?\\b.\\x41*"
         yield b'{"oneOf":[{"enum":[1,"a",[{}]]},{"type":"number","exclusiveMinimum":2.5,"multipleOf":0.5}]}'
         yield b'{"properties":{"a":{"$ref":"#"}},"patternProperties":{"b":{"not":{}}},"minProperties":2}'
-        yield b'{"allOf":[{"prefixItems":[{"format":"uri","maxLength":99}]},{"uniqueItems":true,"minItems":2}]}'
+        yield b'{"allOf":[{"prefixItems":[{"format":"uri","maxLength":99}]},{"uniqueItems":true}]}'
     else:
         yield b'\x04<think>a</think> b <tool_call>{"name": "f", "arguments": {"a": "\\""}}</tool_call>'
         yield b"\x06<tool_call>\n<function=f>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"

@@ -88,6 +88,7 @@ def test_each_template_s_own_call_is_read_or_refused(build_dir, templates, rando
             constrained = server.request(CHAT, body | {"tools": strict, "max_tokens": 1})
         if response.status == 400 and response.json["error"]["param"] == "tools":
             refused.add(path.stem)
+            assert 'name="probe_tool_1"' in response.json["error"]["message"]
             continue
         assert constrained.status == 200 or "start with no marker" in constrained.text, path.stem
         message = response.json["choices"][0]["message"]

@@ -1,6 +1,5 @@
 """Compares rendered chat templates with those of transformers."""
 
-import copy
 import json
 import os
 
@@ -43,6 +42,61 @@ CHATS = [
     {"messages": [USER, CALLING, RESULT], "tools": TOOLS},
     {"messages": [SYSTEM, USER, CALLING, RESULT, THOUGHT, USER], "tools": TOOLS},
 ]
+BARE_TOOL = {
+    "type": "function",
+    "function": {"name": "now", "parameters": {"type": "object", "properties": {}}},
+}
+NESTED = {
+    "type": "object",
+    "$defs": {
+        "P": {"type": "object", "properties": {"x": {"type": "number", "minimum": 0.5}}, "required": ["x"]}
+    },
+    "properties": {
+        "at": {"$ref": "#/$defs/P"},
+        "note": {"anyOf": [{"type": "string"}, {"type": "null"}], "default": None},
+        "rows": {
+            "type": "array",
+            "items": {"type": "object", "properties": {"on": {"type": ["boolean", "null"]}}},
+        },
+        "mode": {"oneOf": [{"const": 1}, {"enum": ["a"], "type": "string"}], "nullable": True},
+    },
+    "additionalProperties": False,
+}
+NESTED_TOOL = {
+    "type": "function",
+    "function": {"name": "plot", "description": "", "parameters": NESTED, "strict": True},
+}
+BARE_CALL = {"id": "f5g6h7i8j", "type": "function", "function": {"name": "now", "arguments": "{}"}}
+DEEP_CALL = {
+    **CALL,
+    "function": {"name": "plot", "arguments": '{"at": {"x": 1e-07}, "rows": [{"on": false}]}'},
+}
+ANSWER = {"role": "assistant", "content": "Grey.", "reasoning_content": "So it says."}
+RARER_CHATS = [
+    {"messages": [SYSTEM]},
+    {"messages": [{"role": "user", "content": ""}]},
+    {"messages": [USER, USER, ANSWER, ANSWER, USER]},
+    {"messages": [USER, ANSWER, SYSTEM, USER]},
+    {"messages": [{**SYSTEM, "role": "developer"}, USER], "tools": TOOLS},
+    {"messages": [USER, ANSWER, USER], "variables": {"enable_thinking": True, "thinking": True}},
+    {
+        "messages": [SYSTEM, USER],
+        "variables": {"reasoning_effort": "low", "documents": [{"title": "a", "text": "b"}]},
+    },
+    {"messages": [USER], "tools": [BARE_TOOL]},
+    {"messages": [USER], "tools": [*TOOLS, NESTED_TOOL]},
+    {"messages": [USER, CALLING], "tools": TOOLS, "prompt": False},
+    {"messages": [USER, CALLING, RESULT, ANSWER, USER]},
+    {
+        "messages": [USER, {**CALLING, "content": "Wait.", "tool_calls": [DEEP_CALL]}, RESULT],
+        "tools": [NESTED_TOOL],
+    },
+    {
+        "messages": [USER, {**CALLING, "tool_calls": [CALL, BARE_CALL]}, RESULT, RESULT],
+        "tools": [*TOOLS, BARE_TOOL],
+    },
+    {"messages": [USER, CALLING, RESULT, CALLING, RESULT, ANSWER], "tools": TOOLS, "prompt": False},
+]
 
 
 def for_probe(chat):
@@ -52,7 +106,7 @@ def for_probe(chat):
 
 def rendered_by(tokenizer, chat, template=None):
     """The chat as transformers renders it, or None if it raises an error."""
-    messages = copy.deepcopy(chat["messages"])
+    messages = json.loads(json.dumps(chat["messages"]))  # A message that comes twice gets two copies.
     for call in (call for message in messages for call in message.get("tool_calls", [])):
         call["function"]["arguments"] = json.loads(call["function"]["arguments"])
     options = {
@@ -86,8 +140,9 @@ def render(api, tiny, tmp_path):
     return run
 
 
-def test_real_templates(api, tiny, reference, llama_source):
-    cases = [(path, chat) for path in sorted(llama_source.glob("models/templates/*.jinja")) for chat in CHATS]
+def equal_renderings(api, tiny, reference, llama_source, chats):
+    """The name of each of llama.cpp's templates, once for each chat that transformers can render with it."""
+    cases = [(path, chat) for path in sorted(llama_source.glob("models/templates/*.jinja")) for chat in chats]
     ours = api(tiny, [{"template": str(path), "render": for_probe(chat)} for path, chat in cases])
     equal, different = [], {}
     for (path, chat), text in zip(cases, ours, strict=True):
@@ -98,6 +153,15 @@ def test_real_templates(api, tiny, reference, llama_source):
             at = len(os.path.commonprefix([str(text), expected]))
             different[path.name] = (str(text)[max(at - 20, 0) : at + 80], expected[max(at - 20, 0) : at + 80])
     assert not different
+    return equal
+
+
+def test_real_templates_on_rarer_chats(api, tiny, reference, llama_source):
+    assert len(equal_renderings(api, tiny, reference, llama_source, RARER_CHATS)) > 900
+
+
+def test_real_templates(api, tiny, reference, llama_source):
+    equal = equal_renderings(api, tiny, reference, llama_source, CHATS)
     assert len(equal) > 450
     for family in [
         "meta-llama-Llama-3.1",

@@ -1,7 +1,10 @@
 #include "server/api/reply_format.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/text_file.h"
 #include "text/reply/structure.h"
 
 namespace octavo::server::api {
@@ -32,8 +35,10 @@ void check_tool_support(const reply::TemplateTraits& traits) {
   if (!traits.format.calls) {
     throw Refusal(
         400,
-        "the chat template does not show tool calls in a form that can be read; name the model's format "
-        "with --tool-format (hermes, qwen-xml or llama3), or use another model",
+        fmt::format(
+            "the chat template's format of tool calls cannot be read: it writes one as '{}'; name the "
+            "model's format with --tool-format (hermes, qwen-xml or llama3), or use another model",
+            base::printable(traits.unread_call, 200)),
         "tools");
   }
 }

@@ -134,6 +134,7 @@ TemplateTraits probe_template(const Render& render, std::optional<NamedFormat> n
   } else if (writes_calls) {
     traits.format.calls = derive_call_format(probe, traits.format, fit.takes_several_calls);
   }
+  if (!traits.format.calls) traits.unread_call = base::trimmed(probe.answer({calling}));
   return traits;
 }
 

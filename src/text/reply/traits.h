@@ -14,7 +14,8 @@ struct TemplateTraits {
   std::vector<std::string> markers(bool with_calls) const;
 
   TemplateFit fit;
-  AnswerFormat format;  // It has no calls if their format is unknown.
+  AnswerFormat format;      // It has no calls if their format is unknown.
+  std::string unread_call;  // Then this is a sample call as the template writes it, to name the format by.
   bool shows_tools = false;
   bool thinks = false;
 };
