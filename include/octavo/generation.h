@@ -120,6 +120,8 @@ struct Generation {
   std::vector<Alternative> alternatives;  // [tokens, top_logprobs], the likeliest first.
   std::string stop_string;                // The stop string that ended the answer, if one did.
   std::uint64_t seed = 0;                 // With this seed, the same request gives the same answer again.
+  // The prompt tokens whose KV was cached, but which ran again because no recurrent state was kept nearer.
+  int replayed_tokens = 0;
 };
 
 }  // namespace octavo

@@ -34,6 +34,8 @@ struct Layout {
   std::string weights;           // The precision in which the backend holds the weights.
   std::size_t weight_bytes = 0;  // In that precision.
   std::string sparse;  // Every setting that sparse attention's results depend on, or empty if it is off.
+  int recurrent_layers = 0;
+  std::size_t state_bytes = 0;  // Of all those layers together.
 };
 
 using cache::SlotCopy;
@@ -94,6 +96,15 @@ class Backend {
 
   // Frees the memory of a page's part in the group that has a window.
   virtual void discard_window(PageId /*page*/) {}
+
+  // The rest is for a model with recurrent layers. These are to its states as those above are to pages.
+  virtual void reserve_states(int /*count*/) {}
+  virtual void read_state(StateId /*state*/, std::span<std::byte> /*out*/) const {}
+  virtual void write_state(StateId /*state*/, std::span<const std::byte> /*bytes*/) {}
+
+  // Directly after a pass, takes a segment's `state.after` on through a branch of its candidates, given from
+  // the root down by their offsets from the first candidate. It repeats only their recurrence.
+  virtual void accept_candidates(std::size_t /*segment*/, std::span<const int> /*offsets*/) {}
 };
 
 }  // namespace octavo::backend

@@ -11,6 +11,7 @@ namespace octavo::backend {
 enum class Stage { prefill, generate };
 
 using cache::PageId;
+using cache::StateId;
 
 // Slot s of a sequence is row s % page_tokens of page table[s / page_tokens].
 using PageTable = std::span<const PageId>;
@@ -33,6 +34,13 @@ struct PairCount {
   std::int64_t dropped = 0;  // The pairs that sparse attention skipped.
 };
 
+// What a segment's recurrent layers read and write.
+struct StateUse {
+  StateId before = cache::kNoState;  // It stands at the first row. At a sequence's start there is none.
+  StateId after = cache::kNoState;   // Another one, which gets the state after the first `rows` rows.
+  int rows = 0;  // These form a plain sequence. Later ones are candidates, which change no state.
+};
+
 // Some rows of one sequence. Row i is stored in slot past + i. It sees the slots before `past`, its ancestors
 // and itself, and gets the same bits as if those were a plain sequence.
 struct Segment {
@@ -47,6 +55,7 @@ struct Segment {
   // If given, it is set when a key or a value is NaN or too large for the KV cache. The segment's KV and
   // outputs are then wrong, but those of other segments are not.
   bool* is_out_of_range = nullptr;
+  StateUse state;
 };
 
 // What Row::input holds. It belongs to the token before the row's own.

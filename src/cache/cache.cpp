@@ -11,12 +11,13 @@ constexpr int kReservedCopies = 64;  // Enough for any drafted branch, so that d
 
 }  // namespace
 
-Cache::Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows)
+Cache::Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows, int states)
     : page_tokens_(page_tokens),
       copier_(std::move(copier)),
       pool_(pages),
       tree_(pool_, page_tokens),
-      windows_(pool_, page_tokens, std::move(windows)) {
+      windows_(pool_, page_tokens, std::move(windows)),
+      states_(states, pages, page_tokens) {
   copies_.reserve(std::max(page_tokens, kReservedCopies));
 }
 
@@ -26,6 +27,7 @@ std::int64_t Cache::pool_slot(const KvSequence& sequence, int slot) const {
 
 PageId Cache::take_page() {
   const PageId page = pool_.take();
+  states_.drop_snapshot(page);
   pool_[page].claimed_slots = page_tokens_;
   return page;
 }
@@ -60,7 +62,9 @@ void Cache::reuse_prefix(KvSequence& sequence) {
   const PrefixTree::Match match = tree_.match(sequence);
   if (match.tokens <= sequence.stored) return;
   sequence.pages.reserve(pages_for(match.tokens));  // If this throws, nothing has changed.
+  const SequenceState state = states_.share(sequence.state);
   truncate(sequence, 0);
+  sequence.state = state;
   for (PageId page = match.page; page != kNoPage; page = tree_.parent(page)) {
     pool_.share(page);
     sequence.pages.push_back(page);
@@ -85,7 +89,10 @@ bool Cache::reserve(KvSequence& sequence, int slots) {
   sequence.pages.reserve(pages_for(std::max(slots, static_cast<int>(sequence.tokens.capacity()))));
   const int last = sequence.stored / page_tokens_;
   if (must_copy_last_page(sequence)) unshare(sequence, last);
-  if (sequence.stored % page_tokens_ > 0) pool_[sequence.pages[last]].claimed_slots = page_tokens_;
+  if (sequence.stored % page_tokens_ > 0) {
+    pool_[sequence.pages[last]].claimed_slots = page_tokens_;
+    states_.drop_snapshot(sequence.pages[last]);
+  }
   sequence.writing = true;
   for (int i = 0; i < missing; ++i) sequence.pages.push_back(take_page());
   return true;
@@ -118,6 +125,7 @@ void Cache::end_writing(KvSequence& sequence) {
   if (sequence.writing && used_slots > 0)
     pool_[sequence.pages[sequence.stored / page_tokens_]].claimed_slots = used_slots;
   sequence.writing = false;
+  states_.end_writing(sequence);
   for (; std::ssize(sequence.pages) > pages_for(sequence.stored); sequence.pages.pop_back())
     pool_.release(sequence.pages.back());
 }
@@ -125,6 +133,7 @@ void Cache::end_writing(KvSequence& sequence) {
 void Cache::truncate(KvSequence& sequence, int stored) {
   end_writing(sequence);  // The slots that are cut off stay claimed, because others may share them.
   sequence.stored = std::min(sequence.stored, stored);
+  if (sequence.stored < sequence.state.position) states_.release(sequence.state);
   if (sequence.stored < sequence.features_end) sequence.features_end = 0;
   if (sequence.stored <= sequence.reordered_from) sequence.reordered_from = kNotReordered;
   end_writing(sequence);
@@ -136,6 +145,7 @@ void Cache::fork(const KvSequence& from, KvSequence& to) {
   to.pages.assign(from.pages.begin(), from.pages.begin() + pages_for(from.stored));
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
+  to.state = states_.share(from.state);
   to.features_end = from.features_end;
   to.salt = from.salt;
   to.sparse_end = from.sparse_end;
@@ -157,6 +167,7 @@ bool Cache::move_slots(KvSequence& sequence, std::span<const int> from, std::spa
 }
 
 void Cache::check(std::span<const KvSequence* const> sequences) const {
+  states_.check(sequences);
   std::vector<int> holders(pool_.touched());
   for (const KvSequence* sequence : sequences) {
     if (!sequence->writing && std::ssize(sequence->pages) != pages_for(sequence->stored)) {

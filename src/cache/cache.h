@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/prefix_tree.h"
+#include "cache/state_pool.h"
 #include "cache/window_pages.h"
 
 namespace octavo::cache {
@@ -21,7 +22,7 @@ class Cache {
   // Copies KV. It reads every source before it writes any destination.
   using Copier = std::function<void(std::span<const SlotCopy>)>;
 
-  Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows = {});
+  Cache(int pages, int page_tokens, Copier copier, WindowPages::Limits windows = {}, int states = 0);
   Cache(const Cache&) = delete;
   Cache& operator=(const Cache&) = delete;
 
@@ -32,6 +33,7 @@ class Cache {
   int pages_for(int tokens) const { return (tokens + page_tokens_ - 1) / page_tokens_; }
   PageKind kind(const KvSequence& sequence, int index) const { return pool_[sequence.pages[index]].kind; }
   WindowPages& windows() { return windows_; }
+  StatePool& states() { return states_; }
 
   // Sets the sequence's sparse_end, and truncates it at the first page that may then no longer serve it.
   void set_sparse_end(KvSequence& sequence, int sparse_end);
@@ -80,6 +82,7 @@ class Cache {
   PagePool pool_;
   PrefixTree tree_;
   WindowPages windows_;
+  StatePool states_;
   std::vector<SlotCopy> copies_;
 };
 

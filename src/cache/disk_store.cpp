@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::array<Token, 1> kSnapshotToken{-1};
+
 // Reads at most `limit` bytes. It gives nothing if the file cannot be read, which may be a passing failure
 // such as too many open files, and so is no reason to delete it.
 std::optional<std::span<const std::byte>> read_start(const fs::path& path, std::size_t limit,
@@ -110,16 +112,16 @@ std::optional<DiskStore::Candidate> DiskStore::find_closest(std::span<const Cand
 
 // Returns the file's slots for as far as its tokens agree with `tokens`, as a view of `buffer`.
 std::span<const std::byte> DiskStore::read_slots(const Candidate& file, std::span<const Token> tokens,
-                                                 std::vector<std::byte>& buffer) const {
-  // The byte more shows a file that is too long.
-  const auto bytes = read_start(file.path, page_file_bytes(page_tokens_, identity_.slot_bytes) + 1, buffer);
+                                                 std::uint64_t slot_bytes, std::vector<std::byte>& buffer) const {
+  const std::uint64_t longest = std::max(page_file_bytes(page_tokens_, identity_.slot_bytes), page_file_bytes(1, slot_bytes));
+  const auto bytes = read_start(file.path, longest + 1, buffer);  // The byte more shows a file that is too long.
   if (!bytes) return {};
-  const std::optional<PageFile> page = parse_page_file(*bytes, identity_.slot_bytes);
+  const std::optional<PageFile> page = parse_page_file(*bytes, slot_bytes);
   if (!page || file.path != path_of(page->parent, page->tokens)) {
     remove_file(file.path);
     return {};
   }
-  return page->slots.first(common_prefix(tokens, page->tokens) * identity_.slot_bytes);
+  return page->slots.first(common_prefix(tokens, page->tokens) * slot_bytes);
 }
 
 void DiskStore::read(const Prompt& prompt, int first_page, const PageSink& sink) const {
@@ -130,7 +132,7 @@ void DiskStore::read(const Prompt& prompt, int first_page, const PageSink& sink)
     const std::optional<Candidate> file = find(prefix, prompt, index);
     if (!file) return;
     const std::span<const Token> tokens = tokens_of_page(prompt, index);
-    const std::span<const std::byte> slots = read_slots(*file, tokens, buffer);
+    const std::span<const std::byte> slots = read_slots(*file, tokens, identity_.slot_bytes, buffer);
     if (slots.empty() || !sink(index, file->kind, slots)) return;
     if (slots.size() < page_tokens_ * identity_.slot_bytes) return;
     prefix.add(tokens);
@@ -168,6 +170,39 @@ void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, con
     if (is_new) quota_.charge(bytes);
     prefix.add(tokens);
   }
+}
+
+// `through_page` has hashed the tokens up to the end of page `index`.
+DiskStore::Candidate DiskStore::snapshot_file(const base::Sha256& through_page, const Prompt& prompt, int index) const {
+  const ParentDigest parent =
+      base::Sha256().add(parent_digest(through_page, prompt, index, PageKind::exact)).add(kSnapshotToken).digest();
+  return {PageKind::exact, parent, path_of(parent, kSnapshotToken)};
+}
+
+void DiskStore::read_last_snapshot(const Prompt& prompt, int first_page, const SnapshotSink& sink) const {
+  base::Sha256 prefix;
+  prefix.add(prompt.tokens.first(static_cast<std::size_t>(first_page) * page_tokens_));
+  std::vector<Candidate> files;
+  for (int index = first_page; index < std::ssize(prompt.tokens) / page_tokens_; ++index)
+    files.push_back(snapshot_file(prefix.add(tokens_of_page(prompt, index)), prompt, index));
+  std::vector<std::byte> buffer;
+  for (; !files.empty(); files.pop_back()) {
+    const std::span<const std::byte> state = read_slots(files.back(), kSnapshotToken, identity_.state_bytes, buffer);
+    if (!state.empty()) return sink(first_page + static_cast<int>(files.size()) - 1, state);
+  }
+}
+
+void DiskStore::write_snapshot(const Prompt& prompt, int index, const SnapshotSource& source) {
+  const std::uint64_t bytes = page_file_bytes(1, identity_.state_bytes);
+  if (bytes > quota_.kept_bytes()) return;
+  const Candidate file = snapshot_file(
+      base::Sha256().add(prompt.tokens.first(static_cast<std::size_t>(index + 1) * page_tokens_)), prompt, index);
+  if (std::error_code ignored; fs::exists(file.path, ignored))
+    return fs::last_write_time(file.path, fs::file_time_type::clock::now(), ignored);
+  const std::span<const std::byte> state = source();
+  if (state.empty()) return;
+  write_page_file(file.path, file.parent, kSnapshotToken, state);
+  quota_.charge(bytes);
 }
 
 }  // namespace octavo::cache

@@ -40,6 +40,14 @@ class DiskStore {
   // Stores the prompt's pages that have no file yet, and marks them all as used. `kinds` has one for each.
   void write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source);
 
+  // A snapshot is the recurrent state at the end of a whole page. Its file has the form of a page of one token.
+  using SnapshotSink = std::function<void(int index, std::span<const std::byte> state)>;
+  using SnapshotSource = std::function<std::span<const std::byte>()>;  // Nothing if it has been evicted.
+
+  // Reads the last snapshot that is stored for any of the prompt's pages from `first_page` on.
+  void read_last_snapshot(const Prompt& prompt, int first_page, const SnapshotSink& sink) const;
+  void write_snapshot(const Prompt& prompt, int index, const SnapshotSource& source);
+
  private:
   // A file that may hold the page that is looked for.
   struct Candidate {
@@ -51,12 +59,13 @@ class DiskStore {
   std::span<const Token> tokens_of_page(const Prompt& prompt, int index) const;
   ParentDigest parent_digest(const base::Sha256& prefix, const Prompt& prompt, int index,
                              PageKind kind) const;
+  Candidate snapshot_file(const base::Sha256& through_page, const Prompt& prompt, int index) const;
   std::filesystem::path path_of(const ParentDigest& parent, std::span<const Token> tokens) const;
   std::optional<Candidate> find(const base::Sha256& prefix, const Prompt& prompt, int index) const;
   std::optional<Candidate> find_closest(std::span<const Candidate> wanted,
                                         std::span<const Token> tokens) const;
   std::span<const std::byte> read_slots(const Candidate& file, std::span<const Token> tokens,
-                                        std::vector<std::byte>& buffer) const;
+                                        std::uint64_t slot_bytes, std::vector<std::byte>& buffer) const;
   void remove_shorter_files(const ParentDigest& parent, std::span<const Token> tokens) const;
 
   std::filesystem::path folder_;

@@ -16,6 +16,7 @@ struct KvIdentity {
   // For each PageKind, a digest of everything but the tokens that the bits of the KV depend on.
   std::array<base::Digest, kPageKinds.size()> numerics{};
   std::uint64_t slot_bytes = 0;
+  std::uint64_t state_bytes = 0;  // Of all the recurrent layers.
 };
 
 }  // namespace octavo::cache

@@ -12,6 +12,12 @@ namespace octavo::cache {
 
 inline constexpr int kNotReordered = std::numeric_limits<int>::max();
 
+// The recurrent layers' state after a sequence's first `position` tokens.
+struct SequenceState {
+  StateId id = kNoState;  // At position 0 there is none.
+  int position = 0;
+};
+
 // A sequence's tokens, and the page table of their KV. Only Cache changes the page table.
 struct KvSequence {
   int size() const { return static_cast<int>(tokens.size()); }
@@ -32,6 +38,11 @@ struct KvSequence {
   bool writing = false;            // It has reserved the slots after `stored`.
   bool pinned = false;             // It is being saved or loaded, and must not be preempted.
   bool needs_all_windows = false;  // It is about to be reordered, so its sliding-window KV must all stay.
+
+  // For a model with recurrent layers. Only StatePool changes these.
+  SequenceState state;  // It is never past `stored`.
+  StateId next_state = kNoState;
+  bool writes_states = false;
 
   // For an EAGLE-3 head: the model's features of the token in slot features_end - 1.
   std::vector<float> features;

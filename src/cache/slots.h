@@ -8,6 +8,9 @@ using PageId = std::int32_t;
 
 inline constexpr PageId kNoPage = -1;
 
+using StateId = std::int32_t;  // The state of all of a model's recurrent layers.
+inline constexpr StateId kNoState = -1;
+
 // A slot holds one token's KV. Here slots are numbered over the whole pool: page * page_tokens + row.
 struct SlotCopy {
   std::int64_t from = 0;

@@ -51,6 +51,7 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
       {"usage",
        {{"prompt_tokens", answer.prompt_tokens},
         {"cached_tokens", answer.cached_tokens},
+        {"replayed_tokens", answer.replayed_tokens},
         {"completion_tokens", answer.tokens.size()}}},
       {"timings", {{"load_ms", load_ms}, {"prefill_ms", answer.prefill_ms}, {"decode_ms", answer.decode_ms}}},
       {"draft",

@@ -30,11 +30,13 @@ Runtime::Runtime(Parts parts, const Settings& settings)
       books_(
           sizes_.pages, layout().page_tokens,
           [this](std::span<const cache::SlotCopy> copies) { parts_.backend->copy_slots(copies); },
-          window_limits(sizes_, *parts_.backend), settings.prefill.chunk, settings.generate.chunk),
+          window_limits(sizes_, *parts_.backend), sizes_.states, settings.prefill.chunk,
+          settings.generate.chunk, vocabulary().end_tokens),
       steps_(books_, *parts_.backend, make_forward_pass(parts_), spec().vocabulary_size, spec().hidden_size,
              parts_.between_steps),
       speculation_{parts_.make_drafter, draft::Tuner(settings.draft_shape)} {
   parts_.backend->reserve_pages(sizes_.pages);
+  parts_.backend->reserve_states(sizes_.states);
   if ((max_prompt_ || min_response_ > 1) && max_prompt_.value_or(1) + min_response_ > max_length()) {
     fail(ErrorKind::invalid_argument,
          "max_prompt_len and min_response_len need {} tokens, but a sequence holds {}; lower them, or raise "
@@ -65,7 +67,7 @@ const cache::KvIdentity& Runtime::identity() {
     identity_ = {.model = parts_.model_outline,
                  .numerics = {exact, with_sparse_settings(cache::PageKind::after_sparse),
                               with_sparse_settings(cache::PageKind::sparse)},
-                 .slot_bytes = layout().slot_bytes()};
+                 .slot_bytes = layout().slot_bytes(), .state_bytes = layout().state_bytes};
   });
   return identity_;
 }

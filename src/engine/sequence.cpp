@@ -212,6 +212,10 @@ void Sequence::accept(std::span<const int> path) {
 
 void Sequence::reorder(std::span<const int> sources, std::span<const int> destinations) {
   check_reorder(sources, destinations, size());
+  if (impl_->runtime().spec().is_recurrent()) {
+    fail(ErrorKind::invalid_argument,
+         "a model with recurrent layers cannot reorder its tokens; rewind, and append them in the new order");
+  }
   cache::KvSequence& sequence = impl_->sequence();
   std::vector<int> from, to;
   std::vector<Token> moved;

@@ -153,6 +153,11 @@ void GgufFile::evict(std::span<const std::byte> range) const {
   for (const auto& part : later_parts_) part->mapping.evict(range);
 }
 
+bool GgufFile::is_array(std::string_view key) const {
+  const auto found = contents_->header.values.find(key);
+  return found != contents_->header.values.end() && found->second.type == GgufType::array;
+}
+
 std::optional<std::int64_t> GgufFile::integer(std::string_view key) const {
   return contents_->scalar(key, read_integer, "an integer");
 }

@@ -22,6 +22,8 @@ class GgufFile {
 
   const std::filesystem::path& path() const;
 
+  bool is_array(std::string_view key) const;
+
   // Each is empty if the key is absent, and throws if its value has another type.
   std::optional<std::int64_t> integer(std::string_view key) const;
   std::optional<double> number(std::string_view key) const;

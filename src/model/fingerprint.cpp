@@ -27,15 +27,17 @@ class Serialiser {
   OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
                       embedding_scale, layers, eagle3)
   OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp)
-  OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale)
+  OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale,
+                      has_output_gate)
+  OCTAVO_WRITE_FIELDS(DeltaNet, key_heads, value_heads, key_size, value_size, taps, cycles_key_heads)
   OCTAVO_WRITE_FIELDS(QueryScale, beta, period)
   OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context)
   OCTAVO_WRITE_FIELDS(Mlp, size, activation)
-  OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert)
+  OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert, shared_size)
   OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
                       feeds_normed_state, tokens)
   OCTAVO_WRITE_FIELDS(WeightId, layer, role, expert)
-  OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved)
+  OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved, parts, part)
 
   template <class... Values>
   void write_each(const Values&... values) {

@@ -39,9 +39,13 @@
 //   write_logits(x)                  applies the LM head
 //   choose_state(f, g)               f(features) or g(state), by what the batch gives an EAGLE-3 head
 //
-// It may lack this one, and then `require_operations` refuses the models that need it:
+// It may lack these, and then `require_operations` refuses the models that need them:
 //
 //   add_experts(residual, x, layer, experts)
+//   gate_heads(attended, layer)      scales by the sigmoid of the gates, which project_qkv has also projected
+//   project_delta_net(x, layer)      all of a DeltaNet's projections, as a MixerInput
+//   delta_net(projections, layer)    the convolution, the recurrence, and the gated norm of each head's
+//   result
 namespace octavo::model {
 
 template <class Ops>
@@ -52,16 +56,30 @@ concept HasExperts = requires {
   &Ops::add_experts;
 };
 
+template <class Ops>
+concept HasOutputGate = requires {
+  &Ops::gate_heads;
+};
+
+template <class Ops>
+concept HasDeltaNet = requires {
+  &Ops::delta_net;
+};
+
 // A backend calls this before anything else. `backend` is its name, for the error.
 template <class Ops>
 void require_operations(const ModelSpec& spec, std::string_view backend) {
+  const auto require = [&](bool is_present, std::string_view operation) {
+    if (is_present) return;
+    fail(ErrorKind::invalid_argument,
+         "the {} backend lacks the operation '{}', which this {} model needs; use backend cpu", backend,
+         operation, spec.family);
+  };
   for (const LayerSpec& layer : spec.layers) {
+    if (!layer.has_attention()) require(HasDeltaNet<Ops>, "delta_net");
+    if (layer.has_attention() && layer.attention().has_output_gate) require(HasOutputGate<Ops>, "gate_heads");
     if (!std::holds_alternative<Experts>(layer.mlp)) continue;
-    if (!HasExperts<Ops>) {
-      fail(ErrorKind::invalid_argument,
-           "the {} backend lacks the operation 'experts', which this {} model needs; use backend cpu",
-           backend, spec.family);
-    }
+    require(HasExperts<Ops>, "experts");
     if (layer.norms != Norms::before_branches)
       fail(ErrorKind::bad_file, "no backend has the operation 'norm after experts'; use another model");
   }
@@ -102,20 +120,27 @@ Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
 template <class Ops>
 typename Ops::MixerInput before_mixer(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
   const Rows<Ops> x = detail::read_residual(ops, spec, layer, residual);
-  const auto for_attention = [&](const Attention& attention) {
-    auto qkv = ops.project_qkv(x, layer);
-    if (attention.qk_norm) qkv = ops.norm_qk(qkv, {layer, Role::q_norm}, {layer, Role::k_norm});
-    if (attention.query_scale) qkv = ops.scale_queries(qkv, layer);
-    return ops.rotate_and_store(qkv, layer);
-  };
-  return std::visit(for_attention, spec.layers[layer].mixer);
+  if constexpr (HasDeltaNet<Ops>) {
+    if (!spec.layers[layer].has_attention()) return ops.project_delta_net(x, layer);
+  }
+  const Attention& attention = spec.attention(layer);
+  auto qkv = ops.project_qkv(x, layer);
+  if (attention.qk_norm) qkv = ops.norm_qk(qkv, {layer, Role::q_norm}, {layer, Role::k_norm});
+  if (attention.query_scale) qkv = ops.scale_queries(qkv, layer);
+  return ops.rotate_and_store(qkv, layer);
 }
 
-// The only part that reads the KV cache. It has no weights.
+// The only part that reads the KV cache or a recurrent state. It has no matrices.
 template <class Ops>
 typename Ops::MixerOutput mix(Ops& ops, const ModelSpec& spec, int layer,
                               const typename Ops::MixerInput& input) {
-  return std::visit([&](const Attention&) { return ops.attend(input, layer); }, spec.layers[layer].mixer);
+  if constexpr (HasDeltaNet<Ops>) {
+    if (!spec.layers[layer].has_attention()) return ops.delta_net(input, layer);
+  }
+  if constexpr (HasOutputGate<Ops>) {
+    if (spec.attention(layer).has_output_gate) return ops.gate_heads(ops.attend(input, layer), layer);
+  }
+  return ops.attend(input, layer);
 }
 
 // Adds the mixer's result to the residual stream, and then the MLP's.
@@ -129,7 +154,8 @@ void after_mixer(Ops& ops, const ModelSpec& spec, int layer, const typename Ops:
       ops.project_and_add(residual, x, {layer, projection});
     }
   };
-  add_branch(ops.merge_heads(mixed, layer), Role::o, Role::after_mixer_norm);
+  const Role output = spec.layers[layer].has_attention() ? Role::o : Role::recurrent_output;
+  add_branch(ops.merge_heads(mixed, layer), output, Role::after_mixer_norm);
 
   const Rows<Ops> x = ops.norm(residual, {layer, Role::mlp_norm});
   const auto add_mlp = [&](const Mlp& mlp) {

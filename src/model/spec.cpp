@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/fail.h"
+
 namespace octavo::model {
 
 CosSin Rope::rotation(int position, std::size_t pair) const {
@@ -18,10 +20,14 @@ float QueryScale::at(int position) const {
 
 const Attention& ModelSpec::main_attention() const {
   for (const LayerSpec& layer : layers) {
-    if (layer.attention().window == 0 && !layer.attention().rope.frequencies.empty())
+    if (layer.has_attention() && layer.attention().window == 0 && !layer.attention().rope.frequencies.empty())
       return layer.attention();
   }
-  return attention(0);
+  const auto first = std::ranges::find_if(layers, &LayerSpec::has_attention);
+  if (first == layers.end())
+    fail(ErrorKind::bad_file,
+         "the model has no layer with attention, which is not supported; use another model");
+  return first->attention();
 }
 
 const Experts* ModelSpec::first_experts() const {
@@ -38,6 +44,7 @@ std::optional<int> ModelSpec::short_context() const {
 
 void ModelSpec::choose_rope_for(int context_tokens) {
   for (LayerSpec& layer : layers) {
+    if (!layer.has_attention()) continue;
     Rope& rope = layer.attention().rope;
     if (rope.short_frequencies.empty() || context_tokens > rope.short_context) continue;
     rope = {.kind = "longrope, short", .frequencies = rope.short_frequencies, .magnitude = rope.magnitude};

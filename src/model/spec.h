@@ -52,6 +52,27 @@ struct Attention {
   bool qk_norm = false;  // Each query head and key head is normalised before RoPE.
   Rope rope;
   std::optional<QueryScale> query_scale;
+  bool has_output_gate = false;  // Each element of the result is scaled by the sigmoid of a projection.
+};
+
+// Gated DeltaNet. Queries, keys and values pass a short causal convolution. Each value head then keeps a
+// matrix S of [key_size, value_size], and for each token computes
+//
+//   S = decay * S;  S += key * (strength * (value - S^T key))^T;  result = S^T query
+struct DeltaNet {
+  int channels() const { return 2 * key_heads * key_size + output_size(); }  // Of the convolution.
+  int output_size() const { return value_heads * value_size; }
+  int key_head_of(int value_head) const {
+    return cycles_key_heads ? value_head % key_heads : value_head / (value_heads / key_heads);
+  }
+
+  int key_heads = 0;
+  int value_heads = 0;
+  int key_size = 0;
+  int value_size = 0;
+  int taps = 0;
+  // GGUF orders the value heads so. Undoing that would split the blocks of quantised weights.
+  bool cycles_key_heads = false;
 };
 
 enum class Activation { silu, gelu };  // GELU is in its tanh form.
@@ -68,17 +89,21 @@ struct Experts {
   int chosen = 0;
   bool normalises = false;  // The chosen experts' weights are scaled to add up to 1.
   Mlp expert;
+  // If not 0, every token also passes an expert of this size, scaled by the sigmoid of a router of its own.
+  // Its number is `count`.
+  int shared_size = 0;
 };
 
 // Where a layer has RMS norms. Its two branches are the mixer and the MLP.
 enum class Norms { before_branches, before_and_after_branches };
 
 struct LayerSpec {
+  bool has_attention() const { return std::holds_alternative<Attention>(mixer); }
   Attention& attention() { return std::get<Attention>(mixer); }
   const Attention& attention() const { return std::get<Attention>(mixer); }
 
   Norms norms = Norms::before_branches;
-  std::variant<Attention> mixer;  // The part of a layer through which a token sees other tokens.
+  std::variant<Attention, DeltaNet> mixer;  // The part of a layer through which a token sees other tokens.
   std::variant<Mlp, Experts> mlp;
 };
 
@@ -99,15 +124,20 @@ struct ModelSpec {
   const Attention& attention(int layer) const { return layers[layer].attention(); }
 
   // The attention that stands for the whole model in a summary: the first with RoPE and without a window, or
-  // else the first of all.
+  // else the first of all. Every model has some.
   const Attention& main_attention() const;
   const Experts* first_experts() const;  // Null if no layer has any.
 
-  // The largest value of a field or a function of Attention, over all layers.
-  template <class Measure>
+  bool is_recurrent() const { return !std::ranges::all_of(layers, &LayerSpec::has_attention); }
+
+  // The largest value of a field or a function of one kind of mixer, over the layers that have it.
+  template <class Mixer = Attention, class Measure>
   int largest(const Measure& measure) const {
     int most = 0;
-    for (const LayerSpec& layer : layers) most = std::max(most, std::invoke(measure, layer.attention()));
+    for (const LayerSpec& layer : layers) {
+      if (const auto* mixer = std::get_if<Mixer>(&layer.mixer))
+        most = std::max(most, static_cast<int>(std::invoke(measure, *mixer)));
+    }
     return most;
   }
 
@@ -116,7 +146,9 @@ struct ModelSpec {
   template <class Key>
   int first_layer_with_same(const Key& key, int layer) const {
     int first = 0;
-    while (first < layer && std::invoke(key, attention(first)) != std::invoke(key, attention(layer))) ++first;
+    while (first < layer && (!layers[first].has_attention() ||
+                             std::invoke(key, attention(first)) != std::invoke(key, attention(layer))))
+      ++first;
     return first;
   }
 

@@ -15,18 +15,29 @@ enum class Role {
   q,
   k,
   v,
+  output_gate,
   o,
+  recurrent_input,  // DeltaNet's queries, keys and values.
+  recurrent_gate,
+  write_strength,
+  decay,
+  recurrent_output,
   gate,
   up,
   down,
   router,
-  // The norms of a layer.
+  shared_router,
+  // The norms of a layer, and its other vectors.
   mixer_norm,
   after_mixer_norm,
   mlp_norm,
   after_mlp_norm,
   q_norm,
   k_norm,
+  recurrent_norm,
+  convolution,  // [channels, taps], with the newest tap last.
+  decay_rate,   // By head; negative.
+  decay_bias,
   // The matrices outside the layers.
   lm_head,
   feature_projection,  // EAGLE-3
@@ -64,12 +75,14 @@ struct RowOrder {
     const int pair = within % (head_size / 2);
     const int side = within / (head_size / 2);
     const int place = pair >= rotating_pairs || interleaved ? 2 * pair + side : pair + side * rotating_pairs;
-    return index - within + place;
+    return (index - within) * parts + part * head_size + place;
   }
 
   int head_size = 0;  // 0 if the file has Octavo's order.
   int rotating_pairs = 0;
   bool interleaved = false;
+  // The file may have several matrices in one, head by head. This one is then number `part` in each head.
+  int parts = 1, part = 0;
 };
 
 // A view of a matrix in its file. Rows are outputs, and columns are inputs.

@@ -18,15 +18,25 @@ struct Mirror {
 
   void append(PlainCache& plain, std::span<const Token> more) {
     if (more.empty()) return;
-    plain.set_slots(slots);
-    plain.run(static_cast<int>(tokens.size()), more);
+    const int past = static_cast<int>(tokens.size());
     tokens.insert(tokens.end(), more.begin(), more.end());
+    if (plain.spec().is_recurrent()) return;
+    plain.set_slots(slots);
+    plain.run(past, more);
     slots = plain.slots(static_cast<int>(tokens.size()));
   }
 
   PlainCache::Outputs outputs(PlainCache& plain, int first, std::span<const int> layers = {}) const {
+    if (plain.spec().is_recurrent()) return outputs_of_a_fresh_run(plain, first, layers);
     plain.set_slots(slots);
     return plain.run(first, std::span(tokens).subspan(first), true, layers);
+  }
+
+  PlainCache::Outputs outputs_of_a_fresh_run(PlainCache& plain, int first, std::span<const int> layers) const {
+    PlainCache::Outputs all = plain.run(0, tokens, false, layers);
+    for (std::vector<float>* each : {&all.logits, &all.features})
+      each->erase(each->begin(), each->begin() + std::ssize(*each) / std::ssize(tokens) * first);
+    return all;
   }
 
   std::vector<float> logits(PlainCache& plain) const {
@@ -108,7 +118,7 @@ class Interleaving {
     if (choice < 6 || sequence.size() == 0) return append(sequence, mirror);
     if (choice < 8) return generate(sequence, mirror);
     if (choice < 10) return tree(sequence, mirror);
-    if (choice < 12) return reorder(sequence, mirror);
+    if (choice < 12) return plain_.spec().is_recurrent() ? rewind(sequence, mirror) : reorder(sequence, mirror);
     const int other = below(3);
     if (choice < 14) {
       if (attempt("fork", [&] { sequences_[other] = sequence.fork(); })) mirrors_[other] = mirror;
@@ -246,6 +256,41 @@ TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
        {"append", "features", "generate", "cancelled", "append_tree", "accept", "reorder", "fork", "load",
         "request", "no pages", "allocation failure", "an injected failure"}) {
     EXPECT_GE(outcomes[name], is_exact() || name != std::string("allocation failure") ? 10 : 0) << name;
+  }
+}
+
+// The pool holds from 2 to 12 states.
+TEST(Recurrent, EveryOperationKeepsTheBitsAndTheStates) {
+  std::map<std::string, int> outcomes;
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    const ScratchFolder disk;
+    const model::Model model = random_model(random_recurrent_spec(seed % 2 == 0 ? 0 : 12));
+    const std::size_t state_bytes = Rig({}, model).backend->layout().state_bytes;
+    const std::size_t memory = std::array{2 * state_bytes + 20000, 8 * state_bytes, 24 * state_bytes}[seed % 3];
+    Options options{{"cache_memory", std::to_string(memory)}, {"chunk", seed % 4 < 2 ? "7" : "0"},
+                    {"draft", "ngram"}, {"draft_tokens", "5"}};
+    if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
+    const MakeDrafter ngram = [](const engine::DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
+    Rig rig(options, model, {}, seed % 5 < 2 ? ngram : MakeDrafter());
+    Interleaving interleaving(rig, rig.plain, seed);
+    ASSERT_TRUE(interleaving.run(100, true, seed < 4 ? 1 : 6)) << "seed " << seed;
+    for (const auto& [name, count] : interleaving.outcomes) outcomes[name] += count;
+  }
+  for (const char* name : {"append", "features", "generate", "cancelled", "append_tree", "accept", "fork", "load",
+                           "request", "allocation failure", "an injected failure"})
+    EXPECT_GE(outcomes[name], 5) << name;
+}
+
+TEST(Recurrent, ThreadsShareAFewStatesAndADiskCache) {
+  const ScratchFolder disk;
+  const model::Model model = random_model(random_recurrent_spec());
+  Rig rig(Options{{"cache_memory", "400K"}, {"chunk", "9"}, {"disk_cache", disk.path}}, model);
+  std::vector<std::jthread> threads;
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      PlainCache plain = rig.make_plain(model);
+      EXPECT_TRUE(Interleaving(rig, plain, seed).run(30, false, 2));
+    });
   }
 }
 

@@ -81,6 +81,24 @@ class WatchedBackend : public backend::Backend {
     inner_->discard_window(page);
   }
 
+  void reserve_states(int count) override { inner_->reserve_states(count); }
+
+  void read_state(backend::StateId state, std::span<std::byte> out) const override {
+    const Call call(*this);
+    inner_->read_state(state, out);
+  }
+
+  void write_state(backend::StateId state, std::span<const std::byte> bytes) override {
+    const Call call(*this);
+    if (is_mid_pass) ++writes_mid_pass;
+    inner_->write_state(state, bytes);
+  }
+
+  void accept_candidates(std::size_t segment, std::span<const int> offsets) override {
+    const Call call(*this);
+    inner_->accept_candidates(segment, offsets);
+  }
+
   std::atomic<int> started_passes = 0, layers = 0, steps = 0;
   std::atomic<int> written_rows = 0, rerun_rows = 0, copied_slots = 0, discards = 0;
   std::atomic<bool> is_mid_pass = false;  // It stays set after a pass is abandoned.

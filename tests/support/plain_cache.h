@@ -18,6 +18,7 @@ class PlainCache {
         spec_(std::move(spec)),
         pages_(spec_.context / backend_->layout().page_tokens) {
     backend_->reserve_pages(static_cast<int>(pages_.size()));
+    backend_->reserve_states(1);
     std::iota(pages_.begin(), pages_.end(), 0);
   }
 
@@ -25,6 +26,7 @@ class PlainCache {
     std::vector<float> logits, features;
   };
 
+  // A recurrent model always runs from its first token, so `past` must be 0.
   Outputs run(int past, std::span<const Token> tokens, bool read_only = false,
               std::span<const int> layers = {}) {
     std::vector<backend::Row> rows(tokens.size());
@@ -34,7 +36,8 @@ class PlainCache {
                     std::vector<float>(rows.size() * layers.size() * spec_.hidden_size)};
     const backend::PageTable table = pages_;
     backend::PairCount pairs;
-    const backend::Segment segment{backend::Stage::prefill, table, past, rows, layers, sparse_end, &pairs};
+    backend::Segment segment{backend::Stage::prefill, table, past, rows, layers, sparse_end, &pairs};
+    segment.state = {.after = 0, .rows = static_cast<int>(rows.size())};
     backend_->forward({{&segment, 1}, outputs.logits, outputs.features});
     return outputs;
   }
@@ -69,6 +72,7 @@ class PlainCache {
     }
   }
 
+  const model::ModelSpec& spec() const { return spec_; }
   backend::PageTable pages() const { return pages_; }
   backend::Backend& backend() { return *backend_; }
 

@@ -82,6 +82,18 @@ inline model::ModelSpec random_spec(int window = 0) {
   return spec;
 }
 
+// The same, with a gate after its attention, and a layer of each recurrent kind. The last has experts.
+inline model::ModelSpec random_recurrent_spec(int window = 0) {
+  model::ModelSpec spec = random_spec(window);
+  model::LayerSpec layer = spec.layers[0];
+  spec.layers[1].attention().has_output_gate = true;
+  layer.mixer = model::DeltaNet{.key_heads = 1, .value_heads = 2, .key_size = 12, .value_size = 20, .taps = 4};
+  spec.layers.insert(spec.layers.begin(), layer);
+  layer.mlp = model::Experts{.count = 5, .chosen = 2, .normalises = true, .expert = {24}, .shared_size = 40};
+  spec.layers.push_back(layer);
+  return spec;
+}
+
 // Makes random bfloat16 matrices, and keeps their data.
 class RandomMatrices {
  public:
@@ -96,35 +108,77 @@ class RandomMatrices {
   std::deque<std::vector<std::byte>> data_;
 };
 
-// Every matrix of a layer has a bias. The spec's layers must have QK norms and plain MLPs.
-inline model::Model random_model(const model::ModelSpec& spec, unsigned seed = 1) {
-  using model::Role;
-  std::mt19937 random(seed);
-  const auto matrices = std::make_shared<RandomMatrices>();
-  model::Model model{spec};
-  const auto add_linear = [&](model::WeightId id, int rows, int columns) {
-    model.linears[id] = {matrices->make(random, rows, columns), random_floats(random, rows, 0.1F)};
-  };
-  const auto add_norm = [&](model::WeightId id, int size) {
-    model.norms[id] = random_floats(random, size, 0.2F, 1);
-  };
+// Gives a model the weights that its spec calls for. Every matrix of a layer has a bias.
+class RandomWeights {
+ public:
+  using Role = model::Role;
 
-  const int hidden = spec.hidden_size;
-  model.linears[Role::embedding] = {matrices->make(random, spec.vocabulary_size, hidden)};
-  for (int layer = 0; layer < spec.layer_count(); ++layer) {
-    const model::Attention& attention = spec.attention(layer);
-    const int mlp_size = std::get<model::Mlp>(spec.layers[layer].mlp).size;
-    for (const Role role : {Role::mixer_norm, Role::mlp_norm}) add_norm({layer, role}, hidden);
-    for (const Role role : {Role::q_norm, Role::k_norm}) add_norm({layer, role}, attention.head_size);
-    add_linear({layer, Role::q}, attention.query_size(), hidden);
-    for (const Role role : {Role::k, Role::v}) add_linear({layer, role}, attention.kv_size(), hidden);
-    add_linear({layer, Role::o}, hidden, attention.query_size());
-    for (const Role role : {Role::gate, Role::up}) add_linear({layer, role}, mlp_size, hidden);
-    add_linear({layer, Role::down}, hidden, mlp_size);
+  RandomWeights(model::Model& model, unsigned seed) : model_(model), random_(seed), hidden_(model.spec.hidden_size) {}
+
+  void add_all() {
+    const model::ModelSpec& spec = model_.spec;
+    model_.linears[Role::embedding] = {matrices_->make(random_, spec.vocabulary_size, hidden_)};
+    for (int layer = 0; layer < spec.layer_count(); ++layer) {
+      for (const Role role : {Role::mixer_norm, Role::mlp_norm}) add_vector({layer, role}, hidden_);
+      std::visit([&](const auto& mixer) { add(layer, mixer); }, spec.layers[layer].mixer);
+      std::visit([&](const auto& mlp) { add(layer, mlp); }, spec.layers[layer].mlp);
+    }
+    add_vector(Role::final_norm, hidden_);
+    model_.linears[Role::lm_head] = {matrices_->make(random_, spec.vocabulary_size, hidden_)};
+    model_.storage = matrices_;
   }
-  add_norm(Role::final_norm, hidden);
-  model.linears[Role::lm_head] = {matrices->make(random, spec.vocabulary_size, hidden)};
-  model.storage = matrices;
+
+ private:
+  void add_linear(model::WeightId id, int rows, int columns) {
+    model_.linears[id] = {matrices_->make(random_, rows, columns), random_floats(random_, rows, 0.1F)};
+  }
+
+  void add_vector(model::WeightId id, int size, float spread = 0.2F, float mean = 1) {
+    model_.norms[id] = random_floats(random_, size, spread, mean);
+  }
+
+  void add(int layer, const model::Attention& attention) {
+    for (const Role role : {Role::q_norm, Role::k_norm}) add_vector({layer, role}, attention.head_size);
+    add_linear({layer, Role::q}, attention.query_size(), hidden_);
+    for (const Role role : {Role::k, Role::v}) add_linear({layer, role}, attention.kv_size(), hidden_);
+    add_linear({layer, Role::o}, hidden_, attention.query_size());
+    if (attention.has_output_gate) add_linear({layer, Role::output_gate}, attention.query_size(), hidden_);
+  }
+
+  // The state decays slowly, so that a wrong one still shows many tokens later.
+  void add(int layer, const model::DeltaNet& delta_net) {
+    add_linear({layer, Role::recurrent_input}, delta_net.channels(), hidden_);
+    add_linear({layer, Role::recurrent_gate}, delta_net.output_size(), hidden_);
+    for (const Role role : {Role::write_strength, Role::decay}) add_linear({layer, role}, delta_net.value_heads, hidden_);
+    add_linear({layer, Role::recurrent_output}, hidden_, delta_net.output_size());
+    add_vector({layer, Role::recurrent_norm}, delta_net.value_size);
+    add_vector({layer, Role::convolution}, delta_net.channels() * delta_net.taps, 0.5F, 0);
+    add_vector({layer, Role::decay_rate}, delta_net.value_heads, 0.005F, -0.03F);
+    add_vector({layer, Role::decay_bias}, delta_net.value_heads);
+  }
+
+  void add(int layer, const model::Mlp& mlp, int expert = 0) {
+    for (const Role role : {Role::gate, Role::up}) add_linear({layer, role, expert}, mlp.size, hidden_);
+    add_linear({layer, Role::down, expert}, hidden_, mlp.size);
+  }
+
+  void add(int layer, const model::Experts& experts) {
+    add_linear({layer, Role::router}, experts.count, hidden_);
+    for (int expert = 0; expert < experts.count; ++expert) add(layer, experts.expert, expert);
+    if (experts.shared_size == 0) return;
+    add_linear({layer, Role::shared_router}, 1, hidden_);
+    add(layer, model::Mlp{experts.shared_size}, experts.count);
+  }
+
+  model::Model& model_;
+  std::mt19937 random_;
+  int hidden_;
+  std::shared_ptr<RandomMatrices> matrices_ = std::make_shared<RandomMatrices>();
+};
+
+inline model::Model random_model(const model::ModelSpec& spec, unsigned seed = 1) {
+  model::Model model{spec};
+  RandomWeights(model, seed).add_all();
   return model;
 }
 

@@ -15,15 +15,15 @@ int tiles_for(int rows) { return (rows + kAmxTokens - 1) / kAmxTokens; }
 }  // namespace
 
 // Each row of tiles ends in a spare one, which stays zero. It also keeps the rows in different cache sets.
-Activations::Activations(int columns, const Weights& weights, const Kernels& kernels)
+Activations::Activations(int columns, InputForms forms, const Kernels& kernels)
     : kernels_(kernels),
-      floats_(weights.has_float_matrix() ? padded(columns) : 0),
-      blocks_(weights.has_quantised_matrix() ? padded(columns) / kBlockColumns : 0),
-      tiles_(weights.has_quantised_matrix() && kernels.amx != nullptr ? blocks_.stride() + 1 : 0) {}
+      floats_(forms.floats ? padded(columns) : 0),
+      blocks_(forms.bytes ? padded(columns) / kBlockColumns : 0),
+      tiles_(forms.bytes && kernels.amx != nullptr ? blocks_.stride() + 1 : 0) {}
 
-void Activations::resize(int rows) {
+void Activations::resize(int rows, bool may_tile) {
   rows_ = rows;
-  is_tiled_ = tiles_.stride() > 0 && rows >= kMinTiledRows;
+  is_tiled_ = may_tile && tiles_.stride() > 0 && rows >= kMinTiledRows;
   floats_.reserve(rows);
   blocks_.reserve(rows);
   tiles_.reserve(tiles_for(rows));

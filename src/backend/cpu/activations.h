@@ -7,10 +7,10 @@ namespace octavo::cpu {
 // The inputs of a matrix product, in whichever forms the model's weights and the processor need.
 class Activations {
  public:
-  Activations(int columns, const Weights& weights, const Kernels& kernels);
+  Activations(int columns, InputForms forms, const Kernels& kernels);
 
   // Discards the contents. It allocates only for more rows than ever before.
-  void resize(int rows);
+  void resize(int rows, bool may_tile = true);
 
   int rows() const { return rows_; }
 

@@ -28,14 +28,17 @@ class CpuBackend final : public backend::Backend {
                                   std::max(settings.prefill_threads, settings.generate_threads))),
         weights_(model, settings, *set.kernels, *pool_),
         store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
-        operations_(spec_, weights_, *set.kernels, *pool_, store_, settings.sparse),
+        recurrent_(spec_, weights_, *set.kernels, *pool_),
+        operations_(spec_, weights_, *set.kernels, *pool_, store_, recurrent_, settings.sparse),
         pass_(spec_, operations_) {
     layout_ = {.page_tokens = store_.page_tokens(),
                .groups = store_.groups(),
                .backend = "cpu",
                .device = std::string(set.name),
                .weights = weights_.description(),
-               .weight_bytes = weights_.bytes()};
+               .weight_bytes = weights_.bytes(),
+               .recurrent_layers = recurrent_.layer_count(),
+               .state_bytes = recurrent_.state_bytes()};
     if (const auto& sparse = settings.sparse) {
       layout_.sparse = fmt::format("xattention {} {} {} {}", sparse->block, sparse->stride, sparse->threshold,
                                    sparse->as_published);
@@ -89,12 +92,28 @@ class CpuBackend final : public backend::Backend {
 
   void discard_window(backend::PageId page) override { store_.discard_window(page); }
 
+  void reserve_states(int count) override { recurrent_.reserve_states(count); }
+
+  void read_state(backend::StateId state, std::span<std::byte> out) const override {
+    std::ranges::copy(recurrent_.state(state), out.begin());
+  }
+
+  void write_state(backend::StateId state, std::span<const std::byte> bytes) override {
+    std::ranges::copy(bytes, recurrent_.state(state).begin());
+  }
+
+  void accept_candidates(std::size_t segment, std::span<const int> offsets) override {
+    pool_->use_threads(pass_threads_);
+    recurrent_.accept_candidates(segment, offsets);
+  }
+
  private:
   model::ModelSpec spec_;
   Settings settings_;
   std::shared_ptr<base::ThreadPool> pool_;
   Weights weights_;
   KvStore store_;
+  RecurrentLayers recurrent_;
   Operations operations_;
   ForwardPass pass_;
   int pass_threads_ = 1;
@@ -105,7 +124,13 @@ class CpuBackend final : public backend::Backend {
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
   model::require_operations<Operations>(model.spec, "cpu");
+  if (settings.sparse && model.spec.is_recurrent()) {
+    fail(ErrorKind::invalid_argument,
+         "sparse attention is not supported with the recurrent layers of a {} model; turn it off",
+         model.spec.family);
+  }
   for (const model::LayerSpec& layer : model.spec.layers) {
+    if (!layer.has_attention()) continue;
     const int head_size = layer.attention().head_size;
     if (head_size % kHeadSizeMultiple != 0 || head_size > kMaxHeadSize) {
       fail(ErrorKind::bad_file,

@@ -1,33 +1,42 @@
 #pragma once
 
+#include <map>
+#include <vector>
+
 #include "backend/cpu/projector.h"
 
 namespace octavo::cpu {
 
-// Runs a layer's mixture of experts. Each expert takes all its rows at once. A row's experts are added by
-// ascending number, so the other rows of the batch do not change its bits. Its arguments must outlive it.
+// Runs a layer's mixture of experts. The rows are grouped by expert, and all the groups run as one parallel
+// job. A row's experts are added by ascending number, so the other rows of the batch do not change its bits.
+// Its arguments must outlive it.
 class ExpertMixer {
  public:
   ExpertMixer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
-              Projector& projector);
+              base::ThreadPool& pool, Projector& projector);
 
-  // Adds the chosen experts' outputs to `out`, each times its share. `gated` is a buffer of the experts'
-  // width.
-  void accumulate(const Activations& in, int layer, const model::Experts& experts, Activations& gated,
+  // Adds the chosen experts' outputs to `out`, each times its share, and then the shared expert's.
+  void accumulate(const Activations& in, int layer, const model::Experts& experts,
                   const base::RowBuffer<float>& out);
 
  private:
-  // Replaces the router's scores with each expert's share, which is 0 for those that are not chosen.
-  void choose(const model::Experts& experts, float* scores);
+  void route(const Activations& in, int layer, const model::Experts& experts);
+  // Replaces the router's scores with each expert's share, and ranks the chosen experts first.
+  void choose(const model::Experts& experts, float* scores, int* ranking) const;
+  void group_rows(const Activations& in, int layer, const model::Experts& experts);
+  void add_groups(Projector::RowGroup whole, int layer, int expert);
 
-  int hidden_size_;
   const Weights& weights_;
   const Kernels& kernels_;
+  base::ThreadPool& pool_;
   Projector& projector_;
-  base::RowBuffer<float> shares_, outputs_;
-  Activations gathered_;      // The rows of one expert.
-  std::vector<int> ranking_;  // The experts, by score.
-  std::vector<int> members_;  // The indices of the gathered rows.
+  base::RowBuffer<float> shares_;  // Each row ends in a block for the shared expert.
+  base::RowBuffer<int> rankings_;
+  Activations gathered_;                             // The rows of all the groups.
+  std::map<int, Activations> gated_, shared_gated_;  // By width.
+  std::vector<int> sizes_, next_places_;             // By expert.
+  std::vector<Projector::Member> members_;           // By gathered row, and then by the shared expert's rows.
+  std::vector<Projector::RowGroup> groups_;
 };
 
 }  // namespace octavo::cpu

@@ -42,6 +42,10 @@ KvStore::KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, con
       page_tokens_(page_tokens),
       element_bytes_(std::array{2, 4, 1}[static_cast<int>(type)]) {
   for (const model::LayerSpec& layer : spec.layers) {
+    if (!layer.has_attention()) {
+      layers_.emplace_back();  // It has no KV heads.
+      continue;
+    }
     const model::Attention& attention = layer.attention();
     const int index = attention.window > 0 && !spec.eagle3 ? 1 : 0;
     const std::size_t pair_bytes =

@@ -11,6 +11,15 @@ using model::WeightId;
 
 int feature_size(const model::ModelSpec& spec) { return spec.eagle3 ? spec.eagle3->feature_size : 0; }
 
+int output_gate_size(const model::Attention& attention) {
+  return attention.has_output_gate ? attention.query_size() : 0;
+}
+
+int mixed_size(const model::LayerSpec& layer) {
+  return layer.has_attention() ? layer.attention().query_size()
+                               : std::get<model::DeltaNet>(layer.mixer).output_size();
+}
+
 int feature_part_size(const model::ModelSpec& spec) {
   return spec.eagle3 ? feature_size(spec) / std::max(spec.eagle3->feature_norms, 1) : 0;
 }
@@ -18,30 +27,32 @@ int feature_part_size(const model::ModelSpec& spec) {
 }  // namespace
 
 Operations::Operations(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
-                       base::ThreadPool& pool, KvStore& store, const std::optional<SparseSettings>& sparse)
+                       base::ThreadPool& pool, KvStore& store, RecurrentLayers& recurrent,
+                       const std::optional<SparseSettings>& sparse)
     : spec_(spec),
       weights_(weights),
       kernels_(kernels),
       pool_(pool),
       projector_(kernels, pool),
       attention_(spec, kernels, pool, store, sparse),
-      experts_(spec, weights, kernels, projector_),
+      recurrent_(recurrent),
+      experts_(spec, weights, kernels, pool, projector_),
       residual_(padded(spec.hidden_size) + kStaggerFloats),
       branch_(residual_.stride()),
       features_(padded(feature_size(spec))),
       joined_(spec.eagle3 ? padded(2 * spec.hidden_size) : 0),
+      output_gates_(padded(spec.largest(output_gate_size))),
       normed_(padded(std::max(spec.hidden_size, feature_size(spec))) + kBlockColumns),
       norm_part_(padded(feature_part_size(spec))) {
   normed_.reserve(pool.size());
   norm_part_.reserve(pool.size());
   const auto provide = [&](std::map<int, Activations>& buffers, int width) {
-    buffers.try_emplace(width, width, weights, kernels);
+    buffers.try_emplace(width, width, weights.input_forms(), kernels);
   };
   provide(inputs_, spec.hidden_size);
   for (const model::LayerSpec& layer : spec.layers) {
-    provide(inputs_, layer.attention().query_size());
-    const auto* experts = std::get_if<model::Experts>(&layer.mlp);
-    provide(gated_, experts != nullptr ? experts->expert.size : std::get<model::Mlp>(layer.mlp).size);
+    provide(inputs_, mixed_size(layer));
+    if (const auto* mlp = std::get_if<model::Mlp>(&layer.mlp)) provide(gated_, mlp->size);
   }
   if (spec.eagle3) {
     provide(inputs_, feature_size(spec));
@@ -61,16 +72,17 @@ void Operations::for_each_row(const Body& body) {
 
 void Operations::prepare(const backend::Batch& batch) {
   batch_ = &batch;
-  plan_.assign(batch, spec_.layer_count(), attention_.sparse_block());
+  plan_.assign(batch, spec_.layer_count(), attention_.sparse_block(), recurrent_.layer_count() > 0);
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   work_ = &plan_.work;
-  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &joined_})
+  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &joined_, &output_gates_})
     buffer->reserve(live_rows());
   for (std::map<int, Activations>* buffers : {&inputs_, &gated_}) {
     for (auto& entry : *buffers) entry.second.resize(live_rows());
   }
   attention_.prepare(plan_);
+  recurrent_.prepare(batch);
 }
 
 template <class Predicate>
@@ -190,11 +202,15 @@ Operations::MixerInput Operations::project_qkv(const Rows& x, int layer) {
   const int kv_size = spec_.attention(layer).kv_size();
   float* out = attention_.projections()[0];
   const std::size_t stride = attention_.projections().stride();
-  const std::array<Projector::Target, 3> targets{
+  std::array<Projector::Target, 4> targets{
       {{&weights_.linear({layer, Role::q}), out, stride, q_size},
        {&weights_.linear({layer, Role::k}), out + q_size, stride, kv_size},
        {&weights_.linear({layer, Role::v}), out + q_size + kv_size, stride, kv_size}}};
-  projector_.assign(pack(x), std::span(targets).subspan(has_queries ? 0 : 1));
+  const bool has_gates = has_queries && spec_.attention(layer).has_output_gate;
+  if (has_gates)
+    targets[3] = {&weights_.linear({layer, Role::output_gate}), output_gates_[0], output_gates_.stride(),
+                  q_size};
+  projector_.assign(pack(x), std::span(targets).first(has_gates ? 4 : 3).subspan(has_queries ? 0 : 1));
   return {.has_queries = has_queries};
 }
 
@@ -219,12 +235,35 @@ Operations::MixerOutput Operations::attend(const MixerInput& /*qkv*/, int layer)
   return {};
 }
 
-const Activations& Operations::merge_heads(MixerOutput /*attended*/, int layer) {
-  const int width = spec_.attention(layer).query_size();
+Operations::MixerInput Operations::project_delta_net(const Rows& x, int layer) {
+  const base::RowBuffer<float>& projections = recurrent_.projections();
+  constexpr std::array kRoles{Role::recurrent_input, Role::recurrent_gate, Role::write_strength, Role::decay};
+  const auto& spec = std::get<model::DeltaNet>(spec_.layers[layer].mixer);
+  const std::array sizes{spec.channels(), spec.output_size(), spec.value_heads, spec.value_heads};
+  std::array<Projector::Target, kRoles.size()> targets;
+  float* out = projections[0];
+  for (std::size_t part = 0; part < targets.size(); out += sizes[part++])
+    targets[part] = {&weights_.linear({layer, kRoles[part]}), out, projections.stride(), sizes[part]};
+  projector_.assign(pack(x), targets);
+  return {};
+}
+
+Operations::MixerOutput Operations::delta_net(const MixerInput& /*projections*/, int layer) {
+  recurrent_.recur(layer);
+  return {};
+}
+
+const Activations& Operations::merge_heads(MixerOutput mixed, int layer) {
+  const int width = mixed_size(spec_.layers[layer]);
   Activations& packed = inputs_.at(width);
   packed.resize(live_rows());
   for_each_row([&](int row, int) {
-    float* heads = attention_.output(live_[row]);
+    float* heads =
+        spec_.layers[layer].has_attention() ? attention_.output(live_[row]) : recurrent_.output(live_[row]);
+    if (mixed.is_gated) {
+      kernels_.sigmoid_gate(output_gates_[live_[row]], heads, padded(width));
+      heads = output_gates_[live_[row]];
+    }
     std::fill(heads + width, heads + padded(width), 0.0F);  // A wider layer may have written there.
     packed.set_row(row, heads);
   });
@@ -239,7 +278,7 @@ const Activations& Operations::gate(const Rows& x, int layer, const model::Mlp& 
 }
 
 void Operations::add_experts(const Rows& residual, const Rows& x, int layer, const model::Experts& experts) {
-  experts_.accumulate(pack(x), layer, experts, gated_.at(experts.expert.size), *residual.values);
+  experts_.accumulate(pack(x), layer, experts, *residual.values);
 }
 
 void Operations::write_logits(const Rows& x) {

@@ -5,6 +5,7 @@
 #include "backend/cpu/expert_mixer.h"
 #include "backend/cpu/paged_attention.h"
 #include "backend/cpu/projector.h"
+#include "backend/cpu/recurrent_layers.h"
 
 namespace octavo::cpu {
 
@@ -21,12 +22,15 @@ class Operations {
     int norm_parts = 1;
   };
 
-  // The queries, keys and values are in PagedAttention's buffers, and so are its results.
+  // A mixer's inputs and results are in the buffers of PagedAttention or of RecurrentLayers.
   using MixerInput = QkvOptions;
-  struct MixerOutput {};
+  struct MixerOutput {
+    bool is_gated = false;  // merge_heads applies the gates.
+  };
 
   Operations(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
-             base::ThreadPool& pool, KvStore& store, const std::optional<SparseSettings>& sparse);
+             base::ThreadPool& pool, KvStore& store, RecurrentLayers& recurrent,
+             const std::optional<SparseSettings>& sparse);
 
   // Makes the batch's rows live. The batch must last until the pass ends.
   void prepare(const backend::Batch& batch);
@@ -54,6 +58,9 @@ class Operations {
   MixerInput scale_queries(MixerInput qkv, int layer) const;
   MixerInput rotate_and_store(const MixerInput& qkv, int layer);
   MixerOutput attend(const MixerInput& qkv, int layer);
+  static MixerOutput gate_heads(MixerOutput /*attended*/, int /*layer*/) { return {.is_gated = true}; }
+  MixerInput project_delta_net(const Rows& x, int layer);
+  MixerOutput delta_net(const MixerInput& projections, int layer);
   const Activations& merge_heads(MixerOutput attended, int layer);
 
   const Activations& gate(const Rows& x, int layer, const model::Mlp& mlp);
@@ -85,6 +92,7 @@ class Operations {
   base::ThreadPool& pool_;
   Projector projector_;
   PagedAttention attention_;
+  RecurrentLayers& recurrent_;
   ExpertMixer experts_;
 
   const backend::Batch* batch_ = nullptr;
@@ -95,6 +103,7 @@ class Operations {
   base::RowBuffer<float> residual_;
   base::RowBuffer<float> branch_;              // A result that is not added to the residual at once.
   base::RowBuffer<float> features_, joined_;   // Only an EAGLE-3 head has these.
+  base::RowBuffer<float> output_gates_;        // By row of the plan.
   base::RowBuffer<float> normed_, norm_part_;  // By thread.
   std::map<int, Activations> inputs_, gated_;  // By width.
 };

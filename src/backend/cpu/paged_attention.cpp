@@ -48,14 +48,16 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       projections_(spec.largest(qkv_size) + kStaggerFloats),
       outputs_(padded(spec.largest(&Attention::query_size)) + kStaggerFloats),
       byte_queries_(store.type() == KvType::q8 ? spec.largest(byte_queries_size) : 0),
+      score_scales_(spec.layers.size()),
       max_pairs_(spec.largest(&Attention::head_size) / 2),
+      rope_tables_(spec.layers.size()),
       rotations_(2 * max_pairs_),
       dense_(spec, pool, store) {
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
-    score_scales_.push_back(score_scale(spec.attention(layer).head_size, store.type()));
+    if (!spec.layers[layer].has_attention()) continue;
+    score_scales_[layer] = score_scale(spec.attention(layer).head_size, store.type());
     const int first = spec.first_layer_with_same(&Attention::rope, layer);
-    const int table = first < layer ? rope_tables_[first] : static_cast<int>(ropes_.size());
-    rope_tables_.push_back(table);
+    rope_tables_[layer] = first < layer ? rope_tables_[first] : static_cast<int>(ropes_.size());
     if (first == layer) ropes_.push_back(&spec.attention(layer).rope);
   }
   if (sparse) sparse_.emplace(spec, *sparse, pool);

@@ -1,18 +1,21 @@
 #include "backend/cpu/projector.h"
 
 #include <cstring>
+#include <utility>
 
 namespace octavo::cpu {
 namespace {
 
-// A slab is the rows that go through all the panels together. More would not fit in the processor's cache.
-constexpr int kSlabRows = 256;
 // Each slab reads all the weights, and a thread with fewer rows than this would wait for them.
 constexpr int kMinOwnRows = 96;
-constexpr int kResultFloats = kSlabRows * kPanelRows;
+constexpr int kResultFloats = Projector::kSlabRows * kPanelRows;
 
 void add_panel_row(float* __restrict to, const float* __restrict from) {
   for (int i = 0; i < kPanelRows; ++i) to[i] += from[i];
+}
+
+void add_panel_row(float* __restrict to, const float* __restrict from, float factor) {
+  for (int i = 0; i < kPanelRows; ++i) to[i] += factor * from[i];
 }
 
 // Fetches a product's destination while the product is computed.
@@ -85,17 +88,48 @@ void Projector::accumulate(const Activations& in, const Linear& linear, const ba
   });
 }
 
+void Projector::gate_panel(const Activations& in, const Linear& gate, const Linear& up,
+                           model::Activation activation, const Task& task, Activations& out) const {
+  static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
+  float* gates = task.scratch;
+  float* ups = task.scratch + kResultFloats;
+  multiply(in, gate, task, gates);
+  multiply(in, up, task, ups);
+  kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
+  out.set_blocks(task.panel, task.first_row, task.rows, gates);
+}
+
 void Projector::gated(const Activations& in, const Linear& gate, const Linear& up,
                       model::Activation activation, Activations& out) {
-  static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
   out.resize(in.rows());
-  for_each_task(in, gate.weight.panels(), [&](const Task& task) {
-    float* gates = task.scratch;
-    float* ups = task.scratch + kResultFloats;
-    multiply(in, gate, task, gates);
-    multiply(in, up, task, ups);
-    kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
-    out.set_blocks(task.panel, task.first_row, task.rows, gates);
+  for_each_task(in, gate.weight.panels(),
+                [&](const Task& task) { gate_panel(in, gate, up, activation, task, out); });
+}
+
+void Projector::accumulate_mlps(std::span<RowGroup> groups, model::Activation activation,
+                                const base::RowBuffer<float>& out) {
+  const auto task_of = [&](const RowGroup& group, int panel, int thread) {
+    return Task{panel, group.first_row, static_cast<int>(group.members.size()), scratch_[thread]};
+  };
+  int tasks = 0;
+  for (RowGroup& group : groups) group.first_task = std::exchange(tasks, tasks + group.gate->weight.panels());
+  pool_.run(tasks, [&](int task, int thread) {
+    const RowGroup& group = *std::prev(std::ranges::upper_bound(groups, task, {}, &RowGroup::first_task));
+    gate_panel(*group.in, *group.gate, *group.up, activation, task_of(group, task - group.first_task, thread),
+               *group.gated);
+  });
+  // A thread takes the same columns from every group, so no two add to one place.
+  const int panels = groups.front().down->weight.panels(), parts = std::min(panels, pool_.threads());
+  pool_.run(parts, [&](int part, int thread) {
+    for (const RowGroup& group : groups) {
+      for (int panel = panels * part / parts; panel < panels * (part + 1) / parts; ++panel) {
+        const Task task = task_of(group, panel, thread);
+        multiply(*group.gated, *group.down, task, task.scratch);
+        const float* result = task.scratch;
+        for (const auto [row, share] : group.members)
+          add_panel_row(out[row] + panel * kPanelRows, std::exchange(result, result + kPanelRows), share);
+      }
+    }
   });
 }
 

@@ -14,6 +14,25 @@ class Projector {
     int columns;
   };
 
+  // A slab is the rows that go through all the panels together. More would not fit in the processor's cache.
+  static constexpr int kSlabRows = 256;
+
+  struct Member {
+    int row;  // Of the output.
+    float share;
+  };
+
+  // At most a slab of neighbouring rows of `in`, which pass through one MLP. `gated` has room for the same
+  // rows.
+  struct RowGroup {
+    const Activations* in;
+    Activations* gated;
+    int first_row;
+    std::span<const Member> members;
+    const Linear *gate, *up, *down;
+    int first_task;  // accumulate_mlps sets it.
+  };
+
   Projector(const Kernels& kernels, base::ThreadPool& pool);
 
   // Computes several products of one input in one parallel loop.
@@ -25,6 +44,10 @@ class Projector {
   // out = activation(gate(in)) * up(in)
   void gated(const Activations& in, const Linear& gate, const Linear& up, model::Activation activation,
              Activations& out);
+
+  // Adds each member's share of its MLP's result to its row of `out`, in the order of the groups.
+  void accumulate_mlps(std::span<RowGroup> groups, model::Activation activation,
+                       const base::RowBuffer<float>& out);
 
  private:
   // One panel's outputs for a slab of rows.
@@ -38,6 +61,9 @@ class Projector {
 
   // Writes [task.rows, kPanelRows].
   static void multiply(const Activations& in, const Linear& linear, const Task& task, float* out);
+
+  void gate_panel(const Activations& in, const Linear& gate, const Linear& up, model::Activation activation,
+                  const Task& task, Activations& out) const;
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;

@@ -32,8 +32,8 @@ struct AttentionWork {
 // keeps its memory from one batch to the next.
 class RowPlan {
  public:
-  // `sparse_block` is 0 without sparse attention.
-  void assign(const backend::Batch& batch, int layers, int sparse_block);
+  // `sparse_block` is 0 without sparse attention. A recurrent model needs every row.
+  void assign(const backend::Batch& batch, int layers, int sparse_block, bool is_recurrent = false);
 
   std::vector<PlannedRow> rows;
   AttentionWork work;         // All the rows.

@@ -23,11 +23,13 @@ struct Packing {
 Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
   const Format stored = stored_format(matrix.type);
   // A small error in the router would change which experts it chooses.
-  if (mode == WeightMode::native || role == Role::router) return stored;
+  if (mode == WeightMode::native || role == Role::router || role == Role::shared_router) return stored;
   if (mode == WeightMode::q8) return Format::q8;
-  // The embedding and the LM head lose far more than other matrices in 4 bits, so they keep 8.
-  const bool is_vocabulary = role == Role::embedding || role == Role::lm_head;
-  if (mode == WeightMode::q4 && !is_vocabulary) return stored == Format::q4k ? stored : Format::q4;
+  // The embedding and the LM head lose far more than other matrices in 4 bits, so they keep 8. So do the tiny
+  // matrices that decide what a recurrent state forgets.
+  const bool keeps_8_bits =
+      role == Role::embedding || role == Role::lm_head || role == Role::decay || role == Role::write_strength;
+  if (mode == WeightMode::q4 && !keeps_8_bits) return stored == Format::q4k ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
 }
 
@@ -41,7 +43,8 @@ std::vector<Packing> plan_packing(const model::Model& model, WeightMode mode) {
   }
   std::ranges::sort(packings, {}, [](const Packing& packing) {
     const WeightId& id = packing.id;
-    return std::tuple(id.layer == model::kNoLayer, id.layer, id.role == Role::router, id.expert, id.role);
+    return std::tuple(id.layer == model::kNoLayer, id.layer,
+                      id.role >= Role::router && id.role <= Role::shared_router, id.expert, id.role);
   });
   return packings;
 }
@@ -90,8 +93,7 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   std::array<std::size_t, kFormats> sizes{};
   for (const Packing& packing : packings) {
     sizes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
-    has_quantised_matrix_ |= is_quantised(packing.format);
-    has_float_matrix_ |= !is_quantised(packing.format);
+    input_forms_.add(packing.format);
   }
   description_ = describe(sizes);
   const std::size_t total = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});

@@ -17,6 +17,13 @@ struct Linear {
   std::vector<float> bias;  // Padded like the matrix, or empty.
 };
 
+// The forms in which some matrices take their inputs.
+struct InputForms {
+  void add(Format format) { (is_quantised(format) ? bytes : floats) = true; }
+
+  bool floats = false, bytes = false;
+};
+
 // A model's weights in the kernels' layout. All the matrices are in one allocation.
 class Weights {
  public:
@@ -29,9 +36,8 @@ class Weights {
   // Writes the token's embedding. It may also write zeros, up to padded(hidden size) floats.
   void read_embedding(Token token, float* out) const;
 
-  bool has_float_matrix() const { return has_float_matrix_; }          // It multiplies float inputs.
-  bool has_quantised_matrix() const { return has_quantised_matrix_; }  // It multiplies 8-bit inputs.
-  const std::string& description() const { return description_; }      // Such as "q4+q8", the largest first.
+  InputForms input_forms() const { return input_forms_; }
+  const std::string& description() const { return description_; }  // Such as "q4+q8", the largest first.
   std::size_t bytes() const { return packed_.size(); }
   bool is_mapped() const { return mapping_.has_value(); }
 
@@ -54,8 +60,7 @@ class Weights {
   std::optional<model::Matrix> unpacked_embedding_;
   std::shared_ptr<const void> embedding_storage_;
 
-  bool has_float_matrix_ = false;
-  bool has_quantised_matrix_ = false;
+  InputForms input_forms_;
   std::string description_;
   std::span<const std::byte> packed_;  // It lies in one of the next two.
   base::LazyMemory memory_;

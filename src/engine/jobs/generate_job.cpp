@@ -71,7 +71,8 @@ void GenerateJob::consume(const Outputs& outputs) {
 void GenerateJob::record_prefill(const Outputs& outputs) {
   computed_prompt_tokens_ +=
       static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
-  result_.cached_tokens = std::max(outputs.stored - computed_prompt_tokens_, 0);
+  result_.replayed_tokens = replayed_rows;
+  result_.cached_tokens = std::max(outputs.stored - computed_prompt_tokens_ - replayed_rows, 0);
   if (sample_ == 0) pieces_.push_prefill(outputs.stored);  // The samples of a prompt share its prefill.
 }
 

@@ -52,15 +52,8 @@ class Job : public Schedulable {
   virtual bool keeps_reserved_slots() const { return false; }
 
   bool done = false;
+  int replayed_rows = 0;  // The rows that have run again to rebuild its recurrent state. `consume` sees none.
   std::stop_token cancel;  // StepLoop::run sets it.
-
- protected:
-  // The demand for the sequence's own tokens: from the first that is not stored, or from `first_output` if
-  // that is earlier.
-  Demand plain_demand(int first_output, backend::Stage stage) const {
-    const int past = std::min(sequence.stored, first_output);
-    return {past, sequence.size() - past, sequence.size(), stage};
-  }
 
   void fill_plain_rows(int past, std::span<backend::Row> rows) const {
     for (int i = 0; i < std::ssize(rows); ++i) {
@@ -69,6 +62,14 @@ class Job : public Schedulable {
                  .parent = i - 1,
                  .read_only = past + i < sequence.stored};
     }
+  }
+
+ protected:
+  // The demand for the sequence's own tokens: from the first that is not stored, or from `first_output` if
+  // that is earlier.
+  Demand plain_demand(int first_output, backend::Stage stage) const {
+    const int past = std::min(sequence.stored, first_output);
+    return {past, sequence.size() - past, sequence.size(), stage};
   }
 };
 

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/os/memory.h"
 #include "base/os/system.h"
+#include "cache/state_pool.h"
 #include "cache/window_pages.h"
 
 namespace octavo::engine {
@@ -13,6 +14,8 @@ namespace {
 constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // Bounds the bookkeeping for a tiny model.
 constexpr std::uint64_t kPagesPerWindowPage = 4;
 constexpr std::uint64_t kMinStepPages = 4;
+constexpr std::uint64_t kBudgetPerStateShare = 2;  // Recurrent states get half of the budget.
+constexpr std::uint64_t kMaxStates = 4096;
 
 }  // namespace
 
@@ -23,6 +26,22 @@ std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes)
 
 CacheSizes::CacheSizes(const backend::Layout& layout, const Settings& settings, int context) {
   const std::uint64_t budget = cache_budget(settings, layout.weight_bytes);
+  if (layout.state_bytes > 0) {
+    const std::uint64_t least = cache::StatePool::kPerWriter;
+    if (budget < least * layout.state_bytes + layout.page_bytes()) {
+      fail(ErrorKind::invalid_argument,
+           "cache_memory is {}, but one page and {} recurrent states take {}; raise it",
+           base::format_bytes(budget), least,
+           base::format_bytes(least * layout.state_bytes + layout.page_bytes()));
+    }
+    states =
+        static_cast<int>(std::clamp(budget / kBudgetPerStateShare / layout.state_bytes, least, kMaxStates));
+  }
+  buy_pages(layout, budget - states * layout.state_bytes, context);
+  bytes += states * layout.state_bytes;
+}
+
+void CacheSizes::buy_pages(const backend::Layout& layout, std::uint64_t budget, int context) {
   const std::uint64_t page_tokens = layout.page_tokens;
   if (budget < layout.page_bytes()) {
     fail(ErrorKind::invalid_argument, "cache_memory is {}, but one page of {} tokens takes {}; raise it",

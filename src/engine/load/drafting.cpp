@@ -53,18 +53,25 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   own.context = settings.context.value_or(target.spec.context);
   own.disk_cache.clear();
   Runtime::Parts parts{.spec = model.spec, .backend = make_backend(model, own)};
+  parts.vocabulary.end_tokens = target.vocabulary.end_tokens;
 
   const backend::Layout& large = target.backend->layout();
   const backend::Layout& small = parts.backend->layout();
   const std::uint64_t budget = cache_budget(settings, large.weight_bytes + small.weight_bytes);
-  const std::uint64_t both = large.page_bytes() + small.page_bytes();
-  if (budget < both) {
+  // Each gets the states that one sequence needs, and the rest buys as many pages for the one as for the
+  // other.
+  const auto for_states = [](const backend::Layout& layout) {
+    return cache::StatePool::kPerWriter * layout.state_bytes;
+  };
+  const std::uint64_t both = large.page_bytes() + small.page_bytes(),
+                      states = for_states(large) + for_states(small);
+  if (budget < both + states) {
     fail(ErrorKind::invalid_argument,
          "cache_memory is {}, but one page with the drafter's takes {}; raise it", base::format_bytes(budget),
-         base::format_bytes(both));
+         base::format_bytes(both + states));
   }
-  settings.cache_memory = budget / both * large.page_bytes();
-  own.cache_memory = budget / both * small.page_bytes();
+  settings.cache_memory = (budget - states) / both * large.page_bytes() + for_states(large);
+  own.cache_memory = (budget - states) / both * small.page_bytes() + for_states(small);
   return std::make_shared<Runtime>(std::move(parts), own);
 }
 
@@ -72,6 +79,12 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
 
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
   if (!head.spec.eagle3) fail(ErrorKind::internal, "a whole model was given as a head");
+  if (target.spec.is_recurrent()) {
+    fail(ErrorKind::invalid_argument,
+         "an EAGLE-3 head cannot draft for the recurrent layers of a {} model; use draft ngram or a smaller "
+         "model",
+         target.spec.family);
+  }
   target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend,
                                                             head.spec.eagle3->feature_layers);
   target.head = std::make_unique<EagleHead>(head, *head.spec.eagle3, std::move(backend));

@@ -73,6 +73,11 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
     info["cache"]["groups"].back()["window"] = group.window;
     info["cache"]["groups"].back()["capacity_tokens"] = runtime.sizes().window_pages * layout.page_tokens;
   }
+  if (layout.recurrent_layers > 0) {
+    info["cache"]["recurrent"] = {{"layers", layout.recurrent_layers},
+                                  {"state_bytes", layout.state_bytes},
+                                  {"states", runtime.sizes().states}};
+  }
   info["prefill"] = describe_stage(settings.prefill);
   info["generate"] = describe_stage(settings.generate);
   if (settings.openvino) {

@@ -17,9 +17,9 @@ class Bookkeeping {
   };
 
   Bookkeeping(int pages, int page_tokens, cache::Cache::Copier copier, cache::WindowPages::Limits windows,
-              int prefill_rows, int generate_rows)
-      : cache(pages, page_tokens, std::move(copier), std::move(windows)),
-        scheduler(cache, prefill_rows, generate_rows) {}
+              int states, int prefill_rows, int generate_rows, std::vector<Token> end_tokens)
+      : cache(pages, page_tokens, std::move(copier), std::move(windows), states),
+        scheduler(cache, prefill_rows, generate_rows, std::move(end_tokens)) {}
 
   void lock() { mutex_.lock(); }
 

@@ -5,6 +5,7 @@
 
 #include "backend/batch.h"
 #include "cache/kv_sequence.h"
+#include "engine/schedule/snapshot_plan.h"
 
 namespace octavo::engine {
 
@@ -15,6 +16,10 @@ struct Demand {
   int slots;  // The slots that the sequence must have pages for.
   backend::Stage stage;
   bool divisible = true;  // Whether the scheduler may run only the first of the rows.
+
+  // For a model with recurrent layers, the scheduler adds these.
+  int replayed = 0;     // The leading rows, perhaps all, that only bring the state up to the job's own.
+  int snapshot_at = 0;  // If the rows end here, their state gets a lasting snapshot.
 };
 
 // All that the scheduler knows of a job. Between steps its sequence may gain a cached prefix or be preempted,
@@ -35,6 +40,7 @@ class Schedulable {
   std::exception_ptr error;       // Why it left the queue, if it failed.
   std::uint64_t last_served = 0;  // Orders the jobs by when they last got rows. 0 is never.
   bool rebuilds_window = false;   // It recomputes evicted sliding-window KV, so it skips the prefix tree.
+  SnapshotPlan snapshots;
 };
 
 }  // namespace octavo::engine

@@ -14,8 +14,11 @@ bool is_prefill(const Demand& demand) { return demand.stage == backend::Stage::p
 
 }  // namespace
 
-Scheduler::Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows)
-    : cache_(cache), prefill_rows_(limit_or_all(prefill_rows)), generate_rows_(limit_or_all(generate_rows)) {}
+Scheduler::Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows, std::vector<Token> end_tokens)
+    : cache_(cache),
+      prefill_rows_(limit_or_all(prefill_rows)),
+      generate_rows_(limit_or_all(generate_rows)),
+      end_tokens_(std::move(end_tokens)) {}
 
 void Scheduler::remove_sequence(SequenceId sequence) {
   cache_.truncate(*sequence, 0);
@@ -37,6 +40,7 @@ void Scheduler::remove_job(Schedulable& job, bool keeps_reserved_slots) {
     if (planned.job == &job) planned.job = nullptr;
   }
   if (!keeps_reserved_slots) cache_.end_writing(job.sequence);
+  cache_.states().end_writing(job.sequence);
   cache_.windows().mark_message_end(job.sequence, job.sequence.stored);
 }
 
@@ -113,8 +117,26 @@ Demand Scheduler::resume(Schedulable& job) {
     cache_.truncate(sequence, usable);
     job.rebuilds_window = true;
   }
-  Demand demand = job.demand();
+  Demand demand = cache_.states().is_used() ? from_state(job, job.demand()) : job.demand();
   if (demand.divisible) demand.rows = std::min(demand.rows, cache_.windows().max_rows());
+  return demand;
+}
+
+// Recurrent layers can go on only from a state. The rows between the nearest one and the job's own run again,
+// with the KV that they have. A chunk ends wherever a snapshot is wanted.
+Demand Scheduler::from_state(Schedulable& job, Demand demand) {
+  cache::KvSequence& sequence = job.sequence;
+  const int first_own = demand.past, page_tokens = cache_.page_tokens();
+  cache_.states().restore(sequence, first_own);
+  if (const int gap = first_own - sequence.state.position; gap > 0) {
+    const int own_rows = is_prefill(demand) && demand.divisible ? demand.rows : 0;
+    demand = {sequence.state.position, gap + own_rows, demand.slots, backend::Stage::prefill, true, gap};
+  }
+  if (job.last_served == 0) job.snapshots = {sequence.tokens, end_tokens_, page_tokens};
+  if (is_prefill(demand)) demand.snapshot_at = job.snapshots.next_after(demand.past, first_own);
+  // While decoding, the accepted draft must not pass the end of a page, where the next turn will resume.
+  const int end = is_prefill(demand) ? demand.snapshot_at : (demand.past / page_tokens + 1) * page_tokens;
+  if (demand.divisible) demand.rows = std::min(demand.rows, end - demand.past);
   return demand;
 }
 
@@ -129,10 +151,14 @@ bool Scheduler::admit(std::size_t index, VictimSearch& search) {
   // A chunk of prefill may grow by up to a page, in round_to_sparse_blocks.
   const int max_rows =
       is_prefill(demand) ? std::min(demand.rows, prefill_rows_) + cache_.page_tokens() : demand.rows;
-  const auto attempt = [&] { return reserve(sequence, demand.slots, demand.past, demand.past + max_rows); };
+  const auto attempt = [&] {
+    return reserve(sequence, demand.slots, demand.past, demand.past + max_rows) &&
+           cache_.states().reserve(sequence);
+  };
   // Nothing will free pages for the first job of a step, so it may take all, and fails if that is too few.
   const bool is_first = planned_.empty();
-  if (preempt_until(attempt, sequence, index + 1, is_first, search)) {
+  if ((is_first || cache_.states().has_room_for(sequence)) &&
+      preempt_until(attempt, sequence, index + 1, is_first, search)) {
     if (is_prefill(demand)) cache_.windows().mark_message_end(sequence, sequence.size());
     planned_.push_back({&job, demand});
     return true;
@@ -198,7 +224,8 @@ void Scheduler::plan() {
   VictimSearch search = begin_victim_search();
   for (std::size_t index = 0; index < jobs_.size();) {
     try {
-      const bool may_run = !earlier_job_waits || jobs_[index]->sequence.writing;
+      const bool may_run =
+          !earlier_job_waits || jobs_[index]->sequence.writing || jobs_[index]->sequence.writes_states;
       if (may_run && !admit(index, search)) earlier_job_waits = true;
       ++index;
     } catch (...) {

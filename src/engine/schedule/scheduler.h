@@ -26,8 +26,8 @@ class Scheduler {
     all_jobs_and_prefixes,  // In the end it also empties the prefix tree.
   };
 
-  // The most rows of each stage in one step. 0 is no limit.
-  Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows);
+  // The most rows of each stage in one step. 0 is no limit. `end_tokens` end the messages of a prompt.
+  Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows, std::vector<Token> end_tokens = {});
 
   // The scheduler owns every sequence that may hold pages, so that it can preempt it.
   SequenceId add_sequence() { return sequences_.emplace(sequences_.end()); }
@@ -89,6 +89,7 @@ class Scheduler {
   bool waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const;
   void protect_windows_in_use();
   Demand resume(Schedulable& job);
+  Demand from_state(Schedulable& job, Demand demand);
   bool admit(std::size_t index, VictimSearch& search);
   int round_to_sparse_blocks(const PlannedJob& planned) const;
   void divide_rows();
@@ -96,6 +97,7 @@ class Scheduler {
   cache::Cache& cache_;
   int prefill_rows_;
   int generate_rows_;
+  std::vector<Token> end_tokens_;
   std::list<cache::KvSequence> sequences_;  // The least recently used comes first.
   std::vector<Schedulable*> jobs_;          // The oldest comes first.
   std::vector<PlannedJob> planned_;

@@ -18,15 +18,20 @@ constexpr std::size_t kSpareTokens =
 // reserved slots and never reaches the prefix tree, so those that are accepted run again in the next job.
 class DraftJob final : public Job {
  public:
-  DraftJob(cache::KvSequence& sequence, draft::TokenTree& tree, int vocabulary, int max_length)
+  DraftJob(cache::KvSequence& sequence, draft::TokenTree& tree, int vocabulary, int max_length,
+           bool is_recurrent)
       : Job(sequence),
         tree_(tree),
         vocabulary_(vocabulary),
-        slots_(std::min(sequence.size() + tree.max_depth(), max_length)) {}
+        slots_(std::min(sequence.size() + tree.max_depth(), max_length)),
+        is_recurrent_(is_recurrent) {}
 
   Demand demand() const override {
-    if (tip_ >= 0)
-      return {sequence.size() + tree_.candidates()[tip_].depth - 1, 1, slots_, backend::Stage::generate};
+    if (tip_ >= 0) {
+      // A recurrent state stays at the sequence's end, so the tip's ancestors run again.
+      const int depth = tree_.candidates()[tip_].depth, rows = is_recurrent_ ? depth : 1;
+      return {sequence.size() + depth - rows, rows, slots_, backend::Stage::generate, !is_recurrent_};
+    }
     Demand demand = plain_demand(sequence.size() - 1, backend::Stage::prefill);
     if (demand.rows <= tree_.max_depth()) demand.stage = backend::Stage::generate;
     demand.slots = slots_;
@@ -34,10 +39,10 @@ class DraftJob final : public Job {
   }
 
   void fill_rows(int past, std::span<backend::Row> rows) const override {
-    if (tip_ >= 0) {
-      rows[0] = {.token = tree_.candidates()[tip_].token, .position = past};
-    } else {
-      fill_plain_rows(past, rows);
+    if (tip_ < 0) fill_plain_rows(past, rows);
+    for (int row = static_cast<int>(rows.size()) - 1, node = tip_; row >= 0 && node >= 0; --row) {
+      rows[row] = {.token = tree_.candidates()[node].token, .position = past + row, .parent = row - 1};
+      node = tree_.candidates()[node].parent;
     }
     rows.back().wants_logits = rows.back().position >= sequence.size() - 1;
   }
@@ -59,6 +64,7 @@ class DraftJob final : public Job {
   draft::TokenTree& tree_;
   int vocabulary_;
   int slots_;
+  bool is_recurrent_;
   int tip_ = -1;  // The candidate to run next, or -1 while the sequence's own tokens run.
 };
 
@@ -72,7 +78,7 @@ int ModelDrafter::propose(std::span<const Token> tokens, draft::TokenTree& tree,
   std::vector<Token>& own = handle_.sequence().tokens;
   own.reserve(std::min<std::size_t>(std::bit_ceil(tokens.size() + kSpareTokens), runtime.max_length()));
   for (const Token token : tokens.subspan(own.size())) own.push_back(token < vocabulary ? token : 0);
-  DraftJob job(handle_.sequence(), tree, vocabulary, runtime.max_length());
+  DraftJob job(handle_.sequence(), tree, vocabulary, runtime.max_length(), runtime.spec().is_recurrent());
   runtime.steps().run(std::array<Job*, 1>{&job}, interrupt);
   return job.passes;
 }

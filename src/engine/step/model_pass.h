@@ -25,6 +25,10 @@ class ModelPass {
   }
   virtual bool advance() { return model_.advance(); }
 
+  void accept_candidates(std::size_t segment, std::span<const int> offsets) {
+    model_.accept_candidates(segment, offsets);
+  }
+
   // With the lock held, after a segment's rows are committed up to and including `row`.
   virtual void after_commit(std::size_t /*segment*/, int /*row*/, cache::KvSequence& /*sequence*/) {}
 

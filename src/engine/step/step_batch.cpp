@@ -42,7 +42,10 @@ void StepBatch::reserve(const Scheduler& scheduler) {
 void StepBatch::add_segment(const Job& job, const Demand& demand) {
   rows_.resize(rows_.size() + demand.rows);
   const std::span<backend::Row> rows = std::span(rows_).last(demand.rows);
-  job.fill_rows(demand.past, rows);
+  const int replayed = std::min(demand.replayed, demand.rows);
+  job.fill_plain_rows(demand.past, rows.first(replayed));
+  if (replayed < demand.rows) job.fill_rows(demand.past + replayed, rows.subspan(replayed));
+  for (backend::Row& row : rows.subspan(replayed)) row.parent += replayed;
 
   const auto count = [&](bool backend::Row::*wants) {
     return static_cast<int>(std::ranges::count(rows, true, wants));
@@ -52,7 +55,8 @@ void StepBatch::add_segment(const Job& job, const Demand& demand) {
   ranges_.push_back({.first_logits = before.end_logits,
                      .end_logits = before.end_logits + count(&backend::Row::wants_logits),
                      .first_features = before.end_features,
-                     .end_features = before.end_features + count(&backend::Row::wants_features) * layers});
+                     .end_features = before.end_features + count(&backend::Row::wants_features) * layers,
+                     .replayed = replayed});
 
   const bool counts_pairs = job.sequence.sparse_end > 0 && demand.stage == backend::Stage::prefill;
   segments_.push_back({.stage = demand.stage,
@@ -62,7 +66,9 @@ void StepBatch::add_segment(const Job& job, const Demand& demand) {
                        .feature_layers = append_copy(feature_layers_, job.feature_layers()),
                        .sparse_end = job.sequence.sparse_end,
                        .pairs = counts_pairs ? &ranges_.back().pairs : nullptr,
-                       .is_out_of_range = &ranges_.back().is_out_of_range});
+                       .is_out_of_range = &ranges_.back().is_out_of_range,
+                       .state = {job.sequence.state.id, job.sequence.next_state,
+                                 std::clamp(job.sequence.size() - demand.past, 0, demand.rows)}});
 }
 
 void StepBatch::build(const Scheduler& scheduler) {
@@ -100,9 +106,9 @@ Job::Outputs StepBatch::outputs(std::size_t segment, const cache::KvSequence& se
   const OutputRange& range = ranges_[segment];
   // Rows past the sequence's own tokens are candidates, and are committed only if they are accepted.
   const int end = std::min(own.past + static_cast<int>(own.rows.size()), sequence.size());
-  return {.past = own.past,
+  return {.past = own.past + range.replayed,
           .stored = std::max(sequence.stored, end),
-          .rows = own.rows,
+          .rows = own.rows.subspan(range.replayed),
           .logits = {logits_[range.first_logits], logits_[range.end_logits]},
           .features = {features_[range.first_features], features_[range.end_features]},
           .pairs = range.pairs,

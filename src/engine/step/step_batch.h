@@ -36,6 +36,7 @@ class StepBatch {
   struct OutputRange {
     int first_logits = 0, end_logits = 0;
     int first_features = 0, end_features = 0;
+    int replayed = 0;  // The leading rows that are not the job's own.
     backend::PairCount pairs;
     bool is_out_of_range = false;
   };

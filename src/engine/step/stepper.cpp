@@ -117,13 +117,23 @@ void Stepper::sample_and_commit(BookkeepingLock& lock, std::size_t segment, doub
   Job& job = as_job(*planned);
   const Job::Outputs outputs = batch_.outputs(segment, job.sequence, pass_ms);
   const int own_rows = std::min(static_cast<int>(outputs.rows.size()), job.sequence.size() - outputs.past);
+  const int snapshot_at = books_.scheduler.planned()[segment].demand.snapshot_at;
+  const backend::Segment& rows = batch_.batch().segments[segment];
+  const bool has_state = books_.cache.states().is_used() && rows.state.rows > 0;
+  job.replayed_rows += outputs.past - rows.past;
+  std::span<const int> accepted;
   run_unlocked(lock, job, [&] {
     batch_.check_numbers(segment);
+    if (outputs.rows.empty()) return;
     job.consume(outputs);
+    accepted = job.accepted_draft();
+    if (has_state && !accepted.empty()) pass_->accept_candidates(segment, accepted);
   });
   if (!job.queued) return;
   try {
-    commit(job, segment, outputs, own_rows);
+    commit(job.sequence, segment, outputs.stored, own_rows, accepted);
+    const int state_end = rows.past + rows.state.rows + static_cast<int>(accepted.size());
+    if (has_state) books_.cache.states().commit(job.sequence, state_end, state_end == snapshot_at);
     if (job.done) books_.scheduler.remove_job(job, job.keeps_reserved_slots());
   } catch (...) {
     books_.scheduler.fail_job(job, std::current_exception());
@@ -131,13 +141,13 @@ void Stepper::sample_and_commit(BookkeepingLock& lock, std::size_t segment, doub
 }
 
 // The first `own_rows` rows were the sequence's own tokens, and any others were candidates.
-void Stepper::commit(Job& job, std::size_t segment, const Job::Outputs& outputs, int own_rows) {
-  cache::KvSequence& sequence = job.sequence;
-  books_.cache.commit(sequence, outputs.stored);
+void Stepper::commit(cache::KvSequence& sequence, std::size_t segment, int stored, int own_rows,
+                     std::span<const int> accepted) {
+  books_.cache.commit(sequence, stored);
   int last_row = own_rows - 1;
-  if (const std::span<const int> accepted = job.accepted_draft(); !accepted.empty()) {
+  if (!accepted.empty()) {
     books_.cache.keep_branch(sequence, accepted);
-    books_.cache.commit(sequence, outputs.stored + static_cast<int>(accepted.size()));
+    books_.cache.commit(sequence, stored + static_cast<int>(accepted.size()));
     last_row = own_rows + accepted.back();
   }
   if (last_row >= 0) pass_->after_commit(segment, last_row, sequence);

@@ -40,7 +40,8 @@ class Stepper {
   bool is_worth_restarting() const;
   bool run_layer(BookkeepingLock& lock);
   void sample_and_commit(BookkeepingLock& lock, std::size_t segment, double pass_ms);
-  void commit(Job& job, std::size_t segment, const Job::Outputs& outputs, int own_rows);
+  void commit(cache::KvSequence& sequence, std::size_t segment, int stored, int own_rows,
+              std::span<const int> accepted);
 
   template <class Work>
   void run_unlocked(BookkeepingLock& lock, Job& job, const Work& work);

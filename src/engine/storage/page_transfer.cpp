@@ -16,7 +16,7 @@ bool reserve_for_import(const SequenceHandle& handle, int first, int end, Schedu
 
 }  // namespace
 
-// Only the owner of the backend can preempt a sequence, so both functions may read it without the lock.
+// Only the owner of the backend can preempt a sequence, so these functions may read it without the lock.
 
 std::span<const std::byte> export_page(const SequenceHandle& handle, int index, int slots,
                                        std::vector<std::byte>& buffer) {
@@ -50,6 +50,32 @@ bool import_page(const SequenceHandle& handle, const ImportedPage& page, const s
   locked.cache.commit(sequence, first + count, page.kind);
   locked.cache.end_writing(sequence);
   return true;
+}
+
+std::span<const std::byte> export_snapshot(const SequenceHandle& handle, int index,
+                                           std::vector<std::byte>& buffer) {
+  Runtime& runtime = handle.runtime();
+  const cache::KvSequence& sequence = handle.sequence();
+  buffer.resize(runtime.layout().state_bytes);
+  const StepLoop::KvAccess access = runtime.steps().read_access();
+  if (index >= sequence.stored / runtime.layout().page_tokens) return {};
+  const cache::StateId snapshot = runtime.lock().cache.states().snapshot_of(sequence.pages[index]);
+  if (snapshot == cache::kNoState) return {};
+  access.backend().read_state(snapshot, buffer);
+  return buffer;
+}
+
+void import_snapshot(const SequenceHandle& handle, int index, std::span<const std::byte> state,
+                     const std::stop_token& cancel) {
+  Runtime& runtime = handle.runtime();
+  cache::KvSequence& sequence = handle.sequence();
+  const int position = (index + 1) * runtime.layout().page_tokens;
+  const std::optional<StepLoop::KvAccess> access = runtime.steps().write_access(cancel);
+  if (!access || sequence.stored < position || !runtime.lock().cache.states().reserve(sequence)) return;
+  access->backend().write_state(sequence.next_state, state);
+  const auto locked = runtime.lock();
+  locked.cache.states().commit(sequence, position, /*lasting=*/true);
+  locked.cache.states().end_writing(sequence);
 }
 
 }  // namespace octavo::engine

@@ -25,4 +25,11 @@ struct ImportedPage {
 // its earlier pages, or after a stop request.
 bool import_page(const SequenceHandle& handle, const ImportedPage& page, const std::stop_token& cancel = {});
 
+// These do the same for the snapshot of the recurrent state at the end of page `index`. Without room for it,
+// a snapshot is not imported, and its state is computed again.
+std::span<const std::byte> export_snapshot(const SequenceHandle& handle, int index,
+                                           std::vector<std::byte>& buffer);
+void import_snapshot(const SequenceHandle& handle, int index, std::span<const std::byte> state,
+                     const std::stop_token& cancel = {});
+
 }  // namespace octavo::engine

@@ -1,5 +1,7 @@
 #include "engine/storage/saved_sequence.h"
 
+#include <map>
+
 #include "base/fail.h"
 #include "base/os/mapped_file.h"
 #include "cache/checksummed_file.h"
@@ -27,11 +29,34 @@ cache::SequenceFileHeader make_header(const SequenceHandle& handle) {
           .reordered_from = sequence.reordered_from};
 }
 
+// By the index of their page. They are copied out at once, because the header counts them, and a step may evict one.
+std::map<int, std::vector<std::byte>> export_snapshots(const SequenceHandle& handle, int slots) {
+  const cache::KvSequence& sequence = handle.sequence();
+  const std::vector<int> pages =
+      handle.runtime().lock().cache.states().pages_worth_storing(sequence, std::min(slots, sequence.size() - 1));
+  std::map<int, std::vector<std::byte>> states;
+  for (const int index : pages) {
+    if (export_snapshot(handle, index, states[index]).empty()) states.erase(index);
+  }
+  return states;
+}
+
+// A snapshot serves only at the end of a page, and the file's pages may have had another size.
+void import_snapshots(const SequenceHandle& handle, std::span<const cache::StoredSnapshot> snapshots) {
+  const backend::Layout& layout = handle.runtime().layout();
+  for (const auto& [position, state] : snapshots) {
+    if (position % layout.page_tokens == 0 && state.size() == layout.state_bytes)
+      import_snapshot(handle, position / layout.page_tokens - 1, state);
+  }
+}
+
 }  // namespace
 
 void save_sequence(const SequenceHandle& handle, const std::filesystem::path& path) {
   const ScopedFlag pinned(handle, &cache::KvSequence::pinned);
-  const cache::SequenceFileHeader header = make_header(handle);
+  cache::SequenceFileHeader header = make_header(handle);
+  const std::map<int, std::vector<std::byte>> snapshots = export_snapshots(handle, header.slots);
+  header.snapshots = static_cast<std::int32_t>(snapshots.size());
   const bool is_reordered = header.reordered_from < header.slots;
   const base::Digest weights =
       (is_reordered ? handle.runtime().weights_identity() : std::nullopt).value_or(base::Digest{});
@@ -43,6 +68,10 @@ void save_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
   const int page_tokens = handle.runtime().layout().page_tokens;
   for (int first = 0; first < header.slots; first += page_tokens)
     file.write(export_page(handle, first / page_tokens, std::min(page_tokens, header.slots - first), buffer));
+  for (const auto& [index, state] : snapshots) {
+    file.write(std::array{cache::SnapshotHeader{static_cast<std::uint64_t>(index + 1) * page_tokens, state.size()}});
+    file.write(state);
+  }
   file.commit(base::AtomicFile::Durability::power);
 }
 
@@ -92,6 +121,7 @@ void load_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
     }
     mapping.evict(page.slots);
   }
+  import_snapshots(handle, file.snapshots);
 }
 
 }  // namespace octavo::engine

@@ -14,16 +14,19 @@ using TensorNames = std::map<Role, std::string>;
 
 // How a model's files hold its weights. No name has the prefix of the model or of the layer.
 struct TensorLayout {
-  // These lack ".weight" and ".bias". If Q, K and V, or gate and up, share a name, they are consecutive rows
-  // of one tensor.
+  // These lack ".weight" and ".bias", except those of a recurrent layer's vectors. If matrices with one
+  // input, such as Q, K and V, share a name, they are consecutive rows of one tensor.
   TensorNames names;
   TensorNames expert_names;          // Likewise, for experts stored one by one. "{}" is the expert's number.
   TensorNames stacked_expert_names;  // The whole names of tensors that hold all of a layer's experts.
+  TensorNames shared_expert_names;
+  std::vector<std::string> unused_prefixes;  // Of the whole names of tensors that are no part of the model.
 
-  bool tied = false;               // The LM head may be absent, and is then the embedding.
-  bool requires_qkv_bias = false;  // Any other bias is read if it is present.
-  bool interleaved_rope = false;   // The elements of each RoPE pair are neighbouring rows of Q and K.
-  bool norms_lack_one = false;     // Each norm multiplies by 1 plus its stored weight.
+  bool tied = false;                  // The LM head may be absent, and is then the embedding.
+  bool requires_qkv_bias = false;     // Any other bias is read if it is present.
+  bool interleaved_rope = false;      // The elements of each RoPE pair are neighbouring rows of Q and K.
+  bool norms_lack_one = false;        // Each norm multiplies by 1 plus its stored weight.
+  bool decay_rates_are_logs = false;  // A rate is -exp of its stored value.
   // Attention scores are divided by the root of this, in place of the root of the head size. The ratio is
   // folded into the weights of the Q norms, which the model must have.
   std::optional<double> head_size_for_scores;
@@ -40,6 +43,8 @@ inline constexpr int kMaxSize = 1 << 24;
 inline constexpr int kMaxLayers = 1024;
 inline constexpr int kMaxHeads = 1024;
 inline constexpr int kMaxStatedHeadSize = 4096;
+inline constexpr int kMaxStateSize = 1024;
+inline constexpr int kMaxTaps = 64;
 inline constexpr int kMaxExperts = 1024;
 inline constexpr int kMaxExpertSize = 1 << 20;
 inline constexpr int kMaxContext = 1 << 30;

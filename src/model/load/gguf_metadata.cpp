@@ -35,7 +35,8 @@ Attention read_heads(const GgufMetadata& gguf) {
   const int heads = gguf.size("attention.head_count", kMaxHeads);
   const int hidden_size = gguf.size("embedding_length");
   return {.heads = heads,
-          .kv_heads = gguf.size_or("attention.head_count_kv", heads, kMaxHeads),
+          .kv_heads = checked_size(gguf.largest("attention.head_count_kv").value_or(heads), gguf.source(),
+                                   "attention.head_count_kv", kMaxHeads),
           .head_size = gguf.size_or("attention.key_length", hidden_size / heads, kMaxStatedHeadSize)};
 }
 
@@ -47,6 +48,12 @@ Attention read_heads(const GgufMetadata& gguf) {
 
 std::string GgufMetadata::whole_key(std::string_view key) const {
   return fmt::format("{}.{}", architecture_, key);
+}
+
+std::optional<std::int64_t> GgufMetadata::largest(std::string_view key) const {
+  if (!file_.is_array(whole_key(key))) return integer(key);
+  const std::vector<std::int64_t> values = file_.integers(whole_key(key));
+  return values.empty() ? 0 : std::ranges::max(values);
 }
 
 int GgufMetadata::size(std::string_view key, int most) const {
@@ -70,18 +77,25 @@ Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope)
   if (gguf.number("final_logit_softcapping").value_or(0) != 0)
     fail(ErrorKind::bad_file, "{} caps its logits, which is not supported", gguf.source());
   const double epsilon = gguf.number("attention.layer_norm_rms_epsilon").value_or(kGgufNormEpsilon);
-  ModelSpec spec{.vocabulary_size = gguf.vocabulary_size(),
-                 .hidden_size = gguf.size("embedding_length"),
-                 .stated_mlp_size = gguf.size("feed_forward_length"),
-                 .context = rope.context,
-                 .norm_epsilon = static_cast<float>(epsilon)};
+  const bool has_only_experts =
+      gguf.integer("feed_forward_length").value_or(0) == 0 && gguf.integer("expert_count") > 0;
+  ModelSpec spec{
+      .vocabulary_size = gguf.vocabulary_size(),
+      .hidden_size = gguf.size("embedding_length"),
+      .stated_mlp_size = gguf.size(has_only_experts ? "expert_feed_forward_length" : "feed_forward_length"),
+      .context = rope.context,
+      .norm_epsilon = static_cast<float>(epsilon)};
   Attention attention = read_heads(gguf);
   attention.rope = make_rope(rope, gguf.source());
   if (gguf.integer("attention.sliding_window").value_or(0) != 0)
     attention.window = gguf.size("attention.sliding_window", kMaxContext);
   spec.layers.assign(gguf.size("block_count", kMaxLayers),
                      {.mixer = attention, .mlp = Mlp{spec.stated_mlp_size}});
-  return {std::move(spec), gguf_tensors()};
+  TensorLayout tensors = gguf_tensors();
+  if (gguf.tensors().contains("blk.0.ffn_gate_up_exps.weight"))
+    tensors.stacked_expert_names[Role::gate] = tensors.stacked_expert_names[Role::up] =
+        "ffn_gate_up_exps.weight";
+  return {std::move(spec), std::move(tensors)};
 }
 
 RopeSettings read_rope(const GgufMetadata& gguf) {

@@ -22,6 +22,9 @@ class GgufMetadata {
   std::optional<bool> boolean(std::string_view key) const { return file_.boolean(whole_key(key)); }
   std::optional<std::string_view> string(std::string_view key) const { return file_.string(whole_key(key)); }
 
+  // The key's value, or if it has one for each layer, the largest.
+  std::optional<std::int64_t> largest(std::string_view key) const;
+
   // These refuse a value that is not from 1 to `most`.
   int size(std::string_view key, int most = kMaxSize) const;
   int size_or(std::string_view key, std::int64_t otherwise, int most = kMaxSize) const;

@@ -46,7 +46,7 @@ void read_safetensors(const formats::Safetensors& files, const std::string& sour
 
   std::vector<std::string_view> names = files.tensor_names();
   std::erase_if(names, [&](std::string_view name) { return !name.starts_with(prefixes.text_model); });
-  tensors.refuse_unread(names);
+  tensors.refuse_unread(names, layout.unused_prefixes);
 }
 
 Config read_model_config(const std::filesystem::path& folder) {

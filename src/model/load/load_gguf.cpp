@@ -49,11 +49,10 @@ Model load_gguf(const std::filesystem::path& path) {
   model.storage = file;
   model.evict = [file](std::span<const std::byte> range) { file->evict(range); };
   WeightReader(tensors, description.tensors, gguf_prefix, model).read_all();
-  std::vector<std::string_view> names = file->tensor_names();
   // Ollama stores a vision tower and its projector in the text model's file.
-  std::erase_if(names,
-                [](std::string_view name) { return name.starts_with("v.") || name.starts_with("mm."); });
-  tensors.refuse_unread(names);
+  std::vector<std::string>& unused = description.tensors.unused_prefixes;
+  unused.insert(unused.end(), {"v.", "mm."});
+  tensors.refuse_unread(file->tensor_names(), unused);
   return model;
 }
 

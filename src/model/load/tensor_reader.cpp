@@ -12,7 +12,12 @@ formats::Tensor TensorReader::require(const std::string& name, const std::vector
   const std::optional<formats::Tensor> tensor = find_(name);
   if (!tensor)
     fail(ErrorKind::bad_file, "{} lacks tensor {}; download or convert the model again", source_, name);
-  if (tensor->shape != shape) {
+  // Formats differ in the dimensions of size 1 that they keep.
+  const auto squeezed = [](std::vector<std::int64_t> sizes) {
+    std::erase(sizes, 1);
+    return sizes;
+  };
+  if (squeezed(tensor->shape) != squeezed(shape)) {
     fail(ErrorKind::bad_file, "{}: tensor {} has shape [{}], but the model's settings call for [{}]", source_,
          name, fmt::join(tensor->shape, ", "), fmt::join(shape, ", "));
   }
@@ -47,10 +52,14 @@ Linear TensorReader::linear(const std::string& name, int rows, int columns, RowO
   return result;
 }
 
-void TensorReader::refuse_unread(const std::vector<std::string_view>& names) const {
+void TensorReader::refuse_unread(const std::vector<std::string_view>& names,
+                                 std::span<const std::string> unused_prefixes) const {
   for (const std::string_view name : names) {
     // Old checkpoints store RoPE's frequencies, which transformers ignores too.
     if (read_.contains(name) || name.ends_with("rotary_emb.inv_freq")) continue;
+    if (std::ranges::any_of(unused_prefixes,
+                            [&](const std::string& prefix) { return name.starts_with(prefix); }))
+      continue;
     fail(ErrorKind::bad_file,
          "{} has tensor {}, for which the model's settings have no place; this variant is not supported",
          source_, base::printable(name));

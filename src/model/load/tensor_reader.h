@@ -30,7 +30,8 @@ class TensorReader {
   Linear linear(const std::string& name, int rows, int columns, RowOrder order = {});
 
   // Refuses any of `names` that was not read, because it stands for a feature that would be silently missing.
-  void refuse_unread(const std::vector<std::string_view>& names) const;
+  void refuse_unread(const std::vector<std::string_view>& names,
+                     std::span<const std::string> unused_prefixes = {}) const;
 
  private:
   formats::Tensor require(const std::string& name, const std::vector<std::int64_t>& shape);

@@ -64,10 +64,13 @@ void WeightReader::read_mixer(int layer, const Attention& attention) {
   const int hidden = model_.spec.hidden_size;
   const int input_size = model_.spec.eagle3 && layer == 0 ? 2 * hidden : hidden;
   const RowOrder order = qk_row_order(attention, layout_.interleaved_rope);
-  read_linears(layer, input_size,
-               {{Role::q, attention.query_size(), order},
-                {Role::k, attention.kv_size(), order},
-                {Role::v, attention.kv_size()}});
+  const Output k{Role::k, attention.kv_size(), order}, v{Role::v, attention.kv_size()};
+  if (attention.has_output_gate) {
+    read_gated_queries(layer, attention, order);
+    read_linears(layer, input_size, {k, v});
+  } else {
+    read_linears(layer, input_size, {{Role::q, attention.query_size(), order}, k, v});
+  }
   if (layout_.requires_qkv_bias) {
     for (const Role role : {Role::q, Role::k, Role::v}) {
       Linear& linear = model_.linears.at({layer, role});
@@ -85,6 +88,56 @@ void WeightReader::read_mixer(int layer, const Attention& attention) {
   }
 }
 
+// One tensor has each attention head's queries and then its gates.
+void WeightReader::read_gated_queries(int layer, const Attention& attention, RowOrder order) {
+  const RowOrder plain{.head_size = attention.head_size, .rotating_pairs = attention.head_size / 2};
+  Matrix both = tensors_.matrix(name({layer, Role::q}) + ".weight", 2 * attention.query_size(),
+                                model_.spec.hidden_size);
+  both.rows /= 2;
+  for (const Role role : {Role::q, Role::output_gate}) {
+    both.order = role == Role::q && order.head_size > 0 ? order : plain;
+    both.order.parts = 2;
+    both.order.part = role == Role::q ? 0 : 1;
+    model_.linears[{layer, role}] = {both};
+  }
+}
+
+void WeightReader::read_mixer(int layer, const DeltaNet& delta_net) {
+  const int heads = delta_net.value_heads, hidden = model_.spec.hidden_size;
+  if (heads % delta_net.key_heads != 0) {
+    fail(ErrorKind::bad_file, "{}: {} value heads cannot share {} key heads", tensors_.source(), heads,
+         delta_net.key_heads);
+  }
+  read_linears(
+      layer, hidden,
+      {{Role::recurrent_input, delta_net.channels()}, {Role::recurrent_gate, delta_net.output_size()}});
+  read_linears(layer, hidden, {{Role::write_strength, heads}, {Role::decay, heads}});
+  read_linears(layer, delta_net.output_size(), {{Role::recurrent_output, hidden}});
+  for (const auto& [role, size] : {std::pair(Role::recurrent_norm, delta_net.value_size),
+                                   {Role::decay_rate, heads},
+                                   {Role::decay_bias, heads}})
+    model_.norms[{layer, role}] = tensors_.vector(name({layer, role}), size);
+  if (layout_.decay_rates_are_logs) {
+    for (float& rate : model_.norms[{layer, Role::decay_rate}])
+      rate = static_cast<float>(-std::exp(double{rate}));
+  }
+  const Matrix taps = tensors_.matrix(name({layer, Role::convolution}), delta_net.channels(), delta_net.taps);
+  std::vector<float>& floats = model_.norms[{layer, Role::convolution}];
+  floats.resize(taps.rows * taps.columns);
+  formats::to_floats(taps.type, taps.data.data(), floats);
+}
+
+void WeightReader::read_shared_expert(int layer, const Experts& experts) {
+  const int hidden = model_.spec.hidden_size;
+  read_linears(layer, hidden, {{Role::shared_router, 1}});
+  for (const auto& [role, own_name] : layout_.shared_expert_names) {
+    const bool is_down = role == Role::down;
+    model_.linears[{layer, role, experts.count}] =
+        tensors_.linear(prefix_({layer, role}) + own_name, is_down ? hidden : experts.shared_size,
+                        is_down ? experts.shared_size : hidden);
+  }
+}
+
 void WeightReader::read_mlp(int layer, const Mlp& mlp) {
   read_linears(layer, model_.spec.hidden_size, {{Role::gate, mlp.size}, {Role::up, mlp.size}});
   read_linears(layer, mlp.size, {{Role::down, model_.spec.hidden_size}});
@@ -94,6 +147,7 @@ void WeightReader::read_mlp(int layer, const Experts& experts) {
   const int hidden = model_.spec.hidden_size;
   const int size = experts.expert.size;
   read_linears(layer, hidden, {{Role::router, experts.count}});
+  if (experts.shared_size > 0) read_shared_expert(layer, experts);
   const std::string prefix = prefix_({layer, Role::gate});
   if (layout_.expert_names.empty() || tensors_.contains(prefix + layout_.stacked_expert_names.at(Role::gate)))
     return read_stacked_experts(layer, experts);

@@ -28,6 +28,9 @@ class WeightReader {
   };
 
   void read_mixer(int layer, const Attention& attention);
+  void read_mixer(int layer, const DeltaNet& delta_net);
+  void read_gated_queries(int layer, const Attention& attention, RowOrder order);
+  void read_shared_expert(int layer, const Experts& experts);
   void read_mlp(int layer, const Mlp& mlp);
   void read_mlp(int layer, const Experts& experts);
   void read_stacked_experts(int layer, const Experts& experts);

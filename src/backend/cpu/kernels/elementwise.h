@@ -129,6 +129,19 @@ void rms_norm(const float* in, const float* weights, int count, int size, float 
   for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) * factor * load<F>(weights + i), out + i);
 }
 
+template <class S>
+OCTAVO_INLINE typename S::F one_plus_exp(typename S::F x) {
+  constexpr float kMaxExponent = 88.0F;  // Keeps exp within a float's range.
+  return exp<S>(lesser(splat<typename S::F>(kMaxExponent), x)) + 1.0F;
+}
+
+template <class S>
+void sigmoid_gate(float* gates, const float* up, int count) {
+  using F = typename S::F;
+  for (int i = 0; i < count; i += S::kLanes)
+    store(load<F>(up + i) / one_plus_exp<S>(-load<F>(gates + i)), gates + i);
+}
+
 // Computes activation(gate) * up. Both activations are x * sigmoid(a): for SiLU a is x, and for GELU's tanh
 // approximation it is twice the argument of the tanh.
 template <class S, bool kIsGelu>
@@ -136,11 +149,10 @@ void gate(float* gates, const float* up, int count) {
   using F = typename S::F;
   constexpr float kGeluLinear = 1.5957691216F;  // 2 * sqrt(2 / pi)
   constexpr float kGeluCubic = 0.0713548163F;   // 0.044715 * kGeluLinear
-  constexpr float kMaxExponent = 88.0F;         // Keeps exp within a float's range.
   for (int i = 0; i < count; i += S::kLanes) {
     const F x = load<F>(gates + i);
     const F argument = kIsGelu ? x * (x * x * kGeluCubic + kGeluLinear) : x;
-    store(x / (exp<S>(lesser(splat<F>(kMaxExponent), -argument)) + 1.0F) * load<F>(up + i), gates + i);
+    store(x / one_plus_exp<S>(-argument) * load<F>(up + i), gates + i);
   }
 }
 

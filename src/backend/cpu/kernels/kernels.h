@@ -174,6 +174,19 @@ struct Antidiagonals {
   bool takes_maximum;
 };
 
+inline constexpr int kStripColumns = 32;
+
+// Some tokens' steps of one head of a Gated DeltaNet. Both sizes are multiples of kBlockColumns.
+struct DeltaSteps {
+  const float* from;  // The state, as [value_size / kStripColumns, key_size, kStripColumns].
+  float* to;          // It may be `from`.
+  int key_size, value_size;
+  int tokens;
+  const float* inputs;  // For each token its query, its key and its value.
+  const float *decays, *strengths;
+  float* out;  // [tokens, value_size]
+};
+
 // One instruction set's kernels. A `count` of floats is a multiple of kBlockColumns, unless its comment says
 // otherwise.
 struct Kernels {
@@ -197,6 +210,12 @@ struct Kernels {
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
   // Computes gate = activation(gate) * up. Indexed by model::Activation.
   void (*gate[2])(float* gate, const float* up, int count);
+  void (*sigmoid_gate)(float* gate, const float* up, int count);  // The same, with a sigmoid.
+  // Computes the SiLU of a depthwise convolution. `in` and `weights` are [taps, count].
+  void (*convolve)(const float* in, const float* weights, int taps, int count, float* out);
+  // Computes decay = exp(rate * softplus(decay)) and strength = sigmoid(strength).
+  void (*delta_gates)(float* decays, float* strengths, int count, float rate);
+  void (*delta_rule)(const DeltaSteps& steps);
   // Converts to float16, and clamps to its finite range. `count` is a multiple of 16.
   void (*to_half)(const float* in, int count, std::uint16_t* out);
   const AmxKernels* amx = nullptr;  // Null unless the processor has AMX.

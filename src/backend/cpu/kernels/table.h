@@ -5,6 +5,7 @@
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tiles.h"
 #include "backend/cpu/kernels/matmul.h"
+#include "backend/cpu/kernels/recurrence.h"
 
 // The kernels are templates over an instruction set `S`, which provides:
 //
@@ -54,6 +55,10 @@ constexpr Kernels kernel_table() {
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,
       .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>},
+      .sigmoid_gate = sigmoid_gate<S>,
+      .convolve = convolve<S>,
+      .delta_gates = delta_gates<S>,
+      .delta_rule = delta_rule<S>,
       .to_half = to_half<S>,
   };
 }

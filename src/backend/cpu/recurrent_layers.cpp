@@ -1,0 +1,122 @@
+#include "backend/cpu/recurrent_layers.h"
+
+#include <algorithm>
+#include <array>
+
+namespace octavo::cpu {
+
+using model::DeltaNet;
+
+RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+                                 base::ThreadPool& pool)
+    : pool_(pool),
+      layers_(spec.layers.size()),
+      projections_(padded(spec.largest<DeltaNet>(DeltaHead::projections_size)) + kStaggerFloats),
+      outputs_(padded(spec.largest<DeltaNet>(&DeltaNet::output_size)) + kStaggerFloats),
+      kept_(projections_.stride()),
+      scratch_(spec.largest<DeltaNet>(DeltaHead::scratch_floats)),
+      trial_states_(spec.largest<DeltaNet>(DeltaHead::state_floats)) {
+  for (int index = 0; index < spec.layer_count(); ++index) {
+    const auto* delta_net = std::get_if<DeltaNet>(&spec.layers[index].mixer);
+    if (delta_net == nullptr) continue;
+    Layer& layer = layers_[index];
+    layer = {
+        .offset = state_floats_, .head_floats = DeltaHead::state_floats(*delta_net), .index = layer_count_++};
+    layer.heads.reserve(delta_net->value_heads);
+    for (int head = 0; head < delta_net->value_heads; ++head)
+      layer.heads.emplace_back(*delta_net, head, index, weights, kernels, spec.norm_epsilon);
+    state_floats_ += layer.heads.size() * layer.head_floats;
+  }
+  states_ = base::RowBuffer<float>(state_floats_);
+  scratch_.reserve(pool.size());
+  trial_states_.reserve(pool.size());
+}
+
+void RecurrentLayers::prepare(const backend::Batch& batch) {
+  if (layer_count_ == 0) return;
+  segments_.clear();
+  int rows = 0, kept = 0;
+  for (const backend::Segment& segment : batch.segments) {
+    const int count = static_cast<int>(segment.rows.size());
+    segments_.push_back({&segment, rows, kept, segment.state.rows > 0 ? count - segment.state.rows : 0});
+    rows += count;
+    kept += segments_.back().kept;
+  }
+  projections_.reserve(rows);
+  outputs_.reserve(rows);
+  kept_.reserve(kept * layer_count_);
+  if (std::cmp_less(paths_.stride(), rows)) paths_ = base::RowBuffer<int>(rows);
+  paths_.reserve(pool_.size());
+}
+
+float* RecurrentLayers::head_state(backend::StateId id, const Layer& layer, int head) const {
+  return id == cache::kNoState ? nullptr : states_[id] + layer.offset + head * layer.head_floats;
+}
+
+float* RecurrentLayers::kept_projections(const SegmentRows& rows, int candidate, const Layer& layer) const {
+  return kept_[(rows.first_kept + candidate) * layer_count_ + layer.index];
+}
+
+template <class TokenAt>
+void RecurrentLayers::run(const DeltaHead& head, const float* from, float* to, int count, int thread,
+                          const TokenAt& token_at) const {
+  std::array<DeltaHead::Token, DeltaHead::kMaxTokens> tokens;
+  for (int first = 0; first < count; first += DeltaHead::kMaxTokens, from = to) {
+    const int some = std::min(count - first, DeltaHead::kMaxTokens);
+    for (int i = 0; i < some; ++i) tokens[i] = token_at(first + i);
+    head.run(from, to, std::span(tokens).first(some), scratch_[thread]);
+  }
+}
+
+// Candidates run on a state of the thread's own, one chain of neighbouring rows at a time. Each chain starts
+// again from the segment's state, and first passes through its ancestors.
+void RecurrentLayers::run_candidates(const SegmentRows& rows, const Layer& layer, int head,
+                                     int thread) const {
+  const backend::StateUse& state = rows.segment->state;
+  const std::span<const backend::Row> own = rows.segment->rows;
+  const float* root = head_state(state.rows > 0 ? state.after : state.before, layer, head);
+  int* path = paths_[thread];  // From the leaf up.
+  for (int first = state.rows, end = first; first < std::ssize(own); first = end) {
+    for (++end; end < std::ssize(own) && own[end].parent == end - 1;) ++end;
+    int depth = 0;
+    for (int row = end - 1; row >= state.rows; row = own[row].parent) path[depth++] = row;
+    run(layer.heads[head], root, trial_states_[thread], depth, thread, [&](int step) {
+      const int row = path[depth - 1 - step];
+      return DeltaHead::Token{projections_[rows.first + row],
+                              row >= first ? outputs_[rows.first + row] : nullptr};
+    });
+  }
+}
+
+void RecurrentLayers::recur(int index) {
+  const Layer& layer = layers_[index];
+  const int heads = static_cast<int>(layer.heads.size());
+  pool_.run(static_cast<int>(segments_.size()) * heads, [&](int task, int thread) {
+    const SegmentRows& rows = segments_[task / heads];
+    const backend::StateUse& state = rows.segment->state;
+    const int head = task % heads;
+    run(layer.heads[head], head_state(state.before, layer, head), head_state(state.after, layer, head),
+        state.rows, thread, [&](int row) {
+          return DeltaHead::Token{projections_[rows.first + row], outputs_[rows.first + row]};
+        });
+    run_candidates(rows, layer, head, thread);
+    for (int candidate = head; candidate < rows.kept; candidate += heads) {
+      std::copy_n(projections_[rows.first + state.rows + candidate], kept_.stride(),
+                  kept_projections(rows, candidate, layer));
+    }
+  });
+}
+
+void RecurrentLayers::accept_candidates(std::size_t segment, std::span<const int> offsets) {
+  const SegmentRows& rows = segments_[segment];
+  for (const Layer& layer : layers_) {
+    pool_.run(static_cast<int>(layer.heads.size()), [&](int head, int thread) {
+      float* state = head_state(rows.segment->state.after, layer, head);
+      run(layer.heads[head], state, state, static_cast<int>(offsets.size()), thread, [&](int step) {
+        return DeltaHead::Token{kept_projections(rows, offsets[step], layer), nullptr};
+      });
+    });
+  }
+}
+
+}  // namespace octavo::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backend/cpu/delta_head.h"
+#include "backend/cpu/row_plan.h"
+
+namespace octavo::cpu {
+
+// The states of a model's recurrent layers, and the part of such a layer between its projections. A state is
+// [layer, head], in float32. Its arguments must outlive it.
+class RecurrentLayers {
+ public:
+  RecurrentLayers(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+                  base::ThreadPool& pool);
+
+  int layer_count() const { return layer_count_; }
+  std::size_t state_bytes() const { return state_floats_ * sizeof(float); }
+  void reserve_states(int count) { states_.reserve(count); }
+  std::span<std::byte> state(backend::StateId id) const {
+    return std::as_writable_bytes(std::span(states_[id], state_floats_));
+  }
+
+  // Call it once for each batch, which must last until the next call. Rows are numbered over the whole batch.
+  void prepare(const backend::Batch& batch);
+
+  // The caller writes each row's projections here, as DeltaHead::Token describes them.
+  const base::RowBuffer<float>& projections() const { return projections_; }
+  void recur(int layer);
+  float* output(int row) const { return outputs_[row]; }
+
+  void accept_candidates(std::size_t segment, std::span<const int> offsets);  // As in Backend.
+
+ private:
+  struct Layer {
+    std::vector<DeltaHead> heads;
+    std::size_t offset = 0, head_floats = 0;  // Within a state.
+    int index = 0;                            // Among the recurrent layers.
+  };
+
+  struct SegmentRows {
+    const backend::Segment* segment;
+    int first;       // Its first row.
+    int first_kept;  // Its first candidate, among those whose projections are kept.
+    int kept;
+  };
+
+  float* head_state(backend::StateId id, const Layer& layer, int head) const;
+  float* kept_projections(const SegmentRows& rows, int candidate, const Layer& layer) const;
+  template <class TokenAt>
+  void run(const DeltaHead& head, const float* from, float* to, int count, int thread,
+           const TokenAt& token_at) const;
+  void run_candidates(const SegmentRows& rows, const Layer& layer, int head, int thread) const;
+
+  base::ThreadPool& pool_;
+  std::vector<Layer> layers_;  // By layer. One with attention has no heads.
+  int layer_count_ = 0;
+  std::size_t state_floats_ = 0;
+  base::RowBuffer<float> states_{0};
+  base::RowBuffer<float> projections_, outputs_;
+  base::RowBuffer<float> kept_;                    // [candidates, recurrent layers]
+  base::RowBuffer<float> scratch_, trial_states_;  // By thread.
+  base::RowBuffer<int> paths_{0};                  // By thread: a candidate and its ancestors.
+  std::vector<SegmentRows> segments_;
+};
+
+}  // namespace octavo::cpu
