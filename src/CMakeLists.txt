@@ -5,7 +5,8 @@ octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc P
   ${CMAKE_DL_LIBS})
 pkg_check_modules(rapidjson REQUIRED RapidJSON) # only headers, so an installed Octavo does not need it
 target_include_directories(octavo_base SYSTEM PRIVATE ${rapidjson_INCLUDE_DIRS})
-octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip)
+octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip
+  $<BUILD_INTERFACE:Boost::headers>)
 octavo_layer(hub formats/hub octavo_formats CURL::libcurl)
 octavo_layer(options options octavo_formats)
 octavo_layer(tokenizer text/tokenizer octavo_formats PkgConfig::pcre2)

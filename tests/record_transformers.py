@@ -4,6 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import newer_models
 import numpy as np
 import tiny_models
 
@@ -38,7 +39,7 @@ def sample(logits):
     return np.column_stack([logits[:, :: logits.shape[1] // 12 + 1], logits.max(axis=1)])
 
 
-def run(folder, prompt):
+def run(folder, prompt, greedy_tokens=GREEDY_TOKENS):
     """The logits and hidden states of every position, and the greedy continuation."""
     import torch
     from transformers import AutoModelForCausalLM
@@ -47,7 +48,7 @@ def run(folder, prompt):
     with torch.no_grad():
         whole = step = model(torch.tensor([prompt]), output_hidden_states=True)
         greedy = []
-        for _ in range(GREEDY_TOKENS):
+        for _ in range(greedy_tokens):
             greedy.append(int(step.logits[0, -1].argmax()))
             step = model(torch.tensor([greedy[-1:]]), past_key_values=step.past_key_values)
     return whole.logits[0].numpy(), torch.stack(whole.hidden_states, dim=2)[0].numpy(), greedy
@@ -69,6 +70,9 @@ def main():
     lines = []
     with tempfile.TemporaryDirectory() as scratch:
         folders = {name: tiny_models.write_folder(name, Path(scratch, name)) for name in tiny_models.MODELS}
+        folders |= {
+            name: newer_models.write_folder(name, Path(scratch, name)) for name in newer_models.MODELS
+        }
         for name, folder in {**folders, DEFAULT_MODEL: download(DEFAULT_MODEL)}.items():
             logits, _, greedy = run(folder, prompt_for(name, folder))
             record = {"logits": sample(logits[POSITIONS]).astype(float).round(5).tolist(), "greedy": greedy}

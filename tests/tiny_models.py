@@ -210,8 +210,14 @@ def make_weights(name, config):
     return {key: value.astype(np.float32) for key, value in weights.items()}
 
 
-def write_tokenizer(folder):
-    tokenizer = Tokenizer(models.BPE({piece: index for index, piece in enumerate(PIECES)}, MERGES))
+def padded_pieces(size):
+    return PIECES + [f"[{index}]" for index in range(len(PIECES), size)]
+
+
+def write_tokenizer(folder, size=0):
+    tokenizer = Tokenizer(
+        models.BPE({piece: index for index, piece in enumerate(padded_pieces(size))}, MERGES)
+    )
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIALS)
@@ -269,6 +275,16 @@ def add_gguf_rope(writer, config):
             turns, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [1 / scaling["factor"], 1]
         )
         writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
+
+
+def add_gguf_tokenizer(writer, pieces=PIECES):
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("gpt-2")
+    writer.add_token_list(pieces)
+    writer.add_token_types([3 if piece in SPECIALS else 1 for piece in pieces])
+    writer.add_token_merges([" ".join(pair) for pair in MERGES])
+    writer.add_eos_token_id(2)
+    writer.add_chat_template(TEMPLATE)
 
 
 # The gguf package cannot write these types. Random bytes serve, with ordinary scales at these offsets.
@@ -336,13 +352,7 @@ def write_gguf(name, path, kind="F32", head_kind=None, architecture=None, split=
     if family == "gemma3":
         writer.add_sliding_window(config["sliding_window"])
         writer.add_rope_freq_base_swa(config["rope_local_base_freq"])
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
-    writer.add_token_list(PIECES)
-    writer.add_token_types([3 if piece in SPECIALS else 1 for piece in PIECES])
-    writer.add_token_merges([" ".join(pair) for pair in MERGES])
-    writer.add_eos_token_id(2)
-    writer.add_chat_template(TEMPLATE)
+    add_gguf_tokenizer(writer)
 
     naming = next(number for number, known in gguf.MODEL_ARCH_NAMES.items() if known == family)
     names = gguf.get_tensor_name_map(naming, config["num_hidden_layers"])

@@ -139,6 +139,7 @@ void bind_results(nb::module_& module) {
       .def_ro("logprobs", &Generation::logprobs)
       .def_ro("prompt_tokens", &Generation::prompt_tokens)
       .def_ro("cached_tokens", &Generation::cached_tokens)
+      .def_ro("replayed_tokens", &Generation::replayed_tokens)
       .def_ro("prefill_ms", &Generation::prefill_ms)
       .def_ro("decode_ms", &Generation::decode_ms)
       .def_ro("density", &Generation::density)

@@ -6,10 +6,11 @@
 namespace octavo::backend {
 
 PairedBackend::PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Backend> head,
-                             std::vector<int> feature_layers)
+                             std::vector<int> feature_layers, int feature_size)
     : model_(std::move(model)),
       head_(std::move(head)),
       feature_layers_(std::move(feature_layers)),
+      state_features_(feature_size),
       layout_(model_->layout()) {
   const LayerGroup& own = head_->layout().groups.front();
   if (layout_.groups.front().window > 0)
@@ -19,6 +20,7 @@ PairedBackend::PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Bac
   group.layers += own.layers;
   group.page_bytes += own.page_bytes;
   layout_.weight_bytes += head_->layout().weight_bytes;
+  if (layout_.state_bytes > 0) layout_.state_bytes += feature_size * sizeof(float);
 }
 
 base::Digest PairedBackend::fingerprint() const {
@@ -66,6 +68,23 @@ void PairedBackend::write_page(PageId page, int slots, std::span<const std::byte
     part->write_page(page, slots, own);
     offset += size;
   }
+}
+
+void PairedBackend::reserve_states(int count) {
+  model_->reserve_states(count);
+  state_features_.reserve(count);
+}
+
+void PairedBackend::read_state(StateId state, std::span<std::byte> out) const {
+  const std::size_t own = model_->layout().state_bytes;
+  model_->read_state(state, out.first(own));
+  std::ranges::copy(std::as_bytes(features_of(state)), out.subspan(own).begin());
+}
+
+void PairedBackend::write_state(StateId state, std::span<const std::byte> bytes) {
+  const std::size_t own = model_->layout().state_bytes;
+  model_->write_state(state, bytes.first(own));
+  std::ranges::copy(bytes.subspan(own), std::as_writable_bytes(features_of(state)).begin());
 }
 
 }  // namespace octavo::backend

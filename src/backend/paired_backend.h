@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backend/backend.h"
+#include "base/os/memory.h"
 
 namespace octavo::backend {
 
@@ -11,9 +12,9 @@ namespace octavo::backend {
 class PairedBackend final : public Backend {
  public:
   // Both must have the same page size. `head` has one group of layers, and reads the model's
-  // `feature_layers`.
+  // `feature_layers`, which have `feature_size` floats together.
   PairedBackend(std::unique_ptr<Backend> model, std::shared_ptr<Backend> head,
-                std::vector<int> feature_layers);
+                std::vector<int> feature_layers, int feature_size);
 
   const Layout& layout() const override { return layout_; }
   base::Digest fingerprint() const override;
@@ -26,11 +27,24 @@ class PairedBackend final : public Backend {
   void read_page(PageId page, int slots, std::span<std::byte> out) const override;
   void write_page(PageId page, int slots, std::span<const std::byte> bytes) override;
   void discard_window(PageId page) override { model_->discard_window(page); }
+  void reserve_states(int count) override;
+  void read_state(StateId state, std::span<std::byte> out) const override;
+  void write_state(StateId state, std::span<const std::byte> bytes) override;
+  void accept_candidates(std::size_t segment, std::span<const int> offsets) override {
+    model_->accept_candidates(segment, offsets);
+  }
+
+  // A recurrent model cannot run a state's last token again, so that token's features are a part of the
+  // state.
+  std::span<float> features_of(StateId state) const {
+    return {state_features_[state], state_features_.stride()};
+  }
 
  private:
   std::unique_ptr<Backend> model_;
   std::shared_ptr<Backend> head_;
   std::vector<int> feature_layers_;
+  base::RowBuffer<float> state_features_;
   Layout layout_;
 };
 

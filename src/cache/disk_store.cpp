@@ -112,9 +112,12 @@ std::optional<DiskStore::Candidate> DiskStore::find_closest(std::span<const Cand
 
 // Returns the file's slots for as far as its tokens agree with `tokens`, as a view of `buffer`.
 std::span<const std::byte> DiskStore::read_slots(const Candidate& file, std::span<const Token> tokens,
-                                                 std::uint64_t slot_bytes, std::vector<std::byte>& buffer) const {
-  const std::uint64_t longest = std::max(page_file_bytes(page_tokens_, identity_.slot_bytes), page_file_bytes(1, slot_bytes));
-  const auto bytes = read_start(file.path, longest + 1, buffer);  // The byte more shows a file that is too long.
+                                                 std::uint64_t slot_bytes,
+                                                 std::vector<std::byte>& buffer) const {
+  const std::uint64_t longest =
+      std::max(page_file_bytes(page_tokens_, identity_.slot_bytes), page_file_bytes(1, slot_bytes));
+  const auto bytes =
+      read_start(file.path, longest + 1, buffer);  // The byte more shows a file that is too long.
   if (!bytes) return {};
   const std::optional<PageFile> page = parse_page_file(*bytes, slot_bytes);
   if (!page || file.path != path_of(page->parent, page->tokens)) {
@@ -173,9 +176,12 @@ void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, con
 }
 
 // `through_page` has hashed the tokens up to the end of page `index`.
-DiskStore::Candidate DiskStore::snapshot_file(const base::Sha256& through_page, const Prompt& prompt, int index) const {
-  const ParentDigest parent =
-      base::Sha256().add(parent_digest(through_page, prompt, index, PageKind::exact)).add(kSnapshotToken).digest();
+DiskStore::Candidate DiskStore::snapshot_file(const base::Sha256& through_page, const Prompt& prompt,
+                                              int index) const {
+  const ParentDigest parent = base::Sha256()
+                                  .add(parent_digest(through_page, prompt, index, PageKind::exact))
+                                  .add(kSnapshotToken)
+                                  .digest();
   return {PageKind::exact, parent, path_of(parent, kSnapshotToken)};
 }
 
@@ -187,7 +193,8 @@ void DiskStore::read_last_snapshot(const Prompt& prompt, int first_page, const S
     files.push_back(snapshot_file(prefix.add(tokens_of_page(prompt, index)), prompt, index));
   std::vector<std::byte> buffer;
   for (; !files.empty(); files.pop_back()) {
-    const std::span<const std::byte> state = read_slots(files.back(), kSnapshotToken, identity_.state_bytes, buffer);
+    const std::span<const std::byte> state =
+        read_slots(files.back(), kSnapshotToken, identity_.state_bytes, buffer);
     if (!state.empty()) return sink(first_page + static_cast<int>(files.size()) - 1, state);
   }
 }
@@ -196,7 +203,8 @@ void DiskStore::write_snapshot(const Prompt& prompt, int index, const SnapshotSo
   const std::uint64_t bytes = page_file_bytes(1, identity_.state_bytes);
   if (bytes > quota_.kept_bytes()) return;
   const Candidate file = snapshot_file(
-      base::Sha256().add(prompt.tokens.first(static_cast<std::size_t>(index + 1) * page_tokens_)), prompt, index);
+      base::Sha256().add(prompt.tokens.first(static_cast<std::size_t>(index + 1) * page_tokens_)), prompt,
+      index);
   if (std::error_code ignored; fs::exists(file.path, ignored))
     return fs::last_write_time(file.path, fs::file_time_type::clock::now(), ignored);
   const std::span<const std::byte> state = source();

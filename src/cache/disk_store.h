@@ -40,7 +40,8 @@ class DiskStore {
   // Stores the prompt's pages that have no file yet, and marks them all as used. `kinds` has one for each.
   void write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source);
 
-  // A snapshot is the recurrent state at the end of a whole page. Its file has the form of a page of one token.
+  // A snapshot is the recurrent state at the end of a whole page. Its file has the form of a page of one
+  // token.
   using SnapshotSink = std::function<void(int index, std::span<const std::byte> state)>;
   using SnapshotSource = std::function<std::span<const std::byte>()>;  // Nothing if it has been evicted.
 

@@ -30,7 +30,8 @@ SequenceFile parse_sequence_file(std::span<const std::byte> bytes, const std::fi
   file.slots = reader.take(header.slots, header.slot_bytes);
   while (std::ssize(file.snapshots) < header.snapshots) {
     const auto [position, size] = reader.read<SnapshotHeader>();
-    if (position == 0 || std::cmp_greater(position, header.slots)) reader.fail_damaged("a snapshot lies outside its tokens");
+    if (position == 0 || std::cmp_greater(position, header.slots))
+      reader.fail_damaged("a snapshot lies outside its tokens");
     file.snapshots.push_back({static_cast<int>(position), reader.take(1, size)});
   }
   if (reader.rest().size() != sizeof(base::Digest)) reader.fail_damaged("its size does not fit its header");

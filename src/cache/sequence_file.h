@@ -9,9 +9,9 @@
 #include "base/digest.h"
 #include "octavo/token.h"
 
-// A saved sequence is a SequenceFileHeader, a digest of the weights, the tokens, the slots, the
-// snapshots, and a checksum. A snapshot is a SnapshotHeader and a recurrent state. Numbers are little-endian.
-// Version 1 has no digest of the weights.
+// A saved sequence is a SequenceFileHeader, a digest of the weights, the tokens, the slots, the snapshots,
+// and a checksum. A snapshot is a SnapshotHeader and a recurrent state. Numbers are little-endian. Version 1
+// has no digest of the weights.
 namespace octavo::cache {
 
 inline constexpr std::uint32_t kSequenceFileVersion = 2;
@@ -24,7 +24,7 @@ struct SequenceFileHeader {
   std::uint64_t slot_bytes = 0;
   std::int32_t tokens = 0;
   std::int32_t snapshots = 0;
-  std::int32_t slots = 0;     // The leading tokens whose KV the file holds.
+  std::int32_t slots = 0;  // The leading tokens whose KV the file holds.
   std::int32_t reordered_from = 0;
 };
 static_assert(sizeof(SequenceFileHeader) == 72);

@@ -113,6 +113,8 @@ std::string summarise(const Generation& generation) {
                                  generation.cached_tokens, generation.prefill_ms);
   if (computed > 1 && generation.prefill_ms > 0)
     line += fmt::format(", {:.0f}/s", computed * 1000 / generation.prefill_ms);
+  if (generation.replayed_tokens > 0)
+    line += fmt::format(", {} replayed for the recurrent state", generation.replayed_tokens);
   if (generation.density < 1) line += fmt::format(", density {:.2f}", generation.density);
   line += fmt::format("; answer: {} tokens", generation.tokens.size());
   if (generation.tokens.size() > 1) {

@@ -14,7 +14,9 @@ cache::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backe
 }
 
 std::unique_ptr<ModelPass> make_forward_pass(const Runtime::Parts& parts) {
-  if (parts.head) return std::make_unique<EaglePass>(*parts.backend, *parts.head, parts.spec.hidden_size);
+  if (parts.head)
+    return std::make_unique<EaglePass>(dynamic_cast<backend::PairedBackend&>(*parts.backend), *parts.head,
+                                       parts.spec.hidden_size);
   return std::make_unique<ModelPass>(*parts.backend);
 }
 
@@ -67,7 +69,8 @@ const cache::KvIdentity& Runtime::identity() {
     identity_ = {.model = parts_.model_outline,
                  .numerics = {exact, with_sparse_settings(cache::PageKind::after_sparse),
                               with_sparse_settings(cache::PageKind::sparse)},
-                 .slot_bytes = layout().slot_bytes(), .state_bytes = layout().state_bytes};
+                 .slot_bytes = layout().slot_bytes(),
+                 .state_bytes = layout().state_bytes};
   });
   return identity_;
 }

@@ -99,7 +99,7 @@ struct GgufFile::Contents {
     base::ByteReader reader(found->second.bytes, source);
     const auto type = reader.read<GgufType>();
     std::vector<Element> elements(reader.read<std::uint64_t>());  // parse_gguf_header has checked the count.
-    for (Element& element : elements) {
+    for (auto&& element : elements) {
       const std::optional<Value> value = read(reader, type);
       if (!value) wrong_type(key, expected);
       element = static_cast<Element>(*value);
@@ -176,6 +176,10 @@ std::optional<std::string_view> GgufFile::string(std::string_view key) const {
 
 std::vector<std::int64_t> GgufFile::integers(std::string_view key) const {
   return contents_->array<std::int64_t>(key, read_integer, "an array of integers");
+}
+
+std::vector<bool> GgufFile::booleans(std::string_view key) const {
+  return contents_->array<bool>(key, read_boolean, "an array of booleans");
 }
 
 std::vector<float> GgufFile::numbers(std::string_view key) const {

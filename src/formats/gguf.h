@@ -30,6 +30,7 @@ class GgufFile {
   std::optional<bool> boolean(std::string_view key) const;
   std::optional<std::string_view> string(std::string_view key) const;
   std::vector<std::int64_t> integers(std::string_view key) const;
+  std::vector<bool> booleans(std::string_view key) const;
   std::vector<float> numbers(std::string_view key) const;
   std::vector<std::string_view> strings(std::string_view key) const;
 

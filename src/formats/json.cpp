@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "formats/exact_json.h"
@@ -180,7 +182,7 @@ std::optional<std::string_view> big_integer(const OrderedJson& json) {
   return std::string_view(reinterpret_cast<const char*>(digits.data()), digits.size());
 }
 
-Json read_json_file(const std::filesystem::path& path) {
+Json read_json_file(const std::filesystem::path& path, bool reads_infinity) {
   std::string text;
   try {
     text = base::read_text_file(path);
@@ -189,6 +191,8 @@ Json read_json_file(const std::filesystem::path& path) {
     throw Error(ErrorKind::bad_file, error.what());
   }
   refuse_failed_download(text, path.string());
+  // Python writes this word for an infinite number, which Mamba's configs have. JSON has no such word.
+  if (reads_infinity) boost::replace_all(text, "Infinity", "3.4e+038");
   return parse_json(text, path.string());
 }
 

@@ -16,6 +16,8 @@ inline constexpr int kMaxOrderedKeys = 20000;
 Json parse_json(std::string_view text, std::string_view source);
 OrderedJson parse_ordered_json(std::string_view text, std::string_view source);
 
-Json read_json_file(const std::filesystem::path& path);
+// Python writes Infinity for an infinite number, which JSON has no word for. With `reads_infinity` that word
+// becomes a vast number, also within a string.
+Json read_json_file(const std::filesystem::path& path, bool reads_infinity = false);
 
 }  // namespace octavo::formats

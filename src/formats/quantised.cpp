@@ -9,10 +9,6 @@
 namespace octavo::formats {
 namespace {
 
-// The non-linear codebook of IQ4_NL and IQ4_XS.
-constexpr std::array<std::int8_t, 16> kNonLinearLevels{-127, -104, -83, -65, -49, -35, -22, -10,
-                                                       1,    13,   25,  38,  53,  69,  89,  113};
-
 template <class Level>
 void fill(Run& run, const Level& level) {
   for (int i = 0; i < Run::kSize; ++i) run.levels[i] = static_cast<std::int8_t>(level(i));
@@ -39,9 +35,9 @@ void set_fifth_bits(Run& run, const std::uint8_t (&bits)[4]) {
   }
 }
 
-void set_non_linear(Run& run, const std::uint8_t (&pairs)[16]) {
+void look_up_nibbles(Run& run, const std::uint8_t (&pairs)[16], const Codebook& codebook) {
   add_nibbles(run, pairs, 0);
-  for (std::int8_t& level : run.levels) level = kNonLinearLevels[level];
+  for (std::int8_t& level : run.levels) level = codebook[level];
 }
 
 struct StoredQ8 {
@@ -59,7 +55,17 @@ struct StoredQ4 {
 };
 
 struct StoredIQ4NL : StoredQ4 {
-  void read(int /*index*/, Run& run) const { set_non_linear(run, pairs); }
+  void read(int /*index*/, Run& run) const { look_up_nibbles(run, pairs, kNonLinearLevels); }
+};
+
+struct StoredMxfp4 {
+  static constexpr std::uint16_t scale = 0x3800;  // A half.
+  std::uint8_t exponent, pairs[16];
+
+  void read(int /*index*/, Run& run) const {
+    run.exponent = exponent;
+    look_up_nibbles(run, pairs, kFloat4Levels);
+  }
 };
 
 struct StoredQ5 {
@@ -188,7 +194,7 @@ struct StoredIQ4XS {
     const int factor =
         ((low_factors[index / 2] >> (index % 2 * 4) & 15) | (high_factors >> (2 * index) & 3) << 4) - 32;
     run.factors = pair_of(factor, factor);
-    set_non_linear(run, pairs[index]);
+    look_up_nibbles(run, pairs[index], kNonLinearLevels);
   }
 };
 
@@ -215,7 +221,8 @@ void to_runs(ElementType type, const std::byte* data, std::span<Run> out) {
       read_blocks<StoredQ8>,           read_blocks<StoredQ4>,    read_blocks<StoredQ6K>,
       read_blocks<StoredQ4WithOffset>, read_blocks<StoredQ5>,    read_blocks<StoredQ5WithOffset>,
       read_blocks<StoredQ2K>,          read_blocks<StoredQ3K>,   read_blocks<StoredQ4K>,
-      read_blocks<StoredQ5K>,          read_blocks<StoredIQ4NL>, read_blocks<StoredIQ4XS>};
+      read_blocks<StoredQ5K>,          read_blocks<StoredIQ4NL>, read_blocks<StoredIQ4XS>,
+      read_blocks<StoredMxfp4>};
   kReaders.at(static_cast<int>(type) - static_cast<int>(ElementType::q8_0))(data, out);
 }
 

@@ -70,7 +70,8 @@ constexpr std::array<TypeLayout, kElementTypes> kTypeLayouts{{{"F32", 1, 4},
                                                               {"Q4_K", 256, 144},
                                                               {"Q5_K", 256, 176},
                                                               {"IQ4_NL", 32, 18},
-                                                              {"IQ4_XS", 256, 136}}};
+                                                              {"IQ4_XS", 256, 136},
+                                                              {"MXFP4", 32, 17}}};
 
 void decode_quantised(ElementType type, const std::byte* data, std::span<float> out) {
   std::array<Run, 8> runs;  // 256 weights are a whole number of blocks of every type.

@@ -25,9 +25,10 @@ enum class ElementType {
   q4_k,
   q5_k,
   iq4_nl,
-  iq4_xs
+  iq4_xs,
+  mxfp4
 };
-inline constexpr int kElementTypes = 15;
+inline constexpr int kElementTypes = 16;
 
 std::string_view type_name(ElementType type);
 int block_elements(ElementType type);  // 1 for the float types.

@@ -18,6 +18,7 @@ std::optional<ElementType> float_type(std::string_view name) {
 
 std::size_t TensorSet::element_bytes(std::string_view type) {
   if (const auto known = float_type(type)) return byte_size(*known, 1);
+  if (type == "U8" || type == "F8_E4M3") return 1;
   if (type == "I64") return sizeof(std::int64_t);
   return type == "I32" ? sizeof(std::int32_t) : 0;
 }
@@ -33,6 +34,12 @@ std::optional<Tensor> TensorSet::tensor(std::string_view name) const {
          name, base::printable(entry.type), entry.source);
   }
   return Tensor{*type, entry.tensor.shape, entry.tensor.data};
+}
+
+std::optional<Tensor> TensorSet::byte_tensor(std::string_view name, std::string_view type) const {
+  const auto found = entries_.find(name);
+  return found != entries_.end() && found->second.type == type ? std::optional(found->second.tensor)
+                                                               : std::nullopt;
 }
 
 std::optional<std::vector<std::int64_t>> TensorSet::integers(std::string_view name) const {

@@ -23,6 +23,10 @@ class TensorSet {
   // Throws if the tensor's type is not supported. Views stay valid while the object lives.
   std::optional<Tensor> tensor(std::string_view name) const;
 
+  // A tensor whose elements are single bytes of this type, such as "U8". Empty if it is absent or of another
+  // type.
+  std::optional<Tensor> byte_tensor(std::string_view name, std::string_view type) const;
+
   // Throws unless the tensor holds integers of 32 or 64 bits.
   std::optional<std::vector<std::int64_t>> integers(std::string_view name) const;
 

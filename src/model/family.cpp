@@ -28,7 +28,7 @@ Family family_of_model_type(std::string_view model_type, std::string_view source
 
 Family family_of_gguf_architecture(std::string_view architecture, std::string_view source) {
   for (const Family& family : all_families()) {
-    if (family.gguf_architecture == architecture) return family;
+    if (std::ranges::count(family.gguf_architectures, architecture) > 0) return family;
   }
   refuse_architecture(architecture, source);
 }

@@ -11,8 +11,8 @@ namespace octavo::model {
 // Each file families/NAME.cpp defines `Family octavo::model::NAME::family()`.
 struct Family {
   std::string_view name;
-  std::vector<std::string_view> model_types;  // Its values of model_type in config.json.
-  std::string_view gguf_architecture;         // Its value of general.architecture in a GGUF file.
+  std::vector<std::string_view> model_types;         // Its values of model_type in config.json.
+  std::vector<std::string_view> gguf_architectures;  // Its values of general.architecture in a GGUF file.
   Description (*from_config)(const Config& config);
   Description (*from_gguf)(const GgufMetadata& gguf);
 };

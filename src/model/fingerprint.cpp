@@ -25,19 +25,24 @@ class Serialiser {
 
  private:
   OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
-                      embedding_scale, layers, eagle3)
-  OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp)
+                      embedding_scale, layers, eagle3, logit_cap, layer_input_size)
+  OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp, scales_output)
   OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale,
-                      has_output_gate)
+                      output_gate, v_norm, has_sinks, kv_source)
   OCTAVO_WRITE_FIELDS(DeltaNet, key_heads, value_heads, key_size, value_size, taps, cycles_key_heads)
+  OCTAVO_WRITE_FIELDS(ShortConv, size, taps)
+  OCTAVO_WRITE_FIELDS(Mamba2, heads, head_size, groups, state_size, taps)
   OCTAVO_WRITE_FIELDS(QueryScale, beta, period)
   OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context)
   OCTAVO_WRITE_FIELDS(Mlp, size, activation)
-  OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert, shared_size)
+  OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert, shared_size, gates_shared, routing, epsilon,
+                      scale)
+  OCTAVO_WRITE_FIELDS(MlpAndExperts, mlp, experts)
   OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
-                      feeds_normed_state, tokens)
+                      feeds_normed_state, tokens, is_mtp)
   OCTAVO_WRITE_FIELDS(WeightId, layer, role, expert)
   OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved, parts, part)
+  static void write(NoBranch /*nothing*/) {}
 
   template <class... Values>
   void write_each(const Values&... values) {
@@ -77,8 +82,10 @@ std::vector<std::byte> serialise(const ModelSpec& spec) { return Serialiser::byt
 
 void add_weights(base::Hasher& hasher, const Model& model) {
   for (const auto& [id, linear] : model.linears) {
-    const auto& [type, rows, columns, data, order] = linear.weight;
-    hasher.add(Serialiser::bytes_of(id, type, rows, columns, order, linear.bias)).add(data);
+    const auto& [type, rows, columns, data, order, scales, make_row] = linear.weight;
+    hasher.add(Serialiser::bytes_of(id, type, rows, columns, order, linear.bias, linear.scale))
+        .add(data)
+        .add(scales);
     if (model.evict) model.evict(data);
   }
   for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id, norm));
@@ -96,8 +103,10 @@ base::Digest identify_outline(const Model& model) {
   base::Hasher hasher;
   hasher.add(std::array{spec.vocabulary_size, spec.hidden_size, spec.stated_mlp_size, attention.heads,
                         attention.kv_heads});
-  for (int layer = 0; layer < spec.layer_count(); ++layer)
-    hasher.add(model.norms.at({layer, Role::mixer_norm})).add(model.norms.at({layer, Role::mlp_norm}));
+  for (int layer = 0; layer < spec.layer_count(); ++layer) {
+    if (spec.layers[layer].has_mixer()) hasher.add(model.norms.at({layer, Role::mixer_norm}));
+    if (spec.layers[layer].has_mlp()) hasher.add(model.norms.at({layer, Role::mlp_norm}));
+  }
   return hasher.add(model.final_norm()).digest();
 }
 

@@ -1,10 +1,6 @@
 #pragma once
 
-#include <variant>
-
-#include "base/fail.h"
-#include "base/overloaded.h"
-#include "model/spec.h"
+#include "model/operations.h"
 #include "model/weights.h"
 
 // The forward pass of every model, written once. A backend supplies the operations, as the class `Ops`, and
@@ -26,7 +22,7 @@
 //   start_residual(x)                makes x the residual stream
 //   norm(x, weight, parts = 1)       an RMS norm, over each of `parts` equal parts of x
 //   concat(x, y)                     puts two vectors side by side
-//   project(x, weight)               multiplies by a matrix, and adds its bias
+//   project(x, weight)               multiplies by a matrix, adds its bias, and applies its scale
 //   add(residual, x)
 //   project_and_add(residual, x, weight)
 //   project_qkv(x, layer)
@@ -36,54 +32,26 @@
 //   attend(qkv, layer)               attends to the KV cache and to the new rows
 //   merge_heads(attended, layer)     puts the attention heads side by side; only a projection reads that
 //   gate(x, layer, mlp)              activation(gate(x)) * up(x); only a projection reads that
-//   write_logits(x)                  applies the LM head
+//   write_logits(x)                  applies the LM head, and the spec's cap
 //   choose_state(f, g)               f(features) or g(state), by what the batch gives an EAGLE-3 head
+//   has(operation)                   whether it has one of those in operations.h; static and constexpr
 //
-// It may lack these, and then `require_operations` refuses the models that need them:
+// Those operations need these members:
 //
-//   add_experts(residual, x, layer, experts)
-//   gate_heads(attended, layer)      scales by the sigmoid of the gates, which project_qkv has also projected
-//   project_delta_net(x, layer)      all of a DeltaNet's projections, as a MixerInput
-//   delta_net(projections, layer)    the convolution, the recurrence, and the gated norm of each head's
-//   result
+//   route(x, layer)                  chooses each row's experts
+//   add_experts(sum, x, layer)       adds the weighted results of the experts that were chosen last
+//   zeros(), apply_norm(x)           a sum to start from; x with its norm computed, ready to be added to
+//   project_recurrent(x, layer)      all of a recurrent mixer's input projections, as a MixerInput
+//   recur(projections, layer)        its convolution, recurrence and gated norm
+//   gate_heads(attended)             scales by the sigmoid of the gates, which project_qkv has also projected
+//   norm_values(qkv, weight)         an RMS norm over each value head
+//   make_layer_inputs(embeddings)    each row's input for each layer
+//   gate_layer_input(x, layer)       gelu(gate(x)) * the layer's input
+//   scale(residual, weight)
 namespace octavo::model {
 
 template <class Ops>
 using Rows = typename Ops::Rows;
-
-template <class Ops>
-concept HasExperts = requires {
-  &Ops::add_experts;
-};
-
-template <class Ops>
-concept HasOutputGate = requires {
-  &Ops::gate_heads;
-};
-
-template <class Ops>
-concept HasDeltaNet = requires {
-  &Ops::delta_net;
-};
-
-// A backend calls this before anything else. `backend` is its name, for the error.
-template <class Ops>
-void require_operations(const ModelSpec& spec, std::string_view backend) {
-  const auto require = [&](bool is_present, std::string_view operation) {
-    if (is_present) return;
-    fail(ErrorKind::invalid_argument,
-         "the {} backend lacks the operation '{}', which this {} model needs; use backend cpu", backend,
-         operation, spec.family);
-  };
-  for (const LayerSpec& layer : spec.layers) {
-    if (!layer.has_attention()) require(HasDeltaNet<Ops>, "delta_net");
-    if (layer.has_attention() && layer.attention().has_output_gate) require(HasOutputGate<Ops>, "gate_heads");
-    if (!std::holds_alternative<Experts>(layer.mlp)) continue;
-    require(HasExperts<Ops>, "experts");
-    if (layer.norms != Norms::before_branches)
-      fail(ErrorKind::bad_file, "no backend has the operation 'norm after experts'; use another model");
-  }
-}
 
 namespace detail {
 
@@ -91,21 +59,67 @@ template <class Ops>
 Rows<Ops> eagle3_residual(Ops& ops, const Eagle3& eagle3) {
   const auto from_features = [&](Rows<Ops> features) {
     if (eagle3.feature_norms > 0) features = ops.norm(features, Role::feature_norm, eagle3.feature_norms);
-    return ops.project(features, Role::feature_projection);
+    return eagle3.is_mtp ? features : ops.project(features, Role::feature_projection);
   };
   const auto from_state = [&](const Rows<Ops>& state) {
     return eagle3.feeds_normed_state ? ops.norm(state, Role::final_norm) : state;
   };
   const Rows<Ops> state = ops.choose_state(from_features, from_state);
+  if (eagle3.is_mtp) {
+    const Rows<Ops> embedding = ops.norm(ops.embed(), Role::embedding_norm);
+    return ops.project(ops.concat(embedding, ops.norm(state, Role::state_norm)), Role::feature_projection);
+  }
   return eagle3.norm_before_residual ? ops.norm(state, Role::state_norm) : state;
 }
 
 // The first layer of an EAGLE-3 head reads the token's embedding and the state, side by side.
 template <class Ops>
 Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
-  if (!spec.eagle3 || layer > 0) return ops.norm(residual, {layer, Role::mixer_norm});
+  if (!spec.reads_embedding_beside_state(layer)) return ops.norm(residual, {layer, Role::mixer_norm});
   const Rows<Ops> state = spec.eagle3->norm_before_residual ? residual : ops.norm(residual, Role::state_norm);
   return ops.concat(ops.norm(ops.embed(), {layer, Role::mixer_norm}), state);
+}
+
+template <class Ops>
+constexpr bool kHasRecurrence =
+    Ops::has(Operation::delta_net) || Ops::has(Operation::short_conv) || Ops::has(Operation::mamba2);
+
+// Projects a branch's result to the width of the residual stream, and adds it.
+template <class Ops, class Result>
+void add_branch(Ops& ops, const ModelSpec& spec, Rows<Ops>& residual, const Result& x, WeightId projection,
+                Role norm_after) {
+  if (spec.layers[projection.layer].norms == Norms::before_and_after_branches) {
+    ops.add(residual, ops.norm(ops.project(x, projection), {projection.layer, norm_after}));
+  } else {
+    ops.project_and_add(residual, x, projection);
+  }
+}
+
+template <class Ops>
+void add_mlp_and_experts(Ops& ops, int layer, const Mlp& mlp, Rows<Ops>& residual) {
+  const auto normed = [&](const Rows<Ops>& x, Role weight) { return ops.norm(x, {layer, weight}); };
+  Rows<Ops> sum = ops.zeros();
+  ops.route(normed(residual, Role::router_norm), layer);
+  ops.add_experts(sum, normed(residual, Role::experts_norm), layer);
+  sum = ops.apply_norm(normed(sum, Role::after_experts_norm));
+  const Rows<Ops> dense =
+      ops.project(ops.gate(normed(residual, Role::mlp_norm), layer, mlp), {layer, Role::down});
+  ops.add(sum, normed(dense, Role::after_dense_norm));
+  ops.add(residual, normed(sum, Role::after_mlp_norm));
+}
+
+template <class Ops>
+void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
+  const Mlp* mlp = spec.layers[layer].dense_mlp();
+  const Rows<Ops> x = ops.norm(residual, {layer, Role::mlp_norm});
+  if constexpr (Ops::has(Operation::experts)) {
+    if (spec.layers[layer].experts() != nullptr) {
+      if (mlp != nullptr) return add_mlp_and_experts(ops, layer, *mlp, residual);
+      ops.route(x, layer);
+      return ops.add_experts(residual, x, layer);
+    }
+  }
+  add_branch(ops, spec, residual, ops.gate(x, layer, *mlp), {layer, Role::down}, Role::after_mlp_norm);
 }
 
 }  // namespace detail
@@ -113,19 +127,28 @@ Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<O
 // Returns the residual stream as it enters the first layer.
 template <class Ops>
 Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
-  return ops.start_residual(spec.eagle3 ? detail::eagle3_residual(ops, *spec.eagle3) : ops.embed());
+  Rows<Ops> residual =
+      ops.start_residual(spec.eagle3 ? detail::eagle3_residual(ops, *spec.eagle3) : ops.embed());
+  if constexpr (Ops::has(Operation::layer_inputs)) {
+    if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);
+  }
+  return residual;
 }
 
 // The part of a layer before the rows see each other.
 template <class Ops>
 typename Ops::MixerInput before_mixer(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
+  if (!spec.layers[layer].has_mixer()) return {};
   const Rows<Ops> x = detail::read_residual(ops, spec, layer, residual);
-  if constexpr (HasDeltaNet<Ops>) {
-    if (!spec.layers[layer].has_attention()) return ops.project_delta_net(x, layer);
+  if constexpr (detail::kHasRecurrence<Ops>) {
+    if (spec.layers[layer].is_recurrent()) return ops.project_recurrent(x, layer);
   }
   const Attention& attention = spec.attention(layer);
   auto qkv = ops.project_qkv(x, layer);
   if (attention.qk_norm) qkv = ops.norm_qk(qkv, {layer, Role::q_norm}, {layer, Role::k_norm});
+  if constexpr (Ops::has(Operation::value_norm)) {
+    if (attention.v_norm) qkv = ops.norm_values(qkv, {layer, Role::v_norm});
+  }
   if (attention.query_scale) qkv = ops.scale_queries(qkv, layer);
   return ops.rotate_and_store(qkv, layer);
 }
@@ -134,11 +157,13 @@ typename Ops::MixerInput before_mixer(Ops& ops, const ModelSpec& spec, int layer
 template <class Ops>
 typename Ops::MixerOutput mix(Ops& ops, const ModelSpec& spec, int layer,
                               const typename Ops::MixerInput& input) {
-  if constexpr (HasDeltaNet<Ops>) {
-    if (!spec.layers[layer].has_attention()) return ops.delta_net(input, layer);
+  if (!spec.layers[layer].has_mixer()) return {};
+  if constexpr (detail::kHasRecurrence<Ops>) {
+    if (spec.layers[layer].is_recurrent()) return ops.recur(input, layer);
   }
-  if constexpr (HasOutputGate<Ops>) {
-    if (spec.attention(layer).has_output_gate) return ops.gate_heads(ops.attend(input, layer), layer);
+  if constexpr (Ops::has(Operation::output_gate)) {
+    if (spec.attention(layer).output_gate != OutputGate::none)
+      return ops.gate_heads(ops.attend(input, layer));
   }
   return ops.attend(input, layer);
 }
@@ -147,24 +172,21 @@ typename Ops::MixerOutput mix(Ops& ops, const ModelSpec& spec, int layer,
 template <class Ops>
 void after_mixer(Ops& ops, const ModelSpec& spec, int layer, const typename Ops::MixerOutput& mixed,
                  Rows<Ops>& residual) {
-  const auto add_branch = [&](const auto& x, Role projection, Role norm_after) {
-    if (spec.layers[layer].norms == Norms::before_and_after_branches) {
-      ops.add(residual, ops.norm(ops.project(x, {layer, projection}), {layer, norm_after}));
-    } else {
-      ops.project_and_add(residual, x, {layer, projection});
+  const LayerSpec& own = spec.layers[layer];
+  if (own.has_mixer()) {
+    const WeightId output{layer, own.has_attention() ? Role::o : Role::recurrent_output};
+    detail::add_branch(ops, spec, residual, ops.merge_heads(mixed, layer), output, Role::after_mixer_norm);
+  }
+  if (own.has_mlp()) detail::add_mlp(ops, spec, layer, residual);
+  if constexpr (Ops::has(Operation::layer_inputs)) {
+    if (spec.layer_input_size > 0) {
+      detail::add_branch(ops, spec, residual, ops.gate_layer_input(residual, layer),
+                         {layer, Role::layer_input_output}, Role::after_layer_input_norm);
     }
-  };
-  const Role output = spec.layers[layer].has_attention() ? Role::o : Role::recurrent_output;
-  add_branch(ops.merge_heads(mixed, layer), output, Role::after_mixer_norm);
-
-  const Rows<Ops> x = ops.norm(residual, {layer, Role::mlp_norm});
-  const auto add_mlp = [&](const Mlp& mlp) {
-    add_branch(ops.gate(x, layer, mlp), Role::down, Role::after_mlp_norm);
-  };
-  const auto add_experts = [&]([[maybe_unused]] const Experts& experts) {
-    if constexpr (HasExperts<Ops>) ops.add_experts(residual, x, layer, experts);
-  };
-  std::visit(base::Overloaded{add_mlp, add_experts}, spec.layers[layer].mlp);
+  }
+  if constexpr (Ops::has(Operation::output_scale)) {
+    if (own.scales_output) ops.scale(residual, {layer, Role::output_scale});
+  }
 }
 
 template <class Ops>

@@ -20,6 +20,7 @@ namespace octavo::model {
 struct GenerationDefaults {
   Sampling sampling;
   std::vector<Token> end_tokens;
+  std::vector<Token> barred_tokens;       // They are never sampled.
   std::vector<std::string> stop_strings;  // None is empty.
   std::optional<int> max_new_tokens;      // At least 1.
 };
@@ -36,6 +37,8 @@ struct Model {
   bool tied = false;  // The LM head is the embedding's matrix.
   GenerationDefaults defaults;
   Pooling pooling;
+  // Reads the MTP head from the files of the model that it is given. Empty if they have none.
+  std::function<Model(const Model&)> read_mtp_head;
 
   std::vector<std::filesystem::path> files;  // The files that give the matrices and their shapes.
   std::shared_ptr<const void> storage;       // Keeps the matrices' data valid.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/overloaded.h"
 
 namespace octavo::model {
 
@@ -16,6 +17,31 @@ CosSin Rope::rotation(int position, std::size_t pair) const {
 float QueryScale::at(int position) const {
   const int periods = position / period;
   return static_cast<float>(1 + beta * std::log(1.0 + periods));
+}
+
+int LayerSpec::mixed_size() const {
+  return std::visit(base::Overloaded{[](const Attention& attention) { return attention.query_size(); },
+                                     [](const auto& other) { return other.output_size(); }},
+                    mixer);
+}
+
+const Mlp* LayerSpec::dense_mlp() const {
+  const auto* both = std::get_if<MlpAndExperts>(&mlp);
+  return both != nullptr ? &both->mlp : std::get_if<Mlp>(&mlp);
+}
+
+const Experts* LayerSpec::experts() const {
+  const auto* both = std::get_if<MlpAndExperts>(&mlp);
+  return both != nullptr ? &both->experts : std::get_if<Experts>(&mlp);
+}
+
+int ModelSpec::last_storing_layer() const {
+  const auto stores = [](const LayerSpec& layer) {
+    return layer.has_attention() ? !layer.attention().kv_source : layer.is_recurrent();
+  };
+  int last = layer_count() - 1;
+  while (last > 0 && !stores(layers[last])) --last;
+  return last;
 }
 
 const Attention& ModelSpec::main_attention() const {
@@ -32,7 +58,7 @@ const Attention& ModelSpec::main_attention() const {
 
 const Experts* ModelSpec::first_experts() const {
   for (const LayerSpec& layer : layers) {
-    if (const auto* experts = std::get_if<Experts>(&layer.mlp)) return experts;
+    if (layer.experts() != nullptr) return layer.experts();
   }
   return nullptr;
 }

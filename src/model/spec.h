@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -39,10 +40,15 @@ struct QueryScale {
   int period = 1;
 };
 
+// The result of attention may be scaled by the sigmoid of a projection, with a number for each element or
+// head.
+enum class OutputGate { none, by_element, by_head };
+
 struct Attention {
   int group() const { return heads / kv_heads; }  // The query heads that share a KV head.
   int query_size() const { return heads * head_size; }
   int kv_size() const { return kv_heads * head_size; }
+  int gate_size() const { return std::array{0, query_size(), heads}[static_cast<int>(output_gate)]; }
 
   int heads = 0;
   int kv_heads = 0;
@@ -52,7 +58,10 @@ struct Attention {
   bool qk_norm = false;  // Each query head and key head is normalised before RoPE.
   Rope rope;
   std::optional<QueryScale> query_scale;
-  bool has_output_gate = false;  // Each element of the result is scaled by the sigmoid of a projection.
+  OutputGate output_gate = OutputGate::none;
+  bool v_norm = false;           // Each value head is normalised.
+  bool has_sinks = false;        // Each head's softmax has one more score, which is learned and has no value.
+  std::optional<int> kv_source;  // The earlier layer whose keys and values it reads, in place of its own.
 };
 
 // Gated DeltaNet. Queries, keys and values pass a short causal convolution. Each value head then keeps a
@@ -75,36 +84,95 @@ struct DeltaNet {
   bool cycles_key_heads = false;
 };
 
-enum class Activation { silu, gelu };  // GELU is in its tanh form.
+// LFM's mixer. The input is projected to B, C and x, and the result is C * convolution(B * x).
+struct ShortConv {
+  int output_size() const { return size; }
+
+  int size = 0;
+  int taps = 0;
+};
+
+// x, B and C pass a short causal convolution, and the heads of a group share B and C. Each head keeps a
+// matrix S of [state_size, head_size], and for each token computes
+//
+//   S = exp(rate * step) * S + B * (step * x)^T;  result = S^T C + skip * x
+struct Mamba2 {
+  int channels() const { return output_size() + 2 * groups * state_size; }  // Of the convolution.
+  int output_size() const { return heads * head_size; }
+
+  int heads = 0;
+  int head_size = 0;
+  int groups = 0;
+  int state_size = 0;
+  int taps = 0;
+};
+
+// In Nemotron-H each layer has only one of its two branches.
+struct NoBranch {
+  static int output_size() { return 0; }
+};
+
+enum class Activation {
+  silu,
+  gelu,          // In its tanh form.
+  clamped_silu,  // gpt-oss: gate * sigmoid(1.702 * gate) * (up + 1), with gate at most 7 and up from -7 to 7.
+  squared_relu,  // There is no gate: the activation applies to `up`.
+};
 
 // down(activation(gate(x)) * up(x))
 struct Mlp {
+  bool has_gate() const { return activation != Activation::squared_relu; }
+
   int size = 0;
   Activation activation = Activation::silu;
 };
 
-// A mixture of experts: for each token, a router chooses a few of many MLPs by a softmax.
+// How a router's outputs become the experts' weights. With a sigmoid, a bias is added for the choice alone.
+enum class Routing { softmax, sigmoid };
+
+// A mixture of experts: for each token, a router chooses a few of many MLPs.
 struct Experts {
+  // Among a layer's weights, 0 is its own MLP, the experts are 1 to `count`, and the shared one comes last.
+  int shared_number() const { return count + 1; }
+
   int count = 0;
   int chosen = 0;
-  bool normalises = false;  // The chosen experts' weights are scaled to add up to 1.
+  bool normalises = false;  // The chosen experts' weights are divided by their sum plus `epsilon`.
   Mlp expert;
-  // If not 0, every token also passes an expert of this size, scaled by the sigmoid of a router of its own.
-  // Its number is `count`.
-  int shared_size = 0;
+  int shared_size = 0;        // If not 0, every token also passes an expert of this size.
+  bool gates_shared = false;  // That expert is scaled by the sigmoid of a router of its own.
+  Routing routing = Routing::softmax;
+  float epsilon = 0;
+  float scale = 1;  // Multiplies the chosen experts' weights.
+};
+
+// Gemma 4 adds the results of both. Each has its own norms before and after, and the router has one too.
+struct MlpAndExperts {
+  Mlp mlp;
+  Experts experts;
 };
 
 // Where a layer has RMS norms. Its two branches are the mixer and the MLP.
 enum class Norms { before_branches, before_and_after_branches };
 
 struct LayerSpec {
+  bool has_mixer() const { return !std::holds_alternative<NoBranch>(mixer); }
   bool has_attention() const { return std::holds_alternative<Attention>(mixer); }
+  bool is_recurrent() const { return has_mixer() && !has_attention(); }
   Attention& attention() { return std::get<Attention>(mixer); }
   const Attention& attention() const { return std::get<Attention>(mixer); }
+  int mixed_size() const;  // The width of the mixer's result, before its output projection.
+
+  bool has_mlp() const { return !std::holds_alternative<NoBranch>(mlp); }
+  // These two are null if the layer has none.
+  const Mlp* dense_mlp() const;
+  const Experts* experts() const;
 
   Norms norms = Norms::before_branches;
-  std::variant<Attention, DeltaNet> mixer;  // The part of a layer through which a token sees other tokens.
-  std::variant<Mlp, Experts> mlp;
+  // The part of a layer through which a token sees other tokens.
+  std::variant<Attention, DeltaNet, ShortConv, Mamba2, NoBranch> mixer;
+  std::variant<Mlp, Experts, MlpAndExperts, NoBranch> mlp;
+  bool scales_output = false;  // At its end, the whole residual stream is multiplied by a learned number.
 };
 
 // What makes a model an EAGLE-3 head. Each row pairs a token with a state for the token before it: either a
@@ -117,6 +185,9 @@ struct Eagle3 {
   bool norm_before_residual = false;  // The residual stream starts from the normalised state.
   bool feeds_normed_state = false;    // An output passes the final norm before it serves as a state.
   std::vector<Token> tokens;          // The target's token for each logit.
+  // A model's own MTP head works in the same way. Its residual stream starts from a projection of the token's
+  // embedding and the state, and it takes the normed features as the state.
+  bool is_mtp = false;
 };
 
 struct ModelSpec {
@@ -128,15 +199,20 @@ struct ModelSpec {
   const Attention& main_attention() const;
   const Experts* first_experts() const;  // Null if no layer has any.
 
-  bool is_recurrent() const { return !std::ranges::all_of(layers, &LayerSpec::has_attention); }
+  bool is_recurrent() const { return std::ranges::any_of(layers, &LayerSpec::is_recurrent); }
 
-  // The largest value of a field or a function of one kind of mixer, over the layers that have it.
-  template <class Mixer = Attention, class Measure>
+  bool reads_embedding_beside_state(int layer) const { return layer == 0 && eagle3 && !eagle3->is_mtp; }
+
+  // The last layer that has KV or a state of its own. Past it, a row matters only to its own outputs.
+  int last_storing_layer() const;
+
+  // The largest value of a field or a function of Attention, over the layers that have it.
+  template <class Measure>
   int largest(const Measure& measure) const {
     int most = 0;
     for (const LayerSpec& layer : layers) {
-      if (const auto* mixer = std::get_if<Mixer>(&layer.mixer))
-        most = std::max(most, static_cast<int>(std::invoke(measure, *mixer)));
+      if (layer.has_attention())
+        most = std::max(most, static_cast<int>(std::invoke(measure, layer.attention())));
     }
     return most;
   }
@@ -168,6 +244,10 @@ struct ModelSpec {
   float embedding_scale = 1;
   std::vector<LayerSpec> layers;
   std::optional<Eagle3> eagle3;
+  float logit_cap = 0;  // If not 0, a logit x becomes cap * tanh(x / cap).
+  // If not 0, each token also has an embedding of this size for each layer, which enters after that layer's
+  // MLP.
+  int layer_input_size = 0;
 };
 
 }  // namespace octavo::model

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -17,7 +18,7 @@ enum class Role {
   v,
   output_gate,
   o,
-  recurrent_input,  // DeltaNet's queries, keys and values.
+  recurrent_input,  // What passes the convolution, and in a ShortConv the gate too.
   recurrent_gate,
   write_strength,
   decay,
@@ -27,6 +28,8 @@ enum class Role {
   down,
   router,
   shared_router,
+  layer_input_gate,
+  layer_input_output,
   // The norms of a layer, and its other vectors.
   mixer_norm,
   after_mixer_norm,
@@ -34,18 +37,34 @@ enum class Role {
   after_mlp_norm,
   q_norm,
   k_norm,
+  v_norm,
+  sinks,  // By head.
+  router_norm,
+  experts_norm,
+  after_dense_norm,
+  after_experts_norm,
+  choice_bias,    // By expert.
+  expert_scales,  // By expert. They are folded into the scales of the experts' last matrices.
+  after_layer_input_norm,
+  output_scale,
   recurrent_norm,
   convolution,  // [channels, taps], with the newest tap last.
-  decay_rate,   // By head; negative.
+  convolution_bias,
+  decay_rate,  // By head; negative.
   decay_bias,
+  skip,  // By head.
   // The matrices outside the layers.
   lm_head,
   feature_projection,  // EAGLE-3
   embedding,
+  layer_embedding,  // [vocabulary, layers * layer_input_size]
+  layer_input_projection,
   // The norms outside the layers.
   final_norm,
-  feature_norm,  // EAGLE-3
-  state_norm,    // EAGLE-3
+  layer_input_norm,
+  feature_norm,    // EAGLE-3
+  state_norm,      // EAGLE-3
+  embedding_norm,  // MTP
   count,
 };
 
@@ -62,7 +81,7 @@ struct WeightId {
 
   int layer = kNoLayer;
   Role role;
-  int expert = 0;
+  int expert = 0;  // See Experts::shared_number.
 };
 
 // Maps the rows of a Q or K matrix to those of its file. In each attention head, Octavo keeps the two
@@ -70,7 +89,7 @@ struct WeightId {
 // pairs at the start of the head: as neighbours if `interleaved`, or else in two halves.
 struct RowOrder {
   int stored_row(int index) const {
-    if (head_size == 0) return index;
+    if (head_size == 0) return index * parts + part;
     const int within = index % head_size;
     const int pair = within % (head_size / 2);
     const int side = within / (head_size / 2);
@@ -78,10 +97,10 @@ struct RowOrder {
     return (index - within) * parts + part * head_size + place;
   }
 
-  int head_size = 0;  // 0 if the file has Octavo's order.
+  int head_size = 0;  // 0 if no attention head needs another order.
   int rotating_pairs = 0;
   bool interleaved = false;
-  // The file may have several matrices in one, head by head. This one is then number `part` in each head.
+  // The file may have several matrices in one, head by head or row by row. This one is number `part`.
   int parts = 1, part = 0;
 };
 
@@ -90,8 +109,21 @@ struct Matrix {
   std::size_t row_bytes() const { return formats::byte_size(type, columns); }
   const std::byte* row(int index) const { return &data[order.stored_row(index) * row_bytes()]; }
 
+  // Unlike `row`, this also serves a matrix with `make_row`. The result may point into `buffer`.
+  const std::byte* read_row(int index, std::vector<std::byte>& buffer) const {
+    if (!make_row) return row(index);
+    buffer.resize(row_bytes());
+    make_row(order.stored_row(index), buffer.data());
+    return buffer.data();
+  }
+
   Matrix slice(int first_row, int count) const {
-    return {type, count, columns, data.subspan(first_row * row_bytes(), count * row_bytes())};
+    const std::size_t stride = data.size() / rows;
+    Matrix part{type, count, columns, data.subspan(first_row * stride, count * stride)};
+    if (first_row == 0) part.scales = scales;
+    if (make_row)
+      part.make_row = [whole = make_row, first_row](int row, std::byte* out) { whole(first_row + row, out); };
+    return part;
   }
 
   formats::ElementType type = formats::ElementType::f32;
@@ -99,11 +131,16 @@ struct Matrix {
   int columns = 0;
   std::span<const std::byte> data;
   RowOrder order;
+  // Some files do not hold rows of `type` as they are. A row is then made from `data` and `scales`. Of the
+  // slices of a matrix, only the first names the scales, so that they are hashed once.
+  std::span<const std::byte> scales;
+  std::function<void(int stored_row, std::byte* out)> make_row;
 };
 
 struct Linear {
   Matrix weight;
   std::vector<float> bias;  // In Octavo's order of rows, or empty.
+  float scale = 1;          // Multiplies the result, after the bias.
 };
 
 }  // namespace octavo::model

@@ -10,8 +10,6 @@
 namespace octavo::sampling {
 namespace {
 
-constexpr float kMaxLogitBias = 100;
-
 // A token is never sampled if its log probability is this far below the best one's. A million such tokens
 // together have a probability of 1e-7.
 constexpr float kNegligibleLogRatio = -30;

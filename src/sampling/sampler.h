@@ -10,6 +10,8 @@
 
 namespace octavo::sampling {
 
+inline constexpr float kMaxLogitBias = 100;
+
 // Sampling parameters. These defaults apply where neither the request nor the model sets a value.
 struct Parameters {
   float temperature = 0.7F;

@@ -62,6 +62,7 @@ std::string describe(const Usage& usage) {
   if (usage.prompt_tokens == 0) return "";
   std::string text = fmt::format(" prompt={} cached={} generated={} drafted={}", usage.prompt_tokens,
                                  usage.cached_tokens, usage.output_tokens, usage.accepted);
+  if (usage.replayed_tokens > 0) text += fmt::format(" replayed={}", usage.replayed_tokens);
   if (usage.first_token_ms) text += fmt::format(" first_token_ms={:.0f}", *usage.first_token_ms);
   return text;
 }

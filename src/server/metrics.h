@@ -15,6 +15,7 @@ namespace octavo::server {
 // What the model did for one request.
 struct Usage {
   int prompt_tokens = 0, cached_tokens = 0, output_tokens = 0, reasoning_tokens = 0;
+  int replayed_tokens = 0;         // As in Generation.
   int proposed = 0, accepted = 0;  // Draft tokens.
   double prefill_ms = 0, decode_ms = 0;
   int decoded = 0;  // The divisor of `decode_ms`: the tokens of the longest parallel answer, after its first.

@@ -18,6 +18,7 @@ def test_a_real_model_answers_and_streams_what_the_json_holds(octavo, small_mode
     assert result["usage"] == {
         "prompt_tokens": len(result["prompt_token_ids"]),
         "cached_tokens": 0,
+        "replayed_tokens": 0,
         "completion_tokens": len(result["token_ids"]),
     }
     assert all(np.float32(value) == value < 0 for value in result["logprobs"])

@@ -1,5 +1,6 @@
-// head_probe MODEL HEAD TOKEN... generates in float32, with a fixed tree and chunks of 5. It prints all the
-// tokens, and for each row that the head drafted from: its root's position, its path from there, its logits.
+// head_probe MODEL HEAD|mtp TOKEN... generates in float32, with a fixed tree and chunks of 5. It prints all
+// the tokens, and for each row that the head drafted from: its root's position, its path from there, its
+// logits.
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -11,7 +12,8 @@ int main(int argc, char** argv) try {
   using namespace octavo;
   const std::vector<std::string> words(argv + 1, argv + argc);
   const model::Model model = model::load_model(words.at(0));
-  const model::Model head = model::load_eagle_head(words.at(1), model);
+  const model::Model head =
+      words.at(1) == "mtp" ? model.read_mtp_head(model) : model::load_eagle_head(words.at(1), model);
   const Options options{{"weights", "native"},   {"kv", "f32"},          {"prefill.chunk", "5"},
                         {"cache_memory", "64M"}, {"draft_tokens", "40"}, {"draft_depth", "4"},
                         {"draft", "ngram"}};

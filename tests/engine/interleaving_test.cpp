@@ -32,7 +32,8 @@ struct Mirror {
     return plain.run(first, std::span(tokens).subspan(first), true, layers);
   }
 
-  PlainCache::Outputs outputs_of_a_fresh_run(PlainCache& plain, int first, std::span<const int> layers) const {
+  PlainCache::Outputs outputs_of_a_fresh_run(PlainCache& plain, int first,
+                                             std::span<const int> layers) const {
     PlainCache::Outputs all = plain.run(0, tokens, false, layers);
     for (std::vector<float>* each : {&all.logits, &all.features})
       each->erase(each->begin(), each->begin() + std::ssize(*each) / std::ssize(tokens) * first);
@@ -118,7 +119,8 @@ class Interleaving {
     if (choice < 6 || sequence.size() == 0) return append(sequence, mirror);
     if (choice < 8) return generate(sequence, mirror);
     if (choice < 10) return tree(sequence, mirror);
-    if (choice < 12) return plain_.spec().is_recurrent() ? rewind(sequence, mirror) : reorder(sequence, mirror);
+    if (choice < 12)
+      return plain_.spec().is_recurrent() ? rewind(sequence, mirror) : reorder(sequence, mirror);
     const int other = below(3);
     if (choice < 14) {
       if (attempt("fork", [&] { sequences_[other] = sequence.fork(); })) mirrors_[other] = mirror;
@@ -266,19 +268,41 @@ TEST(Recurrent, EveryOperationKeepsTheBitsAndTheStates) {
     const ScratchFolder disk;
     const model::Model model = random_model(random_recurrent_spec(seed % 2 == 0 ? 0 : 12));
     const std::size_t state_bytes = Rig({}, model).backend->layout().state_bytes;
-    const std::size_t memory = std::array{2 * state_bytes + 20000, 8 * state_bytes, 24 * state_bytes}[seed % 3];
-    Options options{{"cache_memory", std::to_string(memory)}, {"chunk", seed % 4 < 2 ? "7" : "0"},
-                    {"draft", "ngram"}, {"draft_tokens", "5"}};
+    const std::size_t memory =
+        std::array{2 * state_bytes + 20000, 8 * state_bytes, 24 * state_bytes}[seed % 3];
+    Options options{{"cache_memory", std::to_string(memory)},
+                    {"chunk", seed % 4 < 2 ? "7" : "0"},
+                    {"draft", "ngram"},
+                    {"draft_tokens", "5"}};
     if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
-    const MakeDrafter ngram = [](const engine::DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
-    Rig rig(options, model, {}, seed % 5 < 2 ? ngram : MakeDrafter());
+    const MakeDrafter ngram = [](const engine::DraftContext&) {
+      return std::make_unique<draft::NgramDrafter>();
+    };
+    const model::Model head = random_head(model);
+    Rig rig(options, model, {}, seed % 5 < 2 ? ngram : MakeDrafter(), seed % 5 == 2 ? &head : nullptr);
     Interleaving interleaving(rig, rig.plain, seed);
     ASSERT_TRUE(interleaving.run(100, true, seed < 4 ? 1 : 6)) << "seed " << seed;
     for (const auto& [name, count] : interleaving.outcomes) outcomes[name] += count;
   }
-  for (const char* name : {"append", "features", "generate", "cancelled", "append_tree", "accept", "fork", "load",
-                           "request", "allocation failure", "an injected failure"})
+  for (const char* name : {"append", "features", "generate", "cancelled", "append_tree", "accept", "fork",
+                           "load", "request", "allocation failure", "an injected failure"})
     EXPECT_GE(outcomes[name], 5) << name;
+}
+
+TEST(SharedKv, EveryOperationKeepsTheBits) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    Rig rig(Options{{"cache_memory", "40K"}, {"chunk", seed < 2 ? "7" : "0"}},
+            random_model(random_shared_kv_spec(seed % 2 == 0 ? 0 : 12)));
+    ASSERT_TRUE(Interleaving(rig, rig.plain, seed).run(100, true, 3)) << "seed " << seed;
+  }
+}
+
+// With few tasks and a long past, the threads divide the spans, of which only one may count the sink.
+TEST(SharedKv, ALongPastHasTheSameBitsOnAnyNumberOfThreads) {
+  Rig rig(Options{{"threads", "3"}}, random_model(random_shared_kv_spec()));
+  Sequence sequence = rig.sequence(rig.tokens(900));
+  sequence.append(rig.tokens(1));
+  EXPECT_TRUE(rig.is_fresh(sequence));
 }
 
 TEST(Recurrent, ThreadsShareAFewStatesAndADiskCache) {

@@ -70,7 +70,8 @@ TEST_F(RecurrentChat, AgentsShareTheStateAfterTheirSystemPrompt) {
 TEST_F(RecurrentChat, WherePromptsPartWithoutASnapshotTheGapIsReportedAndThenKept) {
   const std::vector<Token> shared = text(200);
   rig.generate(joined({shared, text(100)}), {.max_tokens = 1});
-  const Generation second = rig.generate(joined({shared, {kEndOfMessage - 1, 0}, text(98)}), {.max_tokens = 1});
+  const Generation second =
+      rig.generate(joined({shared, {kEndOfMessage - 1, 0}, text(98)}), {.max_tokens = 1});
   EXPECT_EQ(second.replayed_tokens, 200);
   EXPECT_EQ(second.cached_tokens, 0);
   ask(rig, joined({shared, text(100)}), 100);
@@ -107,8 +108,35 @@ TEST_F(RecurrentChat, ASavedSequenceGoesOnFromItsState) {
     Sequence loaded = other.sequence();
     loaded.load(folder.path / "saved");
     EXPECT_TRUE(other.is_fresh(loaded));
-    EXPECT_LE(other.backend->written_rows + other.backend->rerun_rows, page_tokens == std::string("48") ? 355 : 33);
+    EXPECT_LE(other.backend->written_rows + other.backend->rerun_rows,
+              page_tokens == std::string("48") ? 355 : 33);
   }
+}
+
+// The head's KV at a slot depends on the features of the token before, which only the state can give after a
+// hit.
+TEST_F(RecurrentChat, AHeadDraftsTheSameAfterAHitInMemoryOrOnDisk) {
+  const ScratchFolder disk;
+  const model::Model head = random_head(model);
+  const std::vector<Token> shared = message(95), prompt = joined({shared, {0}, message(30), header});
+  const auto drafts = [&](const Rig& on, int cached) {
+    std::vector<float> logits;
+    on.head_backend->on_step = [&](const backend::Batch& batch) {
+      logits.insert(logits.end(), batch.logits.begin(), batch.logits.end());
+    };
+    EXPECT_EQ(on.generate(prompt, {.max_tokens = 10, .ignore_end_tokens = true}).cached_tokens, cached);
+    return logits;
+  };
+  const auto start = [&](const Options& options) {
+    return Rig(tree_of("4", roomy(options)), model, {kEndOfMessage}, {}, &head);
+  };
+  const std::vector<float> fresh = drafts(start({}), 0);
+  ASSERT_FALSE(fresh.empty());
+  const Rig warm = start({}), writer = start({{"disk_cache", disk.path}});
+  for (const Rig* each : {&warm, &writer})
+    each->generate(joined({shared, {1}, message(50)}), {.max_tokens = 1});
+  EXPECT_EQ(drafts(warm, 96), fresh);
+  EXPECT_EQ(drafts(start({{"disk_cache", disk.path}}), 96), fresh);
 }
 
 TEST(Recurrent, RewindingToAnyTokenGivesTheBitsOfAFreshRun) {
@@ -130,15 +158,16 @@ TEST(Recurrent, NoDrafterChunkOrThreadCountChangesABit) {
     return std::make_unique<engine::ModelDrafter>(small.runtime, kVocabulary);
   };
   for (const auto& [chunk, threads] : {std::pair("3", "1"), {"7", "3"}, {"0", "2"}}) {
-    const auto accepted = [&, given = Options{{"chunk", chunk}, {"threads", threads}}](const MakeDrafter& drafter) {
-      Rig rig(tree_of("8", given), model, {}, drafter);
-      Sequence sequence = rig.sequence(prompt);
-      const Generation answer = sequence.generate(options);
-      EXPECT_EQ(rig.backend->rerun_rows, 45 % 16);  // Only the prompt's last page, for its logits.
-      EXPECT_TRUE(same_answer(answer, plain) && rig.is_fresh(sequence));
-      rig.check_pages();
-      return answer.draft.accepted;
-    };
+    const auto accepted =
+        [&, given = Options{{"chunk", chunk}, {"threads", threads}}](const MakeDrafter& drafter) {
+          Rig rig(tree_of("8", given), model, {}, drafter);
+          Sequence sequence = rig.sequence(prompt);
+          const Generation answer = sequence.generate(options);
+          EXPECT_EQ(rig.backend->rerun_rows, 45 % 16);  // Only the prompt's last page, for its logits.
+          EXPECT_TRUE(same_answer(answer, plain) && rig.is_fresh(sequence));
+          rig.check_pages();
+          return answer.draft.accepted;
+        };
     EXPECT_GE(accepted(scripted(prompt, plain.tokens)), 25);
     EXPECT_EQ(accepted(scripted(prompt, plain.tokens, 1)), 0);
     EXPECT_GT(accepted(twin), 5);
@@ -153,8 +182,9 @@ TEST(Recurrent, MoreSamplesThanStatesAllFinishWithinTheBudget) {
   ASSERT_LT(sizes.states, 12);
   EXPECT_LE(sizes.states * layout.state_bytes + sizes.pages * layout.page_bytes(), 300U << 10U);
   const std::vector<Token> prompt = rig.tokens(50);
-  EXPECT_TRUE(std::ranges::equal(engine::generate_many(rig.runtime, prompt, 12, {.max_tokens = 20}),
-                                 engine::generate_many(Rig({}, model).runtime, prompt, 12, {.max_tokens = 20}), same_answer));
+  EXPECT_TRUE(std::ranges::equal(
+      engine::generate_many(rig.runtime, prompt, 12, {.max_tokens = 20}),
+      engine::generate_many(Rig({}, model).runtime, prompt, 12, {.max_tokens = 20}), same_answer));
   rig.check_pages();
 }
 
@@ -171,11 +201,10 @@ TEST(Recurrent, DecodingAllocatesNothing) {
 
 TEST(Recurrent, WhatCannotBeDoneIsRefused) {
   const model::Model model = random_model(random_recurrent_spec());
-  const model::Model head = random_head(model);
   Rig rig({}, model);
-  EXPECT_TRUE(refuses("cannot reorder", [&] { rig.sequence(rig.tokens(9)).reorder(std::vector{1}, std::vector{2}); }));
+  EXPECT_TRUE(refuses("cannot reorder",
+                      [&] { rig.sequence(rig.tokens(9)).reorder(std::vector{1}, std::vector{2}); }));
   EXPECT_TRUE(refuses("recurrent states take", [&] { Rig(Options{{"cache_memory", "20K"}}, model); }));
-  EXPECT_TRUE(refuses("EAGLE-3 head cannot", [&] { Rig({}, model, {}, {}, &head); }));
 }
 
 }  // namespace

@@ -94,8 +94,8 @@ def test_weights_that_are_not_numbers_give_an_error_and_no_text(octavo, tiny, te
 def test_unknown_types_and_architectures_are_named(octavo, tiny, tmp_path):
     change_tensors(tiny, {"model.norm.weight": np.zeros(64, np.int8)})
     assert "model.norm.weight has type 'I8'" in refusal(octavo, tiny)
-    tiny_models.write_gguf("llama", tmp_path / "a.gguf", "MXFP4")
-    assert "has type MXFP4" in refusal(octavo, tmp_path / "a.gguf")
+    tiny_models.write_gguf("llama", tmp_path / "a.gguf", "TQ2_0", hidden_size=256, intermediate_size=256)
+    assert "has type TQ2_0" in refusal(octavo, tmp_path / "a.gguf")
     tiny_models.write_gguf("llama", tmp_path / "b.gguf", architecture="rwkv6")
     assert "'rwkv6' is not supported" in refusal(octavo, tmp_path / "b.gguf")
 

@@ -96,7 +96,19 @@ def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
     [("Q4_0", "Q6_K"), ("Q6_K", "F16")]
     + [
         (kind, None)
-        for kind in ["Q8_0", "Q4_1", "Q5_0", "Q5_1", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "IQ4_NL", "IQ4_XS"]
+        for kind in [
+            "Q8_0",
+            "Q4_1",
+            "Q5_0",
+            "Q5_1",
+            "Q2_K",
+            "Q3_K",
+            "Q4_K",
+            "Q5_K",
+            "IQ4_NL",
+            "IQ4_XS",
+            "MXFP4",
+        ]
     ],
 )
 def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, kind, head_kind):

@@ -82,7 +82,7 @@ def test_chunks_cache_hits_and_draft_trees_change_no_bit(api, octavo, folder):
     [
         ({"text_config": {**CONFIG, "model_type": "mistral4"}}, "must be ministral3"),
         ({"text_config": {**CONFIG, "is_causal": False}}, "is_causal"),
-        ({"text_config": CONFIG, "quantization_config": {"quant_method": "fp8"}}, "quantised safetensors"),
+        ({"text_config": CONFIG, "quantization_config": {"quant_method": "gptq"}}, "quantised safetensors"),
     ],
 )
 def test_other_variants_are_refused_by_name(octavo, folder, config, message):

@@ -49,7 +49,7 @@ TEST(OptionReader, DefaultsDependOnTheBackendAndTheStage) {
   EXPECT_EQ(on_cpu({}).get(kTable.chunk, Stage::prefill), 256);
   EXPECT_EQ(on_cpu({}).get(kTable.chunk, Stage::generate), 64);
   EXPECT_EQ(on_openvino({}).get(kTable.chunk, Stage::prefill), 128);
-  EXPECT_EQ(on_cpu({}).get(kTable.draft), "ngram");
+  EXPECT_EQ(on_cpu({}).get(kTable.draft), "auto");
   EXPECT_EQ(on_openvino({}).get(kTable.draft), "none");
   EXPECT_EQ(on_cpu({}).find(kTable.draft), std::nullopt);
 }

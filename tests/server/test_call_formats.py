@@ -128,3 +128,70 @@ def test_a_forced_call_is_valid_in_each_format(build_dir, templates, random_mode
                 wrong[path.stem] = choice["message"]
     assert wrong == {}
     assert forced >= 50
+
+
+THOUGHT = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant"
+PREAMBLE = "<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant"
+QUERY = '{"query": "a"}'
+
+
+@pytest.mark.parametrize(
+    ("template", "said", "thinking", "text", "is_call"),
+    [
+        ("openai-gpt-oss-120b", start + head + QUERY, thinking, text, True)
+        for start, thinking, text in [
+            (THOUGHT, "Hm.", None),
+            ("", None, None),
+            (THOUGHT + PREAMBLE, "Hm.", "Wait."),
+        ]
+        for head in [
+            "<|channel|>commentary to=functions.search <|constrain|>json<|message|>",
+            "<|channel|>analysis to=functions.search code<|message|>",
+            " to=functions.search<|channel|>commentary<|message|>",
+        ]
+    ]
+    + [
+        ("openai-gpt-oss-120b", THOUGHT + "<|channel|>final<|message|>Yes.", "Hm.", "Yes.", False),
+        (
+            "google-gemma-4-31B-it",
+            '<|channel>thought\nHm.<channel|><|tool_call>call:search{query:<|"|>a<|"|>}<tool_call|>',
+            "Hm.",
+            None,
+            True,
+        ),
+        ("google-gemma-4-31B-it", "<|channel>thought\nHm.<channel|>Yes.", "Hm.", "Yes.", False),
+        (
+            "Qwen3.5-4B",
+            "Hm.\n</think>\n\n<tool_call>\n<function=search>\n<parameter=query>\na\n</parameter>\n</function>\n</tool_call>",
+            "Hm.",
+            None,
+            True,
+        ),
+        ("NVIDIA-Nemotron-3-Nano-30B-A3B-BF16", "Hm.\n</think>\nYes.", "Hm.", "Yes.", False),
+        ("LFM3", "Hm.</think>Yes.", "Hm.", "Yes.", False),
+        ("LFM2.5-Instruct", '<|tool_call_start|>[search(query="a")]<|tool_call_end|>', None, None, True),
+        ("LFM2-8B-A1B", '<|tool_call_start|>[search(query="a")]<|tool_call_end|>', None, None, True),
+    ],
+)
+def test_the_newer_families_answers_are_read_in_the_forms_that_they_write(
+    build_dir, llama_source, tmp_path, template, said, thinking, text, is_call
+):
+    path = llama_source / f"models/templates/{template}.jinja"
+    with Server(
+        build_dir / "octavo", write_scripted(tmp_path, [said]), "-t", 1, "--chat-template-file", path
+    ) as server:
+        body = {
+            "messages": HELLO,
+            "tools": TOOLS,
+            "temperature": 0,
+            "chat_template_kwargs": {"enable_thinking": True},
+        }
+        response = server.request(CHAT, body)
+    assert response.status == 200, response.text
+    message = response.json["choices"][0]["message"]
+    assert (message.get("reasoning_content") or None, message["content"] or None) == (thinking, text)
+    calls = [
+        (call["function"]["name"], json.loads(call["function"]["arguments"]))
+        for call in message.get("tool_calls", [])
+    ]
+    assert calls == ([("search", {"query": "a"})] if is_call else [])

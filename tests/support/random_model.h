@@ -45,7 +45,8 @@ inline std::vector<std::byte> random_weights(std::mt19937& random, formats::Elem
                                                                        {0, 2, 300},
                                                                        {0, 2, 600},
                                                                        {0, 1, 70},
-                                                                       {0, 1, 1400}}};
+                                                                       {0, 1, 1400},
+                                                                       {}}};
   std::vector<std::byte> bytes(formats::byte_size(type, count));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const std::size_t block = formats::byte_size(type, formats::block_elements(type));
@@ -56,6 +57,7 @@ inline std::vector<std::byte> random_weights(std::mt19937& random, formats::Elem
       std::memcpy(&bytes[at], &value, 4);
       continue;
     }
+    if (type == ElementType::mxfp4) bytes[at] = static_cast<std::byte>(120 + random() % 3);
     const Scales scales = kScales[static_cast<int>(type)];
     for (int i = 0; i < scales.count; ++i) {
       const std::uint16_t half = type == ElementType::bf16
@@ -82,15 +84,32 @@ inline model::ModelSpec random_spec(int window = 0) {
   return spec;
 }
 
-// The same, with a gate after its attention, and a layer of each recurrent kind. The last has experts.
+// The same, with a gate after its attention, and a layer of each recurrent kind. Two have experts, and two
+// have only one branch.
 inline model::ModelSpec random_recurrent_spec(int window = 0) {
+  using namespace model;
+  ModelSpec spec = random_spec(window);
+  spec.layers[1].attention().output_gate = OutputGate::by_element;
+  const Experts experts{
+      .count = 5, .chosen = 2, .normalises = true, .expert = {24}, .shared_size = 40, .gates_shared = true};
+  const Experts by_sigmoid{
+      .count = 3, .chosen = 2, .expert = {24, Activation::squared_relu}, .routing = Routing::sigmoid};
+  spec.layers.insert(spec.layers.begin(), {.mixer = DeltaNet{1, 2, 12, 20, 4}, .mlp = experts});
+  spec.layers.push_back({.mixer = ShortConv{spec.hidden_size, 3}, .mlp = Mlp{24}});
+  spec.layers.push_back({.mixer = Mamba2{2, 16, 2, 12, 4}, .mlp = NoBranch()});
+  spec.layers.push_back({.mixer = NoBranch(), .mlp = by_sigmoid});
+  return spec;
+}
+
+// Two more layers, which read the KV of those two. All have sinks, normed values and inputs of their own.
+inline model::ModelSpec random_shared_kv_spec(int window = 0) {
   model::ModelSpec spec = random_spec(window);
-  model::LayerSpec layer = spec.layers[0];
-  spec.layers[1].attention().has_output_gate = true;
-  layer.mixer = model::DeltaNet{.key_heads = 1, .value_heads = 2, .key_size = 12, .value_size = 20, .taps = 4};
-  spec.layers.insert(spec.layers.begin(), layer);
-  layer.mlp = model::Experts{.count = 5, .chosen = 2, .normalises = true, .expert = {24}, .shared_size = 40};
-  spec.layers.push_back(layer);
+  spec.layer_input_size = 32;
+  for (const int source : {0, 1}) {
+    spec.layers[source].attention().has_sinks = spec.layers[source].attention().v_norm = true;
+    spec.layers.push_back(spec.layers[source]);
+    spec.layers.back().attention().kv_source = source;
+  }
   return spec;
 }
 
@@ -113,7 +132,8 @@ class RandomWeights {
  public:
   using Role = model::Role;
 
-  RandomWeights(model::Model& model, unsigned seed) : model_(model), random_(seed), hidden_(model.spec.hidden_size) {}
+  RandomWeights(model::Model& model, unsigned seed)
+      : model_(model), random_(seed), hidden_(model.spec.hidden_size) {}
 
   void add_all() {
     const model::ModelSpec& spec = model_.spec;
@@ -121,8 +141,10 @@ class RandomWeights {
     for (int layer = 0; layer < spec.layer_count(); ++layer) {
       for (const Role role : {Role::mixer_norm, Role::mlp_norm}) add_vector({layer, role}, hidden_);
       std::visit([&](const auto& mixer) { add(layer, mixer); }, spec.layers[layer].mixer);
-      std::visit([&](const auto& mlp) { add(layer, mlp); }, spec.layers[layer].mlp);
+      if (spec.layers[layer].dense_mlp() != nullptr) add(layer, *spec.layers[layer].dense_mlp());
+      if (spec.layers[layer].experts() != nullptr) add(layer, *spec.layers[layer].experts());
     }
+    if (spec.layer_input_size > 0) add_layer_inputs(spec.layer_input_size, spec.layer_count());
     add_vector(Role::final_norm, hidden_);
     model_.linears[Role::lm_head] = {matrices_->make(random_, spec.vocabulary_size, hidden_)};
     model_.storage = matrices_;
@@ -142,32 +164,62 @@ class RandomWeights {
     add_linear({layer, Role::q}, attention.query_size(), hidden_);
     for (const Role role : {Role::k, Role::v}) add_linear({layer, role}, attention.kv_size(), hidden_);
     add_linear({layer, Role::o}, hidden_, attention.query_size());
-    if (attention.has_output_gate) add_linear({layer, Role::output_gate}, attention.query_size(), hidden_);
+    if (attention.gate_size() > 0) add_linear({layer, Role::output_gate}, attention.gate_size(), hidden_);
+    if (attention.has_sinks) add_vector({layer, Role::sinks}, attention.heads, 1, 2);
+    if (attention.v_norm) add_vector({layer, Role::v_norm}, attention.head_size);
+  }
+
+  void add_convolution(int layer, int projected, int channels, int taps, int outputs) {
+    add_linear({layer, Role::recurrent_input}, projected, hidden_);
+    add_vector({layer, Role::convolution}, channels * taps, 0.5F, 0);
+    add_vector({layer, Role::convolution_bias}, channels, 0.1F, 0);
+    add_linear({layer, Role::recurrent_output}, hidden_, outputs);
   }
 
   // The state decays slowly, so that a wrong one still shows many tokens later.
-  void add(int layer, const model::DeltaNet& delta_net) {
-    add_linear({layer, Role::recurrent_input}, delta_net.channels(), hidden_);
-    add_linear({layer, Role::recurrent_gate}, delta_net.output_size(), hidden_);
-    for (const Role role : {Role::write_strength, Role::decay}) add_linear({layer, role}, delta_net.value_heads, hidden_);
-    add_linear({layer, Role::recurrent_output}, hidden_, delta_net.output_size());
-    add_vector({layer, Role::recurrent_norm}, delta_net.value_size);
-    add_vector({layer, Role::convolution}, delta_net.channels() * delta_net.taps, 0.5F, 0);
-    add_vector({layer, Role::decay_rate}, delta_net.value_heads, 0.005F, -0.03F);
-    add_vector({layer, Role::decay_bias}, delta_net.value_heads);
+  template <class Mixer>
+  void add_recurrence(int layer, const Mixer& mixer, int heads, int norm_size) {
+    add_convolution(layer, mixer.channels(), mixer.channels(), mixer.taps, mixer.output_size());
+    add_linear({layer, Role::recurrent_gate}, mixer.output_size(), hidden_);
+    for (const Role role : {Role::write_strength, Role::decay}) add_linear({layer, role}, heads, hidden_);
+    add_vector({layer, Role::recurrent_norm}, norm_size);
+    add_vector({layer, Role::decay_rate}, heads, 0.005F, -0.03F);
+    for (const Role role : {Role::decay_bias, Role::skip}) add_vector({layer, role}, heads);
   }
 
+  void add(int layer, const model::DeltaNet& mixer) {
+    add_recurrence(layer, mixer, mixer.value_heads, mixer.value_size);
+  }
+  void add(int layer, const model::Mamba2& mixer) {
+    add_recurrence(layer, mixer, mixer.heads, mixer.output_size());
+  }
+  void add(int layer, const model::ShortConv& mixer) {
+    add_convolution(layer, 3 * mixer.size, mixer.size, mixer.taps, mixer.size);
+  }
+  static void add(int /*layer*/, model::NoBranch /*none*/) {}
+
   void add(int layer, const model::Mlp& mlp, int expert = 0) {
-    for (const Role role : {Role::gate, Role::up}) add_linear({layer, role, expert}, mlp.size, hidden_);
+    if (mlp.has_gate()) add_linear({layer, Role::gate, expert}, mlp.size, hidden_);
+    add_linear({layer, Role::up, expert}, mlp.size, hidden_);
     add_linear({layer, Role::down, expert}, hidden_, mlp.size);
   }
 
   void add(int layer, const model::Experts& experts) {
     add_linear({layer, Role::router}, experts.count, hidden_);
-    for (int expert = 0; expert < experts.count; ++expert) add(layer, experts.expert, expert);
-    if (experts.shared_size == 0) return;
-    add_linear({layer, Role::shared_router}, 1, hidden_);
-    add(layer, model::Mlp{experts.shared_size}, experts.count);
+    add_vector({layer, Role::choice_bias}, experts.count);
+    for (int expert = 1; expert <= experts.count; ++expert) add(layer, experts.expert, expert);
+    if (experts.gates_shared) add_linear({layer, Role::shared_router}, 1, hidden_);
+    if (experts.shared_size > 0) add(layer, model::Mlp{experts.shared_size}, experts.shared_number());
+  }
+
+  void add_layer_inputs(int size, int layers) {
+    add_linear(Role::layer_embedding, model_.spec.vocabulary_size, layers * size);
+    add_linear(Role::layer_input_projection, layers * size, hidden_);
+    add_vector(Role::layer_input_norm, size);
+    for (int layer = 0; layer < layers; ++layer) {
+      add_linear({layer, Role::layer_input_gate}, size, hidden_);
+      add_linear({layer, Role::layer_input_output}, hidden_, size);
+    }
   }
 
   model::Model& model_;

@@ -5,7 +5,16 @@
 
 namespace octavo::cpu {
 
-Query AttentionSite::start_query(int row, int head, float* out) const {
+Query AttentionSite::start_query(int row, int head) const {
+  Query query = start_part(row, head, output(row, head));
+  if (sinks != nullptr) {
+    query.max = sinks[head];
+    query.sum = 1;
+  }
+  return query;
+}
+
+Query AttentionSite::start_part(int row, int head, float* out) const {
   const int end = plan.rows[row].segment->past + plan.rows[row].ancestors + 1;
   const void* values = float_query(row, head);
   if (store.type() == KvType::q8) values = byte_queries[row] + head * byte_head_stride(spec.head_size);

@@ -16,8 +16,10 @@ struct AttentionSite {
   const float* float_query(int row, int head) const { return queries[row] + head * spec.head_size; }
   float* output(int row, int head) const { return outputs[row] + head * spec.head_size; }
 
-  // Returns a query that has seen no key yet. Its weighted values are summed in `out`.
-  Query start_query(int row, int head, float* out) const;
+  // Returns a query that has seen no key yet, only its head's sink.
+  Query start_query(int row, int head) const;
+  // The same without the sink, for some spans alone. Its weighted values are summed in `out`.
+  Query start_part(int row, int head, float* out) const;
   void finish_query(const Query& query) const;
 
   const std::byte* tile(const backend::Segment& segment, int slot, int kv_head) const {
@@ -36,6 +38,7 @@ struct AttentionSite {
   const base::RowBuffer<float>& queries;
   const base::RowBuffer<QuantisedVector>& byte_queries;  // Only with a q8 KV cache.
   const base::RowBuffer<float>& outputs;
+  const float* sinks;  // By head, or null.
 };
 
 // The size of a QuantisedVector and the levels that follow it, in units of sizeof(QuantisedVector).

@@ -6,13 +6,12 @@
 #include "backend/cpu/instruction_set.h"
 #include "base/fail.h"
 #include "model/fingerprint.h"
-#include "model/forward.h"
 
 namespace octavo::cpu {
 namespace {
 
 // Raise this with any change to the bits of a result, so that KV stored by an older version is not reused.
-constexpr int kNumericsVersion = 2;
+constexpr int kNumericsVersion = 3;
 
 int page_tokens(const Settings& settings) {
   return settings.sparse ? settings.sparse->block : settings.page_tokens;
@@ -26,7 +25,7 @@ class CpuBackend final : public backend::Backend {
         pool_(settings.pool ? settings.pool
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
-        weights_(model, settings, *set.kernels, *pool_),
+        weights_(model, settings, *set.kernels, *pool_, weights_of(settings.lm_head_lender)),
         store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
         recurrent_(spec_, weights_, *set.kernels, *pool_),
         operations_(spec_, weights_, *set.kernels, *pool_, store_, recurrent_, settings.sparse),
@@ -108,6 +107,10 @@ class CpuBackend final : public backend::Backend {
   }
 
  private:
+  static const Weights* weights_of(const backend::Backend* other) {
+    return other != nullptr ? &dynamic_cast<const CpuBackend&>(*other).weights_ : nullptr;
+  }
+
   model::ModelSpec spec_;
   Settings settings_;
   std::shared_ptr<base::ThreadPool> pool_;
@@ -123,7 +126,7 @@ class CpuBackend final : public backend::Backend {
 }  // namespace
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
-  model::require_operations<Operations>(model.spec, "cpu");
+  model::require_operations(model.spec, Operations::has, "cpu");
   if (settings.sparse && model.spec.is_recurrent()) {
     fail(ErrorKind::invalid_argument,
          "sparse attention is not supported with the recurrent layers of a {} model; turn it off",
@@ -137,6 +140,11 @@ std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const 
            "the model's attention heads have size {}, and only multiples of {} up to {} are supported",
            head_size, kHeadSizeMultiple, kMaxHeadSize);
     }
+  }
+  if (model.spec.layer_input_size % kBlockColumns != 0) {
+    fail(ErrorKind::bad_file,
+         "the model's inputs for each layer have size {}, and only multiples of {} are supported",
+         model.spec.layer_input_size, kBlockColumns);
   }
   if (page_tokens(settings) % kTileTokens != 0) {
     fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",

@@ -6,6 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/kernels/kernels.h"
+#include "base/os/system.h"
 #include "base/thread_pool.h"
 #include "model/model.h"
 #include "options/table.h"
@@ -39,6 +40,9 @@ struct Settings {
   std::filesystem::path weight_cache;      // The folder for packed weights, or empty.
   std::uint64_t min_cached_bytes = 0;      // Smaller weights are not worth a file.
   std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
+  std::size_t memory_bytes = base::usable_memory();  // Larger weights run from the weight cache.
+  // For a head that has its model's LM head: that model's CPU backend, which lends its packed copy.
+  const backend::Backend* lm_head_lender = nullptr;
   std::function<void(const std::string&)> on_warning;
 };
 

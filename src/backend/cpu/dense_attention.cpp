@@ -69,8 +69,8 @@ std::span<Query> DenseAttention::start(const AttentionSite& site, Task task, Que
   for (int i = 0; i < task.run.count * group; ++i) {
     const int row = task.run.first + i / group;
     const int head = task.kv_head * group + i % group;
-    queries[i] =
-        site.start_query(row, head, out != nullptr ? out + i * site.spec.head_size : site.output(row, head));
+    queries[i] = out != nullptr ? site.start_part(row, head, out + i * site.spec.head_size)
+                                : site.start_query(row, head);
   }
   return {queries, static_cast<std::size_t>(task.run.count * group)};
 }

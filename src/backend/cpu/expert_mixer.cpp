@@ -17,7 +17,7 @@ constexpr int kMinTiledGroup = 8;
 int max_experts(const model::ModelSpec& spec) {
   int most = 0;
   for (const model::LayerSpec& layer : spec.layers) {
-    if (const auto* experts = std::get_if<model::Experts>(&layer.mlp)) most = std::max(most, experts->count);
+    if (layer.experts() != nullptr) most = std::max(most, layer.experts()->count);
   }
   return most;
 }
@@ -26,10 +26,12 @@ int max_experts(const model::ModelSpec& spec) {
 InputForms forms_for_experts(const model::ModelSpec& spec, const Weights& weights) {
   InputForms forms;
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
-    const auto* experts = std::get_if<model::Experts>(&spec.layers[layer].mlp);
-    for (int expert = 0; experts != nullptr && expert < experts->count; ++expert) {
-      for (const Role role : {Role::gate, Role::up, Role::down})
-        forms.add(weights.linear({layer, role, expert}).weight.format());
+    const model::Experts* experts = spec.layers[layer].experts();
+    for (int expert = 1; experts != nullptr && expert <= experts->count; ++expert) {
+      const Projector::MlpWeights mlp(weights, experts->expert, layer, expert);
+      for (const Linear* linear : {mlp.gate, mlp.up, mlp.down}) {
+        if (linear != nullptr) forms.add(linear->weight.format());
+      }
     }
   }
   return forms;
@@ -53,33 +55,41 @@ ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, c
       projector_(projector),
       shares_(padded(max_experts(spec)) + kBlockColumns),
       rankings_(max_experts(spec)),
+      ones_(shares_.stride(), 1),
       gathered_(spec.hidden_size, forms_for_experts(spec, weights), kernels) {
   const InputForms forms = forms_for_experts(spec, weights);
   for (const model::LayerSpec& layer : spec.layers) {
-    const auto* experts = std::get_if<model::Experts>(&layer.mlp);
+    const model::Experts* experts = layer.experts();
     if (experts == nullptr) continue;
     gated_.try_emplace(experts->expert.size, experts->expert.size, forms, kernels);
     shared_gated_.try_emplace(experts->shared_size, experts->shared_size, weights.input_forms(), kernels);
   }
 }
 
-void ExpertMixer::choose(const model::Experts& experts, float* scores, int* ranking) const {
+void ExpertMixer::choose(const model::Experts& experts, const float* biases, float* scores,
+                         int* ranking) const {
   std::iota(ranking, ranking + experts.count, 0);
   std::fill(scores + experts.count, scores + padded(experts.count), -INFINITY);
-  float total = kernels_.exponentials(scores, padded(experts.count), 1);
-  if (!std::isfinite(total)) {
+  const bool is_softmax = experts.routing == model::Routing::softmax;
+  if (!is_softmax) kernels_.sigmoid_gate(scores, ones_.data(), padded(experts.count));
+  const auto priority = [&](int expert) {
+    return is_softmax ? scores[expert] : scores[expert] + biases[expert];
+  };
+  float total = is_softmax ? kernels_.exponentials(scores, padded(experts.count), 1) : 1;
+  if (!std::isfinite(total) || std::ranges::any_of(ranking, ranking + experts.count,
+                                                   [&](int each) { return std::isnan(priority(each)); })) {
     std::fill_n(scores, experts.count, NAN);  // The fault must reach the logits, where it is reported.
     return;
   }
   const std::span chosen(ranking, experts.chosen);
   std::ranges::partial_sort(ranking, ranking + experts.chosen, ranking + experts.count, {},
-                            [&](int expert) { return std::pair(-scores[expert], expert); });
+                            [&](int expert) { return std::pair(-priority(expert), expert); });
   std::ranges::sort(chosen);
   if (experts.normalises) {
-    total = 0;
+    total = experts.epsilon;
     for (const int expert : chosen) total += scores[expert];
   }
-  for (const int expert : chosen) scores[expert] /= total;
+  for (const int expert : chosen) scores[expert] = scores[expert] / total * experts.scale;
 }
 
 void ExpertMixer::route(const Activations& in, int layer, const model::Experts& experts) {
@@ -88,23 +98,21 @@ void ExpertMixer::route(const Activations& in, int layer, const model::Experts& 
   const int shared_column = padded(experts.count);
   std::array<Projector::Target, 2> targets{
       {{&weights_.linear({layer, Role::router}), shares_[0], shares_.stride(), experts.count}}};
-  if (experts.shared_size > 0)
+  if (experts.gates_shared)
     targets[1] = {&weights_.linear({layer, Role::shared_router}), shares_[0] + shared_column,
                   shares_.stride(), 1};
-  projector_.assign(in, std::span(targets).first(experts.shared_size > 0 ? 2 : 1));
+  projector_.assign(in, std::span(targets).first(experts.gates_shared ? 2 : 1));
   for_each_index(pool_, in.rows(), [&](int row) {
-    choose(experts, shares_[row], rankings_[row]);
-    std::array<float, kBlockColumns> ones;
-    ones.fill(1);
-    if (experts.shared_size > 0)
-      kernels_.sigmoid_gate(shares_[row] + shared_column, ones.data(), kBlockColumns);
+    choose(experts, weights_.norm({layer, Role::choice_bias}), shares_[row], rankings_[row]);
+    if (experts.gates_shared) {
+      kernels_.sigmoid_gate(shares_[row] + shared_column, ones_.data(), kBlockColumns);
+    } else {
+      shares_[row][shared_column] = 1;
+    }
   });
 }
 
-void ExpertMixer::add_groups(Projector::RowGroup whole, int layer, int expert) {
-  whole.gate = &weights_.linear({layer, Role::gate, expert});
-  whole.up = &weights_.linear({layer, Role::up, expert});
-  whole.down = &weights_.linear({layer, Role::down, expert});
+void ExpertMixer::add_groups(Projector::RowGroup whole) {
   while (!whole.members.empty()) {
     const std::size_t count = std::min<std::size_t>(whole.members.size(), Projector::kSlabRows);
     groups_.push_back(whole);
@@ -136,8 +144,11 @@ void ExpertMixer::group_rows(const Activations& in, int layer, const model::Expe
   for (int expert = 0, place = 0; expert < experts.count; ++expert) {
     next_places_[expert] = place;
     if (sizes_[expert] == 0) continue;
-    add_groups({&gathered_, &gated, place, std::span(members_).subspan(place, sizes_[expert])}, layer,
-               expert);
+    add_groups({&gathered_,
+                &gated,
+                place,
+                std::span(members_).subspan(place, sizes_[expert]),
+                {weights_, experts.expert, layer, expert + 1}});
     place += (sizes_[expert] + multiple - 1) / multiple * multiple;
   }
   for (int row = 0; row < rows; ++row) {
@@ -151,15 +162,18 @@ void ExpertMixer::group_rows(const Activations& in, int layer, const model::Expe
   Activations& shared_gated = shared_gated_.at(experts.shared_size);
   shared_gated.resize(rows);
   for (int row = 0; row < rows; ++row) members_[capacity + row] = {row, shares_[row][padded(experts.count)]};
-  add_groups({&in, &shared_gated, 0, std::span(members_).last(rows)}, layer, experts.count);
+  add_groups({&in,
+              &shared_gated,
+              0,
+              std::span(members_).last(rows),
+              {weights_, experts.expert, layer, experts.shared_number()}});
 }
 
 void ExpertMixer::accumulate(const Activations& in, int layer, const model::Experts& experts,
                              const base::RowBuffer<float>& out) {
   if (in.rows() == 0) return;
-  route(in, layer, experts);
   group_rows(in, layer, experts);
-  projector_.accumulate_mlps(groups_, experts.expert.activation, out);
+  projector_.accumulate_mlps(groups_, out);
 }
 
 }  // namespace octavo::cpu

@@ -15,16 +15,18 @@ class ExpertMixer {
   ExpertMixer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
               base::ThreadPool& pool, Projector& projector);
 
+  // Chooses each row's experts.
+  void route(const Activations& in, int layer, const model::Experts& experts);
+
   // Adds the chosen experts' outputs to `out`, each times its share, and then the shared expert's.
   void accumulate(const Activations& in, int layer, const model::Experts& experts,
                   const base::RowBuffer<float>& out);
 
  private:
-  void route(const Activations& in, int layer, const model::Experts& experts);
   // Replaces the router's scores with each expert's share, and ranks the chosen experts first.
-  void choose(const model::Experts& experts, float* scores, int* ranking) const;
+  void choose(const model::Experts& experts, const float* biases, float* scores, int* ranking) const;
   void group_rows(const Activations& in, int layer, const model::Experts& experts);
-  void add_groups(Projector::RowGroup whole, int layer, int expert);
+  void add_groups(Projector::RowGroup whole);
 
   const Weights& weights_;
   const Kernels& kernels_;
@@ -32,6 +34,7 @@ class ExpertMixer {
   Projector& projector_;
   base::RowBuffer<float> shares_;  // Each row ends in a block for the shared expert.
   base::RowBuffer<int> rankings_;
+  std::vector<float> ones_;
   Activations gathered_;                             // The rows of all the groups.
   std::map<int, Activations> gated_, shared_gated_;  // By width.
   std::vector<int> sizes_, next_places_;             // By expert.

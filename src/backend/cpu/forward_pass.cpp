@@ -29,8 +29,10 @@ bool ForwardPass::advance() {
 void ForwardPass::run_layer(int layer) {
   const Operations::MixerInput input = model::before_mixer(ops_, spec_, layer, residual_);
   // A row whose output nobody wants is finished once its last keys and values are stored.
-  if (layer + 1 == spec_.layer_count()) ops_.keep_output_rows();
+  const bool drops_rows = layer == ops_.last_layer_of_all_rows();
+  if (drops_rows) ops_.keep_output_rows();
   model::after_mixer(ops_, spec_, layer, model::mix(ops_, spec_, layer, input), residual_);
+  if (drops_rows && layer + 1 < spec_.layer_count()) ops_.plan_output_rows();
 }
 
 void ForwardPass::write_features(int layer) const {

@@ -1,7 +1,10 @@
 #include "backend/cpu/operations.h"
 
 #include <array>
+#include <cmath>
+#include <numbers>
 #include <numeric>
+#include <utility>
 
 namespace octavo::cpu {
 namespace {
@@ -12,12 +15,7 @@ using model::WeightId;
 int feature_size(const model::ModelSpec& spec) { return spec.eagle3 ? spec.eagle3->feature_size : 0; }
 
 int output_gate_size(const model::Attention& attention) {
-  return attention.has_output_gate ? attention.query_size() : 0;
-}
-
-int mixed_size(const model::LayerSpec& layer) {
-  return layer.has_attention() ? layer.attention().query_size()
-                               : std::get<model::DeltaNet>(layer.mixer).output_size();
+  return attention.gate_size() > 0 ? attention.query_size() : 0;
 }
 
 int feature_part_size(const model::ModelSpec& spec) {
@@ -41,9 +39,14 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
       branch_(residual_.stride()),
       features_(padded(feature_size(spec))),
       joined_(spec.eagle3 ? padded(2 * spec.hidden_size) : 0),
+      sum_(spec.first_experts() != nullptr ? residual_.stride() : 0),
+      layer_inputs_(spec.layer_input_size * spec.layer_count()),
+      gated_layer_input_(spec.layer_input_size),
       output_gates_(padded(spec.largest(output_gate_size))),
       normed_(padded(std::max(spec.hidden_size, feature_size(spec))) + kBlockColumns),
-      norm_part_(padded(feature_part_size(spec))) {
+      norm_part_(padded(feature_part_size(spec))),
+      layer_embeddings_(layer_inputs_.stride()) {
+  layer_embeddings_.reserve(pool.size());
   normed_.reserve(pool.size());
   norm_part_.reserve(pool.size());
   const auto provide = [&](std::map<int, Activations>& buffers, int width) {
@@ -51,9 +54,10 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
   };
   provide(inputs_, spec.hidden_size);
   for (const model::LayerSpec& layer : spec.layers) {
-    provide(inputs_, mixed_size(layer));
-    if (const auto* mlp = std::get_if<model::Mlp>(&layer.mlp)) provide(gated_, mlp->size);
+    if (layer.has_mixer()) provide(inputs_, layer.mixed_size());
+    if (layer.dense_mlp() != nullptr) provide(gated_, layer.dense_mlp()->size);
   }
+  if (spec.layer_input_size > 0) provide(inputs_, spec.layer_input_size);
   if (spec.eagle3) {
     provide(inputs_, feature_size(spec));
     provide(inputs_, 2 * spec.hidden_size);
@@ -72,11 +76,17 @@ void Operations::for_each_row(const Body& body) {
 
 void Operations::prepare(const backend::Batch& batch) {
   batch_ = &batch;
-  plan_.assign(batch, spec_.layer_count(), attention_.sparse_block(), recurrent_.layer_count() > 0);
+  const bool needs_all = recurrent_.layer_count() > 0 || !batch.tap_layers.empty();
+  plan_.assign(batch, spec_.layer_count(), attention_.sparse_block(),
+               needs_all ? RowPlan::Needed::all : RowPlan::Needed::writers_and_outputs);
+  // Taps are taken of every row, and sparse attention works on whole blocks of them.
+  const bool drops_early = batch.tap_layers.empty() && attention_.sparse_block() == 0;
+  last_layer_of_all_rows_ = drops_early ? spec_.last_storing_layer() : spec_.layer_count() - 1;
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   work_ = &plan_.work;
-  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &joined_, &output_gates_})
+  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &joined_, &sum_, &layer_inputs_,
+                                         &gated_layer_input_, &output_gates_})
     buffer->reserve(live_rows());
   for (std::map<int, Activations>* buffers : {&inputs_, &gated_}) {
     for (auto& entry : *buffers) entry.second.resize(live_rows());
@@ -90,7 +100,10 @@ void Operations::keep_rows(const Predicate& is_kept) {
   int kept = 0;
   for (int row = 0; row < live_rows(); ++row) {
     if (!is_kept(planned(row))) continue;
-    if (kept != row) std::copy_n(residual_[row], padded(spec_.hidden_size), residual_[kept]);
+    if (kept != row) {
+      std::copy_n(residual_[row], padded(spec_.hidden_size), residual_[kept]);
+      std::copy_n(layer_inputs_[row], layer_inputs_.stride(), layer_inputs_[kept]);
+    }
     live_[kept++] = live_[row];
   }
   live_.resize(kept);
@@ -99,6 +112,12 @@ void Operations::keep_rows(const Predicate& is_kept) {
 void Operations::keep_output_rows() {
   keep_rows([](const PlannedRow& row) { return row.is_output; });
   work_ = &plan_.output_work;
+}
+
+void Operations::plan_output_rows() {
+  plan_.assign(*batch_, spec_.layer_count(), 0, RowPlan::Needed::outputs);
+  std::iota(live_.begin(), live_.end(), 0);
+  attention_.prepare(plan_);
 }
 
 void Operations::keep_logits_rows() {
@@ -169,6 +188,17 @@ Operations::Rows Operations::norm(const Rows& x, WeightId weight, int parts) con
   return {.values = x.values, .width = x.width, .norm = weights_.norm(weight), .norm_parts = parts};
 }
 
+Operations::Rows Operations::zeros() {
+  for_each_row([&](int row, int) { std::fill_n(sum_[row], sum_.stride(), 0.0F); });
+  return {&sum_, spec_.hidden_size};
+}
+
+void Operations::scale(const Rows& residual, WeightId weight) {
+  for_each_row([&, factor = *weights_.norm(weight)](int row, int) {
+    for (float& value : std::span((*residual.values)[row], residual.width)) value *= factor;
+  });
+}
+
 Operations::Rows Operations::concat(const Rows& first, const Rows& second) {
   for_each_row([&](int row, int thread) {
     std::copy_n(read(first, row, thread), first.width, joined_[row]);
@@ -195,23 +225,29 @@ void Operations::project_and_add(const Rows& residual, const Activations& x, Wei
   projector_.accumulate(x, weights_.linear(weight), *residual.values);
 }
 
-// The last layer needs no queries if no row's output is wanted.
+// The last layer that all the rows pass needs no queries if no row's output is wanted.
 Operations::MixerInput Operations::project_qkv(const Rows& x, int layer) {
-  const bool has_queries = layer + 1 < spec_.layer_count() || !plan_.output_work.runs.empty();
-  const int q_size = spec_.attention(layer).query_size();
-  const int kv_size = spec_.attention(layer).kv_size();
-  float* out = attention_.projections()[0];
-  const std::size_t stride = attention_.projections().stride();
-  std::array<Projector::Target, 4> targets{
-      {{&weights_.linear({layer, Role::q}), out, stride, q_size},
-       {&weights_.linear({layer, Role::k}), out + q_size, stride, kv_size},
-       {&weights_.linear({layer, Role::v}), out + q_size + kv_size, stride, kv_size}}};
-  const bool has_gates = has_queries && spec_.attention(layer).has_output_gate;
-  if (has_gates)
-    targets[3] = {&weights_.linear({layer, Role::output_gate}), output_gates_[0], output_gates_.stride(),
-                  q_size};
-  projector_.assign(pack(x), std::span(targets).first(has_gates ? 4 : 3).subspan(has_queries ? 0 : 1));
+  const model::Attention& spec = spec_.attention(layer);
+  const bool has_queries = layer < last_layer_of_all_rows_ || !plan_.output_work.runs.empty();
+  const base::RowBuffer<float>& qkv = attention_.projections();
+  std::array<Projector::Target, 4> targets;
+  std::size_t count = 0;
+  const auto add_target = [&](Role role, const base::RowBuffer<float>& out, int first_column, int columns) {
+    targets[count++] = {&weights_.linear({layer, role}), out[0] + first_column, out.stride(), columns};
+  };
+  if (has_queries) add_target(Role::q, qkv, 0, spec.query_size());
+  if (!spec.kv_source) {
+    add_target(Role::k, qkv, spec.query_size(), spec.kv_size());
+    add_target(Role::v, qkv, spec.query_size() + spec.kv_size(), spec.kv_size());
+  }
+  if (has_queries && spec.gate_size() > 0) add_target(Role::output_gate, output_gates_, 0, spec.gate_size());
+  projector_.assign(pack(x), std::span(targets).first(count));
   return {.has_queries = has_queries};
+}
+
+Operations::MixerInput Operations::norm_values(MixerInput qkv, WeightId weight) const {
+  qkv.v_norm = weights_.norm(weight);
+  return qkv;
 }
 
 Operations::MixerInput Operations::norm_qk(MixerInput qkv, WeightId q_weight, WeightId k_weight) const {
@@ -231,39 +267,46 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
 }
 
 Operations::MixerOutput Operations::attend(const MixerInput& /*qkv*/, int layer) {
-  attention_.attend(layer, *work_);
+  attention_.attend(layer, *work_,
+                    spec_.attention(layer).has_sinks ? weights_.norm({layer, Role::sinks}) : nullptr);
   return {};
 }
 
-Operations::MixerInput Operations::project_delta_net(const Rows& x, int layer) {
+Operations::MixerInput Operations::project_recurrent(const Rows& x, int layer) {
   const base::RowBuffer<float>& projections = recurrent_.projections();
-  constexpr std::array kRoles{Role::recurrent_input, Role::recurrent_gate, Role::write_strength, Role::decay};
-  const auto& spec = std::get<model::DeltaNet>(spec_.layers[layer].mixer);
-  const std::array sizes{spec.channels(), spec.output_size(), spec.value_heads, spec.value_heads};
-  std::array<Projector::Target, kRoles.size()> targets;
+  std::array<Projector::Target, 4> targets;
+  std::size_t count = 0;
   float* out = projections[0];
-  for (std::size_t part = 0; part < targets.size(); out += sizes[part++])
-    targets[part] = {&weights_.linear({layer, kRoles[part]}), out, projections.stride(), sizes[part]};
-  projector_.assign(pack(x), targets);
+  for (const auto& [role, size] : recurrent_.projections_of(layer))
+    targets.at(count++) = {&weights_.linear({layer, role}), std::exchange(out, out + size),
+                           projections.stride(), size};
+  projector_.assign(pack(x), std::span(targets).first(count));
   return {};
 }
 
-Operations::MixerOutput Operations::delta_net(const MixerInput& /*projections*/, int layer) {
+Operations::MixerOutput Operations::recur(const MixerInput& /*projections*/, int layer) {
   recurrent_.recur(layer);
   return {};
 }
 
+// Returns the gated heads, in the row's buffer for its gates.
+float* Operations::apply_gates(const model::Attention& spec, int plan_row) const {
+  float* gates = output_gates_[plan_row];
+  for (int head = spec.heads - 1; head >= 0 && spec.output_gate == model::OutputGate::by_head; --head)
+    std::fill_n(gates + head * spec.head_size, spec.head_size, float{gates[head]});
+  kernels_.sigmoid_gate(gates, attention_.output(plan_row), padded(spec.query_size()));
+  return gates;
+}
+
 const Activations& Operations::merge_heads(MixerOutput mixed, int layer) {
-  const int width = mixed_size(spec_.layers[layer]);
+  const model::LayerSpec& spec = spec_.layers[layer];
+  const int width = spec.mixed_size();
   Activations& packed = inputs_.at(width);
   packed.resize(live_rows());
   for_each_row([&](int row, int) {
-    float* heads =
-        spec_.layers[layer].has_attention() ? attention_.output(live_[row]) : recurrent_.output(live_[row]);
-    if (mixed.is_gated) {
-      kernels_.sigmoid_gate(output_gates_[live_[row]], heads, padded(width));
-      heads = output_gates_[live_[row]];
-    }
+    float* heads = spec.is_recurrent() ? recurrent_.finish_output(layer, live_[row])
+                   : mixed.is_gated    ? apply_gates(spec.attention(), live_[row])
+                                       : attention_.output(live_[row]);
     std::fill(heads + width, heads + padded(width), 0.0F);  // A wider layer may have written there.
     packed.set_row(row, heads);
   });
@@ -272,18 +315,54 @@ const Activations& Operations::merge_heads(MixerOutput mixed, int layer) {
 
 const Activations& Operations::gate(const Rows& x, int layer, const model::Mlp& mlp) {
   Activations& out = gated_.at(mlp.size);
-  projector_.gated(pack(x), weights_.linear({layer, Role::gate}), weights_.linear({layer, Role::up}),
-                   mlp.activation, out);
+  projector_.gated(pack(x), {weights_, mlp, layer}, out);
   return out;
 }
 
-void Operations::add_experts(const Rows& residual, const Rows& x, int layer, const model::Experts& experts) {
-  experts_.accumulate(pack(x), layer, experts, *residual.values);
+void Operations::route(const Rows& x, int layer) {
+  experts_.route(pack(x), layer, *spec_.layers[layer].experts());
+}
+
+// Unless the router has a norm of its own, `route` has just packed the same rows.
+void Operations::add_experts(const Rows& sum, const Rows& x, int layer) {
+  const bool is_packed = spec_.layers[layer].dense_mlp() == nullptr;
+  experts_.accumulate(is_packed ? inputs_.at(x.width) : pack(x), layer, *spec_.layers[layer].experts(),
+                      *sum.values);
+}
+
+// A layer's input is the mean of a normed projection and a scaled embedding, times the root of 2.
+void Operations::make_layer_inputs(const Rows& embeddings) {
+  const int size = spec_.layer_input_size, all = size * spec_.layer_count();
+  const Projector::Target target{&weights_.linear(Role::layer_input_projection), layer_inputs_[0],
+                                 layer_inputs_.stride(), all};
+  projector_.assign(pack(embeddings), {&target, 1});
+  const float embedding_scale = std::sqrt(static_cast<float>(size));
+  for_each_row([&](int row, int thread) {
+    float *inputs = layer_inputs_[row], *embedded = layer_embeddings_[thread];
+    for (float* input = inputs; input < inputs + all; input += size)
+      kernels_.rms_norm(input, weights_.norm(Role::layer_input_norm), size, size, spec_.norm_epsilon, input);
+    weights_.read_layer_embedding(planned(row).row->token, embedded);
+    for (int i = 0; i < all; ++i)
+      inputs[i] = (inputs[i] + embedded[i] * embedding_scale) * (std::numbers::sqrt2_v<float> / 2);
+  });
+}
+
+Operations::Rows Operations::gate_layer_input(const Rows& x, int layer) {
+  const int size = spec_.layer_input_size;
+  const Projector::Target target{&weights_.linear({layer, Role::layer_input_gate}), gated_layer_input_[0],
+                                 gated_layer_input_.stride(), size};
+  projector_.assign(pack(x), {&target, 1});
+  for_each_row([&](int row, int) {
+    kernels_.gate[static_cast<int>(model::Activation::gelu)](gated_layer_input_[row],
+                                                             layer_inputs_[row] + layer * size, size);
+  });
+  return {&gated_layer_input_, size};
 }
 
 void Operations::write_logits(const Rows& x) {
   const Projector::Target target{&weights_.linear(Role::lm_head), batch_->logits.data(),
-                                 static_cast<std::size_t>(spec_.vocabulary_size), spec_.vocabulary_size};
+                                 static_cast<std::size_t>(spec_.vocabulary_size), spec_.vocabulary_size,
+                                 spec_.logit_cap};
   projector_.assign(pack(x), {&target, 1});
 }
 

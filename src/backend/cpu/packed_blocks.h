@@ -53,14 +53,14 @@ template <int kBits>
 void put(Levels<kBits>& levels, int row, const Words& words) {
   put_plane<Levels<kBits>::kLowBits>(levels.quads, row, words);
   if constexpr (Levels<kBits>::kHighBits > 0)
-    put_plane<Levels<kBits>::kHighBits>(levels.quads + 4, row, words, 4);
+    put_plane<Levels<kBits>::kHighBits>(levels.quads + levels.kLowBits, row, words, levels.kLowBits);
 }
 
 template <int kBits>
 Words get(const Levels<kBits>& levels, int row) {
   const Words low = get_plane<Levels<kBits>::kLowBits>(levels.quads, row);
   if constexpr (Levels<kBits>::kHighBits > 0)
-    return get_plane<Levels<kBits>::kHighBits>(levels.quads + 4, row, 4, low);
+    return get_plane<Levels<kBits>::kHighBits>(levels.quads + levels.kLowBits, row, levels.kLowBits, low);
   return low;
 }
 
@@ -75,25 +75,29 @@ Run get(const PlainBlock<kBits>& block, Place at) {
   return {unbiased(get(block.levels[0], at.row), block.kBias), block.scales[at.row]};
 }
 
+// Each row has a word, with a nibble for each run.
+inline void put_nibble(std::uint32_t* words, Place at, int value) {
+  words[at.row] |= (value & 15U) << (4 * at.run);
+}
+inline int nibble(const std::uint32_t* words, Place at) {
+  return static_cast<int>(words[at.row] >> (4 * at.run) & 15U);
+}
+
 template <int kBits>
 void put(MinimumBlock<kBits>& block, Place at, const Run& run) {
-  const auto factor = static_cast<std::uint32_t>(run.factors[0] & 63);
-  const auto min_factor = static_cast<std::uint32_t>(run.min_factors[0] & 63);
   block.scales[at.row] = run.scale;
   block.min_scales[at.row] = run.min_scale;
-  block.low_factors[at.row] |= (factor & 15U) << (4 * at.run);
-  block.low_min_factors[at.row] |= (min_factor & 15U) << (4 * at.run);
-  block.high_factors[at.row] |= (factor >> 4U | min_factor >> 4U << 2U) << (4 * at.run);
+  put_nibble(block.low_factors, at, run.factors[0]);
+  put_nibble(block.low_min_factors, at, run.min_factors[0]);
+  put_nibble(block.high_factors, at, run.factors[0] >> 4 | run.min_factors[0] >> 4 << 2);
   put(block.levels[at.run], at.row, biased(run, 0));
 }
 
 template <int kBits>
 Run get(const MinimumBlock<kBits>& block, Place at) {
-  const auto nibble = [&](const std::uint32_t* words) { return words[at.row] >> (4 * at.run) & 15U; };
-  const auto factor =
-      static_cast<std::int8_t>(nibble(block.low_factors) | (nibble(block.high_factors) & 3U) << 4U);
-  const auto min_factor =
-      static_cast<std::int8_t>(nibble(block.low_min_factors) | nibble(block.high_factors) >> 2U << 4U);
+  const int high = nibble(block.high_factors, at);
+  const auto factor = static_cast<std::int8_t>(nibble(block.low_factors, at) | (high & 3) << 4);
+  const auto min_factor = static_cast<std::int8_t>(nibble(block.low_min_factors, at) | high >> 2 << 4);
   return {unbiased(get(block.levels[at.run], at.row), 0),
           block.scales[at.row],
           block.min_scales[at.row],
@@ -115,28 +119,109 @@ inline Run get(const Q6Block& block, Place at) {
           {factors[0], factors[1]}};
 }
 
-// Of the types stored in this block, only Q2_K has a factor for each half of a run. Its levels are small
-// enough to be multiplied by those factors.
-inline void put(WideBlock& block, Place at, Run run) {
-  if (run.factors[0] != run.factors[1]) {
-    for (int i = 0; i < Run::kSize; ++i)
-      run.levels[i] = static_cast<std::int8_t>(run.levels[i] * run.factors[i / 16]);
-    run.factors = {1, 1};
-  }
+template <int kBits>
+void put(OffsetBlock<kBits>& block, Place at, const Run& run) {
   block.scales[at.row] = run.scale;
   block.min_scales[at.row] = run.min_scale;
-  block.factors[at.row][0] = run.factors[0];
-  std::memcpy(block.min_factors[at.row], run.min_factors.data(), 2);
-  put(block.levels[0], at.row, biased(run, WideBlock::kBias));
+  put(block.levels[0], at.row, biased(run, 0));
 }
 
-inline Run get(const WideBlock& block, Place at) {
-  const std::int8_t factor = block.factors[at.row][0];
-  return {unbiased(get(block.levels[0], at.row), WideBlock::kBias),
+template <int kBits>
+Run get(const OffsetBlock<kBits>& block, Place at) {
+  return {unbiased(get(block.levels[0], at.row), 0),
           block.scales[at.row],
           block.min_scales[at.row],
-          {factor, factor},
-          {block.min_factors[at.row][0], block.min_factors[at.row][1]}};
+          {1, 1},
+          {-1, -1}};
+}
+
+inline void put(Q2Block& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  block.min_scales[at.row] = run.min_scale;
+  for (const int half : {0, 1}) {
+    put_nibble(block.half_factors[half], at, run.factors[half]);
+    put_nibble(block.half_min_factors[half], at, run.min_factors[half]);
+  }
+  put(block.levels[at.run], at.row, biased(run, 0));
+}
+
+inline Run get(const Q2Block& block, Place at) {
+  Run run{unbiased(get(block.levels[at.run], at.row), 0), block.scales[at.row], block.min_scales[at.row]};
+  for (const int half : {0, 1}) {
+    run.factors[half] = static_cast<std::int8_t>(nibble(block.half_factors[half], at));
+    run.min_factors[half] = static_cast<std::int8_t>(nibble(block.half_min_factors[half], at));
+  }
+  return run;
+}
+
+inline void put(Q3Block& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  for (const int half : {0, 1}) {
+    put_nibble(block.half_factors[half], at, run.factors[half] + 32);
+    put_nibble(block.high_factors, at, (run.factors[half] + 32) >> 4 << 2 * half);
+  }
+  put(block.levels[at.run], at.row, biased(run, Q3Block::kBias));
+}
+
+inline Run get(const Q3Block& block, Place at) {
+  Run run{unbiased(get(block.levels[at.run], at.row), Q3Block::kBias), block.scales[at.row]};
+  for (const int half : {0, 1}) {
+    const int high = nibble(block.high_factors, at) >> 2 * half & 3;
+    run.factors[half] = static_cast<std::int8_t>((nibble(block.half_factors[half], at) | high << 4) - 32);
+  }
+  return run;
+}
+
+template <class Block>
+void put_indices(Block& block, Place at, const Run& run) {
+  static constexpr auto kIndices = [] {
+    std::array<std::uint8_t, 256> by_level{};
+    for (std::uint8_t index = 0; index < 16; ++index) by_level[Block::kCodebook[index]] = index;
+    return by_level;
+  }();
+  auto bytes = std::bit_cast<std::array<std::uint8_t, Run::kSize>>(biased(run, Block::kBias));
+  for (std::uint8_t& byte : bytes) byte = kIndices[byte];
+  put(block.levels[at.run], at.row, std::bit_cast<Words>(bytes));
+}
+
+template <class Block>
+std::array<std::int8_t, Run::kSize> look_up_levels(const Block& block, Place at) {
+  auto bytes = std::bit_cast<std::array<std::uint8_t, Run::kSize>>(get(block.levels[at.run], at.row));
+  for (std::uint8_t& byte : bytes) byte = Block::kCodebook[byte];
+  return unbiased(std::bit_cast<Words>(bytes), Block::kBias);
+}
+
+inline void put(Iq4NlBlock& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  put_indices(block, at, run);
+}
+
+inline Run get(const Iq4NlBlock& block, Place at) {
+  return {look_up_levels(block, at), block.scales[at.row]};
+}
+
+inline void put(Iq4XsBlock& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  put_nibble(block.run_factors, at, run.factors[0] + 32);
+  block.top_factors[at.row] |= (run.factors[0] + 32) >> 4 << 2 * at.run;
+  put_indices(block, at, run);
+}
+
+inline Run get(const Iq4XsBlock& block, Place at) {
+  const int top = block.top_factors[at.row] >> 2 * at.run & 3;
+  const auto factor = static_cast<std::int8_t>((nibble(block.run_factors, at) | top << 4) - 32);
+  return {look_up_levels(block, at), block.scales[at.row], 0, {factor, factor}};
+}
+
+inline void put(Mxfp4Block& block, Place at, const Run& run) {
+  block.exponents[at.row] = run.exponent;
+  put_indices(block, at, run);
+}
+
+inline Run get(const Mxfp4Block& block, Place at) {
+  return {.levels = look_up_levels(block, at),
+          .scale = base::float_to_half(0.5F),
+          .exponent = block.exponents[at.row]};
 }
 
 }  // namespace octavo::cpu::blocks

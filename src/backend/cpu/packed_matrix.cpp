@@ -13,24 +13,18 @@ using formats::ElementType;
 constexpr int kPieceRuns = 8;  // This many runs are a whole number of blocks in every type.
 
 // Calls `visit` with `panel` as a pointer to the blocks of a quantised format.
+template <class Visit, class Block, class... Later>
+auto with_blocks(int index, std::byte* panel, const Visit& visit, BlockList<Block, Later...> /*candidates*/) {
+  if constexpr (sizeof...(Later) > 0) {
+    if (index > 0) return with_blocks(index - 1, panel, visit, BlockList<Later...>());
+  }
+  return visit(reinterpret_cast<Block*>(panel));
+}
+
 template <class Visit>
 auto with_blocks(Format format, std::byte* panel, const Visit& visit) {
-  switch (format) {
-    case Format::q8:
-      return visit(reinterpret_cast<PlainBlock<8>*>(panel));
-    case Format::q4:
-      return visit(reinterpret_cast<PlainBlock<4>*>(panel));
-    case Format::q5:
-      return visit(reinterpret_cast<PlainBlock<5>*>(panel));
-    case Format::q4k:
-      return visit(reinterpret_cast<MinimumBlock<4>*>(panel));
-    case Format::q5k:
-      return visit(reinterpret_cast<MinimumBlock<5>*>(panel));
-    case Format::q6:
-      return visit(reinterpret_cast<Q6Block*>(panel));
-    default:
-      return visit(reinterpret_cast<WideBlock*>(panel));
-  }
+  return with_blocks(static_cast<int>(format) - static_cast<int>(Format::q8), panel, visit,
+                     QuantisedBlocks());
 }
 
 std::size_t run_bytes(Format format) {
@@ -91,8 +85,8 @@ void read_floats(ElementType type, const std::byte* panel, int row, int columns,
 Format stored_format(ElementType type) {
   using enum Format;
   // In the order of ElementType.
-  constexpr std::array<Format, formats::kElementTypes> kByType{f32,  f16,  bf16, q8,  q4,  q6, wide, q5,
-                                                               wide, wide, q6,   q4k, q5k, q8, wide};
+  constexpr std::array<Format, formats::kElementTypes> kByType{
+      f32, f16, bf16, q8, q4, q6, q4_1, q5, q5_1, q2k, q3k, q4k, q5k, iq4_nl, iq4_xs, mxfp4};
   return kByType[static_cast<std::size_t>(type)];
 }
 
@@ -116,8 +110,9 @@ void PackedMatrix::interleave(PackedMatrix& first, PackedMatrix& second) {
 void PackedMatrix::pack_panel(const model::Matrix& source, int panel, const Kernels& kernels) {
   std::byte* out = this->panel(panel);
   const int rows = std::min(kPanelRows, source.rows - panel * kPanelRows);
+  std::vector<std::byte> made;
   for (int row = 0; row < rows; ++row) {
-    const std::byte* in = source.row(panel * kPanelRows + row);
+    const std::byte* in = source.read_row(panel * kPanelRows + row, made);
     if (is_quantised(format_)) {
       with_blocks(format_, out, [&](auto* blocks) { pack_row(source, in, format_, kernels, blocks, row); });
     } else if (format_ == Format::f32) {

@@ -112,9 +112,13 @@ void PagedAttention::store_kv(int layer, const QkvOptions& options, int row, int
   const PlannedRow& planned = plan_->rows[row];
   float* key = projections_[row] + attention.query_size() + kv_head * attention.head_size;
   rotate_head(layer, row, key, options.k_norm, 1);
+  float* value = key + attention.kv_size();
+  if (options.v_norm != nullptr)
+    kernels_.rms_norm(value, options.v_norm, attention.head_size, attention.head_size, spec_.norm_epsilon,
+                      value);
   const backend::Segment& segment = *planned.segment;
-  const bool fits = store_.write(store_.slot(segment.pages, segment.past + planned.index), layer, kv_head,
-                                 key, key + attention.kv_size());
+  const bool fits =
+      store_.write(store_.slot(segment.pages, segment.past + planned.index), layer, kv_head, key, value);
   if (!fits && segment.is_out_of_range != nullptr) std::atomic_ref(*segment.is_out_of_range) = true;
 }
 
@@ -122,6 +126,7 @@ void PagedAttention::store_kv(int layer, const QkvOptions& options, int row, int
 void PagedAttention::rotate_and_store(int layer, const QkvOptions& options) {
   constexpr int kKvHeadsPerTask = 8;
   const int kv_heads = spec_.attention(layer).kv_heads;
+  const bool has_own_kv = !spec_.attention(layer).kv_source;
   const int parts = (kv_heads + kKvHeadsPerTask - 1) / kKvHeadsPerTask;
   pool_.run(static_cast<int>(plan_->work.runs.size()) * parts, [&](int task, int) {
     const RowRun run = plan_->work.runs[task / parts];
@@ -129,17 +134,17 @@ void PagedAttention::rotate_and_store(int layer, const QkvOptions& options) {
     for (int row = run.first; row < run.first + run.count; ++row) {
       for (int head = first_head; head < std::min(first_head + kKvHeadsPerTask, kv_heads); ++head) {
         if (options.has_queries) rotate_queries(layer, options, row, head);
-        if (!plan_->rows[row].row->read_only) store_kv(layer, options, row, head);
+        if (has_own_kv && !plan_->rows[row].row->read_only) store_kv(layer, options, row, head);
       }
     }
   });
 }
 
 // A sliding window is short, so its attention is always dense.
-void PagedAttention::attend(int layer, const AttentionWork& work) {
-  if (!sparse_ || spec_.attention(layer).window > 0) return dense_.attend(site(layer), work.runs);
-  sparse_->attend(site(layer), work);
-  dense_.attend(site(layer), work.dense_runs);
+void PagedAttention::attend(int layer, const AttentionWork& work, const float* sinks) {
+  if (!sparse_ || spec_.attention(layer).window > 0) return dense_.attend(site(layer, sinks), work.runs);
+  sparse_->attend(site(layer, sinks), work);
+  dense_.attend(site(layer, sinks), work.dense_runs);
 }
 
 }  // namespace octavo::cpu

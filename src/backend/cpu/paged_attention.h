@@ -13,6 +13,7 @@ struct QkvOptions {
   bool has_queries = true;
   const float* q_norm = nullptr;
   const float* k_norm = nullptr;
+  const float* v_norm = nullptr;
   std::optional<model::QueryScale> query_scale;
 };
 
@@ -34,10 +35,11 @@ class PagedAttention {
   // Applies RoPE to the queries and keys, and writes the keys and values to the KV cache.
   void rotate_and_store(int layer, const QkvOptions& options);
 
-  AttentionSite site(int layer) const {
-    return {spec_.attention(layer), kernels_, store_, *plan_, layer, projections_, byte_queries_, outputs_};
+  AttentionSite site(int layer, const float* sinks = nullptr) const {
+    return {spec_.attention(layer), kernels_,      store_,   *plan_, layer,
+            projections_,           byte_queries_, outputs_, sinks};
   }
-  void attend(int layer, const AttentionWork& work);
+  void attend(int layer, const AttentionWork& work, const float* sinks);
 
   float* output(int row) const { return outputs_[row]; }
 

@@ -18,6 +18,10 @@ void add_panel_row(float* __restrict to, const float* __restrict from, float fac
   for (int i = 0; i < kPanelRows; ++i) to[i] += factor * from[i];
 }
 
+void scale_panel_row(float* row, float factor) {
+  for (int i = 0; i < kPanelRows; ++i) row[i] *= factor;
+}
+
 // Fetches a product's destination while the product is computed.
 void prefetch_panel_rows(const float* first, std::size_t stride, int rows) {
   for (int r = 0; r < rows; ++r) {
@@ -26,6 +30,12 @@ void prefetch_panel_rows(const float* first, std::size_t stride, int rows) {
 }
 
 }  // namespace
+
+Projector::MlpWeights::MlpWeights(const Weights& weights, const model::Mlp& mlp, int layer, int expert)
+    : gate(mlp.has_gate() ? &weights.linear({layer, model::Role::gate, expert}) : nullptr),
+      up(&weights.linear({layer, model::Role::up, expert})),
+      down(&weights.linear({layer, model::Role::down, expert})),
+      activation(mlp.activation) {}
 
 Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
     : kernels_(kernels), pool_(pool), scratch_(2 * kResultFloats) {
@@ -50,9 +60,10 @@ void Projector::for_each_task(const Activations& in, int panels, const Body& bod
 
 void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) {
   in.multiply(linear.weight, task.panel, task.first_row, task.rows, out);
-  if (linear.bias.empty()) return;
-  for (int r = 0; r < task.rows; ++r)
+  for (int r = 0; r < task.rows && !linear.bias.empty(); ++r)
     add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
+  for (int r = 0; r < task.rows && linear.scale != 1; ++r)
+    scale_panel_row(out + r * kPanelRows, linear.scale);
 }
 
 void Projector::assign(const Activations& in, std::span<const Target> targets) {
@@ -65,6 +76,7 @@ void Projector::assign(const Activations& in, std::span<const Target> targets) {
     const int column = task.panel * kPanelRows;
     prefetch_panel_rows(target->out + task.first_row * target->stride + column, target->stride, task.rows);
     multiply(in, *target->linear, task, task.scratch);
+    if (target->cap != 0) kernels_.soft_cap(task.scratch, task.rows * kPanelRows, target->cap);
     const int count = std::min(kPanelRows, target->columns - column);
     for (int r = 0; r < task.rows; ++r) {
       float* to = target->out + (task.first_row + r) * target->stride + column;
@@ -88,43 +100,40 @@ void Projector::accumulate(const Activations& in, const Linear& linear, const ba
   });
 }
 
-void Projector::gate_panel(const Activations& in, const Linear& gate, const Linear& up,
-                           model::Activation activation, const Task& task, Activations& out) const {
+void Projector::gate_panel(const Activations& in, const MlpWeights& mlp, const Task& task,
+                           Activations& out) const {
   static_assert(kPanelRows == kBlockColumns, "a panel's outputs are one block of the next product's inputs");
   float* gates = task.scratch;
   float* ups = task.scratch + kResultFloats;
-  multiply(in, gate, task, gates);
-  multiply(in, up, task, ups);
-  kernels_.gate[static_cast<int>(activation)](gates, ups, task.rows * kPanelRows);
+  if (mlp.gate != nullptr) multiply(in, *mlp.gate, task, gates);
+  multiply(in, *mlp.up, task, ups);
+  kernels_.gate[static_cast<int>(mlp.activation)](gates, ups, task.rows * kPanelRows);
   out.set_blocks(task.panel, task.first_row, task.rows, gates);
 }
 
-void Projector::gated(const Activations& in, const Linear& gate, const Linear& up,
-                      model::Activation activation, Activations& out) {
+void Projector::gated(const Activations& in, const MlpWeights& mlp, Activations& out) {
   out.resize(in.rows());
-  for_each_task(in, gate.weight.panels(),
-                [&](const Task& task) { gate_panel(in, gate, up, activation, task, out); });
+  for_each_task(in, mlp.up->weight.panels(), [&](const Task& task) { gate_panel(in, mlp, task, out); });
 }
 
-void Projector::accumulate_mlps(std::span<RowGroup> groups, model::Activation activation,
-                                const base::RowBuffer<float>& out) {
+void Projector::accumulate_mlps(std::span<RowGroup> groups, const base::RowBuffer<float>& out) {
   const auto task_of = [&](const RowGroup& group, int panel, int thread) {
     return Task{panel, group.first_row, static_cast<int>(group.members.size()), scratch_[thread]};
   };
   int tasks = 0;
-  for (RowGroup& group : groups) group.first_task = std::exchange(tasks, tasks + group.gate->weight.panels());
+  for (RowGroup& group : groups)
+    group.first_task = std::exchange(tasks, tasks + group.weights.up->weight.panels());
   pool_.run(tasks, [&](int task, int thread) {
     const RowGroup& group = *std::prev(std::ranges::upper_bound(groups, task, {}, &RowGroup::first_task));
-    gate_panel(*group.in, *group.gate, *group.up, activation, task_of(group, task - group.first_task, thread),
-               *group.gated);
+    gate_panel(*group.in, group.weights, task_of(group, task - group.first_task, thread), *group.gated);
   });
   // A thread takes the same columns from every group, so no two add to one place.
-  const int panels = groups.front().down->weight.panels(), parts = std::min(panels, pool_.threads());
+  const int panels = groups.front().weights.down->weight.panels(), parts = std::min(panels, pool_.threads());
   pool_.run(parts, [&](int part, int thread) {
     for (const RowGroup& group : groups) {
       for (int panel = panels * part / parts; panel < panels * (part + 1) / parts; ++panel) {
         const Task task = task_of(group, panel, thread);
-        multiply(*group.gated, *group.down, task, task.scratch);
+        multiply(*group.gated, *group.weights.down, task, task.scratch);
         const float* result = task.scratch;
         for (const auto [row, share] : group.members)
           add_panel_row(out[row] + panel * kPanelRows, std::exchange(result, result + kPanelRows), share);

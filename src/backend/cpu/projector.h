@@ -12,10 +12,19 @@ class Projector {
     float* out;  // [rows, stride]
     std::size_t stride;
     int columns;
+    float cap = 0;  // As ModelSpec::logit_cap.
   };
 
   // A slab is the rows that go through all the panels together. More would not fit in the processor's cache.
   static constexpr int kSlabRows = 256;
+
+  struct MlpWeights {
+    MlpWeights() = default;
+    MlpWeights(const Weights& weights, const model::Mlp& mlp, int layer, int expert = 0);
+
+    const Linear *gate = nullptr, *up = nullptr, *down = nullptr;  // An MLP may lack the first.
+    model::Activation activation{};
+  };
 
   struct Member {
     int row;  // Of the output.
@@ -29,7 +38,7 @@ class Projector {
     Activations* gated;
     int first_row;
     std::span<const Member> members;
-    const Linear *gate, *up, *down;
+    MlpWeights weights;
     int first_task;  // accumulate_mlps sets it.
   };
 
@@ -42,12 +51,10 @@ class Projector {
   void accumulate(const Activations& in, const Linear& linear, const base::RowBuffer<float>& out);
 
   // out = activation(gate(in)) * up(in)
-  void gated(const Activations& in, const Linear& gate, const Linear& up, model::Activation activation,
-             Activations& out);
+  void gated(const Activations& in, const MlpWeights& mlp, Activations& out);
 
   // Adds each member's share of its MLP's result to its row of `out`, in the order of the groups.
-  void accumulate_mlps(std::span<RowGroup> groups, model::Activation activation,
-                       const base::RowBuffer<float>& out);
+  void accumulate_mlps(std::span<RowGroup> groups, const base::RowBuffer<float>& out);
 
  private:
   // One panel's outputs for a slab of rows.
@@ -62,8 +69,7 @@ class Projector {
   // Writes [task.rows, kPanelRows].
   static void multiply(const Activations& in, const Linear& linear, const Task& task, float* out);
 
-  void gate_panel(const Activations& in, const Linear& gate, const Linear& up, model::Activation activation,
-                  const Task& task, Activations& out) const;
+  void gate_panel(const Activations& in, const MlpWeights& mlp, const Task& task, Activations& out) const;
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;

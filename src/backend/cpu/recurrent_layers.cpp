@@ -5,29 +5,32 @@
 
 namespace octavo::cpu {
 
-using model::DeltaNet;
-
 RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
                                  base::ThreadPool& pool)
-    : pool_(pool),
-      layers_(spec.layers.size()),
-      projections_(padded(spec.largest<DeltaNet>(DeltaHead::projections_size)) + kStaggerFloats),
-      outputs_(padded(spec.largest<DeltaNet>(&DeltaNet::output_size)) + kStaggerFloats),
-      kept_(projections_.stride()),
-      scratch_(spec.largest<DeltaNet>(DeltaHead::scratch_floats)),
-      trial_states_(spec.largest<DeltaNet>(DeltaHead::state_floats)) {
+    : spec_(spec), weights_(weights), kernels_(kernels), pool_(pool) {
+  int widest_projections = 0, widest_output = 0;
+  std::size_t most_scratch = 0, largest_head = 0;
   for (int index = 0; index < spec.layer_count(); ++index) {
-    const auto* delta_net = std::get_if<DeltaNet>(&spec.layers[index].mixer);
-    if (delta_net == nullptr) continue;
-    Layer& layer = layers_[index];
-    layer = {
-        .offset = state_floats_, .head_floats = DeltaHead::state_floats(*delta_net), .index = layer_count_++};
-    layer.heads.reserve(delta_net->value_heads);
-    for (int head = 0; head < delta_net->value_heads; ++head)
-      layer.heads.emplace_back(*delta_net, head, index, weights, kernels, spec.norm_epsilon);
+    layers_.push_back({make_recurrent_mixer(spec, index, weights, kernels), state_floats_, 0, layer_count_});
+    Layer& layer = layers_.back();
+    if (layer.heads.empty()) continue;
+    ++layer_count_;
+    layer.head_floats = layer.heads[0]->state_floats();  // No later head is larger.
     state_floats_ += layer.heads.size() * layer.head_floats;
+    int projected = 0;
+    for (const RecurrentMixer::Projection& projection : layer.projections) projected += projection.size;
+    widest_projections = std::max(widest_projections, projected);
+    widest_output = std::max(widest_output, spec.layers[index].mixed_size());
+    most_scratch = std::max(most_scratch, layer.heads[0]->scratch_floats());
+    largest_head = std::max(largest_head, layer.head_floats);
   }
-  states_ = base::RowBuffer<float>(state_floats_);
+  using Buffer = base::RowBuffer<float>;
+  states_ = Buffer(state_floats_);
+  projections_ = Buffer(padded(widest_projections) + kStaggerFloats);
+  kept_ = Buffer(projections_.stride());
+  outputs_ = Buffer(padded(widest_output) + kStaggerFloats);
+  scratch_ = Buffer(most_scratch);
+  trial_states_ = Buffer(largest_head);
   scratch_.reserve(pool.size());
   trial_states_.reserve(pool.size());
 }
@@ -58,11 +61,15 @@ float* RecurrentLayers::kept_projections(const SegmentRows& rows, int candidate,
 }
 
 template <class TokenAt>
-void RecurrentLayers::run(const DeltaHead& head, const float* from, float* to, int count, int thread,
+void RecurrentLayers::run(const RecurrentHead& head, const float* from, float* to, int count, int thread,
                           const TokenAt& token_at) const {
-  std::array<DeltaHead::Token, DeltaHead::kMaxTokens> tokens;
-  for (int first = 0; first < count; first += DeltaHead::kMaxTokens, from = to) {
-    const int some = std::min(count - first, DeltaHead::kMaxTokens);
+  if (from == nullptr && count > 0) {
+    std::fill_n(to, head.state_floats(), 0.0F);
+    from = to;
+  }
+  std::array<RecurrentHead::Token, RecurrentHead::kMaxTokens> tokens;
+  for (int first = 0; first < count; first += RecurrentHead::kMaxTokens, from = to) {
+    const int some = std::min(count - first, RecurrentHead::kMaxTokens);
     for (int i = 0; i < some; ++i) tokens[i] = token_at(first + i);
     head.run(from, to, std::span(tokens).first(some), scratch_[thread]);
   }
@@ -80,10 +87,10 @@ void RecurrentLayers::run_candidates(const SegmentRows& rows, const Layer& layer
     for (++end; end < std::ssize(own) && own[end].parent == end - 1;) ++end;
     int depth = 0;
     for (int row = end - 1; row >= state.rows; row = own[row].parent) path[depth++] = row;
-    run(layer.heads[head], root, trial_states_[thread], depth, thread, [&](int step) {
+    run(*layer.heads[head], root, trial_states_[thread], depth, thread, [&](int step) {
       const int row = path[depth - 1 - step];
-      return DeltaHead::Token{projections_[rows.first + row],
-                              row >= first ? outputs_[rows.first + row] : nullptr};
+      return RecurrentHead::Token{projections_[rows.first + row],
+                                  row >= first ? outputs_[rows.first + row] : nullptr};
     });
   }
 }
@@ -95,9 +102,9 @@ void RecurrentLayers::recur(int index) {
     const SegmentRows& rows = segments_[task / heads];
     const backend::StateUse& state = rows.segment->state;
     const int head = task % heads;
-    run(layer.heads[head], head_state(state.before, layer, head), head_state(state.after, layer, head),
+    run(*layer.heads[head], head_state(state.before, layer, head), head_state(state.after, layer, head),
         state.rows, thread, [&](int row) {
-          return DeltaHead::Token{projections_[rows.first + row], outputs_[rows.first + row]};
+          return RecurrentHead::Token{projections_[rows.first + row], outputs_[rows.first + row]};
         });
     run_candidates(rows, layer, head, thread);
     for (int candidate = head; candidate < rows.kept; candidate += heads) {
@@ -107,13 +114,22 @@ void RecurrentLayers::recur(int index) {
   });
 }
 
+float* RecurrentLayers::finish_output(int layer, int row) const {
+  const int size = layers_[layer].norm_group_size;
+  const float* norm = weights_.norm({layer, model::Role::recurrent_norm});
+  for (int first = 0; size > 0 && first < spec_.layers[layer].mixed_size(); first += size)
+    kernels_.rms_norm(outputs_[row] + first, norm + first, size, size, spec_.norm_epsilon,
+                      outputs_[row] + first);
+  return outputs_[row];
+}
+
 void RecurrentLayers::accept_candidates(std::size_t segment, std::span<const int> offsets) {
   const SegmentRows& rows = segments_[segment];
   for (const Layer& layer : layers_) {
     pool_.run(static_cast<int>(layer.heads.size()), [&](int head, int thread) {
       float* state = head_state(rows.segment->state.after, layer, head);
-      run(layer.heads[head], state, state, static_cast<int>(offsets.size()), thread, [&](int step) {
-        return DeltaHead::Token{kept_projections(rows, offsets[step], layer), nullptr};
+      run(*layer.heads[head], state, state, static_cast<int>(offsets.size()), thread, [&](int step) {
+        return RecurrentHead::Token{kept_projections(rows, offsets[step], layer), nullptr};
       });
     });
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/delta_head.h"
+#include "backend/cpu/recurrent_head.h"
 #include "backend/cpu/row_plan.h"
 
 namespace octavo::cpu {
@@ -22,16 +22,18 @@ class RecurrentLayers {
   // Call it once for each batch, which must last until the next call. Rows are numbered over the whole batch.
   void prepare(const backend::Batch& batch);
 
-  // The caller writes each row's projections here, as DeltaHead::Token describes them.
+  // The caller writes each row's projections here, side by side.
   const base::RowBuffer<float>& projections() const { return projections_; }
-  void recur(int layer);
-  float* output(int row) const { return outputs_[row]; }
+  std::span<const RecurrentMixer::Projection> projections_of(int layer) const {
+    return layers_[layer].projections;
+  }
+  void recur(int index);
+  float* finish_output(int layer, int row) const;  // Call it once for a row.
 
   void accept_candidates(std::size_t segment, std::span<const int> offsets);  // As in Backend.
 
  private:
-  struct Layer {
-    std::vector<DeltaHead> heads;
+  struct Layer : RecurrentMixer {
     std::size_t offset = 0, head_floats = 0;  // Within a state.
     int index = 0;                            // Among the recurrent layers.
   };
@@ -46,19 +48,22 @@ class RecurrentLayers {
   float* head_state(backend::StateId id, const Layer& layer, int head) const;
   float* kept_projections(const SegmentRows& rows, int candidate, const Layer& layer) const;
   template <class TokenAt>
-  void run(const DeltaHead& head, const float* from, float* to, int count, int thread,
+  void run(const RecurrentHead& head, const float* from, float* to, int count, int thread,
            const TokenAt& token_at) const;
   void run_candidates(const SegmentRows& rows, const Layer& layer, int head, int thread) const;
 
+  const model::ModelSpec& spec_;
+  const Weights& weights_;
+  const Kernels& kernels_;
   base::ThreadPool& pool_;
   std::vector<Layer> layers_;  // By layer. One with attention has no heads.
   int layer_count_ = 0;
   std::size_t state_floats_ = 0;
   base::RowBuffer<float> states_{0};
-  base::RowBuffer<float> projections_, outputs_;
-  base::RowBuffer<float> kept_;                    // [candidates, recurrent layers]
-  base::RowBuffer<float> scratch_, trial_states_;  // By thread.
-  base::RowBuffer<int> paths_{0};                  // By thread: a candidate and its ancestors.
+  base::RowBuffer<float> projections_{0}, outputs_{0};
+  base::RowBuffer<float> kept_{0};                       // [candidates, recurrent layers]
+  base::RowBuffer<float> scratch_{0}, trial_states_{0};  // By thread.
+  base::RowBuffer<int> paths_{0};                        // By thread: a candidate and its ancestors.
   std::vector<SegmentRows> segments_;
 };
 

@@ -36,7 +36,7 @@ void RowPlan::add_last_row(AttentionWork& into, int block_start, int sparse_bloc
     into.blocks.push_back({block_start, sparse_block});
 }
 
-void RowPlan::assign(const backend::Batch& batch, int layers, int sparse_block, bool is_recurrent) {
+void RowPlan::assign(const backend::Batch& batch, int layers, int sparse_block, Needed needed) {
   rows.clear();
   for (AttentionWork* each : {&work, &output_work}) {
     for (std::vector<RowRun>* runs : {&each->runs, &each->blocks, &each->dense_runs}) runs->clear();
@@ -48,7 +48,9 @@ void RowPlan::assign(const backend::Batch& batch, int layers, int sparse_block, 
     for (const backend::Row& row : segment.rows) {
       ancestors_.push_back(row.parent < 0 ? 0 : ancestors_[row.parent] + 1);
       const bool is_output = row.wants_logits || row.wants_features || taps_output;
-      if (row.read_only && !is_output && batch.tap_layers.empty() && !is_recurrent) continue;
+      if (!is_output &&
+          (needed == Needed::outputs || (needed == Needed::writers_and_outputs && row.read_only)))
+        continue;
       rows.push_back({&segment, &row, static_cast<int>(ancestors_.size()) - 1, ancestors_.back(), is_output});
       if (const int index = rows.back().index; sparse_block > 0 && (segment.past + index) % sparse_block == 0)
         block_start = starts_block(segment, index, sparse_block) ? static_cast<int>(rows.size()) - 1 : -1;

@@ -28,12 +28,15 @@ struct AttentionWork {
   std::vector<RowRun> blocks, dense_runs;
 };
 
-// The rows of all a batch's segments in one list, without the read-only rows of which nothing is wanted. It
-// keeps its memory from one batch to the next.
+// The rows of all a batch's segments that are needed, in one list. It keeps its memory from one batch to the
+// next.
 class RowPlan {
  public:
-  // `sparse_block` is 0 without sparse attention. A recurrent model needs every row.
-  void assign(const backend::Batch& batch, int layers, int sparse_block, bool is_recurrent = false);
+  enum class Needed { all, writers_and_outputs, outputs };
+
+  // `sparse_block` is 0 without sparse attention.
+  void assign(const backend::Batch& batch, int layers, int sparse_block,
+              Needed needed = Needed::writers_and_outputs);
 
   std::vector<PlannedRow> rows;
   AttentionWork work;         // All the rows.

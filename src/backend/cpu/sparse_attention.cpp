@@ -53,7 +53,7 @@ void SparseAttention::attend_head(const AttentionSite& site, RowRun rows, int he
   const int length = static_cast<int>(kept.size()) * block_;
   const std::span<Query> queries(queries_[thread], block_);
   for (int i = 0; i < block_; ++i) {
-    queries[i] = site.start_query(rows.first + i, head, site.output(rows.first + i, head));
+    queries[i] = site.start_query(rows.first + i, head);
     queries[i].end = length - block_ + i + 1;
   }
   for (int start = 0; start < length; start += kSpanTokens) {

@@ -16,8 +16,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raise it with any change to the blocks, to how they are filled, or to the matrices' order.
-constexpr std::uint32_t kWeightFileVersion = 2;
+constexpr std::uint32_t kWeightFileVersion = 3;
 constexpr std::string_view kWeightSuffix = ".octavo-weights";
+constexpr std::size_t kPartBytes = std::size_t{8}
+                                   << 20U;  // The checksum is a digest of the digests of such parts.
 constexpr std::size_t kMaxPathBytes = 4096;
 constexpr auto kAbandonedAfter = std::chrono::hours(1);
 
@@ -33,7 +35,6 @@ struct Trailer {
 
 // Every start pays for this, so all the threads share it.
 base::Digest checksum_of(std::span<const std::byte> weights, base::ThreadPool& pool) {
-  constexpr std::size_t kPartBytes = std::size_t{8} << 20U;
   std::vector<base::Digest> parts((weights.size() + kPartBytes - 1) / kPartBytes);
   pool.run(static_cast<int>(parts.size()), [&](int part, int) {
     const std::span<const std::byte> rest = weights.subspan(part * kPartBytes);
@@ -88,7 +89,7 @@ std::optional<base::MappedFile> WeightCache::open(base::ThreadPool& pool) const 
     const auto trailer = base::ByteReader(file.bytes(), "the weight cache").read_last<Trailer>();
     if (trailer != Trailer{trailer.checksum, key_, static_cast<std::uint32_t>(source_.size())})
       return std::nullopt;
-    file.populate();
+    if (bytes_ <= settings_.memory_bytes) file.populate();
     if (checksum_of(file.bytes().first(bytes_), pool) != trailer.checksum) return std::nullopt;
     std::error_code read_only;
     fs::last_write_time(path_, fs::file_time_type::clock::now(), read_only);
@@ -107,18 +108,45 @@ void WeightCache::save(std::span<const std::byte> weights, base::ThreadPool& poo
     if (fs::space(settings_.weight_cache).available / 2 < weights.size())
       fail(ErrorKind::io, "they would take {}, which is over half of the disk's free space",
            base::format_bytes(weights.size()));
-    const std::array trailer{
-        Trailer{checksum_of(weights, pool), key_, static_cast<std::uint32_t>(source_.size())}};
     base::AtomicFile file(path_);
     file.write(weights);
-    file.write(std::as_bytes(std::span(source_)));
-    file.write(std::as_bytes(std::span(trailer)));
-    file.commit(base::AtomicFile::Durability::power);
+    finish_file(file, checksum_of(weights, pool));
   } catch (const std::runtime_error& error) {
     if (settings_.on_warning)
       settings_.on_warning(fmt::format(
           "the packed weights are not cached (weight_cache none turns that off): {}", error.what()));
   }
+}
+
+base::MappedFile WeightCache::save_while_packing(base::LazyMemory& memory,
+                                                 const std::function<std::size_t()>& pack_more) const {
+  if (path_.empty()) {
+    fail(ErrorKind::out_of_memory,
+         "the weights take {}, and this machine has {}; use weights q4 or a smaller model, or to run them "
+         "slowly from the "
+         "disk, a weight_cache with a weight_cache_size that holds them",
+         base::format_bytes(bytes_), base::format_bytes(settings_.memory_bytes));
+  }
+  fs::remove(path_);
+  trim();
+  base::AtomicFile file(path_);
+  std::vector<base::Digest> parts;
+  for (std::size_t written = 0, finished = 0; written < bytes_; written += kPartBytes) {
+    const std::span<const std::byte> part(memory.data() + written, std::min(kPartBytes, bytes_ - written));
+    while (finished < written + part.size()) finished = pack_more();
+    parts.push_back(base::digest_of(part));
+    file.write(part);
+    memory.discard(written, base::LazyMemory::in_whole_pages(part.size()));
+  }
+  finish_file(file, base::Hasher().add(parts).digest());
+  return base::MappedFile(path_);
+}
+
+void WeightCache::finish_file(base::AtomicFile& file, const base::Digest& checksum) const {
+  const std::array trailer{Trailer{checksum, key_, static_cast<std::uint32_t>(source_.size())}};
+  file.write(std::as_bytes(std::span(source_)));
+  file.write(std::as_bytes(std::span(trailer)));
+  file.commit(base::AtomicFile::Durability::power);
 }
 
 void WeightCache::trim() const {

@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "backend/cpu/cpu_backend.h"
+#include "base/os/atomic_file.h"
 #include "base/os/mapped_file.h"
+#include "base/os/memory.h"
 #include "base/thread_pool.h"
 
 namespace octavo::cpu {
@@ -23,7 +25,14 @@ class WeightCache {
       base::ThreadPool& pool) const;  // The weights are at the start of the mapping.
   void save(std::span<const std::byte> weights, base::ThreadPool& pool) const;
 
+  // Saves weights that do not fit in memory, and maps them. Each call of `pack_more` returns how many bytes
+  // at the start of `memory` are finished, and those are given back to the system once they are written.
+  base::MappedFile save_while_packing(base::LazyMemory& memory,
+                                      const std::function<std::size_t()>& pack_more) const;
+
  private:
+  void finish_file(base::AtomicFile& file, const base::Digest& checksum) const;
+
   // Deletes files whose model has gone, and then the least recently used until this model's fits the limit.
   void trim() const;
 

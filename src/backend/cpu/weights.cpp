@@ -6,7 +6,6 @@
 
 #include "backend/cpu/weight_cache.h"
 #include "base/fail.h"
-#include "base/os/system.h"
 
 namespace octavo::cpu {
 namespace {
@@ -14,11 +13,11 @@ namespace {
 using model::Role;
 using model::WeightId;
 
-struct Packing {
-  WeightId id;
-  const model::Matrix* source;
-  Format format;
-};
+// Whether it takes no more than q4 does.
+bool is_small(Format format) {
+  using enum Format;
+  return std::ranges::count(std::array{q4k, q2k, q3k, iq4_nl, iq4_xs, mxfp4}, format) > 0;
+}
 
 Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
   const Format stored = stored_format(matrix.type);
@@ -29,7 +28,7 @@ Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
   // matrices that decide what a recurrent state forgets.
   const bool keeps_8_bits =
       role == Role::embedding || role == Role::lm_head || role == Role::decay || role == Role::write_strength;
-  if (mode == WeightMode::q4 && !keeps_8_bits) return stored == Format::q4k ? stored : Format::q4;
+  if (mode == WeightMode::q4 && !keeps_8_bits) return is_small(stored) ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
 }
 
@@ -39,6 +38,7 @@ std::vector<Packing> plan_packing(const model::Model& model, WeightMode mode) {
   std::vector<Packing> packings;
   for (const auto& [id, linear] : model.linears) {
     if (id.role == Role::embedding && (model.tied || model.spec.eagle3)) continue;
+    if (id.role == Role::layer_embedding) continue;
     packings.push_back({id, &linear.weight, choose_format(linear.weight, id.role, mode)});
   }
   std::ranges::sort(packings, {}, [](const Packing& packing) {
@@ -69,8 +69,9 @@ void pack_matrix(const model::Matrix& source, PackedMatrix& target, const model:
 }
 
 std::string describe(const std::array<std::size_t, kFormats>& bytes) {
-  constexpr std::array<const char*, kFormats> kNames{"f32", "f16", "bf16", "q8", "q4",
-                                                     "q5",  "q4k", "q5k",  "q6", "wide"};
+  constexpr std::array<const char*, kFormats> kNames{"f32", "f16",    "bf16",   "q8",   "q4",   "q5",
+                                                     "q4k", "q5k",    "q6",     "q4_1", "q5_1", "q2k",
+                                                     "q3k", "iq4_nl", "iq4_xs", "mxfp4"};
   std::array<int, kFormats> order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return bytes[a] > bytes[b]; });
@@ -84,48 +85,80 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 }  // namespace
 
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
-                 base::ThreadPool& pool)
+                 base::ThreadPool& pool, const Weights* lm_head_lender)
     : cells_((model.spec.layers.size() + 1) * model::kRoles) {
   for (const auto& [id, norm] : model.norms) cells_[cell_index(id)].norm = padded_copy(norm, kBlockColumns);
-  for (const auto& [id, linear] : model.linears) place_of(id).bias = padded_copy(linear.bias);
+  for (const auto& [id, linear] : model.linears)
+    place_of(id) = {.bias = padded_copy(linear.bias), .scale = linear.scale};
 
-  const std::vector<Packing> packings = plan_packing(model, settings.weights);
+  std::vector<Packing> packings = plan_packing(model, settings.weights);
+  if (lm_head_lender != nullptr) {
+    std::erase_if(packings, [](const Packing& packing) { return packing.id.role == Role::lm_head; });
+    place_of(Role::lm_head) = lm_head_lender->linear(Role::lm_head);
+    input_forms_.add(linear(Role::lm_head).weight.format());
+  }
   std::array<std::size_t, kFormats> sizes{};
   for (const Packing& packing : packings) {
     sizes[static_cast<int>(packing.format)] += PackedMatrix::bytes_for(*packing.source, packing.format);
     input_forms_.add(packing.format);
   }
   description_ = describe(sizes);
-  const std::size_t total = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
-  if (total > base::usable_memory()) {
-    fail(ErrorKind::out_of_memory,
-         "the weights take {} as {}, and this machine has {}; use weights q4 or a smaller model",
-         base::format_bytes(total), description_, base::format_bytes(base::usable_memory()));
-  }
+  pack_or_map(packings, std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}), model, settings, kernels,
+              pool);
 
-  const WeightCache cache(settings, model.files, total, &kernels == &kPortableKernels);
-  mapping_ = cache.open(pool);
-  if (!mapping_) memory_ = base::LazyMemory(total);
-  packed_ = mapping_ ? mapping_->bytes().first(total) : std::span(memory_.data(), total);
-  auto* next = const_cast<std::byte*>(packed_.data());  // Only packing writes, and never to the mapping.
-  for (const auto& [id, source, format] : packings) {
-    place_of(id).weight = PackedMatrix(*source, format, next);
-    next += PackedMatrix::bytes_for(*source, format);
-    // Gate and up are read together, and one stream from memory is faster than two.
-    if (id.role == Role::up)
-      PackedMatrix::interleave(place_of({id.layer, Role::gate, id.expert}).weight, place_of(id).weight);
-  }
+  if (model.spec.layer_input_size > 0) layer_embedding_ = model.linears.at(Role::layer_embedding).weight;
+  if (model.spec.eagle3 || layer_embedding_) embedding_storage_ = model.storage;
   if (model.spec.eagle3) {
     unpacked_embedding_ = model.embedding();
-    embedding_storage_ = model.storage;
   } else if (model.tied) {
     place_of(Role::embedding) = place_of(Role::lm_head);
   }
+}
 
-  if (mapping_) return;
-  for (const Packing& packing : packings)
-    pack_matrix(*packing.source, place_of(packing.id).weight, model, kernels, pool);
-  cache.save(packed_, pool);
+void Weights::place_matrices(std::span<const Packing> packings, std::span<const std::byte> memory) {
+  packed_ = memory;
+  auto* next = const_cast<std::byte*>(memory.data());  // Only packing writes, and never to the mapping.
+  for (std::size_t index = 0; index < packings.size(); ++index) {
+    const auto& [id, source, format] = packings[index];
+    place_of(id).weight = PackedMatrix(*source, format, next);
+    next += PackedMatrix::bytes_for(*source, format);
+    // Gate and up are read together, and one stream from memory is faster than two.
+    if (index > 0 && packings[index - 1].id.role == Role::gate)
+      PackedMatrix::interleave(place_of(packings[index - 1].id).weight, place_of(id).weight);
+  }
+}
+
+void Weights::pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
+                          const Settings& settings, const Kernels& kernels, base::ThreadPool& pool) {
+  const WeightCache cache(settings, model.files, bytes, &kernels == &kPortableKernels);
+  const bool fits = bytes <= settings.memory_bytes;
+  mapping_ = cache.open(pool);
+  if (!mapping_) {
+    memory_ = base::LazyMemory(bytes);
+    place_matrices(packings, {memory_.data(), bytes});
+    std::size_t finished = 0;
+    auto next = packings.begin();
+    const auto pack_more = [&] {
+      do {
+        pack_matrix(*next->source, place_of(next->id).weight, model, kernels, pool);
+        finished += PackedMatrix::bytes_for(*next->source, next->format);
+      } while (next++->id.role == Role::gate);  // Its panels alternate with those of the next matrix.
+      return finished;
+    };
+    if (fits) {
+      while (next != packings.end()) pack_more();
+      return cache.save(packed_, pool);
+    }
+    mapping_ = cache.save_while_packing(memory_, pack_more);
+    memory_ = {};
+  }
+  place_matrices(packings, mapping_->bytes().first(bytes));
+  if (!fits && settings.on_warning) {
+    settings.on_warning(fmt::format(
+        "the weights take {}, and this machine has {}, so they are read from the disk as they are needed; "
+        "this will be slow",
+        base::format_bytes(bytes), base::format_bytes(settings.memory_bytes)));
+  }
 }
 
 Linear& Weights::place_of(WeightId id) {
@@ -142,14 +175,21 @@ void Weights::read_embedding(Token token, float* out) const {
   }
 }
 
+void Weights::read_layer_embedding(Token token, float* out) const {
+  if (const std::optional<model::Matrix>& matrix = layer_embedding_)
+    formats::to_floats(matrix->type, matrix->row(token), std::span(out, matrix->columns));
+}
+
 // This hashes the packed matrices, because the model's files may have been replaced since they were read.
 void Weights::add_to(base::Hasher& hasher) const {
   hasher.add(packed_);
   for (const Cell& cell : cells_) {
     hasher.add(cell.norm);
-    for (const Linear& linear : cell.linears) hasher.add(std::array{linear.bias.size()}).add(linear.bias);
+    for (const Linear& linear : cell.linears)
+      hasher.add(std::array{linear.bias.size()}).add(linear.bias).add(std::array{linear.scale});
   }
   if (unpacked_embedding_) hasher.add(unpacked_embedding_->data);
+  if (layer_embedding_) hasher.add(layer_embedding_->data);
 }
 
 }  // namespace octavo::cpu

@@ -15,6 +15,7 @@ namespace octavo::cpu {
 struct Linear {
   PackedMatrix weight;
   std::vector<float> bias;  // Padded like the matrix, or empty.
+  float scale = 1;
 };
 
 // The forms in which some matrices take their inputs.
@@ -24,17 +25,25 @@ struct InputForms {
   bool floats = false, bytes = false;
 };
 
+// A matrix, and the format in which it is to be held.
+struct Packing {
+  model::WeightId id;
+  const model::Matrix* source;
+  Format format;
+};
+
 // A model's weights in the kernels' layout. All the matrices are in one allocation.
 class Weights {
  public:
-  Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
-          base::ThreadPool& pool);
+  Weights(const model::Model& model, const Settings& settings, const Kernels& kernels, base::ThreadPool& pool,
+          const Weights* lm_head_lender = nullptr);
 
   const Linear& linear(model::WeightId id) const { return cells_[cell_index(id)].linears[id.expert]; }
   const float* norm(model::WeightId id) const { return cells_[cell_index(id)].norm.data(); }
 
   // Writes the token's embedding. It may also write zeros, up to padded(hidden size) floats.
   void read_embedding(Token token, float* out) const;
+  void read_layer_embedding(Token token, float* out) const;  // For all the layers.
 
   InputForms input_forms() const { return input_forms_; }
   const std::string& description() const { return description_; }  // Such as "q4+q8", the largest first.
@@ -54,10 +63,15 @@ class Weights {
     return static_cast<std::size_t>(id.layer - model::kNoLayer) * model::kRoles + static_cast<int>(id.role);
   }
   Linear& place_of(model::WeightId id);
+  void place_matrices(std::span<const Packing> packings, std::span<const std::byte> memory);
+  void pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
+                   const Settings& settings, const Kernels& kernels, base::ThreadPool& pool);
 
   std::vector<Cell> cells_;
   // An EAGLE-3 head reads its embedding from the file, because the target model has packed it already.
   std::optional<model::Matrix> unpacked_embedding_;
+  // This table is vast, and a token reads one row of it, so it stays in the file too.
+  std::optional<model::Matrix> layer_embedding_;
   std::shared_ptr<const void> embedding_storage_;
 
   InputForms input_forms_;

@@ -141,7 +141,8 @@ ConvertedMatrix::ConvertedMatrix(const model::Matrix& source, const MatrixFormat
     std::byte* out = values.data() + row * row_bytes;
     if (keeps_blocks) return copy_blocks(source, row, out, scales.data() + row * groups);
     const std::span floats(scratch[thread], source.columns);
-    formats::to_floats(source.type, source.row(row), floats);
+    std::vector<std::byte> made;
+    formats::to_floats(source.type, source.read_row(row, made), floats);
     convert_row(floats, format, out, scales.data() + row * groups);
   });
 }

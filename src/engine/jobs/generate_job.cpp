@@ -25,6 +25,13 @@ sampling::Parameters sampling_parameters(const GenerateJob::Request& request) {
   return sampling::resolve(request.options.sampling, defaults);
 }
 
+// The model's barred tokens get the lowest bias, unless the caller gives them another.
+std::map<Token, float> logit_bias(const GenerateJob::Request& request) {
+  std::map<Token, float> bias = request.options.logit_bias;
+  for (const Token token : request.vocabulary.barred_tokens) bias.emplace(token, -sampling::kMaxLogitBias);
+  return bias;
+}
+
 }  // namespace
 
 GenerateJob::GenerateJob(const Request& request)
@@ -35,7 +42,7 @@ GenerateJob::GenerateJob(const Request& request)
       max_length_(request.max_length),
       max_tokens_(std::min(options_.max_tokens.value_or(vocabulary_.default_max_tokens.value_or(max_length_)),
                            max_length_ - sequence.size())),
-      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, options_.logit_bias),
+      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, logit_bias(request)),
       decoder_(options_, vocabulary_, sequence.tokens,
                std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
       pieces_(options_, sequence.size()) {

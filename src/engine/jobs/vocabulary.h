@@ -24,6 +24,7 @@ struct Vocabulary {
   std::function<bool(Token)> is_special = [](Token) { return false; };
   std::vector<std::string> default_stops;
   std::optional<int> default_max_tokens;
+  std::vector<Token> barred_tokens;
 
   // A SentencePiece vocabulary marks a text's first word with a space, which decoding drops. For such a
   // vocabulary, these are the endings of a prompt after which the chat template starts a new text.

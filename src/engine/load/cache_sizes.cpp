@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t kMaxCacheTokens = 1U << 24U;  // Bounds the bookkeeping for a tiny model.
 constexpr std::uint64_t kPagesPerWindowPage = 4;
+constexpr std::uint64_t kMemoryPerLeastBudget = 16;  // Weights that run from the disk leave no memory over.
 constexpr std::uint64_t kMinStepPages = 4;
 constexpr std::uint64_t kBudgetPerStateShare = 2;  // Recurrent states get half of the budget.
 constexpr std::uint64_t kMaxStates = 4096;
@@ -21,7 +22,8 @@ constexpr std::uint64_t kMaxStates = 4096;
 
 std::uint64_t cache_budget(const Settings& settings, std::uint64_t weight_bytes) {
   const std::uint64_t memory = base::usable_memory();
-  return settings.cache_memory.value_or((memory - std::min(memory, weight_bytes)) / 2);
+  return settings.cache_memory.value_or(
+      std::max((memory - std::min(memory, weight_bytes)) / 2, memory / kMemoryPerLeastBudget));
 }
 
 CacheSizes::CacheSizes(const backend::Layout& layout, const Settings& settings, int context) {

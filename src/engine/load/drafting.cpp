@@ -30,7 +30,8 @@ void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& dr
 std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
   if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
     fail(ErrorKind::invalid_argument,
-         "draft is '{}', but must be none, ngram, or the folder, file or hub name of a head or a model",
+         "draft is '{}', but must be auto, none, ngram, mtp, or the folder, file or hub name of a head or a "
+         "model",
          base::printable(name));
   }
   return locate_runnable(name, hub::Need::weights_or_head, on_download);
@@ -75,18 +76,34 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   return std::make_shared<Runtime>(std::move(parts), own);
 }
 
+void add_mtp_head(Runtime::Parts& target, const model::Model& model, Settings settings) {
+  if (!model.read_mtp_head)
+    fail(ErrorKind::invalid_argument,
+         "draft is mtp, but the model's files have no MTP head; use draft ngram");
+  const model::Model head = model.read_mtp_head(model);
+  settings.cpu.lm_head_lender = target.backend.get();
+  add_head(target, head, make_backend(head, settings));
+}
+
+// A head that cannot be read is no reason to refuse its model.
+std::string choose_drafter(const Runtime::Parts& target, const model::Model& model) {
+  if (!model.read_mtp_head) return "ngram";
+  try {
+    model.read_mtp_head(model);
+    return "mtp";
+  } catch (const Error& error) {
+    if (target.on_warning)
+      target.on_warning(fmt::format("the model's MTP head is not used: {}", error.what()));
+    return "ngram";
+  }
+}
+
 }  // namespace
 
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
   if (!head.spec.eagle3) fail(ErrorKind::internal, "a whole model was given as a head");
-  if (target.spec.is_recurrent()) {
-    fail(ErrorKind::invalid_argument,
-         "an EAGLE-3 head cannot draft for the recurrent layers of a {} model; use draft ngram or a smaller "
-         "model",
-         target.spec.family);
-  }
-  target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend,
-                                                            head.spec.eagle3->feature_layers);
+  target.backend = std::make_unique<backend::PairedBackend>(
+      std::move(target.backend), backend, head.spec.eagle3->feature_layers, head.spec.eagle3->feature_size);
   target.head = std::make_unique<EagleHead>(head, *head.spec.eagle3, std::move(backend));
   target.make_drafter = [eagle = target.head.get()](const DraftContext& context) {
     return std::make_unique<EagleDrafter>(*eagle, context);
@@ -95,7 +112,9 @@ void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<
 
 void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
                  const DownloadCallback& on_download) {
+  if (settings.draft == "auto") settings.draft = choose_drafter(target, model);
   if (settings.draft == "none") return;
+  if (settings.draft == "mtp") return add_mtp_head(target, model, settings);
   if (settings.draft == "ngram") {
     target.make_drafter = [](const DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
     return;

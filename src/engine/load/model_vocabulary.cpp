@@ -35,6 +35,8 @@ Vocabulary read_vocabulary(const model::Model& model, const std::shared_ptr<cons
                         .is_special = [text](Token token) { return text->tokenizer.is_special(token); },
                         .default_stops = model.defaults.stop_strings,
                         .default_max_tokens = model.defaults.max_new_tokens};
+  std::ranges::copy_if(model.defaults.barred_tokens, std::back_inserter(vocabulary.barred_tokens),
+                       [&](Token token) { return token >= 0 && token < vocabulary.size; });
   std::vector<Token>& ends = vocabulary.end_tokens;
   std::ranges::copy(text->tokenizer.end_tokens(), std::back_inserter(ends));
   std::ranges::sort(ends);

@@ -27,7 +27,9 @@ void read_cache_options(const options::Reader& reader, Settings& settings) {
 void read_draft_options(const options::Reader& reader, Settings& settings) {
   settings.draft = reader.get(kTable.draft);
   // Any other value is a path or a hub name, whose case matters.
-  if (base::ascii_lower(settings.draft) == "ngram") settings.draft = "ngram";
+  for (const char* name : {"auto", "ngram", "mtp"}) {
+    if (base::ascii_lower(settings.draft) == name) settings.draft = name;
+  }
   settings.draft = options::means_none(settings.draft) ? "none" : base::expand_path(settings.draft);
   settings.draft_shape = {.tokens = reader.find(kTable.draft_tokens),
                           .depth = reader.get(kTable.draft_depth)};

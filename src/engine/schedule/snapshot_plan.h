@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "octavo/token.h"
+#include "cache/kv_sequence.h"
 
 namespace octavo::engine {
 

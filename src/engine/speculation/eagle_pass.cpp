@@ -23,9 +23,12 @@ void EaglePass::prepare(const backend::Batch& batch, std::span<const PlannedJob>
     const cache::KvSequence& sequence = planned[i].job->sequence;
     const backend::Segment& segment = batch.segments[i];
     const bool needs_previous = segment.past > 0 && !segment.rows.front().read_only;
-    if (needs_previous && segment.past == sequence.features_end) {
+    const bool has_state = segment.state.before != cache::kNoState;
+    if (needs_previous && (has_state || segment.past == sequence.features_end)) {
       feature_rows_[i].previous = --end_of_copies;
-      std::ranges::copy(sequence.features, features_[end_of_copies]);
+      std::ranges::copy(
+          has_state ? std::span<const float>(paired_.features_of(segment.state.before)) : sequence.features,
+          features_[end_of_copies]);
     } else if (needs_previous) {
       feature_rows_[i].previous = rows++;
       const int slot = segment.past - 1;
@@ -65,6 +68,8 @@ void EaglePass::after_commit(std::size_t segment, int row, cache::KvSequence& se
   const float* features = features_[feature_rows_[segment].first + row];
   sequence.features.assign(features, features + features_.stride());
   sequence.features_end = model_segments_[segment].rows[row].position + 1;
+  if (const cache::StateId state = model_segments_[segment].state.after; state != cache::kNoState)
+    std::ranges::copy(sequence.features, paired_.features_of(state).begin());
 }
 
 }  // namespace octavo::engine

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backend/paired_backend.h"
 #include "engine/speculation/eagle_head.h"
 #include "engine/step/model_pass.h"
 
@@ -11,11 +12,15 @@ namespace octavo::engine {
 // writes, from the model's features of the token before.
 //
 // Between steps each sequence holds the features of its last stored token. One that lacks them, as after a
-// prefix hit or a rewind, reruns that one token without writing its KV.
+// prefix hit or a rewind, reruns that one token without writing its KV. A recurrent state has those features
+// with it.
 class EaglePass final : public ModelPass {
  public:
-  EaglePass(backend::Backend& model, const EagleHead& head, int hidden_size)
-      : ModelPass(model), head_(head), features_(head.feature_layers().size() * hidden_size) {}
+  EaglePass(backend::PairedBackend& model, const EagleHead& head, int hidden_size)
+      : ModelPass(model),
+        paired_(model),
+        head_(head),
+        features_(head.feature_layers().size() * hidden_size) {}
 
   void prepare(const backend::Batch& batch, std::span<const PlannedJob> planned) override;
   bool advance() override;
@@ -30,6 +35,7 @@ class EaglePass final : public ModelPass {
 
   void add_head_segment(const backend::Segment& segment, const FeatureRows& features);
 
+  const backend::PairedBackend& paired_;
   const EagleHead& head_;
   std::vector<backend::Segment> model_segments_;  // The step's segments, and then one for each rerun.
   std::vector<backend::Row> rerun_rows_;

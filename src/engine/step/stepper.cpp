@@ -131,7 +131,7 @@ void Stepper::sample_and_commit(BookkeepingLock& lock, std::size_t segment, doub
   });
   if (!job.queued) return;
   try {
-    commit(job.sequence, segment, outputs.stored, own_rows, accepted);
+    commit(job.sequence, segment, outputs.stored, outputs.past - rows.past + own_rows, accepted);
     const int state_end = rows.past + rows.state.rows + static_cast<int>(accepted.size());
     if (has_state) books_.cache.states().commit(job.sequence, state_end, state_end == snapshot_at);
     if (job.done) books_.scheduler.remove_job(job, job.keeps_reserved_slots());

@@ -29,11 +29,12 @@ cache::SequenceFileHeader make_header(const SequenceHandle& handle) {
           .reordered_from = sequence.reordered_from};
 }
 
-// By the index of their page. They are copied out at once, because the header counts them, and a step may evict one.
+// By the index of their page. They are copied out at once, because the header counts them, and a step may
+// evict one.
 std::map<int, std::vector<std::byte>> export_snapshots(const SequenceHandle& handle, int slots) {
   const cache::KvSequence& sequence = handle.sequence();
-  const std::vector<int> pages =
-      handle.runtime().lock().cache.states().pages_worth_storing(sequence, std::min(slots, sequence.size() - 1));
+  const std::vector<int> pages = handle.runtime().lock().cache.states().pages_worth_storing(
+      sequence, std::min(slots, sequence.size() - 1));
   std::map<int, std::vector<std::byte>> states;
   for (const int index : pages) {
     if (export_snapshot(handle, index, states[index]).empty()) states.erase(index);
@@ -69,7 +70,8 @@ void save_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
   for (int first = 0; first < header.slots; first += page_tokens)
     file.write(export_page(handle, first / page_tokens, std::min(page_tokens, header.slots - first), buffer));
   for (const auto& [index, state] : snapshots) {
-    file.write(std::array{cache::SnapshotHeader{static_cast<std::uint64_t>(index + 1) * page_tokens, state.size()}});
+    file.write(
+        std::array{cache::SnapshotHeader{static_cast<std::uint64_t>(index + 1) * page_tokens, state.size()}});
     file.write(state);
   }
   file.commit(base::AtomicFile::Durability::power);

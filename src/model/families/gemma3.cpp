@@ -66,17 +66,16 @@ Description from_config(const Config& given) {
 Description from_gguf(const GgufMetadata& gguf) {
   Description model = describe_decoder(gguf);
   ModelSpec& spec = model.spec;
-  const int period = gguf.size_or("attention.sliding_window_pattern", kFullAttentionPeriod);
-  for (int layer = period - 1; layer < spec.layer_count(); layer += period)
-    spec.layers[layer].attention().window = 0;
+  for (int layer = 0; layer < spec.layer_count(); ++layer) {
+    if (!gguf.slides(layer, kFullAttentionPeriod)) spec.layers[layer].attention().window = 0;
+  }
 
   // GGUF has no key for the scale of the scores, which differs from the usual one only in the 27B model.
   if (spec.layer_count() == kLayersOf27B)
     model.tensors.head_size_for_scores = static_cast<double>(spec.hidden_size) / spec.attention(0).heads;
 
-  const RopeSettings window_rope{.theta = gguf.number("rope.freq_base_swa").value_or(kUsualRopeTheta),
-                                 .rotated_size = spec.attention(0).head_size};
-  return finish(std::move(model), make_rope(window_rope, gguf.source()));
+  const Rope window_rope = read_window_rope(gguf, spec.attention(0).head_size);
+  return finish(std::move(model), window_rope);
 }
 
 }  // namespace
@@ -84,7 +83,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "gemma3",
           .model_types = {"gemma3", "gemma3_text"},
-          .gguf_architecture = "gemma3",
+          .gguf_architectures = {"gemma3"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

@@ -20,7 +20,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "llama",
           .model_types = {"llama"},
-          .gguf_architecture = "llama",
+          .gguf_architectures = {"llama"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

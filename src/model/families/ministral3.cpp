@@ -62,7 +62,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "ministral3",
           .model_types = {"ministral3", "mistral3"},
-          .gguf_architecture = "mistral3",
+          .gguf_architectures = {"mistral3"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

@@ -22,7 +22,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "mistral",
           .model_types = {"mistral"},
-          .gguf_architecture = "mistral",
+          .gguf_architectures = {"mistral"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

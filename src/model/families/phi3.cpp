@@ -36,7 +36,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "phi3",
           .model_types = {"phi3"},
-          .gguf_architecture = "phi3",
+          .gguf_architectures = {"phi3"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

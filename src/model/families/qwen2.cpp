@@ -23,7 +23,7 @@ Description from_gguf(const GgufMetadata& gguf) { return with_biases(describe_de
 Family family() {
   return {.name = "qwen2",
           .model_types = {"qwen2"},
-          .gguf_architecture = "qwen2",
+          .gguf_architectures = {"qwen2"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

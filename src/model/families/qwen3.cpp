@@ -24,7 +24,7 @@ Description from_gguf(const GgufMetadata& gguf) { return with_qk_norms(describe_
 Family family() {
   return {.name = "qwen3",
           .model_types = {"qwen3"},
-          .gguf_architecture = "qwen3",
+          .gguf_architectures = {"qwen3"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

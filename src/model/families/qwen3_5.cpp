@@ -3,8 +3,6 @@
 
 #include "model/families/qwen3_5.h"
 
-#include <fmt/core.h>
-
 namespace octavo::model::qwen3_5 {
 namespace {
 
@@ -14,7 +12,8 @@ template <class IsRecurrent>
 void set_mixers(ModelSpec& spec, const DeltaNet& delta_net, const IsRecurrent& is_recurrent) {
   for (int index = 0; index < spec.layer_count(); ++index) {
     LayerSpec& layer = spec.layers[index];
-    layer.attention().qk_norm = layer.attention().has_output_gate = true;
+    layer.attention().qk_norm = true;
+    layer.attention().output_gate = OutputGate::by_element;
     if (is_recurrent(index)) layer.mixer = delta_net;
   }
 }
@@ -39,14 +38,9 @@ Description from_config(const Config& given) {
                            .value_size = config.size("linear_value_head_dim", kMaxStateSize),
                            .taps = config.size("linear_conv_kernel_dim", kMaxTaps)};
   const int period = config.size_or("full_attention_interval", kAttentionPeriod);
-  const formats::Json& types = config["layer_types"];
-  if (!types.is_null() && (!types.is_array() || types.size() != model.spec.layers.size()))
-    config.refuse("layer_types", "a list with an entry for each layer");
+  const auto types = config.layer_types(model.spec.layer_count(), {"linear_attention", "full_attention"});
   set_mixers(model.spec, delta_net, [&](int layer) {
-    if (types.is_null()) return (layer + 1) % period != 0;
-    if (types[layer] != "linear_attention" && types[layer] != "full_attention")
-      config.refuse("layer_types", "a list of linear_attention and full_attention");
-    return types[layer] == "linear_attention";
+    return types.empty() ? (layer + 1) % period != 0 : types[layer] == "linear_attention";
   });
   model.tensors.names.insert({{Role::recurrent_input, "linear_attn.in_proj_qkv"},
                               {Role::recurrent_gate, "linear_attn.in_proj_z"},
@@ -57,21 +51,18 @@ Description from_config(const Config& given) {
                               {Role::convolution, "linear_attn.conv1d.weight"},
                               {Role::decay_rate, "linear_attn.A_log"},
                               {Role::decay_bias, "linear_attn.dt_bias"}});
-  model.tensors.norms_lack_one = model.tensors.decay_rates_are_logs = true;
+  model.tensors.queries_hold_gates = model.tensors.norms_lack_one = model.tensors.decay_rates_are_logs = true;
   model.tensors.unused_prefixes = {"mtp.", "model.visual."};
+  model.mtp = {"mtp.layers.0.",
+               {{Role::feature_projection, "mtp.fc"},
+                {Role::embedding_norm, "mtp.pre_fc_norm_embedding"},
+                {Role::state_norm, "mtp.pre_fc_norm_hidden"},
+                {Role::final_norm, "mtp.norm"}}};
   return model;
 }
 
 Description from_gguf(const GgufMetadata& gguf) {
   Description model = describe_decoder(gguf, read_partial_rope(gguf));
-  ModelSpec& spec = model.spec;
-  // The last blocks are those of the MTP head. Ollama keeps it under names of its own.
-  model.tensors.unused_prefixes = {"mtp."};
-  for (auto left = gguf.integer("nextn_predict_layers").value_or(0); left > 0 && spec.layers.size() > 1;
-       --left) {
-    spec.layers.pop_back();
-    model.tensors.unused_prefixes.push_back(fmt::format("blk.{}.", spec.layer_count()));
-  }
   const int value_heads = gguf.size("ssm.time_step_rank", kMaxHeads);
   const DeltaNet delta_net{
       .key_heads = gguf.size("ssm.group_count", kMaxHeads),
@@ -81,36 +72,29 @@ Description from_gguf(const GgufMetadata& gguf) {
                                  "the size of a value head", kMaxStateSize),
       .taps = gguf.size("ssm.conv_kernel", kMaxTaps),
       .cycles_key_heads = gguf.boolean("ssm.v_head_reordered").value_or(true)};
-  // Converters state the layers' kinds in three ways, but all give a recurrent layer this tensor.
-  const TensorReader& tensors = gguf.tensors();
-  const auto has = [&](int layer, const char* name) {
-    return tensors.contains(fmt::format("blk.{}.{}", layer, name));
-  };
-  set_mixers(spec, delta_net, [&](int layer) { return has(layer, "ssm_conv1d.weight"); });
-  const auto any_has = [&](const char* name) {
-    for (int layer = 0; layer < spec.layer_count(); ++layer) {
-      if (has(layer, name)) return true;
-    }
-    return false;
-  };
-  const bool joins_gate = any_has("attn_qkv_gate.weight"), joins_decay = any_has("ssm_beta_alpha.weight");
+  set_mixers(model.spec, delta_net, [&](int layer) { return gguf.has_tensor(layer, "ssm_conv1d.weight"); });
+  const bool joins_gate = gguf.any_layer_has("attn_qkv_gate.weight"),
+             joins_decay = gguf.any_layer_has("ssm_beta_alpha.weight");
+  model.tensors.queries_hold_gates = true;
+  if (gguf.any_layer_has("ssm_dt")) model.tensors.names[Role::decay_bias] = "ssm_dt";  // Ollama's name.
   model.tensors.names[Role::mlp_norm] = "post_attention_norm";
   model.tensors.names.insert({{Role::recurrent_input, joins_gate ? "attn_qkv_gate" : "attn_qkv"},
                               {Role::recurrent_gate, joins_gate ? "attn_qkv_gate" : "attn_gate"},
                               {Role::write_strength, joins_decay ? "ssm_beta_alpha" : "ssm_beta"},
-                              {Role::decay, joins_decay ? "ssm_beta_alpha" : "ssm_alpha"},
-                              {Role::recurrent_output, "ssm_out"},
-                              {Role::recurrent_norm, "ssm_norm.weight"},
-                              {Role::convolution, "ssm_conv1d.weight"},
-                              {Role::decay_rate, "ssm_a"},
-                              {Role::decay_bias, any_has("ssm_dt") ? "ssm_dt" : "ssm_dt.bias"}});
+                              {Role::decay, joins_decay ? "ssm_beta_alpha" : "ssm_alpha"}});
+  const std::string block = "blk." + std::to_string(model.spec.layer_count()) + ".";
+  model.mtp = {block,
+               {{Role::feature_projection, block + "nextn.eh_proj"},
+                {Role::embedding_norm, block + "nextn.enorm"},
+                {Role::state_norm, block + "nextn.hnorm"},
+                {Role::final_norm, block + "nextn.shared_head_norm"}}};
   return model;
 }
 
 Family family() {
   return {.name = "qwen3_5",
           .model_types = {"qwen3_5", "qwen3_5_text"},
-          .gguf_architecture = "qwen35",
+          .gguf_architectures = {"qwen35"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

@@ -15,7 +15,8 @@ Description from_config(const Config& given) {
                         .chosen = config.size("num_experts_per_tok", count),
                         .normalises = true,
                         .expert = {config.size("moe_intermediate_size", kMaxExpertSize)},
-                        .shared_size = config.size("shared_expert_intermediate_size", kMaxExpertSize)};
+                        .shared_size = config.size("shared_expert_intermediate_size", kMaxExpertSize),
+                        .gates_shared = true};
   Description model =
       qwen3_5::from_config(config.with_defaults({{"intermediate_size", experts.expert.size}}));
   for (LayerSpec& layer : model.spec.layers) layer.mlp = experts;
@@ -33,11 +34,10 @@ Description from_gguf(const GgufMetadata& gguf) {
                         .chosen = gguf.size("expert_used_count", count),
                         .normalises = true,
                         .expert = {gguf.size("expert_feed_forward_length", kMaxExpertSize)},
-                        .shared_size = gguf.size("expert_shared_feed_forward_length", kMaxExpertSize)};
+                        .shared_size = gguf.size("expert_shared_feed_forward_length", kMaxExpertSize),
+                        .gates_shared = true};
   for (LayerSpec& layer : model.spec.layers) layer.mlp = experts;
   model.tensors.names[Role::shared_router] = "ffn_gate_inp_shexp";
-  model.tensors.shared_expert_names = {
-      {Role::gate, "ffn_gate_shexp"}, {Role::up, "ffn_up_shexp"}, {Role::down, "ffn_down_shexp"}};
   return model;
 }
 
@@ -46,7 +46,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "qwen3_5_moe",
           .model_types = {"qwen3_5_moe", "qwen3_5_moe_text"},
-          .gguf_architecture = "qwen35moe",
+          .gguf_architectures = {"qwen35moe"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

@@ -51,7 +51,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "qwen3_moe",
           .model_types = {"qwen3_moe"},
-          .gguf_architecture = "qwen3moe",
+          .gguf_architectures = {"qwen3moe"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

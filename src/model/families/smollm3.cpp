@@ -42,7 +42,7 @@ Description from_gguf(const GgufMetadata& gguf) {
 Family family() {
   return {.name = "smollm3",
           .model_types = {"smollm3"},
-          .gguf_architecture = "smollm3",
+          .gguf_architectures = {"smollm3"},
           .from_config = from_config,
           .from_gguf = from_gguf};
 }

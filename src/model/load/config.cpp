@@ -1,5 +1,7 @@
 #include "model/load/config.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/fail.h"
@@ -36,6 +38,25 @@ TensorLayout hugging_face_tensors() {
           .stacked_expert_names = {{Role::gate, "mlp.experts.gate_up_proj"},
                                    {Role::up, "mlp.experts.gate_up_proj"},
                                    {Role::down, "mlp.experts.down_proj"}}};
+}
+
+void read_quantisation(const Config& quantisation, TensorLayout& tensors) {
+  const std::string method = quantisation.string("quant_method").value_or("");
+  const bool is_float = method == "compressed-tensors" && quantisation.string("format") == "float-quantized";
+  if (method != "fp8" && method != "mxfp4" && !is_float) {
+    fail(ErrorKind::bad_file,
+         "{} describes quantised safetensors, of which only FP8 and MXFP4 are supported; use the original "
+         "model, or its GGUF",
+         quantisation.source());
+  }
+  const Json& block = quantisation["weight_block_size"];
+  if (block.is_null()) return;
+  if (!block.is_array() || block.size() != 2 || !block[0].is_number_integer() ||
+      !block[1].is_number_integer())
+    quantisation.refuse("weight_block_size", "two integers");
+  for (const int side : {0, 1})
+    tensors.fp8_block[side] =
+        checked_size(block[side].get<std::int64_t>(), quantisation.source(), "weight_block_size");
 }
 
 int read_context(const Config& config) { return config.size("max_position_embeddings", kMaxContext); }
@@ -95,6 +116,22 @@ int Config::size_or(std::string_view key, std::int64_t otherwise, int most) cons
   return checked_size(integer(key).value_or(otherwise), source(), key, most);
 }
 
+std::vector<std::string> Config::layer_types(int layers, std::initializer_list<std::string_view> allowed,
+                                             std::string_view key) const {
+  const Json& types = (*this)[key];
+  if (types.is_null()) return {};
+  if (!types.is_array() || std::ssize(types) != layers) refuse(key, "a list with an entry for each layer");
+  for (const Json& type : types) {
+    if (!type.is_string() || std::ranges::count(allowed, type.get<std::string>()) == 0)
+      refuse(key, fmt::format("a list of {}", fmt::join(allowed, " and ")));
+  }
+  return types;
+}
+
+float Config::factor_or(std::string_view key, double otherwise) const {
+  return checked_factor(number(key).value_or(otherwise), source(), key);
+}
+
 Description describe_decoder(const Config& config) {
   require_silu(config);
   const double theta = config.number("rope_theta").value_or(kUsualRopeTheta);
@@ -102,11 +139,6 @@ Description describe_decoder(const Config& config) {
 }
 
 Description describe_decoder(const Config& config, const RopeSettings& rope) {
-  if (config.has("quantization_config")) {
-    fail(ErrorKind::bad_file,
-         "{} describes quantised safetensors, which are not supported; use the original model, or its GGUF",
-         config.source());
-  }
   ModelSpec spec{
       .vocabulary_size = config.size("vocab_size"),
       .hidden_size = config.size("hidden_size"),
@@ -125,6 +157,7 @@ Description describe_decoder(const Config& config, const RopeSettings& rope) {
 
   TensorLayout tensors = hugging_face_tensors();
   tensors.tied = config.boolean("tie_word_embeddings").value_or(false);
+  if (config.has("quantization_config")) read_quantisation(config.section("quantization_config"), tensors);
   return {std::move(spec), std::move(tensors)};
 }
 
@@ -177,18 +210,28 @@ RopeSettings read_partial_rope(const Config& config, const Fields& parameters, d
   return rope;
 }
 
+Rope read_rope_of(const Config& config, std::string_view layer_type, int head_size, double theta,
+                  double share) {
+  const Fields parameters = config.object("rope_parameters").object(layer_type);
+  if (!parameters.empty()) share = parameters.number("partial_rotary_factor").value_or(1);
+  RopeSettings settings = read_partial_rope(config, parameters, theta);
+  settings.rotated_size = head_size;
+  const bool is_proportional = settings.kind == "proportional";
+  if (is_proportional) settings.kind = "linear";  // Its factor divides every frequency.
+  Rope rope = make_rope(settings, config.source());
+  if (is_proportional) rope.kind = "proportional";
+  rope.frequencies.resize(static_cast<std::size_t>(share * head_size / 2));
+  return rope;
+}
+
 void set_windows(const Config& config, ModelSpec& spec, const std::function<bool(int layer)>& slides) {
   if (config.is_set_to_null("sliding_window")) return;
   const int window = config.size_or("sliding_window", kDefaultWindow, kMaxContext);
-  const Json& types = config["layer_types"];
-  if (!types.is_null() && (!types.is_array() || types.size() != spec.layers.size()))
-    config.refuse("layer_types", "a list with an entry for each layer");
+  const std::vector<std::string> types =
+      config.layer_types(spec.layer_count(), {"full_attention", "sliding_attention"});
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
-    if (types.is_null() ? slides(layer) : types[layer] == "sliding_attention") {
+    if (types.empty() ? slides(layer) : types[layer] == "sliding_attention")
       spec.layers[layer].attention().window = window;
-    } else if (!types.is_null() && types[layer] != "full_attention") {
-      config.refuse("layer_types", "a list of full_attention and sliding_attention");
-    }
   }
 }
 

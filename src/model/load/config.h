@@ -26,6 +26,13 @@ class Config : public formats::Fields {
   int size(std::string_view key, int most = kMaxSize) const;
   int size_or(std::string_view key, std::int64_t otherwise, int most = kMaxSize) const;
 
+  // A list with one of `allowed` for each of `layers`. It is empty if the key is absent.
+  std::vector<std::string> layer_types(int layers, std::initializer_list<std::string_view> allowed,
+                                       std::string_view key = "layer_types") const;
+
+  // A finite number above 0.
+  float factor_or(std::string_view key, double otherwise) const;
+
   bool is_set_to_null(std::string_view key) const { return json_->contains(key) && !has(key); }
 
  private:
@@ -49,6 +56,11 @@ formats::Fields rope_parameters(const Config& config);
 // `theta` applies unless `parameters` has its own. Only the second accepts a partial_rotary_factor.
 RopeSettings read_rope(const Config& config, const formats::Fields& parameters, double theta);
 RopeSettings read_partial_rope(const Config& config, const formats::Fields& parameters, double theta);
+
+// The RoPE of one type of layer, in a config that has rope_parameters by type. Its pairs span the whole head,
+// and the first `share` of them rotate, unless the config has another partial_rotary_factor.
+Rope read_rope_of(const Config& config, std::string_view layer_type, int head_size, double theta,
+                  double share);
 
 // Gives the config's sliding_window to the layers that layer_types names, or without that list to those for
 // which `slides` is true. An absent size means 4,096, but a null one means no window.

@@ -12,4 +12,11 @@ int checked_size(std::optional<std::int64_t> value, std::string_view source, std
   return static_cast<int>(*value);
 }
 
+float checked_factor(double value, std::string_view source, std::string_view key) {
+  constexpr double kFurthestFromOne = 1e20;
+  if (!(value > 1 / kFurthestFromOne && value < kFurthestFromOne))
+    fail(ErrorKind::bad_file, "{}: {} is {}, but must be a finite number above 0", source, key, value);
+  return static_cast<float>(value);
+}
+
 }  // namespace octavo::model

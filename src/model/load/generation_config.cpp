@@ -13,10 +13,10 @@ int clamped_to_int(std::int64_t count) {
   return static_cast<int>(std::clamp<std::int64_t>(count, 0, std::numeric_limits<int>::max()));
 }
 
-void add_end_tokens(const Fields& fields, std::vector<Token>& tokens) {
+void add_tokens(const Fields& fields, std::string_view key, std::vector<Token>& tokens) {
   // Iterating over a single value visits that value.
-  for (const Json& id : fields["eos_token_id"]) {
-    if (!id.is_number_integer()) fields.refuse("eos_token_id", "a token id, or a list of them");
+  for (const Json& id : fields[key]) {
+    if (!id.is_number_integer()) fields.refuse(key, "a token id, or a list of them");
     tokens.push_back(id.get<Token>());
   }
 }
@@ -41,8 +41,9 @@ GenerationDefaults read_generation_defaults(const std::filesystem::path& folder,
   const std::filesystem::path path = folder / "generation_config.json";
   const Config generation(formats::read_optional_json_file(path), path.string());
   GenerationDefaults defaults{read_sampling(generation)};
-  add_end_tokens(generation, defaults.end_tokens);
-  add_end_tokens(config.has("eos_token_id") ? config : config.text_model(), defaults.end_tokens);
+  add_tokens(generation, "suppress_tokens", defaults.barred_tokens);
+  add_tokens(generation, "eos_token_id", defaults.end_tokens);
+  add_tokens(config.has("eos_token_id") ? config : config.text_model(), "eos_token_id", defaults.end_tokens);
   for (const Json& stop : generation["stop_strings"]) {
     if (!stop.is_string()) generation.refuse("stop_strings", "a string, or a list of them");
     if (!stop.get_ref<const std::string&>().empty()) defaults.stop_strings.push_back(stop);

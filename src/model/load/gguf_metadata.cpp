@@ -24,10 +24,21 @@ TensorLayout gguf_tensors() {
                     {Role::router, "ffn_gate_inp"},
                     {Role::after_mlp_norm, "post_ffw_norm"},
                     {Role::final_norm, "output_norm"},
-                    {Role::lm_head, "output"}},
+                    {Role::lm_head, "output"},
+                    {Role::choice_bias, "exp_probs_b.bias"},
+                    {Role::recurrent_output, "ssm_out"},
+                    {Role::recurrent_norm, "ssm_norm.weight"},
+                    {Role::convolution, "ssm_conv1d.weight"},
+                    {Role::convolution_bias, "ssm_conv1d.bias"},
+                    {Role::decay_rate, "ssm_a"},
+                    {Role::decay_bias, "ssm_dt.bias"},
+                    {Role::skip, "ssm_d"}},
           .stacked_expert_names = {{Role::gate, "ffn_gate_exps.weight"},
                                    {Role::up, "ffn_up_exps.weight"},
                                    {Role::down, "ffn_down_exps.weight"}},
+          .shared_expert_names = {{Role::gate, "ffn_gate_shexp"},
+                                  {Role::up, "ffn_up_shexp"},
+                                  {Role::down, "ffn_down_shexp"}},
           .tied = true};
 }
 
@@ -64,6 +75,37 @@ int GgufMetadata::size_or(std::string_view key, std::int64_t otherwise, int most
   return checked_size(integer(key).value_or(otherwise), source(), whole_key(key), most);
 }
 
+int GgufMetadata::size_of_layer(std::string_view key, int layer, int most) const {
+  if (!file_.is_array(whole_key(key))) return size(key, most);
+  const std::vector<std::int64_t> values = file_.integers(whole_key(key));
+  return checked_size(layer < std::ssize(values) ? std::optional(values[layer]) : std::nullopt, source(),
+                      fmt::format("{} of layer {}", whole_key(key), layer), most);
+}
+
+float GgufMetadata::factor_or(std::string_view key, double otherwise) const {
+  return checked_factor(number(key).value_or(otherwise), source(), whole_key(key));
+}
+
+bool GgufMetadata::slides(int layer, int period) const {
+  constexpr std::string_view kKey = "attention.sliding_window_pattern";
+  if (!file_.is_array(whole_key(kKey))) return (layer + 1) % size_or(kKey, period) != 0;
+  const std::vector<bool> pattern = file_.booleans(whole_key(kKey));
+  if (layer >= std::ssize(pattern))
+    fail(ErrorKind::bad_file, "{}: {} lacks layer {}", source(), whole_key(kKey), layer);
+  return pattern[layer];
+}
+
+bool GgufMetadata::has_tensor(int layer, std::string_view name) const {
+  return tensors_.contains(fmt::format("blk.{}.{}", layer, name));
+}
+
+bool GgufMetadata::any_layer_has(std::string_view name) const {
+  for (int layer = size("block_count", kMaxLayers) - 1; layer >= 0; --layer) {
+    if (has_tensor(layer, name)) return true;
+  }
+  return false;
+}
+
 int GgufMetadata::vocabulary_size() const {
   const auto embedding = file_.tensor("token_embd.weight");
   if (!embedding || embedding->shape.empty())
@@ -74,17 +116,15 @@ int GgufMetadata::vocabulary_size() const {
 Description describe_decoder(const GgufMetadata& gguf) { return describe_decoder(gguf, read_rope(gguf)); }
 
 Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope) {
-  if (gguf.number("final_logit_softcapping").value_or(0) != 0)
-    fail(ErrorKind::bad_file, "{} caps its logits, which is not supported", gguf.source());
   const double epsilon = gguf.number("attention.layer_norm_rms_epsilon").value_or(kGgufNormEpsilon);
   const bool has_only_experts =
-      gguf.integer("feed_forward_length").value_or(0) == 0 && gguf.integer("expert_count") > 0;
-  ModelSpec spec{
-      .vocabulary_size = gguf.vocabulary_size(),
-      .hidden_size = gguf.size("embedding_length"),
-      .stated_mlp_size = gguf.size(has_only_experts ? "expert_feed_forward_length" : "feed_forward_length"),
-      .context = rope.context,
-      .norm_epsilon = static_cast<float>(epsilon)};
+      gguf.largest("feed_forward_length").value_or(0) == 0 && gguf.integer("expert_count") > 0;
+  const std::string_view mlp_key = has_only_experts ? "expert_feed_forward_length" : "feed_forward_length";
+  ModelSpec spec{.vocabulary_size = gguf.vocabulary_size(),
+                 .hidden_size = gguf.size("embedding_length"),
+                 .stated_mlp_size = checked_size(gguf.largest(mlp_key), gguf.source(), mlp_key),
+                 .context = rope.context,
+                 .norm_epsilon = static_cast<float>(epsilon)};
   Attention attention = read_heads(gguf);
   attention.rope = make_rope(rope, gguf.source());
   if (gguf.integer("attention.sliding_window").value_or(0) != 0)
@@ -92,7 +132,13 @@ Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope)
   spec.layers.assign(gguf.size("block_count", kMaxLayers),
                      {.mixer = attention, .mlp = Mlp{spec.stated_mlp_size}});
   TensorLayout tensors = gguf_tensors();
-  if (gguf.tensors().contains("blk.0.ffn_gate_up_exps.weight"))
+  // The last blocks may be those of an MTP head.
+  for (auto left = gguf.integer("nextn_predict_layers").value_or(0); left > 0 && spec.layers.size() > 1;
+       --left) {
+    spec.layers.pop_back();
+    tensors.unused_prefixes.push_back(fmt::format("blk.{}.", spec.layer_count()));
+  }
+  if (gguf.any_layer_has("ffn_gate_up_exps.weight"))
     tensors.stacked_expert_names[Role::gate] = tensors.stacked_expert_names[Role::up] =
         "ffn_gate_up_exps.weight";
   return {std::move(spec), std::move(tensors)};
@@ -133,6 +179,12 @@ RopeSettings read_partial_rope(const GgufMetadata& gguf) {
     rope.short_divisors = tensors.vector("rope_factors_short.weight", pairs);
   }
   return rope;
+}
+
+Rope read_window_rope(const GgufMetadata& gguf, int head_size) {
+  return make_rope(
+      {.theta = gguf.number("rope.freq_base_swa").value_or(kUsualRopeTheta), .rotated_size = head_size},
+      gguf.source());
 }
 
 }  // namespace octavo::model

@@ -29,6 +29,20 @@ class GgufMetadata {
   int size(std::string_view key, int most = kMaxSize) const;
   int size_or(std::string_view key, std::int64_t otherwise, int most = kMaxSize) const;
 
+  int size_of_layer(std::string_view key, int layer,
+                    int most = kMaxSize) const;  // The key may have one for all.
+
+  float factor_or(std::string_view key, double otherwise) const;  // A finite number above 0.
+
+  // Whether the layer has a sliding window, in a model that has layers with and without. If the file does not
+  // list them, every layer slides except each one of `period`.
+  bool slides(int layer, int period) const;
+
+  // Converters state the layers' kinds in several ways, and name some tensors in several ways. These take a
+  // name without its "blk.N.".
+  bool has_tensor(int layer, std::string_view name) const;
+  bool any_layer_has(std::string_view name) const;
+
   int vocabulary_size() const;
 
   // GGUF stores some settings as tensors.
@@ -50,5 +64,8 @@ Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope)
 // Only the second accepts a RoPE that rotates a part of each attention head.
 RopeSettings read_rope(const GgufMetadata& gguf);
 RopeSettings read_partial_rope(const GgufMetadata& gguf);
+
+// The RoPE of the layers with a sliding window, in a model where it differs from that of the others.
+Rope read_window_rope(const GgufMetadata& gguf, int head_size);
 
 }  // namespace octavo::model

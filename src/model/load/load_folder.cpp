@@ -6,6 +6,7 @@
 #include "model/family.h"
 #include "model/load/generation_config.h"
 #include "model/load/loaders.h"
+#include "model/load/mtp_head.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
@@ -22,16 +23,17 @@ constexpr std::array kPrefixes{
     // A model that also reads pictures, in the older layout and in the newer one.
     Prefixes{"language_model.model.", "language_model.", "language_model."},
     Prefixes{"model.language_model.", "", "model.language_model."},
+    Prefixes{"backbone.", "", ""},  // Nemotron-H
     // An embedding model, which is often saved without an LM head.
     Prefixes{"", "", ""},
     Prefixes{"model.", "", ""},
 };
 
-void read_safetensors(const formats::Safetensors& files, const std::string& source, TensorLayout layout,
-                      Model& model) {
+void read_safetensors(const std::shared_ptr<const formats::Safetensors>& files, const std::string& source,
+                      TensorLayout layout, const std::optional<MtpLayout>& mtp, Model& model) {
   // If none fits, the last and most usual one names the missing tensor.
   const Prefixes& prefixes = *std::find_if(kPrefixes.begin(), kPrefixes.end() - 1, [&](const Prefixes& some) {
-    return files.contains(fmt::format("{}{}.weight", some.body, layout.names.at(Role::embedding)));
+    return files->contains(fmt::format("{}{}.weight", some.body, layout.names.at(Role::embedding)));
   });
   if (prefixes.body.empty()) {
     model.pooling.lacks_head = !layout.tied;
@@ -41,10 +43,14 @@ void read_safetensors(const formats::Safetensors& files, const std::string& sour
     if (id.layer != kNoLayer) return fmt::format("{}layers.{}.", prefixes.body, id.layer);
     return std::string(id.role == Role::lm_head ? prefixes.lm_head : prefixes.body);
   };
-  TensorReader tensors([&](std::string_view name) { return files.tensor(name); }, source);
+  TensorReader tensors(
+      [files](std::string_view name) { return files->tensor(name); }, source,
+      [files](std::string_view name, std::string_view type) { return files->byte_tensor(name, type); },
+      layout.fp8_block);
   WeightReader(tensors, layout, prefix, model).read_all();
+  offer_mtp_head(tensors, layout, mtp, model);
 
-  std::vector<std::string_view> names = files.tensor_names();
+  std::vector<std::string_view> names = files->tensor_names();
   std::erase_if(names, [&](std::string_view name) { return !name.starts_with(prefixes.text_model); });
   tensors.refuse_unread(names, layout.unused_prefixes);
 }
@@ -64,7 +70,7 @@ Config read_model_config(const std::filesystem::path& folder) {
     fail(ErrorKind::io, "{} has no config.json; give a model's own folder, or the path of a GGUF file",
          folder.string());
   }
-  return {formats::read_json_file(path), path.string()};
+  return {formats::read_json_file(path, /*reads_infinity=*/true), path.string()};
 }
 
 bool has_eagle_config(const Config& config) {
@@ -106,7 +112,7 @@ Model load_folder(const std::filesystem::path& folder) {
   std::ranges::sort(model.files);
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
-  read_safetensors(*files, folder.string(), std::move(description.tensors), model);
+  read_safetensors(files, folder.string(), std::move(description.tensors), description.mtp, model);
   return model;
 }
 

@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "model/family.h"
 #include "model/load/loaders.h"
+#include "model/load/mtp_head.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
@@ -30,28 +31,35 @@ std::string gguf_prefix(WeightId id) { return id.layer == kNoLayer ? "" : fmt::f
 Model load_gguf(const std::filesystem::path& path) {
   const auto file = std::make_shared<const GgufFile>(path);
   const std::string source = path.string();
-  const Family family =
-      family_of_gguf_architecture(file->string("general.architecture").value_or(""), source);
-  TensorReader tensors([&](std::string_view name) { return file->tensor(name); }, source);
-  const GgufMetadata gguf(*file, family.gguf_architecture, tensors);
+  const std::string_view architecture = file->string("general.architecture").value_or("");
+  const Family family = family_of_gguf_architecture(architecture, source);
+  TensorReader tensors([file](std::string_view name) { return file->tensor(name); }, source);
+  const GgufMetadata gguf(*file, architecture, tensors);
   Description description = family.from_gguf(gguf);
   if (gguf.integer("expert_count").value_or(0) > 0 && description.spec.first_experts() == nullptr) {
     fail(ErrorKind::bad_file,
          "{} is a mixture of experts, which is not supported in the {} family; use a dense model", source,
          family.name);
   }
+  if (gguf.number("final_logit_softcapping").value_or(0) != 0 && description.spec.logit_cap == 0)
+    fail(ErrorKind::bad_file, "{} caps its logits, which is not supported in the {} family", source,
+         family.name);
 
   Model model{std::move(description.spec)};
   model.spec.family = family.name;
   model.defaults.sampling = read_gguf_sampling(*file);
+  for (const std::int64_t token : file->integers("tokenizer.ggml.suppress_tokens"))
+    model.defaults.barred_tokens.push_back(static_cast<Token>(token));
   model.pooling = gguf_pooling(gguf.integer("pooling_type").value_or(0));
   model.files = file->parts();
   model.storage = file;
   model.evict = [file](std::span<const std::byte> range) { file->evict(range); };
   WeightReader(tensors, description.tensors, gguf_prefix, model).read_all();
-  // Ollama stores a vision tower and its projector in the text model's file.
+  offer_mtp_head(tensors, description.tensors, description.mtp, model);
+  // Ollama stores the towers for pictures and sound, their projector and the MTP head in the text model's
+  // file.
   std::vector<std::string>& unused = description.tensors.unused_prefixes;
-  unused.insert(unused.end(), {"v.", "mm."});
+  unused.insert(unused.end(), {"v.", "a.", "mm.", "mtp."});
   tensors.refuse_unread(file->tensor_names(), unused);
   return model;
 }

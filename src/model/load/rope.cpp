@@ -11,6 +11,7 @@ namespace octavo::model {
 namespace {
 
 constexpr double kFullCircle = 2 * std::numbers::pi;
+constexpr float kVastDivisor = 1e20F;
 
 double yarn_growth(double factor, double mscale) {
   return factor <= 1 ? 1 : 0.1 * mscale * std::log(factor) + 1;
@@ -95,6 +96,12 @@ Rope make_rope(const RopeSettings& settings, std::string_view source) {
     rope.kind = "llama3";
     std::ranges::transform(rope.frequencies, settings.llama3_divisors, rope.frequencies.begin(),
                            std::divides());
+    // Gemma 4 and LFM3 mark the pairs that do not rotate by a vast divisor.
+    while (!rope.frequencies.empty() &&
+           settings.llama3_divisors[rope.frequencies.size() - 1] > kVastDivisor) {
+      rope.frequencies.pop_back();
+      rope.kind = "proportional";
+    }
   }
   return rope;
 }

@@ -13,7 +13,7 @@ constexpr char32_t kBeforeSurrogates = 0xd7ff, kAfterSurrogates = 0xe000, kLastC
 
 }  // namespace
 
-CharacterSet::CharacterSet(std::vector<Range> ranges) {
+CharacterSet::CharacterSet(const std::vector<Range>& ranges) {
   std::vector<Range> parts;
   for (const auto [first, last] : ranges) {
     parts.push_back({first, std::min(last, kBeforeSurrogates)});
@@ -42,7 +42,7 @@ CharacterSet CharacterSet::matching(std::string_view character_class) {
         end < text.size() ? base::first_code_point({&text[end], text.size() - end}) : kLastCharacter + 1;
     ranges.push_back({base::first_code_point({&text[begin], end - begin}), next - 1});
   }
-  return CharacterSet(std::move(ranges));
+  return CharacterSet(ranges);
 }
 
 bool CharacterSet::contains(char32_t character) const {
@@ -53,7 +53,7 @@ bool CharacterSet::contains(char32_t character) const {
 CharacterSet CharacterSet::operator|(const CharacterSet& other) const {
   std::vector<Range> both = ranges_;
   both.insert(both.end(), other.ranges_.begin(), other.ranges_.end());
-  return CharacterSet(std::move(both));
+  return CharacterSet(both);
 }
 
 CharacterSet CharacterSet::operator~() const {
@@ -64,7 +64,7 @@ CharacterSet CharacterSet::operator~() const {
     next = last + 1;
   }
   gaps.push_back({next, kLastCharacter});
-  return CharacterSet(std::move(gaps));
+  return CharacterSet(gaps);
 }
 
 Alphabet alphabet_of(std::span<const CharacterSet> sets) {

@@ -13,12 +13,12 @@ class CharacterSet {
  public:
   struct Range {
     char32_t first, last;
-    auto operator<=>(const Range&) const = default;
+    auto operator<=>(const Range&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
   };
 
   CharacterSet() = default;
   CharacterSet(std::initializer_list<Range> ranges) : CharacterSet(std::vector(ranges)) {}
-  explicit CharacterSet(std::vector<Range> ranges);
+  explicit CharacterSet(const std::vector<Range>& ranges);
 
   static CharacterSet all() { return {{0, U'\U0010ffff'}}; }
   static CharacterSet of(char32_t character) { return {{character, character}}; }
@@ -32,7 +32,7 @@ class CharacterSet {
   CharacterSet operator|(const CharacterSet& other) const;
   CharacterSet operator&(const CharacterSet& other) const { return ~(~*this | ~other); }
   CharacterSet operator~() const;
-  auto operator<=>(const CharacterSet&) const = default;
+  auto operator<=>(const CharacterSet&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 
  private:
   std::vector<Range> ranges_;

@@ -35,7 +35,7 @@ struct Comparison {
   bool is_in_fraction = false;
   int digits = 0;  // Of the current part, up to one more than the bound has.
   int order = 0;   // Of the magnitudes, by the first digit that differs.
-  auto operator<=>(const Comparison&) const = default;
+  auto operator<=>(const Comparison&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 
   // Of two whole parts, the longer one is larger.
   Comparison at_point(const Decimal& bound) const {
@@ -47,7 +47,7 @@ struct Comparison {
   Comparison after_digit(char32_t digit, const Decimal& bound) const {
     if (is_in_fraction && order != 0) return *this;
     const std::string& part = is_in_fraction ? bound.fraction : bound.whole;
-    const int other = digits < std::ssize(part) ? part[digits] : '0';
+    const int other = digits < std::ssize(part) ? static_cast<unsigned char>(part[digits]) : '0';
     return {is_negative, is_in_fraction, std::min(digits, static_cast<int>(part.size())) + 1,
             order != 0 ? order : sign_of(static_cast<int>(digit) - other)};
   }

@@ -133,13 +133,13 @@ class RegexStates {
   struct Lookahead {
     int state;
     bool is_negated;
-    auto operator<=>(const Lookahead&) const = default;
+    auto operator<=>(const Lookahead&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
   };
 
   struct Thread {
     int at;
     std::set<Lookahead> lookaheads;
-    auto operator<=>(const Thread&) const = default;
+    auto operator<=>(const Thread&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
   };
 
   int number(std::set<Thread> threads) {

@@ -147,7 +147,7 @@ class RegexParser {
       }
       ranges.insert(ranges.end(), set.ranges().begin(), set.ranges().end());
     }
-    const CharacterSet set = in_both_cases(CharacterSet(std::move(ranges)));
+    const CharacterSet set = in_both_cases(CharacterSet(ranges));
     return is_negated ? ~set : set;
   }
 

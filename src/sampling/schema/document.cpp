@@ -177,9 +177,8 @@ Document::Document(const Json& root) : root_(&root) {
   }
 }
 
-void Document::visit(const Json& schema, std::string pointer) {
-  if (pointers_.emplace(&schema, base::printable(std::move(pointer), 200)).second)
-    unchecked_.push_back(&schema);
+void Document::visit(const Json& schema, const std::string& pointer) {
+  if (pointers_.emplace(&schema, base::printable(pointer, 200)).second) unchecked_.push_back(&schema);
   if (pointers_.size() > kMaxSubschemas)
     refuse(root_, fmt::format("more than {} parts", kMaxSubschemas), "use fewer");
 }

@@ -44,7 +44,7 @@ class Document {
  private:
   void check(Node schema);
   void check_keyword(Node schema, const std::string& keyword, const Json& value);
-  void visit(const Json& schema, std::string pointer);
+  void visit(const Json& schema, const std::string& pointer);
 
   Node root_;
   std::map<Node, std::string> pointers_;

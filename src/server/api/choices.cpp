@@ -37,6 +37,7 @@ Json timings_json(const Usage& usage) {
   const int computed = usage.prompt_tokens - usage.cached_tokens;
   return {{"cache_n", usage.cached_tokens},
           {"prompt_n", computed},
+          {"replayed_n", usage.replayed_tokens},
           {"prompt_ms", usage.prefill_ms},
           {"prompt_per_second", per_second(computed, usage.prefill_ms)},
           {"predicted_n", usage.output_tokens},

@@ -122,6 +122,7 @@ class Run {
     Usage& usage = call_.usage;
     usage.prompt_tokens += answers.front().prompt_tokens;
     usage.cached_tokens += std::ranges::min(answers, {}, &Generation::cached_tokens).cached_tokens;
+    usage.replayed_tokens += answers.front().replayed_tokens;
     usage.prefill_ms += answers.front().prefill_ms;
     const Generation& longest = *std::ranges::max_element(answers, {}, &Generation::decode_ms);
     usage.decode_ms += longest.decode_ms;

@@ -59,6 +59,7 @@ CallReader::CallReader(const Syntax& syntax)
   std::ranges::sort(names_);
   add_openings(format_.head);
   if (format_.head_after_text) add_openings(*format_.head_after_text);
+  for (const Phrase& head : format_.other_heads) openings_.push_back({head, /*needs_known_name=*/false});
   if (!format_.joint.empty()) joint_ = {format_.joint, openings_.front().needs_known_name};
   if (format_.kind != Kind::object) return;
   tail_ = after_first_brace(tail_);

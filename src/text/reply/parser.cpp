@@ -102,7 +102,9 @@ bool Parser::read_text(bool is_final) {
     Cursor cursor(std::string_view(pending_).substr(at), is_final);
     const CallReading call =
         calls_ ? calls_->read(cursor, at == first && !has_text_ ? Place::start : Place::text) : CallReading();
-    const bool ends_text = !call.is_open && !after_text.empty() && take_phrase(after_text, cursor);
+    const auto takes = [&](const Phrase& phrase) { return !phrase.empty() && take_phrase(phrase, cursor); };
+    const bool ends_text =
+        !call.is_open && (takes(after_text) || std::ranges::any_of(syntax_.format.asides, takes));
     if (!call.is_open && !ends_text && !cursor.is_waiting()) continue;
     const std::size_t after = pending_.size() - at;
     emit_text_before(at);

@@ -32,6 +32,7 @@ struct CallFormat {
   Phrase head, joint, tail;
   std::size_t tail_before_end_token = 0;  // In terms.
   std::optional<Phrase> head_after_text;
+  std::vector<Phrase> other_heads;  // The model may write these too, though its template does not.
 
   std::string name_key, arguments_key;       // Only for `object`.
   LiteralStyle style;                        // Only for `object` and `literal`.
@@ -45,6 +46,7 @@ struct AnswerFormat {
   std::string thinking_end = "</think>";
   std::string after_thinking = "\n\n";
   Phrase before_text, after_text;
+  std::vector<Phrase> asides;  // Other phrases that may stand within the text, and are no part of it.
   std::optional<CallFormat> calls;
 };
 

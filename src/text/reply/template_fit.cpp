@@ -37,11 +37,14 @@ Json arguments_of(const ToolCall& call) {
 
 // With the spaces of Python's json.dumps, which is what models were trained on. So a past call mostly has the
 // very tokens that the model wrote, and is found in the KV cache.
-std::string spaced_json(const Json& json) {
+std::string spaced_json(const Json& json, bool as_python = false) {
+  if (as_python && json.is_null()) return "None";
+  if (as_python && json.is_boolean()) return json.get<bool>() ? "True" : "False";
   if (!json.is_structured()) return formats::dump_exact_json(json);
   std::vector<std::string> members;
   for (const auto& item : json.items())
-    members.push_back((json.is_object() ? spaced_json(item.key()) + ": " : "") + spaced_json(item.value()));
+    members.push_back((json.is_object() ? spaced_json(item.key()) + ": " : "") +
+                      spaced_json(item.value(), as_python));
   return fmt::format("{}{}{}", json.is_object() ? '{' : '[', fmt::join(members, ", "),
                      json.is_object() ? '}' : ']');
 }
@@ -49,6 +52,12 @@ std::string spaced_json(const Json& json) {
 std::string write_call(NamedFormat format, const ToolCall& call) {
   const Json arguments = arguments_of(call);
   if (format == NamedFormat::llama3) return spaced_json({{"name", call.name}, {"parameters", arguments}});
+  if (format == NamedFormat::lfm) {
+    std::vector<std::string> pairs;
+    for (const auto& item : arguments.items())
+      pairs.push_back(item.key() + "=" + spaced_json(item.value(), /*as_python=*/true));
+    return fmt::format("{}({})", call.name, fmt::join(pairs, ", "));
+  }
   if (format == NamedFormat::hermes)
     return fmt::format("<tool_call>\n{}\n</tool_call>",
                        spaced_json({{"name", call.name}, {"arguments", arguments}}));
@@ -117,9 +126,11 @@ void give_arguments_as_text(Message& message) {
 }  // namespace
 
 std::string write_calls(NamedFormat format, const std::vector<ToolCall>& calls) {
-  std::string text;
-  for (const ToolCall& call : calls) text += (text.empty() ? "" : "\n") + write_call(format, call);
-  return text;
+  std::vector<std::string> texts(calls.size());
+  std::ranges::transform(calls, texts.begin(),
+                         [&](const ToolCall& call) { return write_call(format, call); });
+  if (format != NamedFormat::lfm || calls.empty()) return fmt::format("{}", fmt::join(texts, "\n"));
+  return fmt::format("<|tool_call_start|>[{}]<|tool_call_end|>", fmt::join(texts, ", "));
 }
 
 void TemplateFit::apply(Chat& chat) const {
@@ -137,7 +148,7 @@ void TemplateFit::apply(Chat& chat) const {
     if (!writes_calls_as) continue;
     message.content +=
         (message.content.empty() ? "" : "\n") + write_calls(*writes_calls_as, message.tool_calls);
-    message.markers = {"<tool_call>", "</tool_call>"};
+    message.markers = {"<tool_call>", "</tool_call>", "<|tool_call_start|>", "<|tool_call_end|>"};
     message.tool_calls.clear();
   }
 }

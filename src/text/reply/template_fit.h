@@ -10,7 +10,7 @@ namespace octavo::reply {
 using Render = std::function<std::string(const Chat&)>;  // It throws an Error if the template does.
 
 // The call formats that can be named, for a template that does not show how a call is written.
-enum class NamedFormat { hermes, qwen_xml, llama3 };
+enum class NamedFormat { hermes, qwen_xml, llama3, lfm };
 
 // The calls as a model of that format writes them.
 std::string write_calls(NamedFormat format, const std::vector<ToolCall>& calls);

@@ -3,6 +3,7 @@
 #include "base/blanks.h"
 #include "base/unicode.h"
 #include "text/reply/call_derivation.h"
+#include "text/reply/harmony.h"
 
 namespace octavo::reply {
 namespace {
@@ -53,6 +54,7 @@ std::optional<std::string> fit_tools(const Render& render, TemplateFit& fit) {
 
 // The format that a prompt asks for in words.
 std::optional<NamedFormat> described_format(std::string_view prompt) {
+  if (has(prompt, "List of tools: ")) return NamedFormat::lfm;  // Its first templates say no more than this.
   if (!has(prompt, "<tool_call>")) return std::nullopt;
   if (has(prompt, "<function=") && has(prompt, "<parameter=")) return NamedFormat::qwen_xml;
   return has(prompt, "arguments") ? std::optional(NamedFormat::hermes) : std::nullopt;
@@ -99,6 +101,21 @@ bool derive_thinking(const Probe& probe, AnswerFormat& format) {
   return true;
 }
 
+// Gemma 4's template shows only the thinking before a call.
+bool derive_thinking_before_call(const Probe& probe, AnswerFormat& format) {
+  const Message calling{"assistant", "", std::string(kProbedThought), {probed_call(1, "{}")}};
+  const std::string text = probe.whole({calling}, /*opens_answer=*/false);
+  const std::size_t thought = text.rfind(kProbedThought), start = text.rfind('<', thought);
+  if (thought == text.npos || start == text.npos) return false;
+  const std::string opening = base::trimmed(text.substr(start, thought - start));
+  const Phrase after(text.substr(thought + kProbedThought.size()));
+  if (!has(opening, "thought") || after.empty() || !after.terms.front().is_marker()) return false;
+  format.thinking_start = opening;
+  format.thinking_end = after.terms.front().text;
+  format.after_thinking = "";
+  return true;
+}
+
 void derive_text_phrases(const Probe& probe, AnswerFormat& format) {
   const std::string plain = probe.answer({Message{"assistant", std::string(kProbedText)}});
   if (!has(plain, kProbedText)) return;
@@ -120,7 +137,7 @@ TemplateTraits probe_template(const Render& render, std::optional<NamedFormat> n
 
   const Probe probe(render, fit, traits.shows_tools);
   traits.thinks =
-      derive_thinking(probe, traits.format) ||
+      derive_thinking(probe, traits.format) || derive_thinking_before_call(probe, traits.format) ||
       has(probe.whole({}, true) + probe.whole({}, true, R"({"enable_thinking": false})"), "<think>");
   derive_text_phrases(probe, traits.format);
 
@@ -135,6 +152,7 @@ TemplateTraits probe_template(const Render& render, std::optional<NamedFormat> n
     traits.format.calls = derive_call_format(probe, traits.format, fit.takes_several_calls);
   }
   if (!traits.format.calls) traits.unread_call = base::trimmed(probe.answer({calling}));
+  add_harmony_forms(traits.format);
   return traits;
 }
 
@@ -151,6 +169,7 @@ std::vector<std::string> TemplateTraits::markers(bool with_calls) const {
   if (const std::optional<CallFormat>& calls = format.calls; calls && with_calls) {
     texts.insert(texts.end(), {calls->head.text(), calls->joint.text(), calls->tail.text(),
                                calls->style.quote, calls->head_after_text.value_or(Phrase()).text()});
+    for (const Phrase& head : calls->other_heads) texts.push_back(head.text());
     if (const std::optional<ArgumentPhrases>& around = calls->arguments)
       texts.push_back(around->before_key.text() + around->before_string.text() + around->after_value.text());
   }

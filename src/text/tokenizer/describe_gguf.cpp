@@ -15,9 +15,9 @@ enum GgufTokenType { kNormal = 1, kUnknown = 2, kControl = 3, kUserDefined = 4 }
 
 // These special tokens also end an answer. GGUF has fields for only a few end tokens, so files omit some of
 // those in generation_config.json.
-constexpr auto kTurnEnds =
-    std::to_array<std::string_view>({"<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>",
-                                     "<|end_of_text|>", "<|end|>", "<end_of_turn>", "<turn|>"});
+constexpr auto kTurnEnds = std::to_array<std::string_view>(
+    {"<|im_end|>", "<|endoftext|>", "<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|end|>", "<end_of_turn>",
+     "<turn|>", "<|tool_response>", "<|return|>", "<|call|>"});
 
 // Some exporters give these and the turns' ends the type of ordinary tokens.
 constexpr auto kTurnStarts = std::to_array<std::string_view>(
@@ -32,10 +32,12 @@ void read_merges(const GgufFile& file, Description& description) {
 
 // Returns whether prompts start with BOS by default.
 bool describe_byte_level(const GgufFile& file, Description& description) {
-  // The oldest files name no rules. Of those, the two architectures here are known to have GPT-2's.
-  const bool is_like_gpt2 =
-      file.string("general.architecture") == "gptneox" || file.string("general.architecture") == "gpt2";
-  const std::string_view name = file.string("tokenizer.ggml.pre").value_or(is_like_gpt2 ? "gpt-2" : "none");
+  // The oldest files name no rules, and neither do Ollama's of gpt-oss.
+  const std::string_view architecture = file.string("general.architecture").value_or("");
+  const bool is_like_gpt2 = architecture == "gptneox" || architecture == "gpt2";
+  const std::string_view name =
+      architecture == "gptoss" ? "gpt-4o"
+                               : file.string("tokenizer.ggml.pre").value_or(is_like_gpt2 ? "gpt-2" : "none");
   const WordRules* rules = find_word_rules(name);
   if (rules == nullptr) {
     fail(ErrorKind::bad_file,
@@ -107,8 +109,12 @@ void read_vocabulary(const GgufFile& file, Description& description) {
          file.path().string());
   }
   description.pieces.assign(tokens.begin(), tokens.end());
+  // In Harmony, <|end|> ends only one of an answer's messages.
+  const bool is_harmony =
+      std::ranges::count(tokens, "<|return|>") > 0 && std::ranges::count(tokens, "<|channel|>") > 0;
   for (Token id = 0; id < std::ssize(types); ++id) {
-    const bool ends_turn = std::ranges::count(kTurnEnds, tokens[id]) > 0;
+    const bool ends_turn =
+        std::ranges::count(kTurnEnds, tokens[id]) > 0 && !(is_harmony && tokens[id] == "<|end|>");
     const bool special = types[id] == kControl || types[id] == kUnknown || ends_turn ||
                          std::ranges::count(kTurnStarts, tokens[id]) > 0;
     if (special || types[id] == kUserDefined)
@@ -121,7 +127,9 @@ void read_vocabulary(const GgufFile& file, Description& description) {
 
 Description describe_gguf(const std::filesystem::path& path) {
   const GgufFile file(path);
-  const std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
+  std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
+  if (kind == "llama" && file.string("general.architecture") == "gemma4")
+    kind = "gemma4";  // Ollama mislabels it.
   if (kind != "gpt2" && kind != "llama" && kind != "gemma4") {
     fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2, llama and gemma4 are",
          path.string(), base::printable(kind));
@@ -144,7 +152,9 @@ Description describe_gguf(const std::filesystem::path& path) {
   };
   if (kind == "llama") description.unknown = token("unknown");
   description.bos = token("bos");
-  if (description.bos && file.boolean("tokenizer.ggml.add_bos_token").value_or(bos_by_default)) {
+  // Gemma 4 writes nonsense without BOS, and some of its files do not ask for it.
+  if (description.bos &&
+      (kind == "gemma4" || file.boolean("tokenizer.ggml.add_bos_token").value_or(bos_by_default))) {
     description.prompt_prefix = {*description.bos};
   }
   if (const auto eos = token("eos"); eos && file.boolean("tokenizer.ggml.add_eos_token").value_or(false)) {

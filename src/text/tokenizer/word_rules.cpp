@@ -37,7 +37,7 @@ constexpr std::string_view kDeepSeekAsianText = R"([\x{800}-\x{9fa5}\x{ac00}-\x{
 constexpr std::string_view kDigit = R"(\p{N})";
 
 constexpr auto kWordRules = std::to_array<WordRules>({
-    {.names = " llama3 llama-v3 llama-bpe ",
+    {.names = " llama3 llama-v3 llama-bpe lfm2 ",
      .splits = {kLlama3Words},
      .whole_words_first = true,
      .adds_bos = true},
@@ -45,7 +45,7 @@ constexpr auto kWordRules = std::to_array<WordRules>({
     {.names = " gpt-4o ", .splits = {kGpt4oWords}},
     {.names = " qwen2 deepseek-r1-qwen ", .splits = {kQwen2Words}, .nfc = true},
     {.names = " qwen35 ", .splits = {kQwen35Words}},
-    {.names = " tekken ", .splits = {kTekkenWords}, .whole_words_first = true, .adds_bos = true},
+    {.names = " tekken pixtral ", .splits = {kTekkenWords}, .whole_words_first = true, .adds_bos = true},
     {.names = " smollm starcoder refact command-r ", .splits = {kDigit, kGpt2Words}},
     {.names = " gpt-2 mpt olmo ", .splits = {kGpt2Words}},
     {.names = " falcon ", .splits = {R"([\p{P}$+<=>^~|`]+)", kGpt2Words, "[0-9]{3}"}},

@@ -29,6 +29,7 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #undef _mm512_cvtepu16_epi32
+#undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepi32_epi8
 #undef _mm512_cvtepi32_epi16
 #undef _mm512_dpwssd_epi32
@@ -40,6 +41,7 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #define _mm512_cvtps_ph(v, mode) \
   emulated::convert_lanes<simde__m256i, std::uint16_t, float>(v, octavo::base::float_to_half)
 #define _mm512_cvtepu16_epi32(v) emulated::convert_lanes<simde__m512i, int, std::uint16_t>(v, emulated::kSame)
+#define _mm512_cvtepu8_epi32(v) emulated::convert_lanes<simde__m512i, int, std::uint8_t>(v, emulated::kSame)
 #define _mm512_cvtepi32_epi8(v) emulated::convert_lanes<simde__m128i, std::int8_t, int>(v, emulated::kSame)
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/instruction_set.h"
 #include "support/backend_contract.h"
+#include "support/helpers.h"
 #include "support/random_model.h"
 
 namespace octavo::cpu {
@@ -210,6 +211,29 @@ TEST(Exactness, LayersOfDifferentShapesSurviveChunksExportCopiesAndTrees) {
     imported.backend().copy_slots(std::array{backend::SlotCopy{40, 39}});
     EXPECT_TRUE(imported.run(40, std::span(tokens).last(1)).logits == last);
   }
+}
+
+// The weights take several of the parts in which they are written.
+TEST(CpuBackend, WeightsLargerThanMemoryRunFromTheirFileWithTheSameBits) {
+  const testing::ScratchFolder folder;
+  model::ModelSpec spec = testing::random_spec();
+  spec.layers[0].mlp = model::Mlp{30000};
+  model::Model model = testing::random_model(spec);
+  model.files = {folder.path / "model"};
+  testing::write_file(model.files[0], "weights");
+  const std::vector<Token> tokens{1, 2, 3};
+  Settings settings{.weights = WeightMode::native};
+  const std::vector<float> expected = testing::PlainCache(model, settings).last_logits(tokens);
+
+  settings.memory_bytes = 1 << 20;
+  EXPECT_TRUE(testing::refuses("a weight_cache", [&] { make_backend(model, settings); }));
+  settings.weight_cache = folder.path;
+  std::string warnings;
+  settings.on_warning = [&](const std::string& warning) { warnings += warning; };
+  EXPECT_EQ(testing::PlainCache(model, settings).last_logits(tokens), expected);
+  EXPECT_TRUE(warnings.ends_with("this will be slow"));
+  model.evict = [](std::span<const std::byte>) { ADD_FAILURE() << "the weights are packed again"; };
+  EXPECT_EQ(testing::PlainCache(model, settings).last_logits(tokens), expected);
 }
 
 TEST(CpuBackend, EachRowsQueriesAreScaledByItsOwnPosition) {

@@ -98,6 +98,7 @@ TEST_P(KernelTest, MultipliesEveryStoredTypeInEveryTileShape) {
     std::vector<float> weights(kPanelRows * columns), row(columns);
     formats::to_floats(type, bytes.data(), weights);
     const PackedMatrix matrix = pack({type, kPanelRows, columns, bytes}, stored_format(type));
+    EXPECT_EQ(memory.size(), bytes.size());
     std::vector<float> inputs = random_floats(random, kTokens * columns);
     inputs[5] = 300;
     std::fill_n(&inputs[columns], 32, 0.0F);
@@ -184,6 +185,71 @@ TEST_P(KernelTest, NormsAndGates) {
                                    : 1 / (1 + std::exp(-x));
       const double expected = x * share * other[i];
       EXPECT_NEAR(out[i], expected, 6e-7 * std::abs(expected) + (is_gelu ? 1e-7 : 1e-30));
+    }
+  }
+}
+
+TEST_P(KernelTest, ClampedAndSquaredActivationsAndTheCap) {
+  const std::vector<float> in = random_floats(random, 64, 6), up = random_floats(random, 64, 6);
+  const auto gated = [&](const Kernels& with, model::Activation activation) {
+    std::vector<float> out = in;
+    with.gate[static_cast<int>(activation)](out.data(), up.data(), 64);
+    return out;
+  };
+  const std::vector<float> clamped = gated(kernels, model::Activation::clamped_silu);
+  const std::vector<float> squared = gated(kernels, model::Activation::squared_relu);
+  EXPECT_EQ(clamped, gated(twin, model::Activation::clamped_silu));
+  std::vector<float> capped = in;
+  capped[0] = INFINITY;
+  kernels.soft_cap(capped.data(), 64, 5);
+  EXPECT_TRUE(std::isnan(capped[0]));
+  for (int i = 1; i < 64; ++i) {
+    const double x = std::min(in[i], 7.0F);
+    EXPECT_NEAR(clamped[i], x / (1 + std::exp(-1.702 * x)) * (std::clamp(up[i], -7.0F, 7.0F) + 1), 3e-5);
+    EXPECT_EQ(squared[i], up[i] > 0 ? up[i] * up[i] : 0);
+    EXPECT_NEAR(capped[i], 5 * std::tanh(in[i] / 5.0), 3e-6);
+  }
+}
+
+TEST_P(KernelTest, ConvolvesAndRecursTokenByToken) {
+  constexpr int kKeys = 32, kValues = 64, kWidth = 2 * kKeys + kValues, kTokens = 32, kTaps = 3;
+  const std::vector<float> raw = random_floats(random, (kTokens + kTaps) * kWidth, 0.5F);
+  const std::vector<float> taps = random_floats(random, (kTaps + 1) * kWidth, 0.3F),
+                           gates = random_floats(random, 2 * kTokens, 3);
+  for (const bool is_delta : {true, false}) {
+    const auto run = [&](const Kernels& with) {
+      std::vector<float> inputs(kTokens * kWidth), own = gates, state(kKeys * kValues),
+                                                   out(kTokens * kValues);
+      for (int t = 0; t < kTokens; ++t)
+        with.convolve(&raw[t * kWidth], taps.data(), kTaps, kWidth, is_delta, &inputs[t * kWidth]);
+      (is_delta ? with.delta_gates : with.mamba_gates)(own.data(), &own[kTokens], kTokens, -0.3F);
+      (is_delta ? with.delta_rule : with.mamba_rule)({state.data(), state.data(), kKeys, kValues, kTokens,
+                                                      inputs.data(), own.data(), &own[kTokens], out.data()});
+      return out;
+    };
+    const std::vector<float> out = run(kernels);
+    EXPECT_EQ(out, run(twin));
+
+    std::vector<double> state(kKeys * kValues), input(kWidth);
+    for (int t = 0; t < kTokens; ++t) {
+      for (int i = 0; i < kWidth; ++i) {
+        input[i] = taps[kTaps * kWidth + i];
+        for (int tap = 0; tap < kTaps; ++tap)
+          input[i] += double{raw[(t + tap) * kWidth + i]} * taps[tap * kWidth + i];
+        if (is_delta) input[i] /= 1 + std::exp(-input[i]);
+      }
+      const double step = std::log1p(std::exp(double{gates[t]}));
+      const double strength = is_delta ? 1 / (1 + std::exp(-double{gates[kTokens + t]})) : step;
+      for (double& element : state) element *= std::exp(-0.3 * step);
+      for (int v = 0; v < kValues; ++v) {
+        const std::span column(&state[v * kKeys], kKeys);
+        const double recalled =
+            is_delta ? std::inner_product(column.begin(), column.end(), &input[kKeys], 0.0) : 0;
+        for (int k = 0; k < kKeys; ++k)
+          column[k] += input[kKeys + k] * strength * (input[2 * kKeys + v] - recalled);
+        ASSERT_NEAR(out[t * kValues + v], std::inner_product(column.begin(), column.end(), input.data(), 0.0),
+                    2e-5);
+      }
     }
   }
 }

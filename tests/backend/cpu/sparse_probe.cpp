@@ -47,7 +47,7 @@ int main() try {
       }
     }
     attention.rotate_and_store(0, {});
-    attention.attend(0, plan.work);
+    attention.attend(0, plan.work, nullptr);
     for (int i = 0; i < std::ssize(rows); ++i)
       result["out"].push_back(std::vector(attention.output(i), attention.output(i) + shape.query_size()));
     for (const cpu::RowRun block : plan.work.blocks) {

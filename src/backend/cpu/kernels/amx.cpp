@@ -144,6 +144,7 @@ class MatrixProduct {
       OCTAVO_UNROLL for (int part = 0; part < 2; ++part) {
         const ActivationTile& in = item.inputs[part / Block::kScales];
         total = S::fma(__builtin_convertvector(sums_[v][part][t], F), scales[part] * in.scales[t], total);
+        if (part + 1 < Block::kScales) continue;  // A run's minimums follow its last part.
         OCTAVO_UNROLL for (int m = 0; m < Block::kMinimums; ++m) {
           const float* totals = Block::kMinimums == 1 ? in.totals : in.half_totals[m];
           total = S::fma(minimums[part][m], splat<F>(totals[t]), total);
@@ -194,11 +195,13 @@ void multiply_tiles(const TileProduct& product) {
   MatrixProduct<Block>(product).run();
 }
 
+template <class... Blocks>
+constexpr AmxKernels amx_table(BlockList<Blocks...> /*quantised*/) {
+  return {{nullptr, nullptr, nullptr, multiply_tiles<Blocks>...}};
+}
+
 }  // namespace
 
-const AmxKernels kAmxKernels = {{nullptr, nullptr, nullptr, multiply_tiles<PlainBlock<8>>,
-                                 multiply_tiles<PlainBlock<4>>, multiply_tiles<PlainBlock<5>>,
-                                 multiply_tiles<MinimumBlock<4>>, multiply_tiles<MinimumBlock<5>>,
-                                 multiply_tiles<Q6Block>, multiply_tiles<WideBlock>}};
+const AmxKernels kAmxKernels = amx_table(QuantisedBlocks());
 
 }  // namespace octavo::cpu

@@ -16,6 +16,13 @@ struct Avx2 : Vectors<8> {
   static F load_half(const void* from) { return _mm256_cvtph_ps(load<__m128i>(from)); }
   static void store_half(F value, void* to) { store(_mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT), to); }
   static U load_words(const void* from) { return (U)_mm256_cvtepu16_epi32(load<__m128i>(from)); }
+  static U load_bytes(const void* from) {
+    return (U)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<std::int64_t>(from)));
+  }
+
+  static U look_up(const std::uint8_t* table, U indices) {
+    return (U)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table)), (__m256i)indices);
+  }
 
   static void store_bytes(I value, void* to) {
     const __m128i words =

@@ -17,6 +17,11 @@ struct Avx512 : Vectors<16> {
   static void store_half(F value, void* to) { store(_mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT), to); }
   static U load_words(const void* from) { return (U)_mm512_cvtepu16_epi32(load<__m256i>(from)); }
   static void store_bytes(I value, void* to) { store(_mm512_cvtepi32_epi8((__m512i)value), to); }
+  static U load_bytes(const void* from) { return (U)_mm512_cvtepu8_epi32(load<__m128i>(from)); }
+
+  static U look_up(const std::uint8_t* table, U indices) {
+    return (U)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(table)), (__m512i)indices);
+  }
 
   // Applies the weights' signs to the inputs as Avx2 does, but with a mask, since AVX-512 has no vpsignb.
   struct Prepared {

@@ -157,6 +157,37 @@ void gate(float* gates, const float* up, int count) {
 }
 
 template <class S>
+void clamped_gate(float* gates, const float* up, int count) {
+  using F = typename S::F;
+  const F limit = splat<F>(7.0F);
+  constexpr float kSharpness = 1.702F;
+  for (int i = 0; i < count; i += S::kLanes) {
+    const F x = lesser(limit, load<F>(gates + i));
+    store(x / one_plus_exp<S>(x * -kSharpness) * (greater(-limit, lesser(limit, load<F>(up + i))) + 1.0F),
+          gates + i);
+  }
+}
+
+template <class S>
+void squared_relu(float* out, const float* up, int count) {
+  using F = typename S::F;
+  for (int i = 0; i < count; i += S::kLanes) {
+    const F x = greater(F{}, load<F>(up + i));
+    store(x * x, out + i);
+  }
+}
+
+// The last term keeps an infinity from passing for the cap.
+template <class S>
+void soft_cap(float* values, int count, float cap) {
+  using F = typename S::F;
+  for (int i = 0; i < count; i += S::kLanes) {
+    const F x = load<F>(values + i);
+    store((1.0F - 2.0F / one_plus_exp<S>(x * (2 / cap))) * cap + x * 0.0F, values + i);
+  }
+}
+
+template <class S>
 void to_half(const float* in, int count, std::uint16_t* out) {
   using F = typename S::F;
   const F limit = splat<F>(kLargestHalf);

@@ -17,8 +17,8 @@ inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
 
 // How packed weights are stored. Each is one of the block types below.
-enum class Format { f32, f16, bf16, q8, q4, q5, q4k, q5k, q6, wide };
-inline constexpr int kFormats = 10;
+enum class Format { f32, f16, bf16, q8, q4, q5, q4k, q5k, q6, q4_1, q5_1, q2k, q3k, iq4_nl, iq4_xs, mxfp4 };
+inline constexpr int kFormats = 16;
 
 enum class KvType { f16, f32, q8 };
 inline constexpr int kKvTypes = 3;
@@ -41,22 +41,24 @@ struct ActivationBlock {
 using Quad = std::uint8_t[kPanelRows][4];
 
 // A run's quantised weights ("levels"), unsigned. With fewer than 8 bits they lie in two bit planes: one for
-// the low 4 bits and one for the rest. A plane of N bits takes N elements of the array, and holds the run's
-// quad q in its element q % N, from bit q / N * N of each byte.
+// the low 4 or 2 bits and one for the rest. A plane of N bits takes N elements of the array, and holds the
+// run's quad q in its element q % N, from bit q / N * N of each byte.
 template <int kBits>
 struct Levels {
-  static constexpr int kLowBits = kBits == 8 ? 8 : 4;
+  static constexpr int kLowBits = kBits == 8 ? 8 : kBits >= 4 ? 4 : 2;
   static constexpr int kHighBits = kBits - kLowBits;
   Quad quads[kBits];
 };
 
 // Each block type stores a special case of formats::Run, with kBias added to its levels. A run has kScales
-// scales and kMinimums minimums. The `scales` and `min_scales` arrays are float16.
+// scales and kMinimums minimums. The `scales` and `min_scales` arrays are float16. A level has kBits bits,
+// and takes kStoredBits in memory.
 //
 // This one is for Q8_0, Q4_0 and Q5_0: a weight is scale * (level - kBias).
 template <int kLevelBits>
 struct PlainBlock {
-  static constexpr int kBits = kLevelBits, kBias = 1 << (kBits - 1), kRuns = 1, kScales = 1, kMinimums = 0;
+  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 1 << (kBits - 1), kRuns = 1,
+                       kScales = 1, kMinimums = 0;
   std::uint16_t scales[kPanelRows];
   Levels<kBits> levels[kRuns];
 };
@@ -65,7 +67,8 @@ struct PlainBlock {
 // bits in nibble r of the three words.
 template <int kLevelBits>
 struct MinimumBlock {
-  static constexpr int kBits = kLevelBits, kBias = 0, kRuns = 8, kScales = 1, kMinimums = 1;
+  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 0, kRuns = 8, kScales = 1,
+                       kMinimums = 1;
   std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
   std::uint32_t low_factors[kPanelRows], low_min_factors[kPanelRows];
   // In each nibble: the scale factor's top two bits, then the minimum factor's.
@@ -75,20 +78,76 @@ struct MinimumBlock {
 
 // For Q6_K, whose runs have a scale factor for each half.
 struct Q6Block {
-  static constexpr int kBits = 6, kBias = 32, kRuns = 8, kScales = 2, kMinimums = 0;
+  static constexpr int kBits = 6, kStoredBits = kBits, kBias = 32, kRuns = 8, kScales = 2, kMinimums = 0;
   std::uint16_t scales[kPanelRows];
   std::int8_t factors[kRuns][kPanelRows][2];
   Levels<kBits> levels[kRuns];
 };
 
-// Holds any other quantised type without loss, at a byte for each weight.
-struct WideBlock {
-  static constexpr int kBits = 8, kBias = 128, kRuns = 1, kScales = 1, kMinimums = 2;
+// For Q4_1 and Q5_1: a weight is scale * level + min_scale.
+template <int kLevelBits>
+struct OffsetBlock {
+  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 0, kRuns = 1, kScales = 1,
+                       kMinimums = 1;
   std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
-  std::int8_t factors[kPanelRows][2];  // The second of each pair is unused.
-  std::int8_t min_factors[kPanelRows][2];
   Levels<kBits> levels[kRuns];
 };
+
+// For Q2_K. Each half of a run has a 4-bit factor for the scale and one for the minimum, in nibble r for run
+// r.
+struct Q2Block {
+  static constexpr int kBits = 2, kStoredBits = kBits, kBias = 0, kRuns = 8, kScales = 2, kMinimums = 2;
+  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
+  std::uint32_t half_factors[2][kPanelRows], half_min_factors[2][kPanelRows];
+  Levels<kBits> levels[kRuns];
+};
+
+// For Q3_K. Each half of a run has a 6-bit factor with 32 added, whose bits lie as in MinimumBlock.
+struct Q3Block {
+  static constexpr int kBits = 3, kStoredBits = kBits, kBias = 4, kRuns = 8, kScales = 2, kMinimums = 0;
+  std::uint16_t scales[kPanelRows];
+  std::uint32_t half_factors[2][kPanelRows], high_factors[kPanelRows];
+  Levels<kBits> levels[kRuns];
+};
+
+// The remaining types store an index into a codebook of 16 levels, which is given here with the bias added.
+struct NonLinearLevels {
+  static constexpr int kBits = 8, kStoredBits = 4, kBias = 128, kScales = 1, kMinimums = 0;
+  static constexpr std::uint8_t kCodebook[16] = {1,   24,  45,  63,  79,  93,  106, 118,
+                                                 129, 141, 153, 166, 181, 197, 217, 241};
+};
+
+struct Iq4NlBlock : NonLinearLevels {
+  static constexpr int kRuns = 1;
+  std::uint16_t scales[kPanelRows];
+  Levels<kStoredBits> levels[kRuns];
+};
+
+// Run r has a 6-bit factor with 32 added: nibble r of `run_factors`, under the pair of bits r of
+// `top_factors`.
+struct Iq4XsBlock : NonLinearLevels {
+  static constexpr int kRuns = 8;
+  std::uint16_t scales[kPanelRows], top_factors[kPanelRows];
+  std::uint32_t run_factors[kPanelRows];
+  Levels<kStoredBits> levels[kRuns];
+};
+
+// The scale is 2^(exponent - 128).
+struct Mxfp4Block {
+  static constexpr int kBits = 5, kStoredBits = 4, kBias = 16, kRuns = 1, kScales = 1, kMinimums = 0;
+  static constexpr std::uint8_t kCodebook[16] = {16, 17, 18, 19, 20, 22, 24, 28,
+                                                 16, 15, 14, 13, 12, 10, 8,  4};
+  std::uint8_t exponents[kPanelRows];
+  Levels<kStoredBits> levels[kRuns];
+};
+
+template <class... Blocks>
+struct BlockList {};
+
+// The blocks of the quantised formats, in the order of Format.
+using QuantisedBlocks =
+    BlockList<PlainBlock<8>, PlainBlock<4>, PlainBlock<5>, MinimumBlock<4>, MinimumBlock<5>, Q6Block,
+              OffsetBlock<4>, OffsetBlock<5>, Q2Block, Q3Block, Iq4NlBlock, Iq4XsBlock, Mxfp4Block>;
 
 template <class Element>
 struct FloatBlock {
@@ -176,8 +235,9 @@ struct Antidiagonals {
 
 inline constexpr int kStripColumns = 32;
 
-// Some tokens' steps of one head of a Gated DeltaNet. Both sizes are multiples of kBlockColumns.
-struct DeltaSteps {
+// Some tokens' steps of one head of a Gated DeltaNet, or of Mamba-2, whose C, B and x serve as the query, the
+// key and the value. Both sizes are multiples of kBlockColumns.
+struct RecurrenceSteps {
   const float* from;  // The state, as [value_size / kStripColumns, key_size, kStripColumns].
   float* to;          // It may be `from`.
   int key_size, value_size;
@@ -209,13 +269,17 @@ struct Kernels {
   // Normalises `size` values. `count` is `size` padded to a multiple of 16, and the padding must be zero.
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
   // Computes gate = activation(gate) * up. Indexed by model::Activation.
-  void (*gate[2])(float* gate, const float* up, int count);
+  void (*gate[4])(float* gate, const float* up, int count);
   void (*sigmoid_gate)(float* gate, const float* up, int count);  // The same, with a sigmoid.
-  // Computes the SiLU of a depthwise convolution. `in` and `weights` are [taps, count].
-  void (*convolve)(const float* in, const float* weights, int taps, int count, float* out);
-  // Computes decay = exp(rate * softplus(decay)) and strength = sigmoid(strength).
+  void (*soft_cap)(float* values, int count, float cap);          // Computes cap * tanh(value / cap).
+  // A depthwise convolution. `in` is [taps, count], and `weights` has one more row, of biases.
+  void (*convolve)(const float* in, const float* weights, int taps, int count, bool applies_silu, float* out);
+  // Both compute decay = exp(rate * softplus(decay)). DeltaNet's strength is sigmoid(strength), and Mamba's
+  // is that softplus.
   void (*delta_gates)(float* decays, float* strengths, int count, float rate);
-  void (*delta_rule)(const DeltaSteps& steps);
+  void (*mamba_gates)(float* decays, float* strengths, int count, float rate);
+  void (*delta_rule)(const RecurrenceSteps& steps);
+  void (*mamba_rule)(const RecurrenceSteps& steps);
   // Converts to float16, and clamps to its finite range. `count` is a multiple of 16.
   void (*to_half)(const float* in, int count, std::uint16_t* out);
   const AmxKernels* amx = nullptr;  // Null unless the processor has AMX.

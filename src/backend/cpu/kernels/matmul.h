@@ -43,8 +43,9 @@ struct MatmulTile {
   template <class Block>
   OCTAVO_INLINE std::int32_t offset(int token, int part) const {
     const ActivationBlock& in = input(token);
+    if constexpr (Block::kBias == 0) return 0;
     if constexpr (Block::kScales == 2)
-      return (part == 0 ? in.half_offset : in.byte_offset - in.half_offset) >> 2;
+      return (part == 0 ? in.half_offset : in.byte_offset - in.half_offset) >> (8 - Block::kBits);
     if constexpr (Block::kBits == 8) return S::kDotIsBiased ? in.byte_offset : 0;
     return in.nibble_offset * (Block::kBias / 8);
   }
@@ -52,7 +53,7 @@ struct MatmulTile {
   template <class Block>
   OCTAVO_INLINE void add_quad(Sums& sums, const RunReader<S, Block>& run, int order) const {
     // Quads whose nibbles lie in the same bytes are taken one after the other, so that they share a load.
-    const int quad = Block::kScales == 2 || Block::kBits == 8 ? order : order / 2 + order % 2 * 4;
+    const int quad = Block::kScales == 2 || Block::kStoredBits == 8 ? order : order / 2 + order % 2 * 4;
     stream.prefetch<sizeof(Block) / Block::kRuns, 8>(order);
     if constexpr (Block::kBits == 8) {
       decltype(S::prepare(U{})) prepared[V];
@@ -74,7 +75,7 @@ struct MatmulTile {
       OCTAVO_UNROLL for (int i = 0; i < kQuads; ++i) add_quad(sums, run, part * kQuads + i);
     } else {
       // As many quads as can be summed in 16 bits without overflow.
-      constexpr int kNarrowQuads = 128 >> Block::kBits;
+      constexpr int kNarrowQuads = Block::kBits < 5 ? kQuads : 128 >> Block::kBits;
       OCTAVO_UNROLL for (int first = 0; first < kQuads; first += kNarrowQuads) {
         Sums narrow = {};
         OCTAVO_UNROLL for (int i = first; i < first + kNarrowQuads; ++i)
@@ -130,7 +131,7 @@ template <class S, class Block, int V, int T>
                                                    int first_row, int pass) {
   constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
   constexpr int kLines = (kRunBytes + kCacheLine - 1) / kCacheLine;
-  constexpr bool kQuantised = requires(Block block) { block.scales; };
+  constexpr bool kQuantised = requires(Block block) { block.levels; };
   const std::ptrdiff_t count = product.block_count;
   const auto* panel = reinterpret_cast<const Block*>(product.panel);
   const char* next_panel = reinterpret_cast<const char*>(panel) + count * kRunBytes;
@@ -217,7 +218,7 @@ template <class S, class Block>
 void multiply(const PanelProduct& product) {
   int pass = 0;
   int done = 0;
-  if constexpr (requires { requires Block::kBits < 8; }) {
+  if constexpr (requires { requires Block::kStoredBits < 8; }) {
     if (product.tokens >= kMinTokensToUnpack) done = multiply_unpacked<S, Block>(product);
   }
   for (int tiles = (product.tokens - done + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {

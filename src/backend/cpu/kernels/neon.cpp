@@ -16,6 +16,12 @@ struct Neon : Vectors<4> {
   static F load_half(const void* from) { return vcvt_f32_f16(load<float16x4_t>(from)); }
   static void store_half(F value, void* to) { store(vcvt_f16_f32(value), to); }
   static U load_words(const void* from) { return vmovl_u16(load<uint16x4_t>(from)); }
+  static U load_bytes(const void* from) {
+    return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(load<std::uint32_t>(from)))));
+  }
+  static U look_up(const std::uint8_t* table, U indices) {
+    return (U)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)indices);
+  }
 
   static void store_bytes(I value, void* to) {
     const int16x4_t words = vmovn_s32(value);

@@ -19,6 +19,14 @@ struct Portable : Vectors<4> {
 
   static U load_words(const void* from) { return __builtin_convertvector(load<FourWords>(from), U); }
   static void store_bytes(I value, void* to) { store(__builtin_convertvector(value, FourBytes), to); }
+  static U load_bytes(const void* from) { return __builtin_convertvector(load<FourBytes>(from), U) & 255U; }
+
+  [[gnu::noinline]] static U look_up(const std::uint8_t* table, U indices) {
+    std::uint8_t bytes[sizeof(U)];
+    store(indices, bytes);
+    for (std::uint8_t& byte : bytes) byte = table[byte];
+    return load<U>(bytes);
+  }
 
   static F load_half(const void* from) {
     const U half = load_words(from);

@@ -6,13 +6,13 @@ namespace octavo::cpu {
 namespace {
 
 template <class S>
-void convolve(const float* in, const float* weights, int taps, int count, float* out) {
+void convolve(const float* in, const float* weights, int taps, int count, bool applies_silu, float* out) {
   using F = typename S::F;
   for (int i = 0; i < count; i += S::kLanes) {
-    F sum{};
+    F sum = load<F>(weights + taps * count + i);
     for (int tap = 0; tap < taps; ++tap)
       sum = S::fma(load<F>(in + tap * count + i), load<F>(weights + tap * count + i), sum);
-    store(sum / one_plus_exp<S>(-sum), out + i);
+    store(applies_silu ? sum / one_plus_exp<S>(-sum) : sum, out + i);
   }
 }
 
@@ -29,15 +29,16 @@ OCTAVO_INLINE typename S::F softplus(typename S::F x) {
   return S::fma(series, ratio, greater(x, F{}));
 }
 
-template <class S>
-void delta_gates(float* decays, float* strengths, int count, float rate) {
+template <class S, bool kIsDelta>
+void recurrence_gates(float* decays, float* strengths, int count, float rate) {
   using F = typename S::F;
   // A smaller decay is zero, which keeps slow subnormals out of a state.
   constexpr float kLowestExponent = -45;
   for (int i = 0; i < count; i += S::kLanes) {
-    const F exponent = softplus<S>(load<F>(decays + i)) * rate;
+    const F step = softplus<S>(load<F>(decays + i));
+    const F exponent = step * rate;
     store(exponent < kLowestExponent ? F{} : exp<S>(exponent), decays + i);
-    store(1.0F / one_plus_exp<S>(-load<F>(strengths + i)), strengths + i);
+    store(kIsDelta ? 1.0F / one_plus_exp<S>(-load<F>(strengths + i)) : step, strengths + i);
   }
 }
 
@@ -59,9 +60,11 @@ struct ColumnSums {
   }
 };
 
-// One token, for the two vectors of columns that start at `column`. `from` and `to` point at them.
-template <class S>
-OCTAVO_INLINE void delta_step(const DeltaSteps& steps, int token, int column, const float* from, float* to) {
+// One token, for the two vectors of columns that start at `column`. `from` and `to` point at them. Only the
+// delta rule takes from the value what the state already recalls for the key.
+template <class S, bool kIsDelta>
+OCTAVO_INLINE void recurrence_step(const RecurrenceSteps& steps, int token, int column, const float* from,
+                                   float* to) {
   using F = typename S::F;
   using Sums = ColumnSums<S>;
   const float* query = steps.inputs + token * (2 * steps.key_size + steps.value_size);
@@ -69,7 +72,7 @@ OCTAVO_INLINE void delta_step(const DeltaSteps& steps, int token, int column, co
   const float* value = key + steps.key_size + column;
   const float decay = steps.decays[token];
   Sums recalled, out;
-  for (int row = 0; row < steps.key_size; row += Sums::kPartials) {
+  for (int row = 0; kIsDelta && row < steps.key_size; row += Sums::kPartials) {
     OCTAVO_UNROLL for (int p = 0; p < Sums::kPartials; ++p) {
       OCTAVO_UNROLL for (int v = 0; v < Sums::kVectors; ++v) {
         recalled.add(p, v, key[row + p], load<F>(from + (row + p) * kStripColumns + v * S::kLanes));
@@ -98,13 +101,14 @@ OCTAVO_INLINE void delta_step(const DeltaSteps& steps, int token, int column, co
 }
 
 // The columns are independent, so each few go through all the tokens while they are in the L1 cache.
-template <class S>
-void delta_rule(const DeltaSteps& given) {
-  const DeltaSteps steps = given;  // Stores to the state cannot alias a copy.
+template <class S, bool kIsDelta>
+void recur(const RecurrenceSteps& given) {
+  const RecurrenceSteps steps = given;  // Stores to the state cannot alias a copy.
   for (int column = 0; column < steps.value_size; column += ColumnSums<S>::kVectors * S::kLanes) {
     const int offset = column / kStripColumns * kStripColumns * steps.key_size + column % kStripColumns;
     for (int token = 0; token < steps.tokens; ++token)
-      delta_step<S>(steps, token, column, (token == 0 ? steps.from : steps.to) + offset, steps.to + offset);
+      recurrence_step<S, kIsDelta>(steps, token, column, (token == 0 ? steps.from : steps.to) + offset,
+                                   steps.to + offset);
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "backend/cpu/kernels/kernels.h"
 #include "base/vector.h"
 
@@ -23,15 +25,17 @@ struct RunReader {
 
   // One quad (four columns) of each row, a byte for each level, with the block's bias still added.
   OCTAVO_INLINE U levels(int quad, int row) const {
-    if constexpr (Block::kBits == 8) return plane(quad, row);
-    const U low = plane(quad % 4, row) >> (quad / 4 * 4) & 0x0f0f0f0fU;
-    constexpr int kHigh = Block::kBits - 4;
-    if constexpr (kHigh == 1 || kHigh == 2) {
-      const U high = plane(4 + quad % kHigh, row);
+    constexpr int kLow = Levels<Block::kStoredBits>::kLowBits, kHigh = Block::kStoredBits - kLow;
+    if constexpr (kLow == 8) return plane(quad, row);
+    constexpr std::uint32_t kEachByte = 0x01010101U;
+    const U low = plane(quad % kLow, row) >> (quad / kLow * kLow) & ((1U << kLow) - 1) * kEachByte;
+    if constexpr (kHigh > 0) {
+      const U high = plane(kLow + quad % kHigh, row);
       const int from = quad / kHigh * kHigh;
-      return low | ((from < 4 ? high << (4 - from) : high >> (from - 4)) &
-                    (kHigh == 1 ? 0x10101010U : 0x30303030U));
+      return low | ((from < kLow ? high << (kLow - from) : high >> (from - kLow)) &
+                    (((1U << kHigh) - 1) << kLow) * kEachByte);
     }
+    if constexpr (Block::kStoredBits < Block::kBits) return S::look_up(Block::kCodebook, low);
     return low;
   }
 
@@ -40,31 +44,47 @@ struct RunReader {
     return __builtin_convertvector((I)(S::load_words(pairs) << (24 - 8 * which)) >> 24, F);
   }
 
-  OCTAVO_INLINE F six_bit_factor(const std::uint32_t* low, int high_shift, int row) const {
+  OCTAVO_INLINE static F to_floats(U numbers) { return __builtin_convertvector((I)numbers, F); }
+  OCTAVO_INLINE U nibble(const std::uint32_t* words, int row) const {
+    return load<U>(words + row) >> (4 * run) & 15U;
+  }
+
+  OCTAVO_INLINE U six_bit_factor(const std::uint32_t* low, int high_shift, int row) const {
     const U high = load<U>(block.high_factors + row) >> (4 * run) << high_shift;
-    return __builtin_convertvector((I)((load<U>(low + row) >> (4 * run) & 15U) | (high & 48U)), F);
+    return nibble(low, row) | (high & 48U);
   }
 
   OCTAVO_INLINE F scale(int part, int row) const {
-    const F common = S::load_half(block.scales + row);
-    if constexpr (requires { block.low_factors; }) {
-      return common * six_bit_factor(block.low_factors, 4, row);
-    } else if constexpr (Block::kScales == 2) {
-      return common * signed_factor(block.factors[run][row], part);
-    } else if constexpr (Block::kMinimums == 2) {
-      return common * signed_factor(block.factors[row], 0);
+    if constexpr (std::is_same_v<Block, Mxfp4Block>) {
+      return (F)(S::load_bytes(block.exponents + row) << 23U) * 0.5F;
     } else {
-      return common;
+      const F common = S::load_half(block.scales + row);
+      if constexpr (requires { block.low_factors; }) {
+        return common * to_floats(six_bit_factor(block.low_factors, 4, row));
+      } else if constexpr (std::is_same_v<Block, Q6Block>) {
+        return common * signed_factor(block.factors[run][row], part);
+      } else if constexpr (std::is_same_v<Block, Q2Block>) {
+        return common * to_floats(nibble(block.half_factors[part], row));
+      } else if constexpr (std::is_same_v<Block, Q3Block>) {
+        return common * to_floats(six_bit_factor(block.half_factors[part], 4 - 2 * part, row) - 32U);
+      } else if constexpr (std::is_same_v<Block, Iq4XsBlock>) {
+        const U top = S::load_words(block.top_factors + row) >> (2 * run) << 4U & 48U;
+        return common * to_floats((nibble(block.run_factors, row) | top) - 32U);
+      } else {
+        return common;
+      }
     }
   }
 
   // Returns the minimum negated, so that a fused multiply-add subtracts it.
   OCTAVO_INLINE F minimum(int part, int row) const {
-    const F common = -S::load_half(block.min_scales + row);
-    if constexpr (Block::kMinimums == 2) {
-      return common * signed_factor(block.min_factors[row], part);
+    const F common = S::load_half(block.min_scales + row);
+    if constexpr (Block::kRuns == 1) {
+      return common;
+    } else if constexpr (Block::kMinimums == 2) {
+      return -common * to_floats(nibble(block.half_min_factors[part], row));
     } else {
-      return common * six_bit_factor(block.low_min_factors, 2, row);
+      return -common * to_floats(six_bit_factor(block.low_min_factors, 2, row));
     }
   }
 };
@@ -73,8 +93,8 @@ struct RunReader {
 // unpacking it again.
 template <class Block>
 struct alignas(64) Unpacked {
-  static constexpr int kBits = Block::kBits, kBias = Block::kBias, kRuns = 1, kScales = Block::kScales,
-                       kMinimums = Block::kMinimums;
+  static constexpr int kBits = Block::kBits, kStoredBits = Block::kStoredBits, kBias = Block::kBias,
+                       kRuns = 1, kScales = Block::kScales, kMinimums = Block::kMinimums;
 
   template <class S>
   OCTAVO_INLINE void assign(const RunReader<S, Block>& run) {
@@ -82,12 +102,15 @@ struct alignas(64) Unpacked {
       OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(run.levels(quad, row), quads[quad][row]);
       OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
           store(run.scale(part, row), scales[part] + row);
-      if constexpr (kMinimums == 1) store(run.minimum(0, row), scales[kScales] + row);
+      if constexpr (kMinimums > 0) {
+        OCTAVO_UNROLL for (int part = 0; part < kMinimums; ++part)
+            store(run.minimum(part, row), scales[kScales + part] + row);
+      }
     }
   }
 
   Quad quads[8];
-  float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimum.
+  float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimums.
 };
 
 template <class S, class Block>
@@ -99,7 +122,7 @@ struct RunReader<S, Unpacked<Block>> {
 
   OCTAVO_INLINE auto levels(int quad, int row) const { return load<typename S::U>(block.quads[quad][row]); }
   OCTAVO_INLINE F scale(int part, int row) const { return load<F>(block.scales[part] + row); }
-  OCTAVO_INLINE F minimum(int /*part*/, int row) const { return scale(Block::kScales, row); }
+  OCTAVO_INLINE F minimum(int part, int row) const { return scale(Block::kScales + part, row); }
 };
 
 }  // namespace

@@ -12,10 +12,11 @@
 //   Vectors<N>                      its base class, with vector types of N 32-bit lanes
 //   fma, load_half, store_half      multiply-add, and conversion from and to float16
 //   load_words, store_bytes         widens unsigned 16-bit numbers to lanes; narrows lanes to 8 bits
+//   load_bytes, look_up             widens unsigned bytes to lanes; looks each byte up in a table of 16
 //   prepare, dot                    adds four 8-bit weights times four inputs to each lane
 //   kDotIsBiased                    true if dot leaves the weights' bias of 128 for the caller to cancel
-//   dot_nibbles, widen              as dot, for unsigned weights of 4, 5 or 6 bits; widen must follow
-//                                   after at most 8, 4 or 2 calls, as the sums may have only 16 bits
+//   dot_nibbles, widen              as dot, for unsigned weights of up to 4, 5 or 6 bits; widen must
+//                                   follow after at most 8, 4 or 2 calls, as the sums may have only 16 bits
 //   load_byte_pairs, store_words    widens two signed bytes to 16 bits each; narrows lanes to 16 bits
 //   dot_pairs                       adds the dot product of two pairs of 16-bit numbers to each lane
 //   kTileVectors, kTileTokens       the shape of the matmul's register tile
@@ -36,13 +37,11 @@ struct TilesOf {
   using Bytes = ByteTiles<S, Q>;
 };
 
-template <class S>
-constexpr Kernels kernel_table() {
+template <class S, class... Blocks>
+constexpr Kernels kernel_table_for(BlockList<Blocks...> /*quantised*/) {
   return {
       .multiply = {multiply<S, FloatBlock<float>>, multiply<S, FloatBlock<Half>>,
-                   multiply<S, FloatBlock<Bfloat16>>, multiply<S, PlainBlock<8>>, multiply<S, PlainBlock<4>>,
-                   multiply<S, PlainBlock<5>>, multiply<S, MinimumBlock<4>>, multiply<S, MinimumBlock<5>>,
-                   multiply<S, Q6Block>, multiply<S, WideBlock>},
+                   multiply<S, FloatBlock<Bfloat16>>, multiply<S, Blocks>...},
       .attend = {attend<TilesOf<S>::template Halves>, attend<TilesOf<S>::template Floats>,
                  attend<TilesOf<S>::template Bytes>},
       .merge = merge<S>,
@@ -54,13 +53,21 @@ constexpr Kernels kernel_table() {
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,
-      .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>},
+      .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>, clamped_gate<S>, squared_relu<S>},
       .sigmoid_gate = sigmoid_gate<S>,
+      .soft_cap = soft_cap<S>,
       .convolve = convolve<S>,
-      .delta_gates = delta_gates<S>,
-      .delta_rule = delta_rule<S>,
+      .delta_gates = recurrence_gates<S, /*kIsDelta=*/true>,
+      .mamba_gates = recurrence_gates<S, /*kIsDelta=*/false>,
+      .delta_rule = recur<S, /*kIsDelta=*/true>,
+      .mamba_rule = recur<S, /*kIsDelta=*/false>,
       .to_half = to_half<S>,
   };
+}
+
+template <class S>
+constexpr Kernels kernel_table() {
+  return kernel_table_for<S>(QuantisedBlocks());
 }
 
 }  // namespace

@@ -73,8 +73,9 @@ Value Operations::concat(const Value& first, const Value& second) {
 
 Value Operations::project(const Value& x, WeightId weight) {
   const Value product = matmul_transposed(x, weights_.matrix(weight));
-  const std::vector<float>& bias = model_.linears.at(weight).bias;
-  return bias.empty() ? product : product + vector(bias);
+  const model::Linear& linear = model_.linears.at(weight);
+  const Value sum = linear.bias.empty() ? product : product + vector(linear.bias);
+  return linear.scale == 1 ? sum : sum * scalar(linear.scale);
 }
 
 void Operations::add(Value& residual, const Value& x) { residual = residual + x; }

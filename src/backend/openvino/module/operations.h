@@ -6,6 +6,7 @@
 
 #include "backend/openvino/module/port.h"
 #include "backend/openvino/module/weights.h"
+#include "model/operations.h"
 
 namespace octavo::openvino {
 
@@ -34,6 +35,8 @@ class Operations {
     Value q, k, v;
   };
   using MixerOutput = Value;  // [1, heads, rows, head_size]
+
+  static constexpr bool has(model::Operation /*optional*/) { return false; }
 
   // Only `attend` needs `past`.
   Operations(const model::Model& model, Weights& weights, int rows, const Past& past = {})

@@ -183,7 +183,7 @@ class StaticBackend final : public backend::Backend {
 
 extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
     const model::Model& model, const Settings& settings, std::unique_ptr<backend::Backend>& made) {
-  model::require_operations<Operations>(model.spec, "openvino");
+  model::require_operations(model.spec, Operations::has, "openvino");
   require_uniform_heads(model.spec);
   made = translating_errors([&] { return std::make_unique<StaticBackend>(model, settings); });
 }

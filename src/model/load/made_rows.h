@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+
+#include "model/weights.h"
+
+// Matrices whose safetensors do not hold their rows in one of the element types. Each row is made when it is
+// read, so no copy of the whole matrix exists. The caller has checked the tensors' shapes.
+namespace octavo::model {
+
+// `count` matrices, which become one of count * rows.
+struct Stack {
+  int count, rows, columns;
+};
+
+// `weights` are E4M3, and are multiplied by the scale of their block of rows and columns.
+Matrix from_fp8(const formats::Tensor& weights, const formats::Tensor& scales, Stack stack,
+                std::array<int, 2> block);
+
+// Byte j of a block holds its weights 2j and 2j + 1, and its exponent is in `exponents`.
+Matrix from_mxfp4(const formats::Tensor& blocks, const formats::Tensor& exponents, Stack stack);
+
+// `floats` are [count, columns, rows].
+Matrix from_transposed(const formats::Tensor& floats, Stack stack);
+
+}  // namespace octavo::model

@@ -1,0 +1,34 @@
+"""convert_to_gguf.py LLAMA_SOURCE ARGUMENT... runs llama.cpp's converter on a random model.
+
+The converter accepts only the tokenizers of published models, so this writes the tiny one in its place.
+"""
+
+import runpy
+import sys
+from pathlib import Path
+
+
+def write_vocabulary(model):
+    import tiny_models
+
+    tiny_models.add_gguf_tokenizer(model.gguf_writer, tiny_models.padded_pieces(model.hparams["vocab_size"]))
+
+
+def convert(source, arguments):
+    sys.path[1:1] = [str(source), str(source / "gguf-py")]
+    import conversion
+
+    find_class = conversion.get_model_class
+
+    def with_tiny_vocabulary(*names, **options):
+        found = find_class(*names, **options)
+        found.set_vocab = write_vocabulary
+        return found
+
+    conversion.get_model_class = with_tiny_vocabulary
+    sys.argv = ["convert_hf_to_gguf.py", *arguments]
+    runpy.run_path(str(source / "convert_hf_to_gguf.py"), run_name="__main__")
+
+
+if __name__ == "__main__":
+    convert(Path(sys.argv[1]), sys.argv[2:])
