@@ -168,7 +168,7 @@ def compare(name: str, file_type: str, stage: str, threads: int, rounds: int) ->
     ]
     if stage == "decode":
         sustained = float(output(BUILD / "bench/bench_bandwidth", threads).split()[1])
-        row[-1] = f"{median(ours) * active_bytes(name, model) / sustained:.0%} of {sustained / 1e9:.0f} GB/s"
+        row[-1] = f"{median(ours) * active_bytes(name, model) / 1e9:.0f} of {sustained / 1e9:.0f}"
     print(*row, file=sys.stderr)
     return row
 
@@ -184,7 +184,7 @@ def main() -> None:
         for file_type in arguments.types or [MODELS[name][0]]
         for stage in ("prefill", "decode")
     ]
-    print_table(["model", "stage", "Octavo", "llama.cpp", "÷ llama.cpp", "bandwidth"], rows)
+    print_table(["model", "stage", "Octavo", "llama.cpp", "÷ llama.cpp", "GB/s read, of bandwidth"], rows)
 
 
 if __name__ == "__main__":

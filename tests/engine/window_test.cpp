@@ -36,6 +36,23 @@ TEST(Window, ASequenceOutgrowsItsWindowPagesAndStillRewindsAnywhereAtEveryChunkS
   }
 }
 
+// The rows that rebuild a recurrent state see further back than the job's own rows do.
+TEST(Window, ARecurrentModelNeverReplaysOverEvictedKv) {
+  Rig rig(Options{{"cache_memory", "320K"}, {"context", "2048"}}, random_model(random_recurrent_spec(20)));
+  Sequence sequence = rig.sequence(rig.tokens(400));
+  ASSERT_GT(rig.backend->discards, 0);
+  for (const int size : {399, 380, 300, 290, 70}) {
+    sequence.rewind(size);
+    EXPECT_TRUE(rig.is_fresh(sequence)) << size;
+    rig.check_pages();
+  }
+  const std::vector<Token> prompt = rig.tokens(150);
+  const Rig roomy({}, random_model(random_recurrent_spec(20)));
+  EXPECT_TRUE(std::ranges::equal(engine::generate_many(rig.runtime, prompt, 4, {.max_tokens = 60}),
+                                 engine::generate_many(roomy.runtime, prompt, 4, {.max_tokens = 60}),
+                                 same_answer));
+}
+
 TEST(Window, WithRoomForAWholeContextOneSequenceLosesNothing) {
   Rig rig(tight(), with_window(400));
   Sequence sequence = rig.sequence(rig.tokens(400));

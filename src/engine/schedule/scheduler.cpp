@@ -88,8 +88,11 @@ bool Scheduler::waits_for_shared_prefix(const Schedulable& job, const Demand& de
 }
 
 void Scheduler::protect_windows_in_use() {
-  for (const Schedulable* job : jobs_)
-    cache_.windows().protect(job->sequence, std::min(job->demand().past, job->sequence.stored));
+  for (const Schedulable* job : jobs_) {
+    const cache::KvSequence& sequence = job->sequence;
+    const int past = sequence.writes_states ? sequence.state.position : job->demand().past;
+    cache_.windows().protect(sequence, std::min(past, sequence.stored));
+  }
   for (const cache::KvSequence& sequence : sequences_) {
     if (sequence.pinned || sequence.writing || sequence.is_reordered() || sequence.needs_all_windows)
       cache_.windows().protect(sequence, sequence.pinned ? 0 : sequence.stored);
@@ -105,6 +108,14 @@ bool Scheduler::reserve(cache::KvSequence& sequence, int slots, int past, int en
   return false;
 }
 
+// Returns the position of the first row that must run. Recurrent layers can go on only from a state, so for
+// them it gives the sequence the nearest one.
+int Scheduler::restore_first_row(Schedulable& job) {
+  if (!cache_.states().is_used()) return job.demand().past;
+  cache_.states().restore(job.sequence, job.demand().past);
+  return job.sequence.state.position;
+}
+
 // Finds where the job can resume, and returns its demand from there. It takes its cached prefix, and gives up
 // the slots that are useless because sliding-window KV before them was evicted.
 Demand Scheduler::resume(Schedulable& job) {
@@ -112,8 +123,9 @@ Demand Scheduler::resume(Schedulable& job) {
   if (sequence.stored == 0) job.rebuilds_window = false;
   if (!job.rebuilds_window && (job.last_served == 0 || is_prefill(job.demand())))
     cache_.reuse_prefix(sequence);
-  const int usable = cache_.windows().usable_slots(sequence, job.demand().past);
-  if (usable < sequence.stored) {
+  while (true) {
+    const int usable = cache_.windows().usable_slots(sequence, restore_first_row(job));
+    if (usable == sequence.stored) break;
     cache_.truncate(sequence, usable);
     job.rebuilds_window = true;
   }
@@ -122,12 +134,11 @@ Demand Scheduler::resume(Schedulable& job) {
   return demand;
 }
 
-// Recurrent layers can go on only from a state. The rows between the nearest one and the job's own run again,
-// with the KV that they have. A chunk ends wherever a snapshot is wanted.
+// The rows between the sequence's state and the job's own run again, with the KV that they have. A chunk ends
+// wherever a snapshot is wanted.
 Demand Scheduler::from_state(Schedulable& job, Demand demand) {
   cache::KvSequence& sequence = job.sequence;
   const int first_own = demand.past, page_tokens = cache_.page_tokens();
-  cache_.states().restore(sequence, first_own);
   if (const int gap = first_own - sequence.state.position; gap > 0) {
     const int own_rows = is_prefill(demand) && demand.divisible ? demand.rows : 0;
     demand = {sequence.state.position, gap + own_rows, demand.slots, backend::Stage::prefill, true, gap};
@@ -160,6 +171,8 @@ bool Scheduler::admit(std::size_t index, VictimSearch& search) {
   if ((is_first || cache_.states().has_room_for(sequence)) &&
       preempt_until(attempt, sequence, index + 1, is_first, search)) {
     if (is_prefill(demand)) cache_.windows().mark_message_end(sequence, sequence.size());
+    if (demand.snapshot_at > 0 && demand.snapshot_at < sequence.size())
+      cache_.windows().mark_message_end(sequence, demand.snapshot_at);
     planned_.push_back({&job, demand});
     return true;
   }

@@ -88,6 +88,7 @@ class Scheduler {
   bool preempt_one(const cache::KvSequence& spared, std::size_t first_victim, VictimSearch& search);
   bool waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const;
   void protect_windows_in_use();
+  int restore_first_row(Schedulable& job);
   Demand resume(Schedulable& job);
   Demand from_state(Schedulable& job, Demand demand);
   bool admit(std::size_t index, VictimSearch& search);
