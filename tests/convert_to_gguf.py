@@ -1,8 +1,9 @@
-"""convert_to_gguf.py LLAMA_SOURCE ARGUMENT... runs llama.cpp's converter on a random model.
+"""convert_to_gguf.py LLAMA_SOURCE FOLDER ARGUMENT... runs llama.cpp's converter on a random model.
 
 The converter accepts only the tokenizers of published models, so this writes the tiny one in its place.
 """
 
+import json
 import runpy
 import sys
 from pathlib import Path
@@ -26,6 +27,10 @@ def convert(source, arguments):
         return found
 
     conversion.get_model_class = with_tiny_vocabulary
+    config = json.loads(Path(arguments[0], "config.json").read_text())
+    # transformers gives a dense Nemotron-H the defaults for experts, and the converter then takes it for one.
+    if "-" in config.get("hybrid_override_pattern", ""):
+        conversion.ModelBase.load_hparams = staticmethod(lambda *_, **__: dict(config))
     sys.argv = ["convert_hf_to_gguf.py", *arguments]
     runpy.run_path(str(source / "convert_hf_to_gguf.py"), run_name="__main__")
 

@@ -115,9 +115,9 @@ def test_the_mtp_heads_logits_are_those_of_transformers(drafts, llama_source, tm
     from transformers import AutoModelForCausalLM
     from transformers.modeling_layers import MtpModel
 
-    folder = newer_models.write_folder(
-        name, tmp_path / "model", num_mtp_layers=1, mtp_layer_types=["full_attention"]
-    )
+    # transformers takes the classes of the head's modules from the model's last layer.
+    changes = {"layer_types": ["linear_attention", "full_attention"], "mtp_layer_types": ["full_attention"]}
+    folder = newer_models.write_folder(name, tmp_path / "model", num_mtp_layers=1, **changes)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
     head = MtpModel.from_pretrained(model)
 
