@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
 from urllib.error import URLError
 from urllib.request import urlopen
@@ -73,6 +74,17 @@ def llama_source() -> Path:
 @functools.cache
 def llama_programs() -> Path:
     return Path(subprocess.check_output([ROOT / "bench/build-llama.sh"], text=True).strip())
+
+
+@functools.cache
+def ik_llama_bench() -> Path:
+    return Path(subprocess.check_output([ROOT / "bench/build-ik-llama.sh"], text=True).strip())
+
+
+def llama_bench_rate(program: Path, model: Path, threads: int, settings: str, stage: str) -> float:
+    """Tokens per second for one of STAGES, from the llama-bench of llama.cpp or of its fork."""
+    command = [program, "-m", model, "-t", threads, "-o", "json"]
+    return float(median(output_json(*command, *settings.split(), *STAGES[stage].split())[0]["samples_ts"]))
 
 
 def model_folder(size: str) -> Path:

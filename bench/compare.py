@@ -21,10 +21,10 @@ from common import (
     STAGES,
     argument_parser,
     gguf,
+    llama_bench_rate,
     llama_programs,
     octavo_rate,
     output,
-    output_json,
     print_table,
 )
 
@@ -56,8 +56,7 @@ Choices = dict[tuple[str, str], str]  # The best settings for each (peer, stage)
 
 
 def run_llama(model: Path, threads: int, settings: str, stage: str) -> float:
-    command = [llama_programs() / "llama-bench", "-m", model, "-t", threads, "-o", "json"]
-    return float(median(output_json(*command, *settings.split(), *STAGES[stage].split())[0]["samples_ts"]))
+    return llama_bench_rate(llama_programs() / "llama-bench", model, threads, settings, stage)
 
 
 @contextmanager

@@ -1,16 +1,20 @@
-"""The newer families beside llama.cpp, on the same GGUF files of random weights.
+"""The newer families beside llama.cpp and ik_llama.cpp, on the same GGUF files of random weights.
 
 A model has its published widths and experts, but fewer layers, and as large a share of its vocabulary.
-llama.cpp's converter writes it, and its quantiser chooses each tensor's type. llama.cpp runs with and without
-flash attention, and the faster counts. The two alternate, and each ratio is the median over the rounds.
+llama.cpp's converter writes it, and its quantiser chooses each tensor's type. Each peer runs at the fastest of
+its settings. The programs and the bandwidth probe alternate, and each ratio is the median over the rounds.
 """
 
+import argparse
 import ctypes
 import json
 import re
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,13 +27,14 @@ from common import (
     OCTAVO,
     ROOT,
     argument_parser,
+    ik_llama_bench,
+    llama_bench_rate,
     llama_programs,
     llama_source,
     octavo_rate,
     output,
     print_table,
 )
-from compare import run_llama
 
 QWEN_PERIOD = ["linear_attention"] * 3 + ["full_attention"]
 QWEN = {"mtp_num_hidden_layers": 0}
@@ -71,6 +76,8 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
 }
+PEERS = {"llama.cpp": ["-fa 0", "-fa 1"], "ik_llama.cpp": ["-rtr 0", "-rtr 1"]}
+NEED_IMPORTANCES = ("IQ1", "IQ2")
 SAMPLED_BLOCKS = 4099  # A prime, so that repeating them makes no two rows alike.
 
 
@@ -83,8 +90,9 @@ def quantised(tensor: gguf.ReaderTensor, kind: gguf.GGMLQuantizationType) -> np.
     )
     blocks = np.empty((SAMPLED_BLOCKS, size), np.uint8)
     library = ctypes.CDLL(str(llama_programs() / "libggml-base.so"))
+    importances = np.ones(elements, np.float32).ctypes if kind.name[:3] in NEED_IMPORTANCES else None
     library.ggml_quantize_chunk(
-        int(kind), floats.ctypes, blocks.ctypes, *map(ctypes.c_int64, (0, *floats.shape)), None
+        int(kind), floats.ctypes, blocks.ctypes, *map(ctypes.c_int64, (0, *floats.shape)), importances
     )
     return np.resize(blocks, (*tensor.data.shape[:-1], int(tensor.shape[0]) // elements * size))
 
@@ -123,7 +131,7 @@ def model_file(name: str, file_type: str) -> Path:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            floats, partial = Path(folder, "floats.gguf"), Path(folder, "partial.gguf")
+            floats, unfinished = Path(folder, "floats.gguf"), Path(folder, "partial.gguf")
             output(
                 sys.executable,
                 ROOT / "tests/newer_models.py",
@@ -133,8 +141,8 @@ def model_file(name: str, file_type: str) -> Path:
             )
             flags = ["--outtype", "bf16", "--outfile", floats, *["--no-nextn"] * name.startswith("Qwen")]
             output(sys.executable, ROOT / "tests/convert_to_gguf.py", llama_source(), folder, *flags)
-            quantise(floats, partial, file_type)
-            partial.rename(path)
+            quantise(floats, unfinished, file_type)
+            unfinished.rename(path)
     return path
 
 
@@ -151,24 +159,27 @@ def active_bytes(name: str, model: Path) -> float:
     return float(sum(size * (share if "_exps" in key else 1) for key, size in tensors.items()))
 
 
-def compare(name: str, file_type: str, stage: str, threads: int, rounds: int) -> list[str]:
-    model = model_file(name, file_type)
-    best = max(["-fa 0", "-fa 1"], key=lambda settings: run_llama(model, threads, settings, stage))
-    ours, llama = [], []
-    for _ in range(rounds):
+def peer_runner(peer: str, model: Path, stage: str, threads: int) -> Callable[[], float]:
+    program = llama_programs() / "llama-bench" if peer == "llama.cpp" else ik_llama_bench()
+    runners = [partial(llama_bench_rate, program, model, threads, each, stage) for each in PEERS[peer]]
+    return max(runners, key=lambda run: run())
+
+
+def compare(name: str, file_type: str, stage: str, arguments: argparse.Namespace) -> list[str]:
+    model, threads = model_file(name, file_type), arguments.threads
+    runners = {peer: peer_runner(peer, model, stage, threads) for peer in arguments.peers}
+    active = active_bytes(name, model)
+    ours, ratios = [], defaultdict(list)
+    for _ in range(arguments.rounds):
         ours.append(octavo_rate(OCTAVO, stage, "-m", model, "-t", threads))
-        llama.append(run_llama(model, threads, best, stage))
-    row = [
-        f"{name} {file_type}",
-        stage,
-        f"{median(ours):.1f}",
-        f"{median(llama):.1f}",
-        f"{median(a / b for a, b in zip(ours, llama, strict=True)):.2f}",
-        "",
-    ]
-    if stage == "decode":
-        sustained = float(output(BUILD / "bench/bench_bandwidth", threads).split()[1])
-        row[-1] = f"{median(ours) * active_bytes(name, model) / 1e9:.0f} of {sustained / 1e9:.0f}"
+        if stage == "decode":
+            sustained = float(output(BUILD / "bench/bench_bandwidth", threads).split()[1])
+            ratios["bandwidth"].append(ours[-1] * active / sustained)
+        for peer, run in runners.items():
+            ratios[peer].append(ours[-1] / run())
+    row = [f"{name} {file_type}", stage, f"{median(ours):.1f}"]
+    row += [f"{median(ratios[peer]):.2f}" for peer in arguments.peers]
+    row.append(f"{median(ratios['bandwidth']):.0%}" if stage == "decode" else "")
     print(*row, file=sys.stderr)
     return row
 
@@ -177,14 +188,17 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
     parser.add_argument("--types", nargs="+", help="llama-quantize's, in place of each model's usual one")
+    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS)
     arguments = parser.parse_args()
     rows = [
-        compare(name, file_type, stage, arguments.threads, arguments.rounds)
+        compare(name, file_type, stage, arguments)
         for name in arguments.models
         for file_type in arguments.types or [MODELS[name][0]]
         for stage in ("prefill", "decode")
     ]
-    print_table(["model", "stage", "Octavo", "llama.cpp", "÷ llama.cpp", "GB/s read, of bandwidth"], rows)
+    print_table(
+        ["model", "stage", "Octavo", *(f"÷ {peer}" for peer in arguments.peers), "of bandwidth"], rows
+    )
 
 
 if __name__ == "__main__":
