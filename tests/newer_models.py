@@ -5,6 +5,7 @@ newer_models.py NAME FOLDER CHANGES writes one in bfloat16. CHANGES is a JSON ob
 
 import json
 import math
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -335,7 +336,9 @@ def gemma_layer(weights, config, index, kind):
         weights.add(
             f"self_attn.{part}_norm.weight", [head], 0.2 * head**-0.25, head**-0.25
         )  # Scores are not scaled.
-    weights.mlp("mlp", config["intermediate_size"] * (2 if shares_kv else 1))
+    weights.mlp(
+        "mlp", config["intermediate_size"] * (2 if shares_kv and config["use_double_wide_mlp"] else 1)
+    )
     if size := config["hidden_size_per_layer_input"]:
         weights.linear("per_layer_input_gate", size)
         weights.linear("per_layer_projection", weights.hidden, size)
@@ -493,6 +496,60 @@ def write_folder(name, folder, weights=None, dtype=np.float32, **changes):
         weights or make_weights(name, config, dtype), folder / "model.safetensors", metadata={"format": "pt"}
     )
     return folder
+
+
+def write_assistant(target, folder, clusters=0, **changes):
+    """A Gemma 4 assistant for the config `target`. With `clusters`, it scores only three of so many."""
+    text = target | {
+        "layer_types": [SLIDING, SLIDING, FULL],
+        "num_hidden_layers": 3,
+        "num_kv_shared_layers": 3,
+    }
+    text |= {
+        "hidden_size": 48,
+        "intermediate_size": 32,
+        "num_attention_heads": 2,
+        "final_logit_softcapping": None,
+    }
+    text |= dict.fromkeys(["hidden_size_per_layer_input", "vocab_size_per_layer_input"], 0)
+    text |= (
+        dict.fromkeys(["use_double_wide_mlp", "enable_moe_block"], False) | {"num_experts": None} | changes
+    )
+    del text["architectures"]
+    weights = Weights("assistant", text, np.float32)
+    weights.update(make_weights("assistant's layers", text))
+    weights.linear("pre_projection", weights.hidden, 2 * target["hidden_size"])
+    weights.linear("post_projection", target["hidden_size"])
+    unified = "unified" in text["model_type"]
+    config = {
+        "model_type": f"gemma4{'_unified' * unified}_assistant",
+        "architectures": [f"Gemma4{'Unified' * unified}AssistantForCausalLM"],
+        "text_config": text,
+        "backbone_hidden_size": target["hidden_size"],
+    }
+    if clusters:
+        config |= {
+            "use_ordered_embeddings": True,
+            "num_centroids": clusters,
+            "centroid_intermediate_top_k": 3,
+        }
+        weights.linear("masked_embedding.centroids", clusters)
+        weights["masked_embedding.token_ordering"] = weights.random.permutation(text["vocab_size"])
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    tiny_models.write_tokenizer(folder, text["vocab_size"])
+    save_file(dict(weights), folder / "model.safetensors", metadata={"format": "pt"})
+    return folder
+
+
+def convert(llama_source, folder, *flags):
+    """The folder as a GGUF file, from llama.cpp's converter."""
+    path = folder.with_suffix(".gguf")
+    script = Path(__file__).with_name("convert_to_gguf.py")
+    command = [sys.executable, script, llama_source, folder, "--outtype", "f32", "--outfile", path, *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-3000:]
+    return path
 
 
 if __name__ == "__main__":

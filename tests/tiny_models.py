@@ -296,6 +296,8 @@ SCALE_PLACES = {
     "Q6_K": [208],
     "IQ4_NL": [0],
     "IQ4_XS": [0],
+    **dict.fromkeys(["IQ1_S", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"], (0,)),
+    "IQ1_M": [48],
 }
 
 
@@ -309,7 +311,11 @@ def encode(values, kind):
     def scaled(factors):
         for place, factor in zip(SCALE_PLACES[kind.name], factors, strict=False):
             scales = np.float16(factor * random.uniform(0.8, 1.2, (len(blocks), 1)))
-            blocks[:, place : place + 2] = scales.view(np.uint8)
+            if kind.name == "IQ1_M":  # Each of four words has a nibble of the scale at its top.
+                words = blocks[:, place:].view(np.uint16)
+                words[:] = words & 0xFFF | scales.view(np.uint16) >> np.uint16([0, 4, 8, 12]) << 12
+            else:
+                blocks[:, place : place + 2] = scales.view(np.uint8)
         return gguf.dequantize(blocks, kind)
 
     centring = scaled([1, 0]).mean() / -scaled([0, 1]).mean() if len(SCALE_PLACES[kind.name]) == 2 else 0

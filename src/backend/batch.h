@@ -72,6 +72,9 @@ struct Batch {
   std::span<const int> tap_layers;  // Every row gives these features, to feed an EAGLE-3 head.
   std::span<float> taps;            // [rows, tap_layers, hidden]
   Input input = Input::features;
+  // If given: [rows that want logits, hidden], the last layer's output. Unlike a tap, it costs other rows
+  // nothing. Only a backend that can run an assistant writes it.
+  std::span<float> last_outputs;
 };
 
 }  // namespace octavo::backend

@@ -32,6 +32,15 @@ class ThreadPool {
     });
   }
 
+  // The same for bodies that are too short to be tasks: each task takes `group` consecutive indices.
+  template <class Body>
+  void run_in_groups(int count, int group, const Body& body) {
+    run((count + group - 1) / group, [&](int task, int thread) {
+      for (int index = task * group; index < count && index < (task + 1) * group; ++index)
+        body(index, thread);
+    });
+  }
+
  private:
   using Call = void (*)(const void* body, int task, int thread);
 

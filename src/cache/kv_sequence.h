@@ -44,7 +44,7 @@ struct KvSequence {
   StateId next_state = kNoState;
   bool writes_states = false;
 
-  // For an EAGLE-3 head: the model's features of the token in slot features_end - 1.
+  // For a head that drafts: the model's features of the token in slot features_end - 1.
   std::vector<float> features;
   int features_end = 0;  // 0 if there are no features.
 };

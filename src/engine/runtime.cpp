@@ -2,7 +2,6 @@
 
 #include "base/fail.h"
 #include "base/os/memory.h"
-#include "engine/speculation/eagle_pass.h"
 #include "engine/speculation/speculating_job.h"
 
 namespace octavo::engine {
@@ -14,9 +13,7 @@ cache::WindowPages::Limits window_limits(const CacheSizes& sizes, backend::Backe
 }
 
 std::unique_ptr<ModelPass> make_forward_pass(const Runtime::Parts& parts) {
-  if (parts.head)
-    return std::make_unique<EaglePass>(dynamic_cast<backend::PairedBackend&>(*parts.backend), *parts.head,
-                                       parts.spec.hidden_size);
+  if (parts.head) return parts.head->make_pass(*parts.backend, parts.spec.hidden_size);
   return std::make_unique<ModelPass>(*parts.backend);
 }
 

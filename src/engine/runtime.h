@@ -9,7 +9,7 @@
 #include "engine/jobs/generate_job.h"
 #include "engine/load/cache_sizes.h"
 #include "engine/load/lazy_identity.h"
-#include "engine/speculation/eagle_head.h"
+#include "engine/speculation/draft_head.h"
 #include "engine/step/step_loop.h"
 #include "model/pooling.h"
 #include "model/spec.h"
@@ -26,8 +26,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     Vocabulary vocabulary;
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
-    MakeDrafter make_drafter;         // Empty if there is no drafter.
-    std::unique_ptr<EagleHead> head;  // Null unless the drafter is an EAGLE-3 head.
+    MakeDrafter make_drafter;  // Empty if there is no drafter.
+    std::unique_ptr<DraftHead>
+        head;  // Null unless the drafter is an EAGLE-3 head, an MTP head or an assistant.
     model::Pooling pooling;
     std::vector<float> final_norm;        // Embeddings are pooled from features, which come before this norm.
     std::function<void()> between_steps;  // As in Options.
@@ -45,7 +46,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   std::span<const float> final_norm() const { return parts_.final_norm; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
   const CacheSizes& sizes() const { return sizes_; }
-  const EagleHead* head() const { return parts_.head.get(); }
+  const DraftHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }
   int capacity_tokens() const { return sizes_.pages * layout().page_tokens; }
   int max_length() const { return std::min(context_, capacity_tokens()); }  // Of one sequence, in tokens.

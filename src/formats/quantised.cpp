@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "formats/grids.h"
+
 namespace octavo::formats {
 namespace {
 
@@ -100,8 +102,8 @@ struct StoredQ5WithOffset {
   }
 };
 
-// The remaining types have eight runs in a block. In the K types, several runs share a group of 32 bytes, and
-// each run's weight i takes some bits of byte i.
+// All the types from here on have eight runs in a block. In the K types, several runs share a group of 32
+// bytes, and each run's weight i takes some bits of byte i.
 using Bytes = std::uint8_t[32];
 
 struct StoredQ2K {
@@ -198,6 +200,120 @@ struct StoredIQ4XS {
   }
 };
 
+// In the types with a grid, a stored factor n stands for 2n + 1.
+std::array<std::int8_t, 2> odd_factors(unsigned first, unsigned second) {
+  return pair_of(static_cast<int>(2 * first + 1), static_cast<int>(2 * second + 1));
+}
+
+// A group of 8 weights may store only 7 signs, because it has an even number of negative ones.
+std::uint32_t with_eighth_sign(std::uint32_t seven) { return seven | (std::popcount(seven) % 2U) << 7U; }
+
+// Four groups' signs, under a factor in the top nibble.
+struct SignsAndFactor {
+  std::uint16_t halves[2];
+
+  template <class Grid>
+  void read(const Grid& grid, Run& run) const {
+    const auto word = std::bit_cast<std::uint32_t>(halves);
+    std::uint32_t signs = 0;
+    for (int group = 0; group < 4; ++group)
+      signs |= with_eighth_sign(word >> (7 * group) & 127U) << (8 * group);
+    run.factors = odd_factors(word >> 28U, word >> 28U);
+    run.look_up_points(grid, signs);
+  }
+};
+
+struct StoredIQ1S {
+  std::uint16_t scale;
+  std::uint8_t low[8][4];
+  std::uint16_t rest[8];  // Three more bits of each index, the factor, and the twelfth bit of all four.
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 4; ++i)
+      run.points[i] = low[index][i] | (rest[index] >> (3 * i) & 7) << 8 | rest[index] >> 15 << 11;
+    run.factors = odd_factors(rest[index] >> 12 & 7, rest[index] >> 12 & 7);
+    run.look_up_points(kIq1Grid, 0);
+  }
+};
+
+struct StoredIQ1M {
+  std::uint8_t low[8][4];
+  std::uint16_t high[8];
+  std::uint16_t factors[4];  // Each has four of 3 bits, under one nibble of the scale.
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 4; ++i) {
+      run.points[i] = low[index][i] | (high[index] >> (4 * i) & 15) << 8;
+      run.scale |= factors[i] >> 12 << (4 * i);
+    }
+    const unsigned own = factors[index / 2] >> (index % 2 * 6);
+    run.factors = odd_factors(own & 7, own >> 3 & 7);
+    run.look_up_points(kIq1Grid, 0);
+  }
+};
+
+struct StoredIQ2XXS {
+  std::uint16_t scale;
+  struct {
+    std::uint8_t points[4];
+    SignsAndFactor rest;
+  } runs[8];
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 4; ++i) run.points[i] = runs[index].points[i];
+    runs[index].rest.read(kIq2XxsGrid, run);
+  }
+};
+
+struct StoredIQ2XS {
+  std::uint16_t scale, groups[8][4];  // A group has an index of 9 bits, under its signs.
+  std::uint8_t factors[8];
+
+  void read(int index, Run& run) const {
+    std::uint32_t signs = 0;
+    for (int i = 0; i < 4; ++i) {
+      run.points[i] = groups[index][i] & 511;
+      signs |= with_eighth_sign(groups[index][i] >> 9) << (8 * i);
+    }
+    run.factors = odd_factors(factors[index] & 15, factors[index] >> 4);
+    run.look_up_points(kIq2XsGrid, signs);
+  }
+};
+
+struct StoredIQ2S {
+  std::uint16_t scale;
+  std::uint8_t low[8][4], signs[8][4], high[8], factors[8];
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 4; ++i) run.points[i] = low[index][i] | (high[index] >> (2 * i) & 3) << 8;
+    run.factors = odd_factors(factors[index] & 15, factors[index] >> 4);
+    run.look_up_points(kIq2SGrid, std::bit_cast<std::uint32_t>(signs[index]));
+  }
+};
+
+struct StoredIQ3XXS {
+  std::uint16_t scale;
+  std::uint8_t points[8][8];
+  SignsAndFactor rest[8];
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 8; ++i) run.points[i] = points[index][i];
+    rest[index].read(kIq3XxsGrid, run);
+  }
+};
+
+struct StoredIQ3S {
+  std::uint16_t scale;
+  std::uint8_t low[8][8], high[8], signs[8][4], factors[4];
+
+  void read(int index, Run& run) const {
+    for (int i = 0; i < 8; ++i) run.points[i] = low[index][i] | (high[index] >> i & 1) << 8;
+    const unsigned factor = factors[index / 2] >> (index % 2 * 4) & 15;
+    run.factors = odd_factors(factor, factor);
+    run.look_up_points(kIq3SGrid, std::bit_cast<std::uint32_t>(signs[index]));
+  }
+};
+
 template <class Stored>
 void read_blocks(const std::byte* data, std::span<Run> out) {
   constexpr int kRuns = sizeof(Stored) > sizeof(StoredQ8) ? 8 : 1;
@@ -205,7 +321,8 @@ void read_blocks(const std::byte* data, std::span<Run> out) {
     Stored block;
     std::memcpy(&block, data, sizeof(Stored));
     for (int index = 0; index < kRuns; ++index) {
-      Run run{.scale = block.scale};
+      Run run;
+      if constexpr (requires { block.scale; }) run.scale = block.scale;
       if constexpr (requires { block.min_scale; }) run.min_scale = block.min_scale;
       block.read(index, run);
       out[first + index] = run;
@@ -222,7 +339,9 @@ void to_runs(ElementType type, const std::byte* data, std::span<Run> out) {
       read_blocks<StoredQ4WithOffset>, read_blocks<StoredQ5>,    read_blocks<StoredQ5WithOffset>,
       read_blocks<StoredQ2K>,          read_blocks<StoredQ3K>,   read_blocks<StoredQ4K>,
       read_blocks<StoredQ5K>,          read_blocks<StoredIQ4NL>, read_blocks<StoredIQ4XS>,
-      read_blocks<StoredMxfp4>};
+      read_blocks<StoredMxfp4>,        read_blocks<StoredIQ1S>,  read_blocks<StoredIQ1M>,
+      read_blocks<StoredIQ2XXS>,       read_blocks<StoredIQ2XS>, read_blocks<StoredIQ2S>,
+      read_blocks<StoredIQ3XXS>,       read_blocks<StoredIQ3S>};
   kReaders.at(static_cast<int>(type) - static_cast<int>(ElementType::q8_0))(data, out);
 }
 

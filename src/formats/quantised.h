@@ -30,10 +30,21 @@ struct Run {
     }
   }
 
+  // Sets the levels and the exponent of a type with a grid, from `points`. Bit i of `signs` is weight i's.
+  template <class Grid>
+  void look_up_points(const Grid& grid, std::uint32_t signs) {
+    exponent = grid.exponent;
+#pragma GCC unroll 32
+    for (int i = 0; i < kSize; ++i)
+      levels[i] = static_cast<std::int8_t>(
+          grid.level(points[i / Grid::kGroup], i % Grid::kGroup, (signs >> i & 1U) != 0));
+  }
+
   std::array<std::int8_t, kSize> levels{};
   std::uint16_t scale = 0, min_scale = 0;  // Both are float16.
   std::array<std::int8_t, 2> factors{1, 1}, min_factors{0, 0};
   std::uint8_t exponent = 127;
+  std::array<std::uint16_t, 8> points{};  // In a type with a grid, the index of each group of weights.
 };
 
 // Unpacks blocks of a quantised type into `out`, which must cover whole blocks. `data` may have any

@@ -26,9 +26,16 @@ enum class ElementType {
   q5_k,
   iq4_nl,
   iq4_xs,
-  mxfp4
+  mxfp4,
+  iq1_s,
+  iq1_m,
+  iq2_xxs,
+  iq2_xs,
+  iq2_s,
+  iq3_xxs,
+  iq3_s,
 };
-inline constexpr int kElementTypes = 16;
+inline constexpr int kElementTypes = 23;
 
 std::string_view type_name(ElementType type);
 int block_elements(ElementType type);  // 1 for the float types.

@@ -39,8 +39,7 @@ class Serialiser {
                       scale)
   OCTAVO_WRITE_FIELDS(MlpAndExperts, mlp, experts)
   OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
-                      feeds_normed_state, tokens, is_mtp)
-  OCTAVO_WRITE_FIELDS(WeightId, layer, role, expert)
+                      feeds_normed_state, tokens, kind)
   OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved, parts, part)
   static void write(NoBranch /*nothing*/) {}
 
@@ -80,15 +79,18 @@ class Serialiser {
 
 std::vector<std::byte> serialise(const ModelSpec& spec) { return Serialiser::bytes_of(spec); }
 
+// Saved sequences hold this hash. So it has no number of a Role or of a type, which a new one would shift.
 void add_weights(base::Hasher& hasher, const Model& model) {
   for (const auto& [id, linear] : model.linears) {
     const auto& [type, rows, columns, data, order, scales, make_row] = linear.weight;
-    hasher.add(Serialiser::bytes_of(id, type, rows, columns, order, linear.bias, linear.scale))
+    hasher
+        .add(Serialiser::bytes_of(id.layer, id.expert, formats::type_name(type), rows, columns, order,
+                                  linear.bias, linear.scale))
         .add(data)
         .add(scales);
     if (model.evict) model.evict(data);
   }
-  for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id, norm));
+  for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id.layer, norm));
 }
 
 base::Digest identify(const Model& model) {

@@ -38,7 +38,8 @@
 //
 // Those operations need these members:
 //
-//   route(x, layer)                  chooses each row's experts
+//   pack(x)                          x in the form that projections read, for several of them to share
+//   route(x, layer)                  chooses each row's experts, from packed rows
 //   add_experts(sum, x, layer)       adds the weighted results of the experts that were chosen last
 //   zeros(), apply_norm(x)           a sum to start from; x with its norm computed, ready to be added to
 //   project_recurrent(x, layer)      all of a recurrent mixer's input projections, as a MixerInput
@@ -48,6 +49,7 @@
 //   make_layer_inputs(embeddings)    each row's input for each layer
 //   gate_layer_input(x, layer)       gelu(gate(x)) * the layer's input
 //   scale(residual, weight)
+//   project_to_features(x)           widens an assistant's output to the size of its target's features
 namespace octavo::model {
 
 template <class Ops>
@@ -56,20 +58,32 @@ using Rows = typename Ops::Rows;
 namespace detail {
 
 template <class Ops>
-Rows<Ops> eagle3_residual(Ops& ops, const Eagle3& eagle3) {
+Rows<Ops> head_state(Ops& ops, const Eagle3& head) {
   const auto from_features = [&](Rows<Ops> features) {
-    if (eagle3.feature_norms > 0) features = ops.norm(features, Role::feature_norm, eagle3.feature_norms);
-    return eagle3.is_mtp ? features : ops.project(features, Role::feature_projection);
+    if (head.feature_norms > 0) features = ops.norm(features, Role::feature_norm, head.feature_norms);
+    return head.kind == HeadKind::eagle3 ? ops.project(features, Role::feature_projection) : features;
   };
-  const auto from_state = [&](const Rows<Ops>& state) {
-    return eagle3.feeds_normed_state ? ops.norm(state, Role::final_norm) : state;
+  const auto from_output = [&](Rows<Ops> output) {
+    if (head.feeds_normed_state) output = ops.norm(output, Role::final_norm);
+    if constexpr (Ops::has(Operation::shared_kv)) {
+      if (head.kind == HeadKind::assistant) return ops.project_to_features(output);
+    }
+    return output;
   };
-  const Rows<Ops> state = ops.choose_state(from_features, from_state);
-  if (eagle3.is_mtp) {
-    const Rows<Ops> embedding = ops.norm(ops.embed(), Role::embedding_norm);
-    return ops.project(ops.concat(embedding, ops.norm(state, Role::state_norm)), Role::feature_projection);
+  return ops.choose_state(from_features, from_output);
+}
+
+template <class Ops>
+Rows<Ops> head_residual(Ops& ops, const Eagle3& head) {
+  Rows<Ops> state = head_state(ops, head);
+  if (head.kind == HeadKind::eagle3)
+    return head.norm_before_residual ? ops.norm(state, Role::state_norm) : state;
+  Rows<Ops> embedding = ops.embed();
+  if (head.kind == HeadKind::mtp) {
+    embedding = ops.norm(embedding, Role::embedding_norm);
+    state = ops.norm(state, Role::state_norm);
   }
-  return eagle3.norm_before_residual ? ops.norm(state, Role::state_norm) : state;
+  return ops.project(ops.concat(embedding, state), Role::feature_projection);
 }
 
 // The first layer of an EAGLE-3 head reads the token's embedding and the state, side by side.
@@ -99,8 +113,8 @@ template <class Ops>
 void add_mlp_and_experts(Ops& ops, int layer, const Mlp& mlp, Rows<Ops>& residual) {
   const auto normed = [&](const Rows<Ops>& x, Role weight) { return ops.norm(x, {layer, weight}); };
   Rows<Ops> sum = ops.zeros();
-  ops.route(normed(residual, Role::router_norm), layer);
-  ops.add_experts(sum, normed(residual, Role::experts_norm), layer);
+  ops.route(ops.pack(normed(residual, Role::router_norm)), layer);
+  ops.add_experts(sum, ops.pack(normed(residual, Role::experts_norm)), layer);
   sum = ops.apply_norm(normed(sum, Role::after_experts_norm));
   const Rows<Ops> dense =
       ops.project(ops.gate(normed(residual, Role::mlp_norm), layer, mlp), {layer, Role::down});
@@ -115,8 +129,9 @@ void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
   if constexpr (Ops::has(Operation::experts)) {
     if (spec.layers[layer].experts() != nullptr) {
       if (mlp != nullptr) return add_mlp_and_experts(ops, layer, *mlp, residual);
-      ops.route(x, layer);
-      return ops.add_experts(residual, x, layer);
+      const auto& packed = ops.pack(x);
+      ops.route(packed, layer);
+      return ops.add_experts(residual, packed, layer);
     }
   }
   add_branch(ops, spec, residual, ops.gate(x, layer, *mlp), {layer, Role::down}, Role::after_mlp_norm);
@@ -128,7 +143,7 @@ void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
 template <class Ops>
 Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
   Rows<Ops> residual =
-      ops.start_residual(spec.eagle3 ? detail::eagle3_residual(ops, *spec.eagle3) : ops.embed());
+      ops.start_residual(spec.eagle3 ? detail::head_residual(ops, *spec.eagle3) : ops.embed());
   if constexpr (Ops::has(Operation::layer_inputs)) {
     if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);
   }

@@ -175,9 +175,19 @@ struct LayerSpec {
   bool scales_output = false;  // At its end, the whole residual stream is multiplied by a learned number.
 };
 
-// What makes a model an EAGLE-3 head. Each row pairs a token with a state for the token before it: either a
-// projection of the target model's features, or the head's own output. So a row depends on no later token and
-// can share that token's slot, and slot 0 has no row.
+enum class HeadKind {
+  eagle3,
+  // A model's own MTP head. Its residual stream starts from a projection of the token's embedding and the
+  // state, and it takes the normed features as the state.
+  mtp,
+  // Gemma 4's assistant starts in the same way, but is narrower than its target, so its own output is
+  // projected to become a state. It has no KV: each layer's `kv_source` is a layer of the target.
+  assistant,
+};
+
+// What makes a model an EAGLE-3 head, or another head that drafts. Each row pairs a token with a state for
+// the token before it: either a projection of the target model's features, or the head's own output. So a row
+// depends on no later token and can share that token's slot, and slot 0 has no row.
 struct Eagle3 {
   std::vector<int> feature_layers;    // The target's layers whose inputs are the features.
   int feature_size = 0;               // Of all those layers together.
@@ -185,9 +195,7 @@ struct Eagle3 {
   bool norm_before_residual = false;  // The residual stream starts from the normalised state.
   bool feeds_normed_state = false;    // An output passes the final norm before it serves as a state.
   std::vector<Token> tokens;          // The target's token for each logit.
-  // A model's own MTP head works in the same way. Its residual stream starts from a projection of the token's
-  // embedding and the state, and it takes the normed features as the state.
-  bool is_mtp = false;
+  HeadKind kind = HeadKind::eagle3;
 };
 
 struct ModelSpec {
@@ -201,7 +209,11 @@ struct ModelSpec {
 
   bool is_recurrent() const { return std::ranges::any_of(layers, &LayerSpec::is_recurrent); }
 
-  bool reads_embedding_beside_state(int layer) const { return layer == 0 && eagle3 && !eagle3->is_mtp; }
+  bool is_head(HeadKind kind) const { return eagle3 && eagle3->kind == kind; }
+  bool reads_embedding_beside_state(int layer) const { return layer == 0 && is_head(HeadKind::eagle3); }
+  int embedding_size() const {
+    return eagle3 && eagle3->kind == HeadKind::assistant ? eagle3->feature_size : hidden_size;
+  }
 
   // The last layer that has KV or a state of its own. Past it, a row matters only to its own outputs.
   int last_storing_layer() const;

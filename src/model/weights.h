@@ -56,6 +56,7 @@ enum class Role {
   // The matrices outside the layers.
   lm_head,
   feature_projection,  // EAGLE-3
+  state_projection,    // An assistant
   embedding,
   layer_embedding,  // [vocabulary, layers * layer_input_size]
   layer_input_projection,

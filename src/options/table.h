@@ -97,11 +97,12 @@ struct Table : OptionList {
 
   // Speculative decoding. It is off on OpenVINO, where a static graph pays for draft tokens in every step.
 
-  Option<Text> draft = add({.key = "draft",
-                            .help = "The drafter: none, ngram, mtp, an EAGLE-3 head or a smaller model; auto "
-                                    "is mtp if the model has that head, or else ngram"},
-                           Text{.placeholder = "NAME", .default_value = "auto"},
-                           {.openvino = Text{.placeholder = "NAME", .default_value = "none"}});
+  Option<Text> draft =
+      add({.key = "draft",
+           .help = "The drafter: none, ngram, mtp, an EAGLE-3 head, an assistant or a smaller model; auto "
+                   "is mtp if the model has its own drafter, or else ngram"},
+          Text{.placeholder = "NAME", .default_value = "auto"},
+          {.openvino = Text{.placeholder = "NAME", .default_value = "none"}});
 
   Option<Integer> draft_tokens = add({.key = "draft_tokens",
                                       .help = "Draft tokens to verify in each step",

@@ -31,16 +31,16 @@ class Rig {
       : settings(with_defaults(options)), plain(make_plain(model)) {
     static constexpr std::string_view kLetters =
         "0123456789:;<=>?@ABCDEFGHIJKLMNOPQRSTUVWXYZ[/]^_`abcdefghijklmnopqr";
-    auto watched = std::make_unique<WatchedBackend>(engine::make_backend(model, settings));
+    std::unique_ptr<backend::Backend> own = engine::make_backend(model, settings);
+    if (head != nullptr)
+      head_backend = std::make_shared<WatchedBackend>(engine::make_head_backend(*head, *own, settings));
+    auto watched = std::make_unique<WatchedBackend>(std::move(own));
     backend = watched.get();
     const engine::Vocabulary vocabulary{kVocabulary, [](Token token) { return kLetters.substr(token, 1); },
                                         std::move(end_tokens)};
     engine::Runtime::Parts parts{model.spec, base::Hasher().add(model.final_norm()).digest(), vocabulary,
                                  std::move(watched), [this](const std::string&) { ++warnings; }};
-    if (head != nullptr) {
-      head_backend = std::make_shared<WatchedBackend>(engine::make_backend(*head, settings));
-      engine::add_head(parts, *head, head_backend);
-    }
+    if (head != nullptr) engine::add_head(parts, *head, head_backend);
     parts.draw_seed = [] { return 0; };  // The tests compare answers that they give no seed.
     parts.identify_weights = [identity = model::identify(model)] { return identity; };
     parts.between_steps = options.between_steps;

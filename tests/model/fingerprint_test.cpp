@@ -53,7 +53,7 @@ TEST(Fingerprint, EveryFieldOfASpecChangesItsSerialisedForm) {
               experts.expert.activation, experts.shared_size, experts.gates_shared, experts.routing,
               experts.epsilon, experts.scale);
   change_each(eagle3.feature_layers, eagle3.feature_size, eagle3.feature_norms, eagle3.norm_before_residual,
-              eagle3.feeds_normed_state, eagle3.tokens, eagle3.is_mtp);
+              eagle3.feeds_normed_state, eagle3.tokens, eagle3.kind);
 
   auto& delta = spec.layers[1].mixer.emplace<DeltaNet>();
   change_each(delta.key_heads, delta.value_heads, delta.key_size, delta.value_size, delta.taps,

@@ -94,22 +94,7 @@ def test_a_float_gguf_gives_the_logits_of_its_folder(api, tmp_path, name, kind):
 @pytest.mark.parametrize(
     ("kind", "head_kind"),
     [("Q4_0", "Q6_K"), ("Q6_K", "F16")]
-    + [
-        (kind, None)
-        for kind in [
-            "Q8_0",
-            "Q4_1",
-            "Q5_0",
-            "Q5_1",
-            "Q2_K",
-            "Q3_K",
-            "Q4_K",
-            "Q5_K",
-            "IQ4_NL",
-            "IQ4_XS",
-            "MXFP4",
-        ]
-    ],
+    + [(kind, None) for kind in ["Q8_0", "Q4_1", "Q5_0", "Q5_1", "MXFP4", *tiny_models.SCALE_PLACES]],
 )
 def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, kind, head_kind):
     sizes = {"hidden_size": 256, "intermediate_size": 256}
@@ -120,6 +105,18 @@ def test_a_quantised_gguf_is_read_as_the_gguf_package_reads_it(api, tmp_path, ki
     assert np.array_equal(ours["features"], weights["model.embed_tokens.weight"][PROMPT].ravel())
     expected = logits_of(api, folder, **EXACT)
     assert np.linalg.norm(ours["logits"] - expected) < 0.06 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in tiny_models.SCALE_PLACES if kind.startswith("IQ")])
+def test_every_point_of_a_grid_is_the_gguf_packages_and_memory_stays_near_the_files_size(
+    api, octavo, tmp_path, kind
+):
+    # The embedding has 65,536 groups of 8, so the chance of missing one of IQ1's 4,096 points is 0.05%.
+    path, sizes = tmp_path / "model.gguf", {"hidden_size": 2048, "intermediate_size": 256, "head_dim": 64}
+    weights = tiny_models.write_gguf("llama", path, kind, **sizes)
+    [ours] = api(path, [{"run": list(range(256)), "positions": [0], "layers": [0]}], context="256")
+    assert np.array_equal(ours["features"], weights["model.embed_tokens.weight"][:256].ravel())
+    assert octavo("info", "-m", path, "--json").json["backend"]["weight_bytes"] < 1.25 * path.stat().st_size
 
 
 def test_stacked_experts_are_those_stored_one_by_one(api, tmp_path):

@@ -1,9 +1,6 @@
 """The families with recurrent layers, shared KV or sinks, in each form in which they are published."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import gguf
 import ml_dtypes
@@ -12,6 +9,7 @@ import numpy as np
 import pytest
 import record_transformers as oracle
 import tiny_models
+from newer_models import convert
 from serving import CHAT, Server
 
 EXACT = {"weights": "native", "kv": "f32"}
@@ -132,7 +130,8 @@ def test_the_mtp_heads_logits_are_those_of_transformers(drafts, llama_source, tm
             states = torch.cat([states, outputs[:, -1:]], 1)
         return model.lm_head(states[0, -1]).numpy()
 
-    for source in (folder, convert(llama_source, folder)):
+    path = convert(llama_source, folder)
+    for source in (folder, path, with_ollamas_mtp_head(path)):
         result = drafts(source, "mtp", PROMPT[:20])
         assert max(len(row["path"]) for row in result["rows"]) > 1
         for row in result["rows"][::3]:
@@ -228,15 +227,6 @@ def test_openvino_runs_the_model_or_names_the_operation_that_it_lacks(api, tmp_p
         assert "lacks the operation" in ours["error"]
 
 
-def convert(llama_source, folder, *flags):
-    path = folder.with_suffix(".gguf")
-    script = Path(newer_models.__file__).with_name("convert_to_gguf.py")
-    command = [sys.executable, script, llama_source, folder, "--outtype", "f32", "--outfile", path, *flags]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr[-3000:]
-    return path
-
-
 # How Ollama's files differ, by the start of the model's name: in the architecture, in names, and in keys.
 OLLAMAS = {
     "qwen3.5": (None, {"ssm_dt.bias": "ssm_dt"}, {"attention.head_count_kv": [0, 2, 0, 2]}),
@@ -250,7 +240,7 @@ OLLAMAS = {
 }
 
 
-def rewrite_as_ollama(path, architecture, names, keys):
+def rewrite_as_ollama(path, architecture, names, keys, tensors=None):
     reader = gguf.GGUFReader(path)
     original = reader.fields["general.architecture"].contents()
     writer = gguf.GGUFWriter(path.with_name("ollama.gguf"), architecture or original)
@@ -259,15 +249,16 @@ def rewrite_as_ollama(path, architecture, names, keys):
         if key.startswith(("GGUF.", "general.")) or keys.get(own, True) is None:
             continue
         key = key.replace(original, architecture or original)
-        if own in keys:
+        if isinstance(keys.get(own), list):
             writer.add_array(key, keys[own])
         else:
-            writer.add_key_value(key, field.contents(), field.types[0], *field.types[1:])
+            writer.add_key_value(key, keys.get(own, field.contents()), field.types[0], *field.types[1:])
     for tensor in reader.tensors:
         name = tensor.name
         for old, new in names.items():
             name = name.replace(old, new)
-        writer.add_tensor(name, tensor.data, raw_dtype=tensor.tensor_type)
+        for part, data in tensors(name, tensor.data) if tensors else [(name, tensor.data)]:
+            writer.add_tensor(part, data, raw_dtype=tensor.tensor_type)
     for tower in ("v", "a", "mm", "mtp"):
         writer.add_tensor(f"{tower}.weight", np.ones(3, np.float32))
     writer.write_header_to_file()
@@ -275,6 +266,23 @@ def rewrite_as_ollama(path, architecture, names, keys):
     writer.write_tensors_to_file()
     writer.close()
     return path.with_name("ollama.gguf")
+
+
+def with_ollamas_mtp_head(path):
+    """Ollama keeps the head of a model of two layers under its original names, without the 1 in its norms."""
+    outside = {"eh_proj": "fc", "enorm": "pre_fc_norm_embedding", "hnorm": "pre_fc_norm_hidden"}
+    names = {f"blk.2.nextn.{old}": f"mtp.{new}" for old, new in outside.items()}
+    names |= {"blk.2.nextn.shared_head_norm": "mtp.norm", "blk.2.": "mtp.layers.0."}
+
+    def tensors(name, data):
+        if name.startswith("mtp.") and "_exps" in name:
+            return [
+                (f"mtp.layers.0.mlp.experts.{n}.{name.split('_')[1]}_proj.weight", one)
+                for n, one in enumerate(data)
+            ]
+        return [(name, data - 1 if name.startswith("mtp.") and "norm" in name else data)]
+
+    return rewrite_as_ollama(path, None, names, {"block_count": 2, "nextn_predict_layers": None}, tensors)
 
 
 @pytest.mark.full

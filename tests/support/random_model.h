@@ -31,22 +31,11 @@ inline std::vector<std::byte> random_weights(std::mt19937& random, formats::Elem
     float reach;       // The typical size of the levels that they multiply.
   };
   // In the order of ElementType.
-  static constexpr std::array<Scales, formats::kElementTypes> kScales{{{},
-                                                                       {0, 1, 1},
-                                                                       {0, 1, 1},
-                                                                       {0, 1, 70},
-                                                                       {0, 1, 4},
-                                                                       {208, 1, 1400},
-                                                                       {0, 2, 10},
-                                                                       {0, 1, 8},
-                                                                       {0, 2, 20},
-                                                                       {80, 2, 20},
-                                                                       {108, 1, 50},
-                                                                       {0, 2, 300},
-                                                                       {0, 2, 600},
-                                                                       {0, 1, 70},
-                                                                       {0, 1, 1400},
-                                                                       {}}};
+  static constexpr std::array<Scales, formats::kElementTypes> kScales{
+      {{},          {0, 1, 1},  {0, 1, 1},    {0, 1, 70},  {0, 1, 4},    {208, 1, 1400},
+       {0, 2, 10},  {0, 1, 8},  {0, 2, 20},   {80, 2, 20}, {108, 1, 50}, {0, 2, 300},
+       {0, 2, 600}, {0, 1, 70}, {0, 1, 1400}, {},          {0, 1, 8},    {},
+       {0, 1, 50},  {0, 1, 50}, {0, 1, 50},   {0, 1, 140}, {0, 1, 140}}};
   std::vector<std::byte> bytes(formats::byte_size(type, count));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const std::size_t block = formats::byte_size(type, formats::block_elements(type));
@@ -58,6 +47,11 @@ inline std::vector<std::byte> random_weights(std::mt19937& random, formats::Elem
       continue;
     }
     if (type == ElementType::mxfp4) bytes[at] = static_cast<std::byte>(120 + random() % 3);
+    // Each of IQ1_M's last four words has a nibble of the scale at its top.
+    for (int i = 0; type == ElementType::iq1_m && i < 4; ++i) {
+      std::byte& top = bytes[at + 49 + 2 * i];
+      top = (top & std::byte{15}) | static_cast<std::byte>(base::float_to_half(value / 8) >> (4 * i) << 4);
+    }
     const Scales scales = kScales[static_cast<int>(type)];
     for (int i = 0; i < scales.count; ++i) {
       const std::uint16_t half = type == ElementType::bf16
@@ -145,6 +139,10 @@ class RandomWeights {
       if (spec.layers[layer].experts() != nullptr) add(layer, *spec.layers[layer].experts());
     }
     if (spec.layer_input_size > 0) add_layer_inputs(spec.layer_input_size, spec.layer_count());
+    if (spec.is_head(model::HeadKind::assistant)) {
+      add_linear(Role::feature_projection, hidden_, 2 * spec.embedding_size());
+      add_linear(Role::state_projection, spec.embedding_size(), hidden_);
+    }
     add_vector(Role::final_norm, hidden_);
     model_.linears[Role::lm_head] = {matrices_->make(random_, spec.vocabulary_size, hidden_)};
     model_.storage = matrices_;

@@ -13,6 +13,7 @@ class Activations {
   void resize(int rows, bool may_tile = true);
 
   int rows() const { return rows_; }
+  InputForms forms() const { return {.floats = floats_.stride() > 0, .bytes = blocks_.stride() > 0}; }
 
   // A product's first row must be a multiple of this.
   int row_multiple() const { return is_tiled_ ? kAmxTokens : 1; }

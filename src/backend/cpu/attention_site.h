@@ -34,7 +34,7 @@ struct AttentionSite {
   const Kernels& kernels;
   const KvStore& store;
   const RowPlan& plan;
-  int layer;
+  int layer;  // The one that has the KV.
   const base::RowBuffer<float>& queries;
   const base::RowBuffer<QuantisedVector>& byte_queries;  // Only with a q8 KV cache.
   const base::RowBuffer<float>& outputs;

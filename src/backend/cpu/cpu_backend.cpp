@@ -25,10 +25,14 @@ class CpuBackend final : public backend::Backend {
         pool_(settings.pool ? settings.pool
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
-        weights_(model, settings, *set.kernels, *pool_, weights_of(settings.lm_head_lender)),
+        weights_(
+            model, settings, *set.kernels, *pool_,
+            spec_.is_head(model::HeadKind::mtp) && settings.target != nullptr ? &target().weights_ : nullptr),
         store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
         recurrent_(spec_, weights_, *set.kernels, *pool_),
-        operations_(spec_, weights_, *set.kernels, *pool_, store_, recurrent_, settings.sparse),
+        operations_(spec_, weights_, *set.kernels, *pool_,
+                    spec_.is_head(model::HeadKind::assistant) ? target().store_ : store_, recurrent_,
+                    settings.sparse),
         pass_(spec_, operations_) {
     layout_ = {.page_tokens = store_.page_tokens(),
                .groups = store_.groups(),
@@ -107,9 +111,7 @@ class CpuBackend final : public backend::Backend {
   }
 
  private:
-  static const Weights* weights_of(const backend::Backend* other) {
-    return other != nullptr ? &dynamic_cast<const CpuBackend&>(*other).weights_ : nullptr;
-  }
+  CpuBackend& target() const { return dynamic_cast<CpuBackend&>(*settings_.target); }
 
   model::ModelSpec spec_;
   Settings settings_;

@@ -41,8 +41,8 @@ struct Settings {
   std::uint64_t min_cached_bytes = 0;      // Smaller weights are not worth a file.
   std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
   std::size_t memory_bytes = base::usable_memory();  // Larger weights run from the weight cache.
-  // For a head that has its model's LM head: that model's CPU backend, which lends its packed copy.
-  const backend::Backend* lm_head_lender = nullptr;
+  // For a head: its model's CPU backend, which lends an MTP head its LM head, and an assistant its KV cache.
+  backend::Backend* target = nullptr;
   std::function<void(const std::string&)> on_warning;
 };
 

@@ -37,14 +37,6 @@ InputForms forms_for_experts(const model::ModelSpec& spec, const Weights& weight
   return forms;
 }
 
-template <class Body>
-void for_each_index(base::ThreadPool& pool, int count, const Body& body) {
-  pool.run((count + kRowsPerTask - 1) / kRowsPerTask, [&](int task, int) {
-    for (int index = task * kRowsPerTask; index < std::min(count, (task + 1) * kRowsPerTask); ++index)
-      body(index);
-  });
-}
-
 }  // namespace
 
 ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
@@ -57,11 +49,10 @@ ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, c
       rankings_(max_experts(spec)),
       ones_(shares_.stride(), 1),
       gathered_(spec.hidden_size, forms_for_experts(spec, weights), kernels) {
-  const InputForms forms = forms_for_experts(spec, weights);
   for (const model::LayerSpec& layer : spec.layers) {
     const model::Experts* experts = layer.experts();
     if (experts == nullptr) continue;
-    gated_.try_emplace(experts->expert.size, experts->expert.size, forms, kernels);
+    gated_.try_emplace(experts->expert.size, experts->expert.size, gathered_.forms(), kernels);
     shared_gated_.try_emplace(experts->shared_size, experts->shared_size, weights.input_forms(), kernels);
   }
 }
@@ -102,7 +93,7 @@ void ExpertMixer::route(const Activations& in, int layer, const model::Experts& 
     targets[1] = {&weights_.linear({layer, Role::shared_router}), shares_[0] + shared_column,
                   shares_.stride(), 1};
   projector_.assign(in, std::span(targets).first(experts.gates_shared ? 2 : 1));
-  for_each_index(pool_, in.rows(), [&](int row) {
+  pool_.run_in_groups(in.rows(), kRowsPerTask, [&](int row, int) {
     choose(experts, weights_.norm({layer, Role::choice_bias}), shares_[row], rankings_[row]);
     if (experts.gates_shared) {
       kernels_.sigmoid_gate(shares_[row] + shared_column, ones_.data(), kBlockColumns);
@@ -154,7 +145,7 @@ void ExpertMixer::group_rows(const Activations& in, int layer, const model::Expe
   for (int row = 0; row < rows; ++row) {
     for (const int expert : chosen_by(row)) members_[next_places_[expert]++] = {row, shares_[row][expert]};
   }
-  for_each_index(pool_, capacity, [&](int place) {
+  pool_.run_in_groups(capacity, kRowsPerTask, [&](int place, int) {
     if (members_[place].row >= 0) gathered_.copy_row(place, in, members_[place].row);
   });
 

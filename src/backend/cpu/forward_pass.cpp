@@ -22,6 +22,8 @@ bool ForwardPass::advance() {
     return false;
   }
   ops_.keep_logits_rows();
+  for (int row = 0; row < ops_.live_rows() && !batch_.last_outputs.empty(); ++row)
+    std::copy_n((*residual_.values)[row], spec_.hidden_size, &batch_.last_outputs[row * spec_.hidden_size]);
   model::write_logits(ops_, residual_);
   return true;
 }

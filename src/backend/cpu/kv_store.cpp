@@ -42,16 +42,11 @@ KvStore::KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, con
       page_tokens_(page_tokens),
       element_bytes_(std::array{2, 4, 1}[static_cast<int>(type)]) {
   for (const model::LayerSpec& layer : spec.layers) {
-    if (!layer.has_attention()) {
+    if (!layer.has_attention() || layer.attention().kv_source) {
       layers_.emplace_back();  // It has no KV heads.
       continue;
     }
     const model::Attention& attention = layer.attention();
-    if (attention.kv_source) {
-      layers_.push_back(layers_[*attention.kv_source]);
-      layers_.back().heads = 0;  // It reads those tiles, and has none of its own to copy.
-      continue;
-    }
     const int index = attention.window > 0 && !spec.eagle3 ? 1 : 0;
     const std::size_t pair_bytes =
         2 * attention.head_size * element_bytes_ + (type == KvType::q8 ? 2 * kScaleBytes : 0);

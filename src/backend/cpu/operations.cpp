@@ -38,7 +38,8 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
       residual_(padded(spec.hidden_size) + kStaggerFloats),
       branch_(residual_.stride()),
       features_(padded(feature_size(spec))),
-      joined_(spec.eagle3 ? padded(2 * spec.hidden_size) : 0),
+      embeddings_(spec.eagle3 ? padded(spec.embedding_size()) : 0),
+      joined_(spec.eagle3 ? padded(2 * spec.embedding_size()) : 0),
       sum_(spec.first_experts() != nullptr ? residual_.stride() : 0),
       layer_inputs_(spec.layer_input_size * spec.layer_count()),
       gated_layer_input_(spec.layer_input_size),
@@ -60,7 +61,7 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
   if (spec.layer_input_size > 0) provide(inputs_, spec.layer_input_size);
   if (spec.eagle3) {
     provide(inputs_, feature_size(spec));
-    provide(inputs_, 2 * spec.hidden_size);
+    provide(inputs_, 2 * spec.embedding_size());
   }
 }
 
@@ -68,10 +69,7 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
 template <class Body>
 void Operations::for_each_row(const Body& body) {
   constexpr int kRowsPerTask = 8;
-  pool_.run((live_rows() + kRowsPerTask - 1) / kRowsPerTask, [&](int task, int thread) {
-    const int end = std::min(live_rows(), (task + 1) * kRowsPerTask);
-    for (int row = task * kRowsPerTask; row < end; ++row) body(row, thread);
-  });
+  pool_.run_in_groups(live_rows(), kRowsPerTask, body);
 }
 
 void Operations::prepare(const backend::Batch& batch) {
@@ -85,8 +83,8 @@ void Operations::prepare(const backend::Batch& batch) {
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
   work_ = &plan_.work;
-  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &joined_, &sum_, &layer_inputs_,
-                                         &gated_layer_input_, &output_gates_})
+  for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &embeddings_, &joined_, &sum_,
+                                         &layer_inputs_, &gated_layer_input_, &output_gates_})
     buffer->reserve(live_rows());
   for (std::map<int, Activations>* buffers : {&inputs_, &gated_}) {
     for (auto& entry : *buffers) entry.second.resize(live_rows());
@@ -167,14 +165,14 @@ Operations::Rows Operations::read_inputs(const base::RowBuffer<float>& buffer, i
   return {&buffer, width};
 }
 
-// The embeddings become the residual stream, except in an EAGLE-3 head, where the state does.
+// The embeddings become the residual stream, except in a head, where the state does.
 Operations::Rows Operations::embed() {
-  const base::RowBuffer<float>& out = spec_.eagle3 ? branch_ : residual_;
+  const base::RowBuffer<float>& out = spec_.eagle3 ? embeddings_ : residual_;
   for_each_row([&](int row, int) {
     weights_.read_embedding(planned(row).row->token, out[row]);
-    for (float& value : std::span(out[row], spec_.hidden_size)) value *= spec_.embedding_scale;
+    for (float& value : std::span(out[row], spec_.embedding_size())) value *= spec_.embedding_scale;
   });
-  return {&out, spec_.hidden_size};
+  return {&out, spec_.embedding_size()};
 }
 
 Operations::Rows Operations::start_residual(const Rows& x) {
@@ -319,15 +317,12 @@ const Activations& Operations::gate(const Rows& x, int layer, const model::Mlp& 
   return out;
 }
 
-void Operations::route(const Rows& x, int layer) {
-  experts_.route(pack(x), layer, *spec_.layers[layer].experts());
+void Operations::route(const Activations& x, int layer) {
+  experts_.route(x, layer, *spec_.layers[layer].experts());
 }
 
-// Unless the router has a norm of its own, `route` has just packed the same rows.
-void Operations::add_experts(const Rows& sum, const Rows& x, int layer) {
-  const bool is_packed = spec_.layers[layer].dense_mlp() == nullptr;
-  experts_.accumulate(is_packed ? inputs_.at(x.width) : pack(x), layer, *spec_.layers[layer].experts(),
-                      *sum.values);
+void Operations::add_experts(const Rows& sum, const Activations& x, int layer) {
+  experts_.accumulate(x, layer, *spec_.layers[layer].experts(), *sum.values);
 }
 
 // A layer's input is the mean of a normed projection and a scaled embedding, times the root of 2.
@@ -357,6 +352,13 @@ Operations::Rows Operations::gate_layer_input(const Rows& x, int layer) {
                                                              layer_inputs_[row] + layer * size, size);
   });
   return {&gated_layer_input_, size};
+}
+
+Operations::Rows Operations::project_to_features(const Rows& x) {
+  const Projector::Target target{&weights_.linear(Role::state_projection), features_[0], features_.stride(),
+                                 feature_size(spec_)};
+  projector_.assign(pack(x), {&target, 1});
+  return {&features_, feature_size(spec_)};
 }
 
 void Operations::write_logits(const Rows& x) {

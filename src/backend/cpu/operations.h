@@ -59,6 +59,7 @@ class Operations {
   Rows zeros();
   void scale(const Rows& residual, model::WeightId weight);
   Rows concat(const Rows& first, const Rows& second);
+  const Activations& pack(const Rows& x);  // It lasts until the next call with that width.
   Rows project(const Activations& x, model::WeightId weight);
   Rows project(const Rows& x, model::WeightId weight) { return project(pack(x), weight); }
   void add(const Rows& residual, const Rows& x);
@@ -79,10 +80,11 @@ class Operations {
   const Activations& merge_heads(MixerOutput mixed, int layer);
 
   const Activations& gate(const Rows& x, int layer, const model::Mlp& mlp);
-  void route(const Rows& x, int layer);
-  void add_experts(const Rows& sum, const Rows& x, int layer);
+  void route(const Activations& x, int layer);
+  void add_experts(const Rows& sum, const Activations& x, int layer);
   void make_layer_inputs(const Rows& embeddings);
   Rows gate_layer_input(const Rows& x, int layer);
+  Rows project_to_features(const Rows& x);
   void write_logits(const Rows& x);
 
   template <class FromFeatures, class FromState>
@@ -98,7 +100,6 @@ class Operations {
 
   // One row with its norm applied, and padded with zeros. It lasts until the thread's next call.
   const float* read(const Rows& x, int row, int thread) const;
-  const Activations& pack(const Rows& x);
   float* apply_gates(const model::Attention& spec, int plan_row) const;
   Rows read_inputs(const base::RowBuffer<float>& buffer, int width);
   template <class Predicate>
@@ -120,9 +121,9 @@ class Operations {
   int last_layer_of_all_rows_ = 0;
 
   base::RowBuffer<float> residual_;
-  base::RowBuffer<float> branch_;             // A result that is not added to the residual at once.
-  base::RowBuffer<float> features_, joined_;  // Only an EAGLE-3 head has these.
-  base::RowBuffer<float> sum_;                // Of an MLP and the experts beside it.
+  base::RowBuffer<float> branch_;  // A result that is not added to the residual at once.
+  base::RowBuffer<float> features_, embeddings_, joined_;         // Only a head has these.
+  base::RowBuffer<float> sum_;                                    // Of an MLP and the experts beside it.
   base::RowBuffer<float> layer_inputs_, gated_layer_input_;       // For all the layers, and for one.
   base::RowBuffer<float> output_gates_;                           // By row of the plan.
   base::RowBuffer<float> normed_, norm_part_, layer_embeddings_;  // By thread.

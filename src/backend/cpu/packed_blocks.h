@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/blocks.h"
 #include "formats/quantised.h"
 
 // Writes a run of 32 weights of one row into each kind of block, and reads it back. A block starts as zeros.
@@ -222,6 +222,56 @@ inline Run get(const Mxfp4Block& block, Place at) {
   return {.levels = look_up_levels(block, at),
           .scale = base::float_to_half(0.5F),
           .exponent = block.exponents[at.row]};
+}
+
+inline std::int8_t odd_factor(const std::uint32_t* words, Place at) {
+  return static_cast<std::int8_t>(2 * nibble(words, at) + 1);
+}
+
+inline void put(Iq3SBlock& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  put_nibble(block.odd_factors, at, run.factors[0] / 2);
+  put_indices(block, at, run);
+}
+
+inline Run get(const Iq3SBlock& block, Place at) {
+  const std::int8_t factor = odd_factor(block.odd_factors, at);
+  return {look_up_levels(block, at), block.scales[at.row], 0, {factor, factor}};
+}
+
+template <const auto& kGrid>
+void put(GridBlock<kGrid>& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  for (const int half : {0, 1}) put_nibble(block.odd_factors[half], at, run.factors[half] / 2);
+  const int first_bit = at.run * block.kHighBits;
+  for (int i = 0; i < Run::kSize / kGrid.kGroup; ++i) {
+    block.planes[at.run * block.kLowPlanes + i / 4][at.row][i % 4] = run.points[i] & 255;
+    if constexpr (kGrid.kBits > 8)
+      block.planes[block.kFirstHighPlane + first_bit / 8][at.row][i] |= run.points[i] >> 8 << first_bit % 8;
+  }
+  if constexpr (kGrid.kHasSigns)
+    put_plane<1>(block.planes + block.kFirstSignPlane + at.run, at.row, biased(run, 0), 7);
+}
+
+template <const auto& kGrid>
+Run get(const GridBlock<kGrid>& block, Place at) {
+  Run run{.scale = block.scales[at.row],
+          .factors = {odd_factor(block.odd_factors[0], at), odd_factor(block.odd_factors[1], at)}};
+  const int first_bit = at.run * block.kHighBits;
+  for (int i = 0; i < Run::kSize / kGrid.kGroup; ++i) {
+    run.points[i] = block.planes[at.run * block.kLowPlanes + i / 4][at.row][i % 4];
+    if constexpr (kGrid.kBits > 8) {
+      const int high = block.planes[block.kFirstHighPlane + first_bit / 8][at.row][i] >> first_bit % 8;
+      run.points[i] |= (high & ((1 << block.kHighBits) - 1)) << 8;
+    }
+  }
+  std::uint32_t signs = 0;
+  if constexpr (kGrid.kHasSigns) {
+    for (int i = 0; i < Run::kSize; ++i)
+      signs |= (block.planes[block.kFirstSignPlane + at.run][at.row][i % 4] >> i / 4 & 1U) << i;
+  }
+  run.look_up_points(kGrid, signs);
+  return run;
 }
 
 }  // namespace octavo::cpu::blocks

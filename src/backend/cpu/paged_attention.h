@@ -36,8 +36,15 @@ class PagedAttention {
   void rotate_and_store(int layer, const QkvOptions& options);
 
   AttentionSite site(int layer, const float* sinks = nullptr) const {
-    return {spec_.attention(layer), kernels_,      store_,   *plan_, layer,
-            projections_,           byte_queries_, outputs_, sinks};
+    return {spec_.attention(layer),
+            kernels_,
+            store_,
+            *plan_,
+            spec_.attention(layer).kv_source.value_or(layer),
+            projections_,
+            byte_queries_,
+            outputs_,
+            sinks};
   }
   void attend(int layer, const AttentionWork& work, const float* sinks);
 

@@ -62,17 +62,18 @@ bool has_lost_its_model(const fs::path& path) {
 
 }  // namespace
 
-WeightCache::WeightCache(const Settings& settings, std::span<const fs::path> sources, std::size_t bytes,
+WeightCache::WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes,
                          bool is_portable)
     : settings_(settings), bytes_(bytes) {
+  const std::span<const fs::path> sources = model.files;
   if (settings.weight_cache.empty() || sources.empty() || bytes < settings.min_cached_bytes ||
       bytes > settings.weight_cache_size)
     return;
   std::error_code error;
   source_ = fs::canonical(sources.back(), error);
   base::Hasher hasher;
-  hasher.add(fmt::format("{} {} {} {}", kWeightFileVersion, source_, static_cast<int>(settings.weights),
-                         is_portable));
+  hasher.add(fmt::format("{} {} {} {} {}", kWeightFileVersion, source_, static_cast<int>(settings.weights),
+                         is_portable, model.spec.is_head(model::HeadKind::mtp)));
   // The name stays the same when the model's files change, so that the stale file is replaced.
   const std::string name = base::to_hex(hasher.digest());
   const std::optional<std::string> versions = base::file_versions(sources);

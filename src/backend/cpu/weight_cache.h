@@ -18,8 +18,7 @@ namespace octavo::cpu {
 class WeightCache {
  public:
   // The portable kernels may round differently from the others when they pack.
-  WeightCache(const Settings& settings, std::span<const std::filesystem::path> sources, std::size_t bytes,
-              bool is_portable);
+  WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes, bool is_portable);
 
   std::optional<base::MappedFile> open(
       base::ThreadPool& pool) const;  // The weights are at the start of the mapping.

@@ -14,10 +14,7 @@ using model::Role;
 using model::WeightId;
 
 // Whether it takes no more than q4 does.
-bool is_small(Format format) {
-  using enum Format;
-  return std::ranges::count(std::array{q4k, q2k, q3k, iq4_nl, iq4_xs, mxfp4}, format) > 0;
-}
+bool is_small(Format format) { return format == Format::q4k || format >= Format::q2k; }
 
 Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
   const Format stored = stored_format(matrix.type);
@@ -69,9 +66,9 @@ void pack_matrix(const model::Matrix& source, PackedMatrix& target, const model:
 }
 
 std::string describe(const std::array<std::size_t, kFormats>& bytes) {
-  constexpr std::array<const char*, kFormats> kNames{"f32", "f16",    "bf16",   "q8",   "q4",   "q5",
-                                                     "q4k", "q5k",    "q6",     "q4_1", "q5_1", "q2k",
-                                                     "q3k", "iq4_nl", "iq4_xs", "mxfp4"};
+  constexpr std::array<const char*, kFormats> kNames{
+      "f32", "f16", "bf16",   "q8",     "q4",    "q5",  "q4k",     "q5k",    "q6",    "q4_1",    "q5_1",
+      "q2k", "q3k", "iq4_nl", "iq4_xs", "mxfp4", "iq1", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"};
   std::array<int, kFormats> order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return bytes[a] > bytes[b]; });
@@ -130,7 +127,7 @@ void Weights::place_matrices(std::span<const Packing> packings, std::span<const 
 
 void Weights::pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
                           const Settings& settings, const Kernels& kernels, base::ThreadPool& pool) {
-  const WeightCache cache(settings, model.files, bytes, &kernels == &kPortableKernels);
+  const WeightCache cache(settings, model, bytes, &kernels == &kPortableKernels);
   const bool fits = bytes <= settings.memory_bytes;
   mapping_ = cache.open(pool);
   if (!mapping_) {

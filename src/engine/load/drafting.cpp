@@ -6,7 +6,10 @@
 #include "draft/ngram.h"
 #include "engine/load/backends.h"
 #include "engine/load/model_files.h"
+#include "engine/speculation/assistant_head.h"
+#include "engine/speculation/eagle_head.h"
 #include "engine/speculation/model_drafter.h"
+#include "model/assistant.h"
 #include "model/eagle3.h"
 #include "text/tokenizer/tokenizer.h"
 
@@ -37,9 +40,8 @@ std::filesystem::path locate_drafter(const std::string& name, const DownloadCall
   return locate_runnable(name, hub::Need::weights_or_head, on_download);
 }
 
-std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings,
+std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& settings, model::Model model,
                                       const std::filesystem::path& path) {
-  model::Model model = model::load_model(path);
   model.spec.choose_rope_for(settings.context.value_or(target.spec.context));
   require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
 
@@ -76,55 +78,84 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   return std::make_shared<Runtime>(std::move(parts), own);
 }
 
-void add_mtp_head(Runtime::Parts& target, const model::Model& model, Settings settings) {
-  if (!model.read_mtp_head)
-    fail(ErrorKind::invalid_argument,
-         "draft is mtp, but the model's files have no MTP head; use draft ngram");
-  const model::Model head = model.read_mtp_head(model);
-  settings.cpu.lm_head_lender = target.backend.get();
-  add_head(target, head, make_backend(head, settings));
+// The model's MTP head or its assistant. Throws if there is one, but none that can be used.
+std::optional<model::Model> find_own_head(const model::Model& model, const ModelSource& source) {
+  if (model.read_mtp_head) return model.read_mtp_head(model);
+  if (model.spec.family != "gemma4") return std::nullopt;
+  std::vector<std::filesystem::path> paths = model::assistants_beside(source.path);
+  if (const auto cached = hub::find_cached_sibling(source.name, "-assistant")) paths.push_back(*cached);
+  for (const std::filesystem::path& path : paths) {
+    try {
+      return model::join_assistant(model::load_model(path), model, path.string());
+    } catch (const Error&) {
+      if (&path == &paths.back()) throw;  // A folder may hold the assistants of several models.
+    }
+  }
+  return std::nullopt;
 }
 
-// A head that cannot be read is no reason to refuse its model.
-std::string choose_drafter(const Runtime::Parts& target, const model::Model& model) {
-  if (!model.read_mtp_head) return "ngram";
+// With `auto`, a head that cannot be read is no reason to refuse its model.
+std::optional<model::Model> choose_own_head(const Runtime::Parts& target, const model::Model& model,
+                                            const ModelSource& source, bool is_required) {
   try {
-    model.read_mtp_head(model);
-    return "mtp";
+    std::optional<model::Model> head = find_own_head(model, source);
+    if (head || !is_required) return head;
   } catch (const Error& error) {
+    if (is_required) throw;
     if (target.on_warning)
-      target.on_warning(fmt::format("the model's MTP head is not used: {}", error.what()));
-    return "ngram";
+      target.on_warning(fmt::format("the model's own drafter is not used: {}", error.what()));
+    return std::nullopt;
   }
+  fail(ErrorKind::invalid_argument,
+       "draft is mtp, but the model has no MTP head, and no assistant beside it; name one as the draft, or "
+       "use draft ngram");
+}
+
+void load_head(Runtime::Parts& target, const model::Model& head, const Settings& settings) {
+  add_head(target, head, make_head_backend(head, *target.backend, settings));
 }
 
 }  // namespace
 
+std::unique_ptr<backend::Backend> make_head_backend(const model::Model& head, backend::Backend& target,
+                                                    Settings settings) {
+  settings.cpu.target = &target;
+  return make_backend(head, settings);
+}
+
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
   if (!head.spec.eagle3) fail(ErrorKind::internal, "a whole model was given as a head");
-  target.backend = std::make_unique<backend::PairedBackend>(
-      std::move(target.backend), backend, head.spec.eagle3->feature_layers, head.spec.eagle3->feature_size);
-  target.head = std::make_unique<EagleHead>(head, *head.spec.eagle3, std::move(backend));
-  target.make_drafter = [eagle = target.head.get()](const DraftContext& context) {
-    return std::make_unique<EagleDrafter>(*eagle, context);
+  const model::Eagle3& eagle3 = *head.spec.eagle3;
+  if (eagle3.kind == model::HeadKind::assistant) {
+    target.head = std::make_unique<AssistantHead>(head, eagle3, std::move(backend));
+  } else {
+    target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend,
+                                                              eagle3.feature_layers, eagle3.feature_size);
+    target.head = std::make_unique<EagleHead>(head, eagle3, std::move(backend));
+  }
+  target.make_drafter = [shared = target.head.get()](const DraftContext& context) {
+    return std::make_unique<HeadDrafter>(*shared, context);
   };
 }
 
-void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
-                 const DownloadCallback& on_download) {
-  if (settings.draft == "auto") settings.draft = choose_drafter(target, model);
+void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,
+                 Settings& settings, const DownloadCallback& on_download) {
+  if (settings.draft == "auto" || settings.draft == "mtp") {
+    const std::optional<model::Model> head = choose_own_head(target, model, source, settings.draft == "mtp");
+    settings.draft = head ? "mtp" : "ngram";
+    if (head) return load_head(target, *head, settings);
+  }
   if (settings.draft == "none") return;
-  if (settings.draft == "mtp") return add_mtp_head(target, model, settings);
   if (settings.draft == "ngram") {
     target.make_drafter = [](const DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
     return;
   }
   const std::filesystem::path path = locate_drafter(settings.draft, on_download);
-  if (model::is_eagle_head(path)) {
-    const model::Model head = model::load_eagle_head(path, model);
-    return add_head(target, head, make_backend(head, settings));
-  }
-  target.make_drafter = [runtime = load_drafter(target, settings, path),
+  if (model::is_eagle_head(path)) return load_head(target, model::load_eagle_head(path, model), settings);
+  model::Model drafter = model::load_model(path);
+  if (drafter.spec.is_head(model::HeadKind::assistant))
+    return load_head(target, model::join_assistant(std::move(drafter), model, path.string()), settings);
+  target.make_drafter = [runtime = load_drafter(target, settings, std::move(drafter), path),
                          size = target.vocabulary.size](const DraftContext& context) {
     return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
   };

@@ -4,12 +4,22 @@
 
 namespace octavo::engine {
 
+// A model as its user named it, and where it was found.
+struct ModelSource {
+  std::string name;
+  std::filesystem::path path;
+};
+
 // Gives `target` the drafter that the settings name, if any. A drafter's model takes its share of
 // settings.cache_memory, so that both caches hold as many tokens.
-void add_drafter(Runtime::Parts& target, const model::Model& model, Settings& settings,
-                 const DownloadCallback& on_download);
+void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,
+                 Settings& settings, const DownloadCallback& on_download);
 
-// Lets `target` draft with an EAGLE-3 head, which `backend` runs.
+// `target` must outlive the result's passes, because a head may borrow from it.
+std::unique_ptr<backend::Backend> make_head_backend(const model::Model& head, backend::Backend& target,
+                                                    Settings settings);
+
+// Lets `target` draft with a head, which `backend` runs.
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend);
 
 }  // namespace octavo::engine

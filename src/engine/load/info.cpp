@@ -103,7 +103,7 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
         settings.draft_shape.tokens ? OrderedJson(*settings.draft_shape.tokens) : "tuned";
     info["draft"]["depth"] = settings.draft_shape.depth;
   }
-  if (const EagleHead* head = runtime.head()) {
+  if (const DraftHead* head = runtime.head()) {
     info["draft"]["feature_layers"] = head->feature_layers();
     info["draft"]["weight_bytes"] = head->backend().layout().weight_bytes;
   }

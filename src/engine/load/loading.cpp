@@ -1,5 +1,6 @@
 #include "engine/load/loading.h"
 
+#include "base/fail.h"
 #include "engine/load/backends.h"
 #include "engine/load/drafting.h"
 #include "engine/load/info.h"
@@ -17,6 +18,9 @@ Loaded load(const std::string& name, const Options& options) {
   settings.cpu.on_warning = options.on_warning;
   Loaded loaded{locate_runnable(name, hub::Need::weights, options.on_download)};
   const model::Model& model = loaded.model = model::load_model(loaded.path);
+  if (model.spec.eagle3)
+    fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
+         name);
   if (!settings.context) settings.context = model.spec.short_context();
   loaded.model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
@@ -27,7 +31,7 @@ Loaded load(const std::string& name, const Options& options) {
   parts.identify_weights = identify_later(loaded.path, model);
   parts.between_steps = options.between_steps;
   parts.final_norm = model.final_norm();
-  add_drafter(parts, model, settings, options.on_download);
+  add_drafter(parts, model, {name, loaded.path}, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());
   return loaded;

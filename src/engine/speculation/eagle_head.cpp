@@ -1,104 +1,29 @@
 #include "engine/speculation/eagle_head.h"
 
-#include <algorithm>
-#include <cmath>
-
-#include "sampling/log_softmax.h"
-#include "sampling/top_k.h"
+#include "engine/speculation/eagle_pass.h"
 
 namespace octavo::engine {
 namespace {
 
-constexpr int kMaxLevelRows = 4;  // On a CPU, expanding more candidates at once costs more than it finds.
-constexpr int kMaxHeadRows = 1 + draft::kMaxDraftTokens;
-
-}  // namespace
-
-EagleHead::EagleHead(const model::Model& head, const model::Eagle3& eagle3,
-                     std::shared_ptr<backend::Backend> backend)
-    : backend_(std::move(backend)),
-      feature_layers_(eagle3.feature_layers),
-      tokens_(eagle3.tokens),
-      output_layer_(head.spec.layer_count()),
-      states_(head.spec.hidden_size),
-      logits_(tokens_.size()) {
-  rows_.reserve(kMaxHeadRows);
-  nodes_.reserve(kMaxHeadRows);
-  expandable_.reserve(kMaxLevelRows * draft::kDraftTopK);
-  states_.reserve(kMaxHeadRows);
-  logits_.reserve(kMaxLevelRows);
-}
-
-int EagleHead::grow(const DraftContext& context, draft::TokenTree& tree) {
-  const cache::KvSequence& sequence = context.sequence;
-  // After a preemption the features are missing until the next step has run.
-  if (sequence.features_end != sequence.stored) return 0;
-  rows_.assign(
-      1, {.token = sequence.tokens.back(), .position = sequence.stored, .input = sequence.features.data()});
-  nodes_.assign(1, -1);
-  int passes = 0;
-  for (int first_row = 0; first_row < std::ssize(rows_) && reserve_slots(context); ++passes) {
-    run_level(sequence, first_row);
-    const int first_child = static_cast<int>(tree.candidates().size());
-    add_children(tree, first_row);
-    first_row = static_cast<int>(rows_.size());
-    choose_next_level(tree, first_child);
-  }
-  return passes;
-}
-
 // A draft preempts nobody: without free pages the tree stops growing.
-bool EagleHead::reserve_slots(const DraftContext& context) const {
-  const int slots = context.sequence.stored + static_cast<int>(rows_.size());
+bool reserve_draft_slots(const DraftContext& context, int count) {
+  const int slots = context.sequence.stored + count;
   const std::lock_guard guard(context.books);
   return slots <= context.max_length && context.books.cache.reserve(context.sequence, slots);
 }
 
-void EagleHead::run_level(const cache::KvSequence& sequence, int first_row) {
-  const int rows = static_cast<int>(rows_.size());
-  for (int i = 0; i < rows; ++i) {
-    rows_[i].read_only = i < first_row;
-    rows_[i].wants_logits = i >= first_row;
-    rows_[i].wants_features = i >= first_row;
-  }
-  const backend::Segment segment{.stage = backend::Stage::generate,
-                                 .pages = sequence.pages,
-                                 .past = sequence.stored,
-                                 .rows = rows_,
-                                 .feature_layers = {&output_layer_, 1}};
-  backend_->forward({.segments = {&segment, 1},
-                     .logits = {logits_[0], logits_[rows - first_row]},
-                     .features = {states_[first_row], states_[rows]},
-                     .input = first_row == 0 ? backend::Input::features : backend::Input::state});
+}  // namespace
+
+std::unique_ptr<ModelPass> EagleHead::make_pass(backend::Backend& model, int hidden_size) const {
+  return std::make_unique<EaglePass>(dynamic_cast<backend::PairedBackend&>(model), *this, hidden_size);
 }
 
-void EagleHead::add_children(draft::TokenTree& tree, int first_row) {
-  for (int row = first_row; row < std::ssize(rows_); ++row) {
-    const std::span<const float> logits(logits_[row - first_row], tokens_.size());
-    const sampling::LogSoftmax softmax(logits);
-    for (const int index : sampling::top_k_indices<draft::kDraftTopK>(logits))
-      tree.add(nodes_[row], tokens_[index], std::exp(softmax.logprob(logits[index])));
-  }
-}
-
-void EagleHead::choose_next_level(const draft::TokenTree& tree, int first_child) {
-  const std::span<const draft::Candidate> candidates = tree.candidates();
-  expandable_.clear();
-  for (int node = first_child; node < std::ssize(candidates); ++node) {
-    if (tree.wants_children(node)) expandable_.push_back(node);
-  }
-  std::ranges::sort(expandable_, {}, [&](int node) { return std::pair(-candidates[node].acceptance, node); });
-  const int count =
-      std::min({kMaxLevelRows, static_cast<int>(expandable_.size()), tree.room() / draft::kDraftTopK,
-                kMaxHeadRows - static_cast<int>(rows_.size())});
-  for (const int node : std::span(expandable_).first(count)) {
-    const int parent = static_cast<int>(std::ranges::find(nodes_, candidates[node].parent) - nodes_.begin());
-    rows_.push_back({.token = candidates[node].token,
-                     .position = rows_[parent].position + 1,
-                     .parent = parent,
-                     .input = states_[parent]});
-    nodes_.push_back(node);
-  }
+std::span<backend::Segment> EagleHead::plan_level(const DraftContext& context, std::span<backend::Row> rows,
+                                                  int first_row) {
+  if (!reserve_draft_slots(context, static_cast<int>(rows.size()))) return {};
+  for (backend::Row& row : rows.first(first_row)) row.read_only = true;
+  segment_ = {backend::Stage::generate, context.sequence.pages, context.sequence.stored, rows};
+  return {&segment_, 1};
 }
 
 }  // namespace octavo::engine

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "backend/paired_backend.h"
-#include "engine/speculation/eagle_head.h"
+#include "engine/speculation/draft_head.h"
 #include "engine/step/model_pass.h"
 
 namespace octavo::engine {
@@ -16,7 +16,7 @@ namespace octavo::engine {
 // with it.
 class EaglePass final : public ModelPass {
  public:
-  EaglePass(backend::PairedBackend& model, const EagleHead& head, int hidden_size)
+  EaglePass(backend::PairedBackend& model, const DraftHead& head, int hidden_size)
       : ModelPass(model),
         paired_(model),
         head_(head),
@@ -36,7 +36,7 @@ class EaglePass final : public ModelPass {
   void add_head_segment(const backend::Segment& segment, const FeatureRows& features);
 
   const backend::PairedBackend& paired_;
-  const EagleHead& head_;
+  const DraftHead& head_;
   std::vector<backend::Segment> model_segments_;  // The step's segments, and then one for each rerun.
   std::vector<backend::Row> rerun_rows_;
   std::vector<backend::Segment> head_segments_;

@@ -111,6 +111,18 @@ fs::path locate_model(const std::string& model, Need need, const DownloadCallbac
   refuse_missing(model, error, fmt::format("check the path, or for the hub's model write hf.co/{}", model));
 }
 
+std::optional<fs::path> find_cached_sibling(const std::string& model, std::string_view suffix) {
+  const std::optional<Name> name = parse_name(model);
+  if (!name) return std::nullopt;
+  try {
+    if (const auto cached = find_cached({.repo = name->repo + std::string(suffix)}, Need::weights_or_head))
+      return cached->path;
+    return std::nullopt;
+  } catch (const fs::filesystem_error& failure) {
+    fail_in_cache(failure);
+  }
+}
+
 fs::path update_model(const std::string& model, const DownloadCallback& on_download,
                       const Inspection& inspect) {
   FetchPlan plan{.name = require_name(model),

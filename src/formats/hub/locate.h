@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "octavo/options.h"
@@ -22,6 +23,10 @@ using Inspection = std::function<void(const std::filesystem::path& folder)>;
 // whose needed files are all cached is used without the network; otherwise they are downloaded.
 std::filesystem::path locate_model(const std::string& model, Need need, const DownloadCallback& on_download,
                                    const Inspection& inspect = {});
+
+// The cached folder of the repository whose name is that of `model` with `suffix` added. It never uses the
+// network.
+std::optional<std::filesystem::path> find_cached_sibling(const std::string& model, std::string_view suffix);
 
 // Brings a hub model up to date, and verifies the files that are cached already.
 std::filesystem::path update_model(const std::string& model, const DownloadCallback& on_download,

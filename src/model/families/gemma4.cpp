@@ -2,10 +2,11 @@
 // capped logits. Layers with a sliding window have narrower attention heads than the others. The small models
 // share KV between layers and give each layer an embedding of its own, and 26B has experts beside each MLP.
 
+#include "model/families/gemma4.h"
+
 #include <cmath>
 
 #include "base/fail.h"
-#include "model/family.h"
 
 namespace octavo::model::gemma4 {
 namespace {
@@ -29,9 +30,7 @@ void share_kv(ModelSpec& spec, std::int64_t shared_layers, std::string_view sour
         own.kv_source = earlier;
     }
     if (!own.kv_source) {
-      fail(ErrorKind::bad_file,
-           "{}: layer {} has no earlier layer whose KV it could share; a Gemma assistant cannot run alone",
-           source, layer);
+      fail(ErrorKind::bad_file, "{}: layer {} has no earlier layer whose KV it could share", source, layer);
     }
   }
 }
@@ -90,7 +89,17 @@ void name_tensors(TensorLayout& tensors) {
                                   {Role::down, "experts.down_proj"}};
 }
 
-Description from_config(const Config& given) {
+Description from_config(const Config& config) {
+  return describe(config, config.text_model().integer("num_kv_shared_layers").value_or(0));
+}
+
+Description from_gguf(const GgufMetadata& gguf) {
+  return describe(gguf, gguf.integer("attention.shared_kv_layers").value_or(0));
+}
+
+}  // namespace
+
+Description describe(const Config& given, std::int64_t shared_layers) {
   const bool is_unified = given.string("model_type").value_or("").starts_with("gemma4_unified");
   const Config config =
       given.text_model().with_defaults({{"vocab_size", 262144},
@@ -118,7 +127,7 @@ Description from_config(const Config& given) {
             ? read_rope_of(config, "sliding_attention", attention.head_size, kUsualRopeTheta, 1)
             : read_rope_of(config, "full_attention", attention.head_size, kFullRopeTheta, kFullRopeShare);
   }
-  share_kv(spec, config.integer("num_kv_shared_layers").value_or(0), config.source());
+  share_kv(spec, shared_layers, config.source());
   for (LayerSpec& layer : spec.layers) {
     if (layer.attention().kv_source && config.boolean("use_double_wide_mlp") == true)
       layer.mlp = Mlp{2 * spec.stated_mlp_size};
@@ -134,7 +143,7 @@ Description from_config(const Config& given) {
                                                config.size("moe_intermediate_size", kMaxExpertSize)));
 }
 
-Description from_gguf(const GgufMetadata& gguf) {
+Description describe(const GgufMetadata& gguf, std::int64_t shared_layers) {
   Description model = describe_decoder(gguf);
   ModelSpec& spec = model.spec;
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
@@ -149,7 +158,7 @@ Description from_gguf(const GgufMetadata& gguf) {
     }
   }
   spec.stated_mlp_size = spec.layers[0].dense_mlp()->size;
-  share_kv(spec, gguf.integer("attention.shared_kv_layers").value_or(0), gguf.source());
+  share_kv(spec, shared_layers, gguf.source());
   if (gguf.integer("embedding_length_per_layer_input").value_or(0) != 0)
     spec.layer_input_size = gguf.size("embedding_length_per_layer_input", kMaxStatedHeadSize);
   if (gguf.number("final_logit_softcapping").value_or(0) != 0)
@@ -174,8 +183,6 @@ Description from_gguf(const GgufMetadata& gguf) {
   return finish(std::move(model), make_experts(count, gguf.size("expert_used_count", count),
                                                gguf.size("expert_feed_forward_length", kMaxExpertSize)));
 }
-
-}  // namespace
 
 Family family() {
   return {.name = "gemma4",

@@ -18,6 +18,19 @@ void set_mixers(ModelSpec& spec, const DeltaNet& delta_net, const IsRecurrent& i
   }
 }
 
+// Ollama's files keep these names and norms, but for GGUF's names inside the layer.
+MtpLayout original_mtp_layout() {
+  return {.layer_prefix = "mtp.layers.0.",
+          .names = {{Role::feature_projection, "mtp.fc"},
+                    {Role::embedding_norm, "mtp.pre_fc_norm_embedding"},
+                    {Role::state_norm, "mtp.pre_fc_norm_hidden"},
+                    {Role::final_norm, "mtp.norm"}},
+          .norms_lack_one = true,
+          .expert_names = {{Role::gate, "mlp.experts.{}.gate_proj"},
+                           {Role::up, "mlp.experts.{}.up_proj"},
+                           {Role::down, "mlp.experts.{}.down_proj"}}};
+}
+
 }  // namespace
 
 Description from_config(const Config& given) {
@@ -53,11 +66,7 @@ Description from_config(const Config& given) {
                               {Role::decay_bias, "linear_attn.dt_bias"}});
   model.tensors.queries_hold_gates = model.tensors.norms_lack_one = model.tensors.decay_rates_are_logs = true;
   model.tensors.unused_prefixes = {"mtp.", "model.visual."};
-  model.mtp = {"mtp.layers.0.",
-               {{Role::feature_projection, "mtp.fc"},
-                {Role::embedding_norm, "mtp.pre_fc_norm_embedding"},
-                {Role::state_norm, "mtp.pre_fc_norm_hidden"},
-                {Role::final_norm, "mtp.norm"}}};
+  model.mtp = original_mtp_layout();
   return model;
 }
 
@@ -88,6 +97,7 @@ Description from_gguf(const GgufMetadata& gguf) {
                 {Role::embedding_norm, block + "nextn.enorm"},
                 {Role::state_norm, block + "nextn.hnorm"},
                 {Role::final_norm, block + "nextn.shared_head_norm"}}};
+  if (gguf.tensors().contains("mtp.fc.weight")) model.mtp = original_mtp_layout();
   return model;
 }
 

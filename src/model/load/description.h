@@ -49,6 +49,9 @@ struct TensorLayout {
 struct MtpLayout {
   std::string layer_prefix;
   TensorNames names;  // The whole names of its weights outside that layer.
+  // These two replace those of the model's TensorLayout.
+  bool norms_lack_one = false;
+  TensorNames expert_names;
 };
 
 // What a family makes of a model's settings.

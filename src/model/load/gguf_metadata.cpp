@@ -132,8 +132,8 @@ Description describe_decoder(const GgufMetadata& gguf, const RopeSettings& rope)
   spec.layers.assign(gguf.size("block_count", kMaxLayers),
                      {.mixer = attention, .mlp = Mlp{spec.stated_mlp_size}});
   TensorLayout tensors = gguf_tensors();
-  // The last blocks may be those of an MTP head.
-  for (auto left = gguf.integer("nextn_predict_layers").value_or(0); left > 0 && spec.layers.size() > 1;
+  // The last blocks may be those of an MTP head. In an assistant's file, all count as such.
+  for (auto left = gguf.integer("nextn_predict_layers").value_or(0); left > 0 && left < spec.layer_count();
        --left) {
     spec.layers.pop_back();
     tensors.unused_prefixes.push_back(fmt::format("blk.{}.", spec.layer_count()));

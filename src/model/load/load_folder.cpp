@@ -14,8 +14,8 @@ namespace {
 
 // Where transformers puts the tensors of a text model.
 struct Prefixes {
-  std::string_view body;        // Before all its names but the LM head's.
-  std::string_view lm_head;     // Before the LM head's name.
+  std::string_view body;        // Before most of its names.
+  std::string_view lm_head;     // Before the names of the LM head and of an assistant's projections.
   std::string_view text_model;  // Tensors without this prefix belong to a vision tower, and are left unread.
 };
 
@@ -41,7 +41,8 @@ void read_safetensors(const std::shared_ptr<const formats::Safetensors>& files, 
   }
   const auto prefix = [&](WeightId id) {
     if (id.layer != kNoLayer) return fmt::format("{}layers.{}.", prefixes.body, id.layer);
-    return std::string(id.role == Role::lm_head ? prefixes.lm_head : prefixes.body);
+    return std::string(id.role >= Role::lm_head && id.role <= Role::state_projection ? prefixes.lm_head
+                                                                                     : prefixes.body);
   };
   TensorReader tensors(
       [files](std::string_view name) { return files->tensor(name); }, source,

@@ -17,15 +17,18 @@ Model read_mtp_head(TensorReader tensors, TensorLayout layout, const MtpLayout& 
                                                    .feature_norms = 1,
                                                    .feeds_normed_state = true,
                                                    .tokens = std::vector<Token>(target.spec.vocabulary_size),
-                                                   .is_mtp = true});
+                                                   .kind = HeadKind::mtp});
   std::iota(eagle3.tokens.begin(), eagle3.tokens.end(), 0);
 
   layout.rename(mtp.names);
+  layout.norms_lack_one = mtp.norms_lack_one;
+  layout.expert_names = mtp.expert_names;
   WeightReader(
       tensors, layout, [&](WeightId id) { return id.layer == kNoLayer ? "" : mtp.layer_prefix; }, head)
       .read_mtp_head();
   head.norms[Role::feature_norm] = target.final_norm();
   for (const Role role : {Role::embedding, Role::lm_head}) head.linears[role] = target.linears.at(role);
+  head.files = target.files;
   head.storage = target.storage;
   head.evict = target.evict;
   return head;

@@ -30,6 +30,10 @@ void WeightReader::read_all() {
   read_norm(Role::final_norm, spec.hidden_size);
   read_lm_head();
   if (spec.layer_input_size > 0) read_layer_inputs();
+  if (spec.is_head(HeadKind::assistant)) {
+    read_linears(kNoLayer, 2 * spec.embedding_size(), {{Role::feature_projection, spec.hidden_size}});
+    read_linears(kNoLayer, spec.hidden_size, {{Role::state_projection, spec.embedding_size()}});
+  }
   for (auto& [id, linear] : model_.linears) {
     if (layout_.scales.contains(id.role)) linear.scale *= layout_.scales.at(id.role);
   }

@@ -48,3 +48,6 @@ inline constexpr auto kSame = [](auto value) { return value; };
 #define _mm512_cvtepi32_epi16(v) emulated::convert_lanes<simde__m256i, std::int16_t, int>(v, emulated::kSame)
 #define _mm512_dpwssd_epi32(sum, a, b) simde_mm512_add_epi32(sum, simde_mm512_madd_epi16(a, b))
 #define _mm256_dpwssd_avx_epi32(sum, a, b) simde_mm256_add_epi32(sum, simde_mm256_madd_epi16(a, b))
+#undef _mm512_i32gather_epi32
+#define _mm512_i32gather_epi32(v, table, scale) \
+  emulated::convert_lanes<simde__m512i, int, int>(v, [&](int index) { return (table)[index]; })

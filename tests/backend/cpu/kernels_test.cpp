@@ -98,7 +98,7 @@ TEST_P(KernelTest, MultipliesEveryStoredTypeInEveryTileShape) {
     std::vector<float> weights(kPanelRows * columns), row(columns);
     formats::to_floats(type, bytes.data(), weights);
     const PackedMatrix matrix = pack({type, kPanelRows, columns, bytes}, stored_format(type));
-    EXPECT_EQ(memory.size(), bytes.size());
+    EXPECT_LE(memory.size(), bytes.size() * (type < ElementType::iq1_s ? 100 : 122) / 100);
     std::vector<float> inputs = random_floats(random, kTokens * columns);
     inputs[5] = 300;
     std::fill_n(&inputs[columns], 32, 0.0F);

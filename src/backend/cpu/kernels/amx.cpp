@@ -111,8 +111,10 @@ class MatrixProduct {
                                     static_cast<int>(run_index % Block::kRuns)};
       const int half = part % Block::kScales;
       OCTAVO_UNROLL for (int v = 0; v < 2; ++v) {
+        S::U levels[8];
+        read_levels(run, 16 * v, levels);
         OCTAVO_UNROLL for (int quad = 0; quad < kQuads; ++quad) {
-          pair.levels[v][part][quad] = (I)_mm512_sub_epi8((__m512i)run.levels(half * kQuads + quad, 16 * v),
+          pair.levels[v][part][quad] = (I)_mm512_sub_epi8((__m512i)levels[half * kQuads + quad],
                                                           _mm512_set1_epi8(static_cast<char>(Block::kBias)));
         }
         pair.scales[v][part] = run.scale(half, 16 * v);

@@ -24,6 +24,10 @@ struct Avx2 : Vectors<8> {
     return (U)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table)), (__m256i)indices);
   }
 
+  static U gather(const std::uint32_t* table, U indices) {
+    return (U)_mm256_i32gather_epi32(reinterpret_cast<const int*>(table), (__m256i)indices, 4);
+  }
+
   static void store_bytes(I value, void* to) {
     const __m128i words =
         _mm_packs_epi32(_mm256_castsi256_si128((__m256i)value), _mm256_extracti128_si256((__m256i)value, 1));

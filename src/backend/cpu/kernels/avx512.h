@@ -23,6 +23,10 @@ struct Avx512 : Vectors<16> {
     return (U)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(load<__m128i>(table)), (__m512i)indices);
   }
 
+  static U gather(const std::uint32_t* table, U indices) {
+    return (U)_mm512_i32gather_epi32((__m512i)indices, table, 4);
+  }
+
   // Applies the weights' signs to the inputs as Avx2 does, but with a mask, since AVX-512 has no vpsignb.
   struct Prepared {
     __m512i magnitudes;

@@ -16,9 +16,33 @@ inline constexpr int kSpanTiles = 16;     // KV tiles in a span, which has a sof
 inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
 
-// How packed weights are stored. Each is one of the block types below.
-enum class Format { f32, f16, bf16, q8, q4, q5, q4k, q5k, q6, q4_1, q5_1, q2k, q3k, iq4_nl, iq4_xs, mxfp4 };
-inline constexpr int kFormats = 16;
+// How packed weights are stored. Each is one of the block types in blocks.h. From q2k on, none is larger than
+// q4.
+enum class Format {
+  f32,
+  f16,
+  bf16,
+  q8,
+  q4,
+  q5,
+  q4k,
+  q5k,
+  q6,
+  q4_1,
+  q5_1,
+  q2k,
+  q3k,
+  iq4_nl,
+  iq4_xs,
+  mxfp4,
+  iq1,
+  iq2_xxs,
+  iq2_xs,
+  iq2_s,
+  iq3_xxs,
+  iq3_s
+};
+inline constexpr int kFormats = 22;
 
 enum class KvType { f16, f32, q8 };
 inline constexpr int kKvTypes = 3;
@@ -33,126 +57,6 @@ struct ActivationBlock {
   std::int32_t half_offset;    // -128 * the sum of the first 16 values
   std::int32_t nibble_offset;  // -8 * the sum of the values
   float total;                 // scale * the sum of the values
-};
-
-// A panel is kPanelRows rows of a weight matrix, stored as a sequence of blocks. A block has kRuns runs of 32
-// columns, and a run has 8 quads of 4 columns. This type holds one quad for all the rows: one vector of it,
-// times four broadcast activations, adds to one output in each lane.
-using Quad = std::uint8_t[kPanelRows][4];
-
-// A run's quantised weights ("levels"), unsigned. With fewer than 8 bits they lie in two bit planes: one for
-// the low 4 or 2 bits and one for the rest. A plane of N bits takes N elements of the array, and holds the
-// run's quad q in its element q % N, from bit q / N * N of each byte.
-template <int kBits>
-struct Levels {
-  static constexpr int kLowBits = kBits == 8 ? 8 : kBits >= 4 ? 4 : 2;
-  static constexpr int kHighBits = kBits - kLowBits;
-  Quad quads[kBits];
-};
-
-// Each block type stores a special case of formats::Run, with kBias added to its levels. A run has kScales
-// scales and kMinimums minimums. The `scales` and `min_scales` arrays are float16. A level has kBits bits,
-// and takes kStoredBits in memory.
-//
-// This one is for Q8_0, Q4_0 and Q5_0: a weight is scale * (level - kBias).
-template <int kLevelBits>
-struct PlainBlock {
-  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 1 << (kBits - 1), kRuns = 1,
-                       kScales = 1, kMinimums = 0;
-  std::uint16_t scales[kPanelRows];
-  Levels<kBits> levels[kRuns];
-};
-
-// For Q4_K and Q5_K. Each run has a 6-bit factor for the scale and one for the minimum, and run r keeps their
-// bits in nibble r of the three words.
-template <int kLevelBits>
-struct MinimumBlock {
-  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 0, kRuns = 8, kScales = 1,
-                       kMinimums = 1;
-  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
-  std::uint32_t low_factors[kPanelRows], low_min_factors[kPanelRows];
-  // In each nibble: the scale factor's top two bits, then the minimum factor's.
-  std::uint32_t high_factors[kPanelRows];
-  Levels<kBits> levels[kRuns];
-};
-
-// For Q6_K, whose runs have a scale factor for each half.
-struct Q6Block {
-  static constexpr int kBits = 6, kStoredBits = kBits, kBias = 32, kRuns = 8, kScales = 2, kMinimums = 0;
-  std::uint16_t scales[kPanelRows];
-  std::int8_t factors[kRuns][kPanelRows][2];
-  Levels<kBits> levels[kRuns];
-};
-
-// For Q4_1 and Q5_1: a weight is scale * level + min_scale.
-template <int kLevelBits>
-struct OffsetBlock {
-  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = 0, kRuns = 1, kScales = 1,
-                       kMinimums = 1;
-  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
-  Levels<kBits> levels[kRuns];
-};
-
-// For Q2_K. Each half of a run has a 4-bit factor for the scale and one for the minimum, in nibble r for run
-// r.
-struct Q2Block {
-  static constexpr int kBits = 2, kStoredBits = kBits, kBias = 0, kRuns = 8, kScales = 2, kMinimums = 2;
-  std::uint16_t scales[kPanelRows], min_scales[kPanelRows];
-  std::uint32_t half_factors[2][kPanelRows], half_min_factors[2][kPanelRows];
-  Levels<kBits> levels[kRuns];
-};
-
-// For Q3_K. Each half of a run has a 6-bit factor with 32 added, whose bits lie as in MinimumBlock.
-struct Q3Block {
-  static constexpr int kBits = 3, kStoredBits = kBits, kBias = 4, kRuns = 8, kScales = 2, kMinimums = 0;
-  std::uint16_t scales[kPanelRows];
-  std::uint32_t half_factors[2][kPanelRows], high_factors[kPanelRows];
-  Levels<kBits> levels[kRuns];
-};
-
-// The remaining types store an index into a codebook of 16 levels, which is given here with the bias added.
-struct NonLinearLevels {
-  static constexpr int kBits = 8, kStoredBits = 4, kBias = 128, kScales = 1, kMinimums = 0;
-  static constexpr std::uint8_t kCodebook[16] = {1,   24,  45,  63,  79,  93,  106, 118,
-                                                 129, 141, 153, 166, 181, 197, 217, 241};
-};
-
-struct Iq4NlBlock : NonLinearLevels {
-  static constexpr int kRuns = 1;
-  std::uint16_t scales[kPanelRows];
-  Levels<kStoredBits> levels[kRuns];
-};
-
-// Run r has a 6-bit factor with 32 added: nibble r of `run_factors`, under the pair of bits r of
-// `top_factors`.
-struct Iq4XsBlock : NonLinearLevels {
-  static constexpr int kRuns = 8;
-  std::uint16_t scales[kPanelRows], top_factors[kPanelRows];
-  std::uint32_t run_factors[kPanelRows];
-  Levels<kStoredBits> levels[kRuns];
-};
-
-// The scale is 2^(exponent - 128).
-struct Mxfp4Block {
-  static constexpr int kBits = 5, kStoredBits = 4, kBias = 16, kRuns = 1, kScales = 1, kMinimums = 0;
-  static constexpr std::uint8_t kCodebook[16] = {16, 17, 18, 19, 20, 22, 24, 28,
-                                                 16, 15, 14, 13, 12, 10, 8,  4};
-  std::uint8_t exponents[kPanelRows];
-  Levels<kStoredBits> levels[kRuns];
-};
-
-template <class... Blocks>
-struct BlockList {};
-
-// The blocks of the quantised formats, in the order of Format.
-using QuantisedBlocks =
-    BlockList<PlainBlock<8>, PlainBlock<4>, PlainBlock<5>, MinimumBlock<4>, MinimumBlock<5>, Q6Block,
-              OffsetBlock<4>, OffsetBlock<5>, Q2Block, Q3Block, Iq4NlBlock, Iq4XsBlock, Mxfp4Block>;
-
-template <class Element>
-struct FloatBlock {
-  static constexpr int kRuns = 1;
-  Element columns[kBlockColumns][kPanelRows];
 };
 
 // The arguments for multiplying one panel by some tokens' activations. Quantised formats read `blocks`, and

@@ -174,11 +174,11 @@ inline constexpr int kMinTokensToUnpack = 32;  // With fewer tokens, unpacking t
 
 // Adds the products of `count` unpacked runs to one register tile's outputs. For each run it prefetches one
 // cache line from `ahead`.
-template <class S, class Block>
+template <class S, int V, int T, class Block>
 [[gnu::noinline, gnu::flatten]] void add_chunk(const Unpacked<Block>* runs, int count,
                                                const ActivationBlock* blocks, int stride, float* out,
                                                int first_row, const std::byte* ahead) {
-  MatmulTile<S, S::kTileVectors, S::kTileTokens> tile{blocks, nullptr, stride, first_row};
+  MatmulTile<S, V, T> tile{blocks, nullptr, stride, first_row};
   tile.for_outputs(
       [&](int t, int v) { tile.out[t][v] = load<typename S::F>(out + t * kPanelRows + tile.row(v)); });
   for (int i = 0; i < count; ++i, ++tile.blocks) {
@@ -204,8 +204,9 @@ int multiply_unpacked(const PanelProduct& product) {
     const std::byte* next_chunk = product.panel + (first + count) * kRunBytes;
     for (int token = 0, fetched = 0; token < tokens; token += S::kTileTokens) {
       for (int row = 0; row < kPanelRows; row += S::kTileVectors * S::kLanes) {
-        add_chunk<S>(runs, count, product.blocks + token * product.block_count + first, product.block_count,
-                     product.out + token * kPanelRows, row, next_chunk + fetched);
+        add_chunk<S, S::kTileVectors, S::kTileTokens>(
+            runs, count, product.blocks + token * product.block_count + first, product.block_count,
+            product.out + token * kPanelRows, row, next_chunk + fetched);
         fetched = lesser(fetched + count * kCacheLine, kChunkRuns * kRunBytes);
       }
     }
@@ -214,17 +215,60 @@ int multiply_unpacked(const PanelProduct& product) {
 }
 
 // Tokens are spread evenly over the register tiles: 7 tokens run as 4 + 3, which is faster than 6 + 1.
+template <class S, class Each>
+OCTAVO_INLINE void for_token_tiles(int first, int end, const Each& each) {
+  for (int tiles = (end - first + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
+    const int tokens = (end - first + tiles - 1) / tiles;
+    each(first, tokens);
+    first += tokens;
+  }
+}
+
+template <class S, int T = S::kTileTokens>
+void add_grid_runs(const Unpacked<GridLevels>* runs, const ActivationBlock* blocks, int stride, int tokens,
+                   float* out) {
+  if constexpr (T > 1) {
+    if (tokens < T) return add_grid_runs<S, T - 1>(runs, blocks, stride, tokens, out);
+  }
+  constexpr int kVectors = T == 1 ? kPanelRows / S::kLanes : S::kTileVectors;
+  for (int row = 0; row < kPanelRows; row += kVectors * S::kLanes)
+    add_chunk<S, kVectors, T>(runs, GridLevels::kRuns, blocks, stride, out, row,
+                              reinterpret_cast<const std::byte*>(runs));
+}
+
+// Looking points up costs far more than multiplying, so a grid's weights are unpacked for any number of
+// tokens. All the grids then share the code that multiplies.
+template <class S, class Block>
+void multiply_grid(const PanelProduct& product) {
+  std::memset(product.out, 0, sizeof(float) * product.tokens * kPanelRows);
+  const auto* block = reinterpret_cast<const Block*>(product.panel);
+  Unpacked<GridLevels> runs[Block::kRuns];
+  for (int first = 0; first < product.block_count; first += Block::kRuns, ++block) {
+    const WeightStream stream{reinterpret_cast<const std::byte*>(block)};
+    _Pragma("GCC unroll 1") for (int i = 0; i < Block::kRuns; ++i) {
+      stream.prefetch<sizeof(Block), Block::kRuns>(i);
+      runs[i].assign(RunReader<S, Block>{*block, i});
+    }
+    for_token_tiles<S>(0, product.tokens, [&](int token, int tokens) {
+      add_grid_runs<S>(runs, product.blocks + token * product.block_count + first, product.block_count,
+                       tokens, product.out + token * kPanelRows);
+    });
+  }
+}
+
 template <class S, class Block>
 void multiply(const PanelProduct& product) {
-  int pass = 0;
-  int done = 0;
-  if constexpr (requires { requires Block::kStoredBits < 8; }) {
-    if (product.tokens >= kMinTokensToUnpack) done = multiply_unpacked<S, Block>(product);
-  }
-  for (int tiles = (product.tokens - done + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
-    const int tokens = (product.tokens - done + tiles - 1) / tiles;
-    multiply_tokens<S, Block>(product, done, tokens, pass);
-    done += tokens;
+  if constexpr (std::is_base_of_v<GridLevels, Block>) {
+    multiply_grid<S, Block>(product);
+  } else {
+    int pass = 0;
+    int done = 0;
+    if constexpr (requires { requires Block::kStoredBits < 8; }) {
+      if (product.tokens >= kMinTokensToUnpack) done = multiply_unpacked<S, Block>(product);
+    }
+    for_token_tiles<S>(done, product.tokens, [&](int first, int tokens) {
+      multiply_tokens<S, Block>(product, first, tokens, pass);
+    });
   }
 }
 

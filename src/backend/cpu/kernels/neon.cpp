@@ -23,6 +23,10 @@ struct Neon : Vectors<4> {
     return (U)vqtbl1q_u8(vld1q_u8(table), (uint8x16_t)indices);
   }
 
+  static U gather(const std::uint32_t* table, U at) {
+    return U{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  }
+
   static void store_bytes(I value, void* to) {
     const int16x4_t words = vmovn_s32(value);
     store(vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0), to);

@@ -28,6 +28,10 @@ struct Portable : Vectors<4> {
     return load<U>(bytes);
   }
 
+  static U gather(const std::uint32_t* table, U at) {
+    return U{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  }
+
   static F load_half(const void* from) {
     const U half = load_words(from);
     const U shifted = (half & 0x7fffU) << 13U;

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/blocks.h"
 #include "base/vector.h"
 
 namespace octavo::cpu {
@@ -70,6 +70,8 @@ struct RunReader {
       } else if constexpr (std::is_same_v<Block, Iq4XsBlock>) {
         const U top = S::load_words(block.top_factors + row) >> (2 * run) << 4U & 48U;
         return common * to_floats((nibble(block.run_factors, row) | top) - 32U);
+      } else if constexpr (std::is_same_v<Block, Iq3SBlock>) {
+        return common * to_floats(2U * nibble(block.odd_factors, row) + 1U);
       } else {
         return common;
       }
@@ -89,6 +91,67 @@ struct RunReader {
   }
 };
 
+template <class S, const auto& kGrid>
+struct RunReader<S, GridBlock<kGrid>> {
+  using F = typename S::F;
+  using U = typename S::U;
+  using Block = GridBlock<kGrid>;
+
+  const Block& block;
+  int run;
+
+  OCTAVO_INLINE U plane(int index, int row) const { return load<U>(block.planes[index][row]); }
+
+  OCTAVO_INLINE U points(int group, int row) const {
+    U indices = plane(run * Block::kLowPlanes + group / 4, row) >> (group % 4 * 8) & 255U;
+    if constexpr (Block::kHighBits > 0) {
+      const int first_bit = run * Block::kHighBits;
+      const U high = plane(Block::kFirstHighPlane + first_bit / 8, row) >> (first_bit % 8);
+      indices |= (group == 0 ? high << 8U : high >> (8 * group - 8)) & ((1U << Block::kHighBits) - 1) << 8U;
+    }
+    return S::gather(kGrid.points, indices);
+  }
+
+  // `points` are those of the quad's group.
+  OCTAVO_INLINE U levels(U points, int quad, int row) const {
+    U nibbles = kGrid.kGroup == 4 ? points : points >> (quad % 2 * 4) & 0x0f0f0f0fU;
+    if constexpr (kGrid.kHasSigns) {
+      const U signs = plane(Block::kFirstSignPlane + run, row);
+      nibbles |= (quad < 3 ? signs << (3 - quad) : signs >> (quad - 3)) & 0x08080808U;
+    }
+    return S::look_up(kCodebook.levels, nibbles);
+  }
+
+  OCTAVO_INLINE F scale(int part, int row) const {
+    constexpr float kPower = 1.0F / static_cast<float>(1U << (127 - kGrid.exponent));
+    const U factor = (load<U>(block.odd_factors[part] + row) >> (4 * run) & 15U) * 2U + 1U;
+    return S::load_half(block.scales + row) * kPower * __builtin_convertvector((typename S::I)factor, F);
+  }
+
+  struct Codebook {
+    std::uint8_t levels[16];
+  };
+  static constexpr Codebook kCodebook = [] {
+    Codebook biased{};
+    for (int i = 0; i < 16; ++i) biased.levels[i] = kGrid.levels[i] + Block::kBias;
+    return biased;
+  }();
+};
+
+// All of a run's quads at once, so that a grid's point is looked up once for both of its quads.
+template <class S, class Block>
+OCTAVO_INLINE void read_levels(const RunReader<S, Block>& run, int row, typename S::U (&levels)[8]) {
+  typename S::U points{};
+  OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) {
+    if constexpr (std::is_base_of_v<GridLevels, Block>) {
+      if (quad * 4 % Block::kGrid.kGroup == 0) points = run.points(quad * 4 / Block::kGrid.kGroup, row);
+      levels[quad] = run.levels(points, quad, row);
+    } else {
+      levels[quad] = run.levels(quad, row);
+    }
+  }
+}
+
 // One run expanded to a byte for each level and float scales, so that many tokens can read it without
 // unpacking it again.
 template <class Block>
@@ -96,10 +159,12 @@ struct alignas(64) Unpacked {
   static constexpr int kBits = Block::kBits, kStoredBits = Block::kStoredBits, kBias = Block::kBias,
                        kRuns = 1, kScales = Block::kScales, kMinimums = Block::kMinimums;
 
-  template <class S>
-  OCTAVO_INLINE void assign(const RunReader<S, Block>& run) {
+  template <class S, class Stored>
+  OCTAVO_INLINE void assign(const RunReader<S, Stored>& run) {
     OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
-      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(run.levels(quad, row), quads[quad][row]);
+      typename S::U levels[8];
+      read_levels(run, row, levels);
+      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(levels[quad], quads[quad][row]);
       OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
           store(run.scale(part, row), scales[part] + row);
       if constexpr (kMinimums > 0) {

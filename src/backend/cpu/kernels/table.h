@@ -13,10 +13,11 @@
 //   fma, load_half, store_half      multiply-add, and conversion from and to float16
 //   load_words, store_bytes         widens unsigned 16-bit numbers to lanes; narrows lanes to 8 bits
 //   load_bytes, look_up             widens unsigned bytes to lanes; looks each byte up in a table of 16
+//   gather                          looks each lane up in a table of 32-bit numbers
 //   prepare, dot                    adds four 8-bit weights times four inputs to each lane
 //   kDotIsBiased                    true if dot leaves the weights' bias of 128 for the caller to cancel
-//   dot_nibbles, widen              as dot, for unsigned weights of up to 4, 5 or 6 bits; widen must
-//                                   follow after at most 8, 4 or 2 calls, as the sums may have only 16 bits
+//   dot_nibbles, widen              as dot, for unsigned weights of up to 4, 5, 6 or 7 bits; widen
+//                                   must follow after 8, 4, 2 or 1 calls, as the sums may have only 16 bits
 //   load_byte_pairs, store_words    widens two signed bytes to 16 bits each; narrows lanes to 16 bits
 //   dot_pairs                       adds the dot product of two pairs of 16-bit numbers to each lane
 //   kTileVectors, kTileTokens       the shape of the matmul's register tile
