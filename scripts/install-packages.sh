@@ -12,6 +12,7 @@ packages_of() {
     test) echo mold python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
     full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
+    npu) echo wine wine64 ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;
   esac
 }

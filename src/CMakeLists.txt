@@ -29,7 +29,9 @@ if(OCTAVO_OPENVINO)
   unset(OpenVINO_DIR CACHE) # Otherwise CMake keeps the folder of an earlier configuration.
   find_package(OpenVINO REQUIRED COMPONENTS Runtime PATHS ${OCTAVO_OPENVINO} NO_DEFAULT_PATH)
   add_subdirectory(backend/openvino/module)
+  set(openvino_version ${OpenVINO_VERSION_MAJOR}.${OpenVINO_VERSION_MINOR}.${OpenVINO_VERSION_PATCH})
 endif()
+target_compile_definitions(octavo_openvino PRIVATE OCTAVO_OPENVINO_VERSION="${openvino_version}")
 octavo_layer(sampling sampling RECURSIVE octavo_options octavo_tokenizer octavo::xgrammar)
 octavo_layer(draft draft octavo_base)
 octavo_layer(engine engine RECURSIVE

@@ -21,7 +21,16 @@ LAYERS = [
 SHARED = ["octavo/", "base/", "formats/"]
 FRONT_ENDS = {
     "server": [*SHARED, "server/", "text/reply/", "page_files.inc"],
-    "cli": [*SHARED, "cli/", "options/", "text/reply/", "training/", "server/server.h", "server/settings.h"],
+    "cli": [
+        *SHARED,
+        "cli/",
+        "options/",
+        "text/reply/",
+        "training/",
+        "server/server.h",
+        "server/settings.h",
+        "engine/load/graph_export.h",
+    ],
 }
 # The prefixes of headers that are the same on every system: those of libraries, and processors' intrinsics.
 PORTABLE_HEADERS = (

@@ -36,6 +36,8 @@ struct Options {
   // Called between the scheduler's steps, on the thread of each call that is running. If it throws, that call
   // ends with the same exception.
   std::function<void()> between_steps;
+  // While a model loads on OpenVINO, this is called before the first graph is compiled, and after each one.
+  std::function<void(int done, int total)> on_compile;
 };
 
 }  // namespace octavo

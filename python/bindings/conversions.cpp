@@ -51,13 +51,13 @@ std::function<void()> signal_check() {
 
 // Keywords take the way of a config file, so that both follow the same rules. A path becomes its bytes.
 formats::Json to_config(nb::handle value, int depth = 0) {
-  constexpr int kStageDepth = 1;
+  constexpr int kMaxDepth = 3;  // DEVICE_PROPERTIES, a device, and a map of properties.
   if (value.is_none()) return nullptr;
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
   if (nb::isinstance(value, nb::module_::import_("numbers").attr("Number"))) return nb::str(value).c_str();
   if (!nb::isinstance<nb::dict>(value)) return to_path(value);  // It raises TypeError for a list or the like.
   formats::Json object = formats::Json::object();
-  if (depth > kStageDepth) return object;  // It will be refused, and it might contain itself.
+  if (depth > kMaxDepth) return object;  // It will be refused, and it might contain itself.
   for (const auto [key, inner] : nb::borrow<nb::dict>(value))
     object[as_text(key, "an option's name")] = to_config(inner, depth + 1);
   return object;
@@ -165,6 +165,7 @@ Options to_options(const nb::kwargs& given) {
   options.values = options::flatten_config(to_config(given), "the keywords");
   options.between_steps = signal_check();
   options.on_download = [check = options.between_steps](const DownloadProgress&) { check(); };
+  options.on_compile = [check = options.between_steps](int, int) { check(); };
   options.on_warning = [](const std::string& text) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "%s", text.c_str()) != 0) PyErr_WriteUnraisable(nullptr);

@@ -151,6 +151,13 @@ FlagGroup bench_group(Arguments& arguments) {
        json_flag(arguments)});
 }
 
+FlagGroup export_group(Arguments& arguments) {
+  Flag output =
+      text_flag("-o,--output", "DIR", "An earlier export there is replaced", arguments.output_folder);
+  output.required = true;
+  return own_group({path_flag(output)});
+}
+
 FlagGroup train_head_group(Arguments::TrainHead& own) {
   Flag output =
       text_flag("-o,--output", "DIR", "The EAGLE-3 head's folder; a second run resumes there", own.output);
@@ -196,6 +203,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       {text, perplexity_group(arguments), model});
   add("bench", bench, "Measure tokens per second", {bench_group(arguments), model});
   add("info", info, "Show the model, the KV cache's layout and the options in effect", {json, model});
+  add("check-device", check_device, "Check an NPU's or GPU's logits against the CPU's, and measure its speed",
+      {json, model});
+  add("export-graphs", export_graphs, "Write the graphs that OpenVINO would compile, as IR files",
+      {export_group(arguments), model});
   add("train-head", train_head, "Train an EAGLE-3 head that drafts for the model",
       {train_head_group(arguments.train_head), model});
   add("pull", pull, "Download models into the Hugging Face cache", {hub_names});

@@ -25,6 +25,7 @@ struct Arguments {
   std::optional<std::string> system;
   std::optional<std::string> tools_file;
   std::optional<std::string> json_schema;  // The schema itself, or its file.
+  std::string output_folder;
   std::vector<std::string> hub_names;
   bool raw = false;
   bool json = false;

@@ -11,6 +11,8 @@ void tokenize(const Arguments& arguments);
 void perplexity(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void info(const Arguments& arguments);
+void check_device(const Arguments& arguments);
+void export_graphs(const Arguments& arguments);
 void train_head(const Arguments& arguments);
 void pull(const Arguments& arguments);
 void list(const Arguments& arguments);

@@ -94,12 +94,18 @@ DownloadCallback show_downloads(Progress& progress) {
   };
 }
 
+Options with_console_callbacks(Options options, Progress& progress) {
+  options.on_download = show_downloads(progress);
+  options.on_compile = [&progress](int done, int total) {
+    progress.show("compiling", done, total, "graphs");
+  };
+  options.on_warning = [](const std::string& warning) { note("octavo: warning: " + warning); };
+  return options;
+}
+
 Engine load_engine(const Arguments& arguments) {
   Progress progress;
-  Options options = arguments.options;
-  options.on_download = show_downloads(progress);
-  options.on_warning = [](const std::string& warning) { note("octavo: warning: " + warning); };
-  return Engine(arguments.model, options);
+  return Engine(arguments.model, with_console_callbacks(arguments.options, progress));
 }
 
 bool has_filled_context(const Engine& engine, const GenerateOptions& options, const Generation& answer) {

@@ -44,6 +44,7 @@ class Progress {
 };
 
 DownloadCallback show_downloads(Progress& progress);
+Options with_console_callbacks(Options options, Progress& progress);
 Engine load_engine(const Arguments& arguments);
 
 // Whether the answer ended because the context is full, and not at a limit of its own.

@@ -1,10 +1,11 @@
-// The commands tokenize and info.
+// The commands tokenize, info and export-graphs.
 
 #include <fmt/format.h>
 
 #include "base/os/memory.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "engine/load/graph_export.h"
 #include "formats/json.h"
 
 namespace octavo::cli {
@@ -43,6 +44,14 @@ void info(const Arguments& arguments) {
   const std::string json = load_engine(arguments).info();
   if (arguments.json) return print(json + "\n");
   print_fields(formats::parse_ordered_json(json, "info"), 0);
+}
+
+void export_graphs(const Arguments& arguments) {
+  Progress progress;
+  Options options = with_console_callbacks(arguments.options, progress);
+  options.values.emplace("backend", "openvino");
+  const int graphs = engine::export_graphs(arguments.model, options, arguments.output_folder);
+  print(fmt::format("wrote {} graphs and graphs.json to {}\n", graphs, arguments.output_folder));
 }
 
 }  // namespace octavo::cli

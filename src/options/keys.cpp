@@ -6,6 +6,7 @@
 #include "base/nearest.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "options/device_sections.h"
 #include "options/paths.h"
 #include "options/properties.h"
 #include "options/table.h"
@@ -41,12 +42,19 @@ void refuse_if_npuw_only(const std::string& name) {
          "names that do)",
          base::printable(name));
   }
+  if (upper == "EXPORT_BLOB" || upper == "BLOB_PATH") {
+    fail(ErrorKind::invalid_argument,
+         "{} has no effect here, since a model is many graphs; leave it out, and they are all kept in "
+         "cache_dir",
+         base::printable(name));
+  }
   if (upper.ends_with("KV_CACHE_PRECISION"))
     fail(ErrorKind::invalid_argument, "{} has no effect here; set kv to f16 or f32", base::printable(name));
 }
 
 // Only the part before the first dot can be an alias, as in NPUW_LLM_PREFILL_CONFIG.PERF_COUNT.
 std::string resolve_alias(const std::string& key) {
+  if (!device_of_key(key).empty()) return key;  // A section is resolved only if its device is used.
   const std::size_t dot = std::min(key.find('.'), key.size());
   const std::string first = key.substr(0, dot), rest = key.substr(dot);
   const std::optional<std::string> resolved = key_for_npuw_name(first);
@@ -115,7 +123,7 @@ void check_keys(const Values& values, BackendKind backend) {
     const std::string lower = base::ascii_lower(name);
     const auto known = std::ranges::find(keys, lower, &Key::name);
     // THREADS has the form of a property, but is surely a misspelt option.
-    if (known == keys.end() ? !is_property_key(name) : known->name != name) {
+    if (known == keys.end() ? !is_property_key(name) && device_of_key(name).empty() : known->name != name) {
       fail(ErrorKind::invalid_argument, "there is no option '{}'; did you mean '{}'?", base::printable(name),
            base::nearest_name(lower, names));
     }

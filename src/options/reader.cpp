@@ -8,6 +8,7 @@
 #include "base/os/cache_folder.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
+#include "options/device_sections.h"
 #include "options/paths.h"
 #include "options/table.h"
 
@@ -42,6 +43,10 @@ std::optional<double> bytes_in_unit(std::string_view given) {
 
 Reader::Reader(const Values& given) : values_(resolve_aliases(given)) {
   backend_ = get(kTable.backend);
+  if (backend_ == BackendKind::openvino) {
+    unused_devices_ = apply_device_sections(
+        values_, {get(kTable.device, Stage::prefill), get(kTable.device, Stage::generate)});
+  }
   check_keys(values_, backend_);
 }
 

@@ -16,6 +16,9 @@ class Reader {
   BackendKind backend() const { return backend_; }
   const Values& values() const { return values_; }
 
+  // The devices that have a section of options, if no stage runs on any of them.
+  const std::vector<std::string>& unused_devices() const { return unused_devices_; }
+
   // The value of exactly one key, the top-level one or a stage's, if it was given.
   template <class Type>
   auto find_exactly(const Option<Type>& option, std::optional<Stage> stage) const {
@@ -68,6 +71,7 @@ class Reader {
 
   Values values_;
   BackendKind backend_ = BackendKind::cpu;
+  std::vector<std::string> unused_devices_;
 };
 
 }  // namespace octavo::options

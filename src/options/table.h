@@ -188,6 +188,10 @@ struct Table : OptionList {
                                        .npuw_name = "CACHE_DIR"},
                                       CacheFolder{"openvino"});
 
+  Option<Size> cache_dir_size = add(
+      {.key = "cache_dir_size", .help = "The limit for compiled graphs", .only_on = BackendKind::openvino},
+      Size{.default_value = 32 * kGibibyte});
+
   Option<Choice<PrefillHint>> prefill_hint =
       add({.key = "hint",
            .help = "With static, a prompt is never cut into chunks",

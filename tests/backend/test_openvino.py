@@ -4,11 +4,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 
 import numpy as np
+import octavo as octavo_package
 import pytest
 import record_transformers as oracle
 import tiny_models
+from safetensors.numpy import load_file, save_file
 
 TESTED = os.environ.get("OCTAVO_TEST_DEVICE", "CPU")
 NPUW = {"device": "NPU", "NPU_USE_NPUW": "YES", "NPUW_DEVICES": "CPU", "NPUW_ONLINE_PIPELINE": "NONE"}
@@ -178,26 +181,156 @@ def test_the_lengths_and_hints_of_npuw_take_effect(configured, prefix):
     assert run(PAD_TOKEN_ID=5).json["backend"]["pad_token_id"] == 5
 
 
+def blobs_in(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.glob("*/*.blob")}
+
+
 @pytest.mark.parametrize("name", ["CACHE_DIR", "NPUW_LLM_CACHE_DIR", None])
 def test_graphs_are_cached_on_disk_and_a_damaged_one_is_compiled_again(configured, tmp_path, name):
     folder = tmp_path / ("graphs" if name else "xdg/octavo/openvino")
     config = {"page_tokens": 16, **({name: str(folder)} if name else {})}
     command = ["run", "--raw", "a b c " * 12, "-n", 20, "--ignore-eos"]
     first = configured(config).json
-    at_start = len(list(folder.iterdir()))
+    at_start = len(blobs_in(folder))
     assert first["prefill"]["graphs"] + first["generate"]["graphs"] == at_start
     assert first["prefill"]["graphs_from_disk"] == 0
     answer = configured(config, *command).out
-    blobs = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
+    blobs = blobs_in(folder)
     assert len(blobs) > at_start  # It has compiled more tiers.
     assert configured(config, *command).out == answer
-    assert {path: path.stat().st_mtime_ns for path in folder.iterdir()} == blobs
+    assert blobs_in(folder) == blobs
     assert configured(config).json["prefill"]["graphs_from_disk"] == first["prefill"]["graphs"]
 
     for index, path in enumerate(blobs):
         path.chmod(0o600)
         os.truncate(path, path.stat().st_size * (index % 4) // 4)
     assert configured(config, *command).out == answer
+
+
+# A processor's own choice is one of the two precisions, so a graph that has lost the other one shows.
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("device", [{}, NPUW], ids=["cpu", "npuw"])
+def test_a_graph_from_the_cache_computes_what_a_fresh_one_does(configured, tmp_path, device, precision):
+    config = {**device, "weights": "f32", "kv": "f32", "INFERENCE_PRECISION_HINT": precision}
+    command = ["run", "--raw", "a b c " * 12, "-n", 8, "--ignore-eos", "--json"]
+    fresh = configured(config, *command).json["logprobs"]
+    blobs = blobs_in(tmp_path / "xdg/octavo/openvino")
+    assert configured(config, *command).json["logprobs"] == fresh
+    assert blobs_in(tmp_path / "xdg/octavo/openvino") == blobs
+    for stage in map(configured(config).json.get, ("prefill", "generate")):
+        assert stage["graphs_from_disk"] == stage["graphs"]
+
+
+def test_the_graph_cache_drops_the_models_used_longest_ago_and_no_other_file(configured, tmp_path):
+    folder = tmp_path / "graphs"
+    (folder / "other").mkdir(parents=True)
+    foreign = [folder / "123.blob", folder / "other/456.bin"]
+    for file in foreign:
+        file.write_bytes(bytes(10**7))
+    models = [
+        tiny_models.write_folder("llama", tmp_path / str(base), rope_theta=base) for base in (100, 200, 300)
+    ]
+
+    def is_cached(model, limit):
+        info = configured({"cache_dir": str(folder), "cache_dir_size": int(limit)}, model=model).json
+        assert sum(path.stat().st_size for path in blobs_in(folder)) <= limit
+        return all(info[stage]["graphs_from_disk"] > 0 for stage in ("prefill", "generate"))
+
+    assert not is_cached(models[0], 10**9)
+    limit = 2.1 * sum(path.stat().st_size for path in blobs_in(folder))
+    assert [is_cached(models[index], limit) for index in (1, 0, 2, 0, 1)] == [False, True, False, True, False]
+    assert not is_cached(models[2], 100)
+    assert all(file.exists() for file in foreign)
+
+
+LIMITS = {"MAX_PROMPT_LEN": 32, "NPUW_LLM_MIN_RESPONSE_LEN": 16, "++GENERATE_CONFIG": {"PERF_COUNT": True}}
+
+
+@pytest.mark.parametrize(
+    "nest", [lambda sections: {"DEVICE_PROPERTIES": sections}, dict], ids=["genai", "onnx"]
+)
+def test_options_nested_by_device_apply_to_the_stages_on_that_device(configured, tiny, nest):
+    sections = nest({"NPU": LIMITS | {"CACHE_DIR": None}, "GPU": {"NPUW_LLM_ANYTHING": 1}})
+    on_npu = configured(NPUW | sections)
+    for info in (on_npu.json, octavo_package.Engine(tiny, backend="openvino", **NPUW, **sections).info()):
+        assert (info["cache"]["max_prompt_len"], info["cache"]["context"]) == (32, 48)
+        assert info["generate"]["properties"]["PERF_COUNT"] == "YES"
+        assert not {"PERF_COUNT", "CACHE_DIR"} & set(info["prefill"]["properties"])
+    assert "warning" not in on_npu.err
+    on_cpu = configured(sections)
+    assert on_cpu.json["cache"]["context"] > 48 and "options for NPU and GPU have no effect" in on_cpu.err
+
+    npuw = {key: value for key, value in NPUW.items() if key != "device"}
+    split = {"generate": {"device": "NPU"}, GROUP: 8} | nest({"NPU": npuw, "cpu": {GROUP: 16, "threads": 1}})
+    info = configured(split | {"threads": 2}).json
+    assert [info[stage]["properties"][GROUP] for stage in ("prefill", "generate")] == ["16", "8"]
+    assert [info[stage]["threads"] for stage in ("prefill", "generate")] == [1, 2]
+
+
+@pytest.mark.parametrize("options", [{}, {"GENERATE_HINT": "BEST_PERF"}, {"PREFILL_HINT": "STATIC"}], ids=str)
+def test_a_model_file_that_is_overwritten_changes_no_answer(tiny, tmp_path, options):
+    """The prompt needs graphs that the start has not compiled, and saving needs the model's fingerprint."""
+    options = {**FLOAT32, **options, "context": 1200}
+    prompt, file = [3 + index % 50 for index in range(1100)], tiny / "model.safetensors"
+    with pytest.warns(RuntimeWarning, match="context"):
+        engines = [octavo_package.Engine(tiny, **options) for _ in range(2)]
+    expected = engines[0].generate(prompt, max_tokens=4, temperature=0, ignore_end_tokens=True)
+    file.write_bytes(bytes(file.stat().st_size))
+    sequence = engines[1].sequence()
+    sequence.append(prompt)
+    os.truncate(file, 0)
+    answer = sequence.generate(max_tokens=4, temperature=0, ignore_end_tokens=True)
+    assert answer.tokens == expected.tokens and answer.logprobs == pytest.approx(expected.logprobs, abs=1e-4)
+    sequence.save(tmp_path / "saved")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("scope", ["RTLD_GLOBAL", "RTLD_LOCAL"])
+def test_another_openvino_in_the_process_is_no_crash(build_dir, tiny, tmp_path, scope):
+    install = [
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-compile",
+        "--target",
+        tmp_path / "other",
+        "openvino==2025.4.1",
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    [library] = (tmp_path / "other/openvino/libs").glob("libopenvino.so.*")
+    script = f"""import ctypes, octavo
+ctypes.CDLL({str(library)!r}, ctypes.{scope})
+print(len(octavo.Engine({str(tiny)!r}, backend="openvino", cache_dir="none").score("a b c")))"""
+    environment = {**os.environ, "PYTHONPATH": str(build_dir / "python")}
+    result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    if scope == "RTLD_GLOBAL":
+        assert result.returncode == 1 and "has loaded OpenVINO 2025.4.1" in result.stderr
+    else:
+        assert result.returncode == 0 and int(result.stdout) > 0, result.stderr
+
+
+@on_device
+@pytest.mark.parametrize("weights", ["q8", "q4"])
+@pytest.mark.full
+def test_check_device_passes_on_a_real_model(configured, small_model, weights):
+    report = configured({**DEVICE, "weights": weights}, "check-device", "--json", model=small_model).json
+    print(report["checks"])
+    assert report["passed"] and report["decode_tokens_per_second"] > 0
+    assert [0 < check["kl_divergence"] < check["limit"] for check in report["checks"]] == [True] * 3
+
+
+def test_check_device_fails_if_the_device_computes_something_else(configured, tiny):
+    text = configured({}, "check-device").out
+    assert text.count("passed") == 3 and "tokens/s" in text
+    # One scale for each row rounds all but a huge weight to zero. Its input is zero, so float32 is unharmed.
+    weights = load_file(tiny / "model.safetensors")
+    weights["model.norm.weight"][0] = 0
+    weights["lm_head.weight"] *= 5
+    weights["lm_head.weight"][:, 0] = 1e4
+    save_file(weights, tiny / "model.safetensors")
+    assert configured({"weights": "f32"}, "check-device", "--json").json["passed"]
+    assert json.loads(configured({}, "check-device", "--json", status=1).out)["passed"] is False
+    assert "FAILED" in configured({}, "check-device", status=1).out
 
 
 @pytest.mark.parametrize(
@@ -208,6 +341,18 @@ def test_graphs_are_cached_on_disk_and_a_damaged_one_is_compiled_again(configure
         ({"NPUW_LLM_GENERATE_PYRAMID": "YES"}, "NPUW_LLM_GENERATE_PYRAMID belongs to NPUW"),
         ({"++NPUW_LLM_SHARED_HEAD_CONFIG": {}}, "++NPUW_LLM_SHARED_HEAD_CONFIG belongs to NPUW"),
         ({"PREFILL_CONFIG": {"NPUW_LLM_CACHE_ROPE": "NO"}}, "NPUW_LLM_CACHE_ROPE belongs to NPUW"),
+        ({"device": "NPU.99"}, "intel-level-zero-npu"),
+        ({"device": "GPU.99"}, "intel-opencl-icd"),
+        ({"EXPORT_BLOB": "YES"}, "EXPORT_BLOB has no effect"),
+        ({"CPU": {"BLOB_PATH": "model.blob"}}, "kept in cache_dir"),
+        ({**NPUW, "MAX_PROMT_LEN": 8}, "MAX_PROMT_LEN is neither an option nor a property of CPU"),
+        ({**NPUW, "NPU_TURBO": True}, "NPU_TURBO is neither"),
+        ({**NPUW, "NPUW_NO_SUCH": 1}, "NPUW_NO_SUCH"),
+        ({"DEVICE_PROPERTIES": {"TPU": {}}}, "must be the name of a device"),
+        ({"CPU": 1}, "with a JSON object of its options"),
+        ({"CPU": {"device": "GPU"}}, "move it out of that section"),
+        ({"CPU": {"MAX_PROMPT_LEN": 8}, "max_prompt_len": 9}, "keep one of them"),
+        ({"CPU": {"thraeds": 8}}, "did you mean 'threads'"),
         ({"KV_CACHE_PRECISION": "u8"}, "set kv"),
         (
             {"++GENERATE_CONFIG": {"NO_SUCH": 1}},

@@ -8,6 +8,10 @@ Properties overridden(Properties base, const Properties& overrides) {
   return base;
 }
 
+Properties given_properties(const StageSettings& stage) {
+  return overridden(stage.replacement.value_or(Properties()), stage.overrides);
+}
+
 Properties cpu_properties(const StageSettings& stage, WeightMode weights) {
   const bool integers =
       weights == WeightMode::automatic || weights == WeightMode::q8 || weights == WeightMode::q4;
@@ -21,11 +25,13 @@ Properties cpu_properties(const StageSettings& stage, WeightMode weights) {
 
 }  // namespace
 
+bool uses_npuw(const StageSettings& stage) {
+  return stage.device.starts_with("NPU") && given_properties(stage)["NPU_USE_NPUW"] == "YES";
+}
+
 std::string executing_device(const StageSettings& stage) {
-  Properties given = overridden(stage.replacement.value_or(Properties()), stage.overrides);
-  const std::string& devices = given["NPUW_DEVICES"];
-  const bool hands_over = stage.device.starts_with("NPU") && given["NPU_USE_NPUW"] == "YES";
-  return hands_over && !devices.empty() ? devices.substr(0, devices.find(',')) : stage.device;
+  const std::string devices = given_properties(stage)["NPUW_DEVICES"];
+  return uses_npuw(stage) && !devices.empty() ? devices.substr(0, devices.find(',')) : stage.device;
 }
 
 Properties default_properties(const StageSettings& stage, WeightMode weights) {

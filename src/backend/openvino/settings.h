@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -35,9 +36,14 @@ struct Settings {
   int page_tokens = options::kTable.page_tokens.default_value(kBackendKind);
   Token pad_token = options::kTable.pad_token_id.default_value(kBackendKind);
   std::filesystem::path cache_dir;  // The folder for compiled graphs, or empty.
+  std::uint64_t cache_dir_size = options::kTable.cache_dir_size.default_value(kBackendKind);
+  std::function<void(int done, int total)> on_compile;  // It is called only during loading.
 };
 
-// The device that really computes. NPUW, a part of the NPU's plugin, can hand the work to another device.
+// Whether NPUW, a part of the NPU's plugin, runs the stage's graphs.
+bool uses_npuw(const StageSettings& stage);
+
+// The device that really computes. NPUW can hand the work to another device.
 std::string executing_device(const StageSettings& stage);
 
 Properties default_properties(const StageSettings& stage, WeightMode weights);

@@ -12,4 +12,6 @@ LibrarySymbol load_symbol(const std::string& name, const char* symbol) {
   return {.error = error != nullptr ? error : "the symbol is null"};
 }
 
+void* find_global_symbol(const char* symbol) { return ::dlsym(RTLD_DEFAULT, symbol); }
+
 }  // namespace octavo::base

@@ -13,4 +13,7 @@ struct LibrarySymbol {
 // unloaded, because threads that it starts may outlive its users.
 LibrarySymbol load_symbol(const std::string& name, const char* symbol);
 
+// The symbol that a library would be bound to if it were loaded now, or null if it would get its own.
+void* find_global_symbol(const char* symbol);
+
 }  // namespace octavo::base

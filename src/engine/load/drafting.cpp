@@ -45,16 +45,8 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
   model.spec.choose_rope_for(settings.context.value_or(target.spec.context));
   require_same_vocabulary(target.vocabulary, text::Tokenizer(path), model.spec.vocabulary_size);
 
-  Settings own = settings;
-  own.cpu.weights = cpu::WeightMode::automatic;  // The option is for the main model alone.
-  own.cpu.kv = cpu::KvType::f16;
-  if (own.openvino) {
-    own.openvino->weights = openvino::WeightMode::automatic;
-    own.openvino->prefill.kv = own.openvino->generate.kv = openvino::KvType::f16;
-    own.openvino->pad_token = 0;  // The model's pad token may lie outside the drafter's vocabulary.
-  }
+  Settings own = draft_model_settings(settings);
   own.context = settings.context.value_or(target.spec.context);
-  own.disk_cache.clear();
   Runtime::Parts parts{.spec = model.spec, .backend = make_backend(model, own)};
   parts.vocabulary.end_tokens = target.vocabulary.end_tokens;
 
@@ -95,15 +87,15 @@ std::optional<model::Model> find_own_head(const model::Model& model, const Model
 }
 
 // With `auto`, a head that cannot be read is no reason to refuse its model.
-std::optional<model::Model> choose_own_head(const Runtime::Parts& target, const model::Model& model,
-                                            const ModelSource& source, bool is_required) {
+std::optional<model::Model> choose_own_head(const model::Model& model, const ModelSource& source,
+                                            bool is_required,
+                                            const std::function<void(const std::string&)>& on_warning) {
   try {
     std::optional<model::Model> head = find_own_head(model, source);
     if (head || !is_required) return head;
   } catch (const Error& error) {
     if (is_required) throw;
-    if (target.on_warning)
-      target.on_warning(fmt::format("the model's own drafter is not used: {}", error.what()));
+    if (on_warning) on_warning(fmt::format("the model's own drafter is not used: {}", error.what()));
     return std::nullopt;
   }
   fail(ErrorKind::invalid_argument,
@@ -111,11 +103,36 @@ std::optional<model::Model> choose_own_head(const Runtime::Parts& target, const 
        "use draft ngram");
 }
 
-void load_head(Runtime::Parts& target, const model::Model& head, const Settings& settings) {
-  add_head(target, head, make_head_backend(head, *target.backend, settings));
+}  // namespace
+
+std::optional<DraftModel> find_draft_model(const model::Model& model, const ModelSource& source,
+                                           Settings& settings, const DownloadCallback& on_download,
+                                           const std::function<void(const std::string&)>& on_warning) {
+  if (settings.draft == "auto" || settings.draft == "mtp") {
+    std::optional<model::Model> head = choose_own_head(model, source, settings.draft == "mtp", on_warning);
+    settings.draft = head ? "mtp" : "ngram";
+    if (head) return DraftModel{std::move(*head)};
+  }
+  if (settings.draft == "none" || settings.draft == "ngram") return std::nullopt;
+  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
+  if (model::is_eagle_head(path)) return DraftModel{model::load_eagle_head(path, model)};
+  model::Model drafter = model::load_model(path);
+  if (drafter.spec.is_head(model::HeadKind::assistant))
+    return DraftModel{model::join_assistant(std::move(drafter), model, path.string())};
+  return DraftModel{std::move(drafter), path};
 }
 
-}  // namespace
+Settings draft_model_settings(Settings settings) {
+  settings.cpu.weights = cpu::WeightMode::automatic;
+  settings.cpu.kv = cpu::KvType::f16;
+  if (settings.openvino) {
+    settings.openvino->weights = openvino::WeightMode::automatic;
+    settings.openvino->prefill.kv = settings.openvino->generate.kv = openvino::KvType::f16;
+    settings.openvino->pad_token = 0;  // The model's pad token may lie outside the drafter's vocabulary.
+  }
+  settings.disk_cache.clear();
+  return settings;
+}
 
 std::unique_ptr<backend::Backend> make_head_backend(const model::Model& head, backend::Backend& target,
                                                     Settings settings) {
@@ -140,22 +157,13 @@ void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<
 
 void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,
                  Settings& settings, const DownloadCallback& on_download) {
-  if (settings.draft == "auto" || settings.draft == "mtp") {
-    const std::optional<model::Model> head = choose_own_head(target, model, source, settings.draft == "mtp");
-    settings.draft = head ? "mtp" : "ngram";
-    if (head) return load_head(target, *head, settings);
-  }
-  if (settings.draft == "none") return;
-  if (settings.draft == "ngram") {
+  std::optional<DraftModel> found = find_draft_model(model, source, settings, on_download, target.on_warning);
+  if (settings.draft == "ngram")
     target.make_drafter = [](const DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
-    return;
-  }
-  const std::filesystem::path path = locate_drafter(settings.draft, on_download);
-  if (model::is_eagle_head(path)) return load_head(target, model::load_eagle_head(path, model), settings);
-  model::Model drafter = model::load_model(path);
-  if (drafter.spec.is_head(model::HeadKind::assistant))
-    return load_head(target, model::join_assistant(std::move(drafter), model, path.string()), settings);
-  target.make_drafter = [runtime = load_drafter(target, settings, std::move(drafter), path),
+  if (!found) return;
+  if (found->is_head())
+    return add_head(target, found->model, make_head_backend(found->model, *target.backend, settings));
+  target.make_drafter = [runtime = load_drafter(target, settings, std::move(found->model), found->path),
                          size = target.vocabulary.size](const DraftContext& context) {
     return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
   };

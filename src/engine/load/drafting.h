@@ -10,6 +10,22 @@ struct ModelSource {
   std::filesystem::path path;
 };
 
+// A head, or a smaller model with the place where it was found.
+struct DraftModel {
+  bool is_head() const { return model.spec.eagle3.has_value(); }
+
+  model::Model model;
+  std::filesystem::path path;
+};
+
+// The model of the drafter that the settings name, if it has one. This also settles what `auto` means.
+std::optional<DraftModel> find_draft_model(const model::Model& model, const ModelSource& source,
+                                           Settings& settings, const DownloadCallback& on_download,
+                                           const std::function<void(const std::string&)>& on_warning);
+
+// A smaller model runs with the main model's settings, except for those of precision and of the disk cache.
+Settings draft_model_settings(Settings settings);
+
 // Gives `target` the drafter that the settings name, if any. A drafter's model takes its share of
 // settings.cache_memory, so that both caches hold as many tokens.
 void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,

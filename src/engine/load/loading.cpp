@@ -9,6 +9,24 @@
 #include "model/fingerprint.h"
 
 namespace octavo::engine {
+namespace {
+
+// A step reads nearly all the experts' weights, but each expert gets only a small share of the rows.
+constexpr int kChunkWithExperts = 512;
+
+}  // namespace
+
+model::Model load_main_model(const std::string& name, const std::filesystem::path& path, Settings& settings) {
+  model::Model model = model::load_model(path);
+  if (model.spec.eagle3)
+    fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
+         name);
+  if (!settings.context) settings.context = model.spec.short_context();
+  model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
+  if (settings.model_chooses_chunk && model.spec.first_experts() != nullptr)
+    settings.prefill.chunk = kChunkWithExperts;
+  return model;
+}
 
 Loaded load(const std::string& name, const Options& options) {
   Settings settings(options);
@@ -17,12 +35,7 @@ Loaded load(const std::string& name, const Options& options) {
   if (!settings.openvino) settings.cpu.pool = std::make_shared<base::ThreadPool>(threads);
   settings.cpu.on_warning = options.on_warning;
   Loaded loaded{locate_runnable(name, hub::Need::weights, options.on_download)};
-  const model::Model& model = loaded.model = model::load_model(loaded.path);
-  if (model.spec.eagle3)
-    fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
-         name);
-  if (!settings.context) settings.context = model.spec.short_context();
-  loaded.model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
+  const model::Model& model = loaded.model = load_main_model(name, loaded.path, settings);
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
   Runtime::Parts parts{model.spec, model::identify_outline(model), read_vocabulary(model, loaded.text),
                        make_backend(model, settings), options.on_warning};

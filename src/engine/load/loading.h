@@ -13,6 +13,9 @@ struct Loaded {
   std::string info;
 };
 
+// Opens the model that was found for `name`, and fills in the settings that depend on it.
+model::Model load_main_model(const std::string& name, const std::filesystem::path& path, Settings& settings);
+
 // `name` is a folder, a GGUF file or a hub name.
 Loaded load(const std::string& name, const Options& options);
 

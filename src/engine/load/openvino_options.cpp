@@ -1,5 +1,7 @@
 #include "engine/load/openvino_options.h"
 
+#include <fmt/format.h>
+
 #include "base/fail.h"
 #include "options/properties.h"
 
@@ -51,7 +53,7 @@ openvino::StageSettings read_openvino_stage(const options::Reader& reader, optio
 
 }  // namespace
 
-void read_openvino_options(const options::Reader& reader, Settings& settings) {
+void read_openvino_options(const options::Reader& reader, const Options& given, Settings& settings) {
   settings.prefill.chunk = prefill_graph_rows(reader, settings);
   settings.generate.chunk = generate_graph_rows(reader, settings);
   openvino::Settings& own = settings.openvino.emplace();
@@ -62,6 +64,13 @@ void read_openvino_options(const options::Reader& reader, Settings& settings) {
   own.page_tokens = reader.get(kTable.page_tokens);
   own.pad_token = reader.get(kTable.pad_token_id);
   own.cache_dir = reader.get(kTable.cache_dir);
+  own.cache_dir_size = reader.get(kTable.cache_dir_size);
+  own.on_compile = given.on_compile;
+  if (given.on_warning && !reader.unused_devices().empty()) {
+    given.on_warning(
+        fmt::format("the options for {} have no effect, since the device is {}; set device to use them",
+                    fmt::join(reader.unused_devices(), " and "), own.generate.device));
+  }
 }
 
 }  // namespace octavo::engine

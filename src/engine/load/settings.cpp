@@ -66,6 +66,7 @@ void read_sparse_options(const options::Reader& reader, Settings& settings) {
 
 void read_cpu_options(const options::Reader& reader, Settings& settings) {
   settings.prefill.chunk = reader.get(kTable.chunk, options::Stage::prefill);
+  settings.model_chooses_chunk = !reader.find(kTable.chunk, options::Stage::prefill);
   settings.generate.chunk = reader.get(kTable.chunk, options::Stage::generate);
   cpu::Settings& cpu = settings.cpu;
   cpu.weights = reader.get(kTable.weights);
@@ -97,7 +98,7 @@ Settings::Settings(const Options& given) {
   read_cache_options(reader, *this);
   read_draft_options(reader, *this);
   if (reader.backend() == options::BackendKind::openvino) {
-    read_openvino_options(reader, *this);
+    read_openvino_options(reader, given, *this);
   } else {
     read_cpu_options(reader, *this);
   }

@@ -29,6 +29,7 @@ struct Settings {
   explicit Settings(const Options& given);
 
   StageSettings prefill, generate;
+  bool model_chooses_chunk = false;  // Prefill's chunk was left out, and the backend allows any.
   cpu::Settings cpu;
   std::optional<openvino::Settings> openvino;  // Set if that is the backend.
   std::optional<int> context;

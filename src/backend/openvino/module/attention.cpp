@@ -41,13 +41,15 @@ Value by_page(const AttentionInputs& in, const Dimensions& d) {
   return sum(matmul(paged, in.past_values), 0) + matmul(of_new, in.v);
 }
 
+// The query heads that share a KV head are rows of one matrix here too, and the mask is repeated for each.
+// Meteor Lake's compiler rejects keys that are broadcast over several heads.
 Value fused(const AttentionInputs& in, const Dimensions& d) {
+  const Sizes by_kv_head{1, d.kv_heads, -1, d.head_size};
   const auto joined = [&](const Value& past, const Value& fresh) {
-    const Sizes by_head{d.kv_heads, 1, -1, d.head_size};
-    return concat({reshape(transpose(past, {1, 0, 2, 3}), by_head), reshape(fresh, by_head)}, 2);
+    return concat({reshape(transpose(past, {1, 0, 2, 3}), by_kv_head), fresh}, 2);
   };
-  return fused_attention(reshape(in.q, {d.kv_heads, d.group, d.rows, d.head_size}),
-                         joined(in.past_keys, in.k), joined(in.past_values, in.v), in.mask);
+  return fused_attention(reshape(in.q, by_kv_head), joined(in.past_keys, in.k), joined(in.past_values, in.v),
+                         concat(ov::OutputVector(d.group, in.mask), 2));
 }
 
 }  // namespace

@@ -3,8 +3,10 @@
 #include <openvino/runtime/compiled_model.hpp>
 #include <openvino/runtime/core.hpp>
 
+#include "backend/openvino/graph_cache.h"
 #include "backend/openvino/kv_pool.h"
 #include "backend/openvino/module/graphs.h"
+#include "base/fail.h"
 
 namespace octavo::openvino {
 
@@ -16,11 +18,25 @@ struct CompiledGraph {
   std::vector<Port> inputs, outputs;
 };
 
+// Counts the graphs of a start for Settings::on_compile. Later graphs are not reported.
+struct CompileProgress {
+  void report() const;
+
+  std::function<void(int done, int total)> callback;
+  int done = 0, total = 0;
+};
+
 // Compiles one stage's graphs, for its device and with its properties.
 class Compiler {
  public:
-  // It refuses a device that is not present.
-  Compiler(ov::Core& core, std::string stage_name, const StageSettings& stage, const Settings& settings);
+  // What both stages share. It must outlive them.
+  struct Shared {
+    CompileProgress progress;
+    base::Digest model{};  // Of the spec and the weights.
+  };
+
+  // It refuses a device that is not present, and a property that would have no effect.
+  Compiler(Shared& shared, std::string stage_name, const StageSettings& stage, const Settings& settings);
 
   CompiledGraph compile(const Graph& graph);
 
@@ -31,11 +47,13 @@ class Compiler {
   int graphs_from_disk() const { return graphs_from_disk_; }
 
  private:
-  ov::Core& core_;
+  Shared& shared_;
+  ov::Core core_;  // Each stage has its own, because a core holds a device's default properties.
   std::string stage_name_;
   StageSettings stage_;
   Properties properties_;
   std::string device_name_;
+  std::optional<GraphCache> cache_;
   int graphs_ = 0, graphs_from_disk_ = 0;
 };
 
@@ -43,6 +61,15 @@ class Compiler {
 std::optional<std::string> read_property(const ov::CompiledModel& model, const std::string& name);
 
 // OpenVINO's message on one line, without the list of its own source files.
-std::string cause_of(const ov::Exception& error);
+std::string cause_of(const std::exception& error);
+
+template <class Work>
+auto translating_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const ov::Exception& error) {
+    fail(ErrorKind::internal, "OpenVINO failed: {}; try another device, or backend cpu", cause_of(error));
+  }
+}
 
 }  // namespace octavo::openvino

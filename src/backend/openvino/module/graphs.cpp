@@ -1,10 +1,26 @@
 #include "backend/openvino/module/graphs.h"
 
+#include "base/fail.h"
 #include "model/forward.h"
 
 namespace octavo::openvino {
 
 using nodes::Value;
+
+void require_graphs_for(const model::ModelSpec& spec) {
+  model::require_operations(spec, Operations::has, "openvino");
+  // All layers share one attention graph, and one layout of the KV pool.
+  const auto shape = [](const model::Attention& attention) {
+    return std::tuple(attention.heads, attention.kv_heads, attention.head_size);
+  };
+  for (int layer = 0; layer < spec.layer_count(); ++layer) {
+    if (spec.first_layer_with_same(shape, layer) == 0) continue;
+    fail(ErrorKind::invalid_argument,
+         "the openvino backend lacks the operation 'attention with other heads in some layers', which layer "
+         "{} needs; use backend cpu",
+         layer);
+  }
+}
 
 Graph GraphBuilder::between_attentions(int index) const {
   Operations ops(model_, weights_, rows_);

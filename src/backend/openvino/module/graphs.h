@@ -4,6 +4,9 @@
 
 namespace octavo::openvino {
 
+// Refuses a model that this backend cannot build graphs for, by the name of what it lacks.
+void require_graphs_for(const model::ModelSpec& spec);
+
 // Cuts model/forward.h into static graphs of `rows` rows.
 class GraphBuilder {
  public:

@@ -103,10 +103,11 @@ Operations::MixerInput Operations::scale_queries(const MixerInput& qkv, int laye
 // The keys and values are outputs of the graph, which the host writes to the KV cache.
 Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int layer) {
   const int table = spec_.first_layer_with_same(&model::Attention::rope, layer);
-  const Value cosines = heads_input({Port::cosines, table}, 1, spec_.attention(layer).head_size);
-  const Value sines = heads_input({Port::sines, table}, 1, spec_.attention(layer).head_size);
-  MixerInput rotated{rotate(swap_rows_and_heads(qkv.q), cosines, sines),
-                     rotate(swap_rows_and_heads(qkv.k), cosines, sines), swap_rows_and_heads(qkv.v)};
+  const Sizes shape{1, rows_, 1, spec_.attention(layer).head_size};
+  const Value cosines = input({Port::cosines, table}, shape), sines = input({Port::sines, table}, shape);
+  // With the swap before the rotation, Meteor Lake's compiler fails on a model with two KV heads.
+  MixerInput rotated{swap_rows_and_heads(rotate(qkv.q, cosines, sines)),
+                     swap_rows_and_heads(rotate(qkv.k, cosines, sines)), swap_rows_and_heads(qkv.v)};
   output({Port::keys, layer}, rotated.k);
   output({Port::values, layer}, rotated.v);
   return rotated;

@@ -9,8 +9,8 @@ namespace octavo::openvino {
 struct Port {
   enum Kind {
     hidden,        // [1, R, hidden]: a layer's input, or after the last layer its output
-    cosines,       // [1, 1, R, head_size]
-    sines,         // [1, 1, R, head_size]
+    cosines,       // [1, R, 1, head_size]
+    sines,         // [1, R, 1, head_size]
     query_scales,  // [1, R, 1, 1]
     queries,       // [1, heads, R, head_size]
     attended,      // [1, heads, R, head_size]

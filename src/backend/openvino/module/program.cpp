@@ -1,16 +1,11 @@
 #include "backend/openvino/module/program.h"
 
 #include "backend/openvino/module/attention.h"
-#include "backend/openvino/tiers.h"
 
 namespace octavo::openvino {
 namespace {
 
-// With one_graph, each tier has its own copy of the weights, so the smallest holds this many tokens.
-constexpr int kMinWholeTier = 1024;
-// Graphs of up to this many rows are small: they keep their workspaces between runs, and have no narrow form.
-constexpr int kMaxSmallRows = 32;
-constexpr int kNarrowing = 4;              // A narrow attention graph has this many times fewer rows.
+constexpr int kMaxSmallRows = 32;  // Graphs of up to this many rows keep their workspaces between runs.
 constexpr std::size_t kCallsPerLayer = 2;  // The attention graph, and the graph between two attentions.
 
 // The port that `port` of the shared attention graph stands for in a layer.
@@ -21,18 +16,14 @@ Port in_layer(Port port, int layer, const model::ModelSpec& spec) {
 
 }  // namespace
 
-Program::Program(const model::Model& model, Weights& weights, Compiler& compiler, int rows, int page_tokens)
-    : model_(model),
-      weights_(weights),
+Program::Program(const Plan& plan, Compiler& compiler)
+    : plan_(plan),
       compiler_(compiler),
-      rows_(rows),
-      page_tokens_(page_tokens),
-      min_places_(compiler.stage().one_graph ? coarse_tier_for(kMinWholeTier / page_tokens) : 1),
       // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
-      frees_workspaces_(compiler.stage().device == "CPU" && rows > kMaxSmallRows) {
-  tier({min_places_, rows});
-  for (int index = 0; !compiler.stage().one_graph && index <= model.spec.layer_count(); ++index) {
-    CompiledGraph graph = compiler.compile(builder().between_attentions(index));
+      frees_workspaces_(compiler.stage().device == "CPU" && plan.rows() > kMaxSmallRows) {
+  tier(plan.first_tier());
+  for (int index = 0; index < Plan::between_count(plan.spec(), compiler.stage()); ++index) {
+    CompiledGraph graph = compiler.compile(plan.between(index));
     between_.push_back(bind(graph, 0));
   }
 }
@@ -45,10 +36,7 @@ std::set<int> Program::tier_places() const {
 
 Program::Tier& Program::tier(Size size) {
   if (const auto found = tiers_.find(size); found != tiers_.end()) return found->second;
-  const Past past{size.places, page_tokens_, compiler_.stage().kv};
-  const Graph graph =
-      compiler_.stage().one_graph ? builder().all_layers(past) : builder().attention(past, size.rows);
-  return tiers_.emplace(size, Tier{size.places, compiler_.compile(graph)}).first->second;
+  return tiers_.emplace(size, Tier{size.places, compiler_.compile(plan_.tier(size))}).first->second;
 }
 
 // The first request to meet a port provides its tensor, in the memory that its device prefers.
@@ -64,19 +52,14 @@ Program::Call Program::bind(CompiledGraph& graph, int layer, Tier* tier, const K
     tensor = request.get_tensor(socket);
   };
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
-    connect(graph.model.input(i), in_layer(graph.inputs[i], layer, model_.spec));
+    connect(graph.model.input(i), in_layer(graph.inputs[i], layer, plan_.spec()));
   for (std::size_t i = 0; i < graph.outputs.size(); ++i)
-    connect(graph.model.output(i), in_layer(graph.outputs[i], layer, model_.spec));
+    connect(graph.model.output(i), in_layer(graph.outputs[i], layer, plan_.spec()));
   return {graph.model, request};
 }
 
-// A short turn of a long chat would be mostly padding. Attention holds no weights, so a narrower graph of it
-// is cheap to add.
 Program::Size Program::select(Size needed, const KvPool& pool, int capacity) {
-  const int places = std::max(needed.places, min_places_);
-  const bool is_narrow = !between_.empty() && rows_ > kMaxSmallRows && needed.rows <= rows_ / kNarrowing;
-  const Size size{std::min(between_.empty() ? coarse_tier_for(places) : tier_for(places), capacity),
-                  is_narrow ? rows_ / kNarrowing : rows_};
+  const Size size = plan_.tier_holding(needed, capacity);
   Tier& chosen = tier(size);
   if (chosen.calls.empty()) {
     std::vector<Call> calls{between_.empty() ? bind(chosen.graph, 0, &chosen, &pool) : between_.front()};

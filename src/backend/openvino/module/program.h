@@ -7,28 +7,19 @@
 #include <vector>
 
 #include "backend/openvino/module/compiler.h"
+#include "backend/openvino/module/plan.h"
 
 namespace octavo::openvino {
 
-// One stage's compiled graphs for one number of rows, connected to each other and to the KV pool.
-//
-// A static graph reads a fixed length of the pool, so there is a ladder of lengths, called tiers. The model
-// is cut at each layer's attention. The graphs between the cuts hold the weights and serve every tier, so a
-// tier is one small attention graph that all layers share. With `one_graph`, a tier is the whole model
-// instead.
+// A plan's graphs, compiled, and connected to each other and to the KV pool.
 class Program {
  public:
-  // How many of the pool's places a tier reads, and how many rows attend in it.
-  struct Size {
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the generated comparison
-    auto operator<=>(const Size&) const = default;
+  using Size = Plan::Size;
 
-    int places, rows;
-  };
+  // Compiles the first tier, and the graphs that serve every tier.
+  Program(const Plan& plan, Compiler& compiler);
 
-  Program(const model::Model& model, Weights& weights, Compiler& compiler, int rows, int page_tokens);
-
-  int rows() const { return rows_; }
+  int rows() const { return plan_.rows(); }
   const CompiledGraph& first_tier() const { return tiers_.begin()->second.graph; }
   std::set<int> tier_places() const;
   int selected_places() const { return selected_ != nullptr ? selected_->places : 0; }
@@ -62,15 +53,11 @@ class Program {
     std::map<Port, ov::Tensor> masks;
   };
 
-  GraphBuilder builder() { return {model_, weights_, rows_}; }
   Tier& tier(Size size);
   Call bind(CompiledGraph& graph, int layer, Tier* tier = nullptr, const KvPool* pool = nullptr);
 
-  const model::Model& model_;
-  Weights& weights_;
+  Plan plan_;
   Compiler& compiler_;
-  int rows_, page_tokens_;
-  int min_places_;
   bool frees_workspaces_;
   std::map<Port, ov::Tensor> tensors_;
   std::vector<Call> between_;

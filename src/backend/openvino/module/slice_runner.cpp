@@ -33,7 +33,7 @@ bool SliceRunner::advance() {
   return true;
 }
 
-// The host looks the embeddings up in the model's file, because an NPU is slow at that.
+// The host looks the embeddings up, because an NPU is slow at that.
 void SliceRunner::write_embeddings(Token pad_token) {
   const model::Matrix& embedding = model_.embedding();
   const std::size_t size = spec_.hidden_size;

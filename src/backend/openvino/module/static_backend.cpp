@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <bit>
 #include <openvino/core/version.hpp>
 
 #include "backend/openvino/module/report.h"
@@ -8,7 +7,6 @@
 #include "backend/openvino/openvino_backend.h"
 #include "base/fail.h"
 #include "model/fingerprint.h"
-#include "model/forward.h"
 
 namespace octavo::openvino {
 namespace {
@@ -16,32 +14,28 @@ namespace {
 using backend::Stage;
 
 // Raise this with any change to the graphs' arithmetic, so that KV stored by an older version is not reused.
-constexpr int kNumericsVersion = 1;
-// Prefill graphs that are fitted to each prompt have at least this many rows.
-constexpr unsigned kMinFittedRows = 64;
+constexpr int kNumericsVersion = 2;
 
-template <class Work>
-auto translating_errors(const Work& work) {
-  try {
-    return work();
-  } catch (const ov::Exception& error) {
-    fail(ErrorKind::internal, "OpenVINO failed: {}; try another device, or backend cpu", cause_of(error));
-  }
+// The files may be replaced or cut short while the model runs, so the embedding is not read from them.
+base::LazyMemory copy_embedding(model::Model& model) {
+  std::span<const std::byte>& data = model.linears.at(model::Role::embedding).weight.data;
+  base::LazyMemory copy(data.size());
+  std::ranges::copy(data, copy.data());
+  if (model.evict) model.evict(data);
+  data = {copy.data(), data.size()};
+  return copy;
 }
 
-// All layers share one attention graph, and one layout of the KV pool.
-void require_uniform_heads(const model::ModelSpec& spec) {
-  const auto shape = [](const model::Attention& attention) {
-    return std::tuple(attention.heads, attention.kv_heads, attention.head_size);
-  };
-  for (int layer = 0; layer < spec.layer_count(); ++layer) {
-    if (spec.first_layer_with_same(shape, layer) == 0) continue;
-    fail(ErrorKind::invalid_argument,
-         "the openvino backend lacks the operation 'attention with other heads in some layers', which layer "
-         "{} "
-         "needs; use backend cpu",
-         layer);
-  }
+Compiler::Shared prepare_compilers(const model::Model& model, const Settings& settings) {
+  base::Hasher hasher;
+  model::add_weights(hasher.add(model::serialise(model.spec)), model);
+  int graphs = 1;  // The LM head.
+  for (const StageSettings* stage : {&settings.prefill, &settings.generate})
+    graphs += 1 + Plan::between_count(model.spec, *stage);
+  Compiler::Shared shared{.progress = {.callback = settings.on_compile, .total = graphs},
+                          .model = hasher.digest()};
+  shared.progress.report();
+  return shared;
 }
 
 class StaticBackend final : public backend::Backend {
@@ -49,10 +43,15 @@ class StaticBackend final : public backend::Backend {
   StaticBackend(model::Model model, const Settings& settings)
       : model_(std::move(model)),
         settings_(settings),
-        prefill_compiler_(core_, "prefill", settings.prefill, settings),
-        generate_compiler_(core_, "generate", settings.generate, settings),
-        weights_(model_, settings.weights, settings.prefill.threads),
-        prefill_(make_program(prefill_compiler_, prefill_rows_for(1))),
+        embedding_(copy_embedding(model_)),
+        shared_(prepare_compilers(model_, settings)),
+        prefill_compiler_(shared_, "prefill", settings.prefill, settings),
+        generate_compiler_(shared_, "generate", settings.generate, settings),
+        // A fitted prefill and a tier of the whole model are built with the weights, long after the start.
+        weights_(model_, settings.weights, settings.prefill.threads,
+                 settings.prefill.rows == 0 || settings.generate.one_graph ? Weights::Lifetime::whole_run
+                                                                           : Weights::Lifetime::last_graph),
+        prefill_(make_program(prefill_compiler_, prefill_graph_rows(settings.prefill, 1))),
         generate_(make_program(generate_compiler_, settings.generate.rows)),
         lm_head_(model_, weights_, generate_compiler_, settings.generate.rows),
         cache_(prefill_->first_tier().cache_layout(), generate_->first_tier().cache_layout(),
@@ -87,9 +86,7 @@ class StaticBackend final : public backend::Backend {
           hasher.add(name).add(value);
       }
     }
-    hasher.add(model::serialise(model_.spec));
-    model::add_weights(hasher, model_);
-    return hasher.digest();
+    return hasher.add(shared_.model).digest();
   }
 
   std::string report() const override { return report_.json(); }
@@ -131,12 +128,8 @@ class StaticBackend final : public backend::Backend {
 
  private:
   std::unique_ptr<Program> make_program(Compiler& compiler, int rows) {
-    return std::make_unique<Program>(model_, weights_, compiler, rows, settings_.page_tokens);
-  }
-
-  int prefill_rows_for(int rows) const {
-    if (settings_.prefill.rows > 0) return settings_.prefill.rows;
-    return static_cast<int>(std::bit_ceil(std::max<unsigned>(rows, kMinFittedRows)));
+    return std::make_unique<Program>(Plan(model_, weights_, compiler.stage(), rows, settings_.page_tokens),
+                                     compiler);
   }
 
   // Returns false if no rows are left.
@@ -146,8 +139,8 @@ class StaticBackend final : public backend::Backend {
     if (rows == 0) return false;
     // A few rows of a prompt, such as the one that a full cache hit costs, do not pay for a whole chunk.
     const bool is_chunk = stage == Stage::prefill && rows > generate_->rows();
-    if (is_chunk && prefill_rows_for(rows) != prefill_->rows())
-      prefill_ = make_program(prefill_compiler_, prefill_rows_for(rows));
+    const int graph_rows = prefill_graph_rows(settings_.prefill, rows);
+    if (is_chunk && graph_rows != prefill_->rows()) prefill_ = make_program(prefill_compiler_, graph_rows);
     runner_stage_ = is_chunk ? Stage::prefill : Stage::generate;
     Program& program = is_chunk ? *prefill_ : *generate_;
     slices_.take(stage, program.rows());
@@ -163,7 +156,8 @@ class StaticBackend final : public backend::Backend {
 
   model::Model model_;
   Settings settings_;
-  ov::Core core_;
+  base::LazyMemory embedding_;
+  Compiler::Shared shared_;
   Compiler prefill_compiler_, generate_compiler_;
   Weights weights_;
   std::unique_ptr<Program> prefill_, generate_;
@@ -183,8 +177,7 @@ class StaticBackend final : public backend::Backend {
 
 extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
     const model::Model& model, const Settings& settings, std::unique_ptr<backend::Backend>& made) {
-  model::require_operations(model.spec, Operations::has, "openvino");
-  require_uniform_heads(model.spec);
+  require_graphs_for(model.spec);
   made = translating_errors([&] { return std::make_unique<StaticBackend>(model, settings); });
 }
 

@@ -11,10 +11,10 @@ namespace octavo::openvino {
 
 using namespace nodes;
 
-Weights::Weights(const model::Model& model, WeightMode mode, int threads)
-    : model_(model), mode_(mode), pool_(threads) {
+Weights::Weights(const model::Model& model, WeightMode mode, int threads, Lifetime lifetime)
+    : model_(model), mode_(mode), lifetime_(lifetime), pool_(threads) {
   for (const auto& [id, linear] : model.linears) {
-    if (id.role == model::Role::embedding) continue;  // It stays in its file.
+    if (id.role == model::Role::embedding) continue;  // The host looks it up.
     bytes_[format_of(id).name()] += bytes_in(format_of(id), linear.weight);
   }
   if (bytes() > base::usable_memory()) {
@@ -48,6 +48,7 @@ Value Weights::matrix(model::WeightId id) {
   std::shared_ptr<ConvertedMatrix> held = converted_[id].lock();
   if (!held) {
     converted_[id] = held = std::make_shared<ConvertedMatrix>(source, format, pool_);
+    if (lifetime_ == Lifetime::whole_run) kept_.push_back(held);
     if (model_.evict) model_.evict(source.data);
   }
   const auto constant = [&](ov::element::Type type, const ov::Shape& shape, const void* data) -> Value {

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "backend/openvino/openvino_backend.h"
 #include "model/fingerprint.h"
 #include "support/backend_contract.h"
@@ -36,6 +38,22 @@ TEST(StaticBackend, AnotherThreadMayAskForTheReportDuringAPassOrACompilation) {
   const formats::Json prefill = formats::Json::parse(cache.backend().report())["prefill"];
   EXPECT_EQ(prefill["rows"], 256);
   EXPECT_FALSE(prefill.at("profile_ms").empty());
+}
+
+TEST(StaticBackend, ProgressCountsEveryGraphOfTheStartAndNoLaterOne) {
+  for (const bool one_graph : {false, true}) {
+    std::vector<int> left;
+    const Settings settings{.generate = {.one_graph = one_graph},
+                            .page_tokens = 16,
+                            .on_compile = [&](int done, int total) { left.push_back(total - done); }};
+    testing::PlainCache cache = cache_on(testing::random_model(), settings);
+    const formats::Json report = formats::Json::parse(cache.backend().report());
+    std::vector<int> expected(report["prefill"]["graphs"].get<int>() +
+                              report["generate"]["graphs"].get<int>() + 1);
+    std::iota(expected.rbegin(), expected.rend(), 0);
+    testing::expect_reports_during_passes(cache);
+    EXPECT_EQ(left, expected);
+  }
 }
 
 TEST(StaticBackend, TheFingerprintFollowsTheSpecAndEveryWeight) {

@@ -1,0 +1,63 @@
+#include "backend/openvino/graph_cache.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace octavo::openvino {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kGraphFolderSuffix = ".octavo-graphs";
+
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error))
+    paths.push_back(entry->path());
+  return paths;
+}
+
+std::uint64_t bytes_in_folder(const fs::path& folder) {
+  std::uint64_t total = 0;
+  for (const fs::path& path : entries_of(folder)) {
+    std::error_code gone;
+    const std::uint64_t size = fs::file_size(path, gone);
+    total += gone ? 0 : size;
+  }
+  return total;
+}
+
+}  // namespace
+
+GraphCache::GraphCache(const fs::path& root, const base::Digest& key, std::uint64_t limit_bytes)
+    : folder_(root / (base::to_hex(key) + kGraphFolderSuffix)), limit_bytes_(limit_bytes) {
+  std::error_code ignored;
+  fs::last_write_time(folder_, fs::file_time_type::clock::now(), ignored);
+}
+
+std::uint64_t GraphCache::bytes() const { return bytes_in_folder(folder_); }
+
+void GraphCache::trim() const {
+  std::error_code ignored;
+  std::vector<std::pair<fs::file_time_type, fs::path>> by_last_use;
+  for (const fs::path& path : entries_of(folder_.parent_path())) {
+    if (path.extension() == kGraphFolderSuffix)
+      by_last_use.emplace_back(fs::last_write_time(path, ignored), path);
+  }
+  std::ranges::sort(by_last_use, std::greater());
+  std::uint64_t kept = 0;
+  bool is_full = false;
+  for (const auto& entry : by_last_use) {
+    const std::uint64_t size = bytes_in_folder(entry.second);
+    // A folder that could never fit does not push the others out.
+    is_full = is_full || (size <= limit_bytes_ && kept + size > limit_bytes_);
+    if (is_full || size > limit_bytes_) {
+      fs::remove_all(entry.second, ignored);
+    } else {
+      kept += size;
+    }
+  }
+}
+
+}  // namespace octavo::openvino
