@@ -6,6 +6,7 @@ import gguf
 import ml_dtypes
 import newer_models
 import numpy as np
+import octavo as octavo_package
 import pytest
 import record_transformers as oracle
 import tiny_models
@@ -94,6 +95,28 @@ def test_the_mtp_head_drafts_by_default_with_the_models_own_lm_head(octavo, tmp_
     command = ["run", "-m", folder, "Hello", "-n", 40, "--json"]
     drafted, plain = octavo(*command, "--draft-tokens", 3).json, octavo(*command, "--draft", "none").json
     assert drafted["draft"]["proposed"] > 0 and drafted["logprobs"] == plain["logprobs"]
+
+
+@pytest.mark.parametrize("name", ["qwen3.5", "gemma4-unified", "gemma4-small"])
+def test_an_overwritten_file_changes_no_answer_and_no_draft(tmp_path, name):
+    folder = newer_models.write_folder(name, tmp_path / "model")
+    if name != "qwen3.5":
+        newer_models.write_assistant(newer_models.make_config(name), tmp_path / "model-assistant")
+    engine = octavo_package.Engine(folder, draft="mtp", draft_tokens=3)
+
+    def answer():
+        made = engine.generate("a b c", max_tokens=20, seed=1, retention="none", ignore_end_tokens=True)
+        return made.logprobs, made.drafted_tokens
+
+    expected = answer()
+    (folder / "config.json").write_text("")
+    assert answer() == expected
+    (folder / "model.safetensors").write_bytes(b"")
+    if name == "gemma4-small":  # It has per-layer embeddings.
+        with pytest.raises(octavo_package.Error, match="was overwritten"):
+            answer()
+    else:
+        assert answer() == expected
 
 
 def test_a_model_runs_without_an_mtp_head_that_cannot_be_read(octavo, tmp_path, tiny):

@@ -25,9 +25,7 @@ class CpuBackend final : public backend::Backend {
         pool_(settings.pool ? settings.pool
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
-        weights_(
-            model, settings, *set.kernels, *pool_,
-            spec_.is_head(model::HeadKind::mtp) && settings.target != nullptr ? &target().weights_ : nullptr),
+        weights_(model, settings, *set.kernels, *pool_, borrows_weights() ? &target().weights_ : nullptr),
         store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
         recurrent_(spec_, weights_, *set.kernels, *pool_),
         operations_(spec_, weights_, *set.kernels, *pool_,
@@ -72,6 +70,7 @@ class CpuBackend final : public backend::Backend {
       return segment.stage == backend::Stage::prefill;
     });
     pass_threads_ = prefills ? settings_.prefill_threads : settings_.generate_threads;
+    weights_.require_unchanged_files();
     pass_.start(batch);
   }
 
@@ -111,6 +110,10 @@ class CpuBackend final : public backend::Backend {
   }
 
  private:
+  bool borrows_weights() const {
+    return settings_.target != nullptr && spec_.eagle3 && !spec_.is_head(model::HeadKind::eagle3);
+  }
+
   CpuBackend& target() const { return dynamic_cast<CpuBackend&>(*settings_.target); }
 
   model::ModelSpec spec_;

@@ -82,16 +82,16 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 }  // namespace
 
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
-                 base::ThreadPool& pool, const Weights* lm_head_lender)
+                 base::ThreadPool& pool, const Weights* target)
     : cells_((model.spec.layers.size() + 1) * model::kRoles) {
   for (const auto& [id, norm] : model.norms) cells_[cell_index(id)].norm = padded_copy(norm, kBlockColumns);
   for (const auto& [id, linear] : model.linears)
     place_of(id) = {.bias = padded_copy(linear.bias), .scale = linear.scale};
 
   std::vector<Packing> packings = plan_packing(model, settings.weights);
-  if (lm_head_lender != nullptr) {
+  if (target != nullptr && model.spec.is_head(model::HeadKind::mtp)) {
     std::erase_if(packings, [](const Packing& packing) { return packing.id.role == Role::lm_head; });
-    place_of(Role::lm_head) = lm_head_lender->linear(Role::lm_head);
+    place_of(Role::lm_head) = target->linear(Role::lm_head);
     input_forms_.add(linear(Role::lm_head).weight.format());
   }
   std::array<std::size_t, kFormats> sizes{};
@@ -103,10 +103,18 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   pack_or_map(packings, std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}), model, settings, kernels,
               pool);
 
-  if (model.spec.layer_input_size > 0) layer_embedding_ = model.linears.at(Role::layer_embedding).weight;
-  if (model.spec.eagle3 || layer_embedding_) embedding_storage_ = model.storage;
-  if (model.spec.eagle3) {
+  if (model.spec.layer_input_size > 0) {
+    layer_embedding_ = model.linears.at(Role::layer_embedding).weight;
+    embedding_storage_ = model.storage;
+    for (const std::filesystem::path& file : model.files) {
+      if (file.extension() != ".json") watched_files_.emplace_back(file);
+    }
+  }
+  if (target != nullptr) {
+    place_of(Role::embedding) = target->linear(Role::embedding);
+  } else if (model.spec.eagle3) {
     unpacked_embedding_ = model.embedding();
+    embedding_storage_ = model.storage;
   } else if (model.tied) {
     place_of(Role::embedding) = place_of(Role::lm_head);
   }
@@ -177,8 +185,18 @@ void Weights::read_layer_embedding(Token token, float* out) const {
     formats::to_floats(matrix->type, matrix->row(token), std::span(out, matrix->columns));
 }
 
+void Weights::require_unchanged_files() const {
+  for (const base::WriteWatch& file : watched_files_) {
+    if (!file.was_written()) continue;
+    fail(ErrorKind::io,
+         "{} was overwritten, and this model reads its per-layer embeddings from there; load the model again",
+         file.path().string());
+  }
+}
+
 // This hashes the packed matrices, because the model's files may have been replaced since they were read.
 void Weights::add_to(base::Hasher& hasher) const {
+  require_unchanged_files();
   hasher.add(packed_);
   for (const Cell& cell : cells_) {
     hasher.add(cell.norm);

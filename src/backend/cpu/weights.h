@@ -6,6 +6,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/packed_matrix.h"
+#include "base/os/file_status.h"
 #include "base/os/mapped_file.h"
 #include "base/os/memory.h"
 #include "base/thread_pool.h"
@@ -35,8 +36,9 @@ struct Packing {
 // A model's weights in the kernels' layout. All the matrices are in one allocation.
 class Weights {
  public:
+  // An MTP head or an assistant borrows from its `target`, which must outlive it.
   Weights(const model::Model& model, const Settings& settings, const Kernels& kernels, base::ThreadPool& pool,
-          const Weights* lm_head_lender = nullptr);
+          const Weights* target = nullptr);
 
   const Linear& linear(model::WeightId id) const { return cells_[cell_index(id)].linears[id.expert]; }
   const float* norm(model::WeightId id) const { return cells_[cell_index(id)].norm.data(); }
@@ -44,6 +46,9 @@ class Weights {
   // Writes the token's embedding. It may also write zeros, up to padded(hidden size) floats.
   void read_embedding(Token token, float* out) const;
   void read_layer_embedding(Token token, float* out) const;  // For all the layers.
+
+  // Throws if rows are still read from the model's files, and one of those has been overwritten.
+  void require_unchanged_files() const;
 
   InputForms input_forms() const { return input_forms_; }
   const std::string& description() const { return description_; }  // Such as "q4+q8", the largest first.
@@ -68,11 +73,13 @@ class Weights {
                    const Settings& settings, const Kernels& kernels, base::ThreadPool& pool);
 
   std::vector<Cell> cells_;
-  // An EAGLE-3 head reads its embedding from the file, because the target model has packed it already.
+  // An EAGLE-3 head reads its embedding from the file, because that is usually the target's, which is packed
+  // already.
   std::optional<model::Matrix> unpacked_embedding_;
   // This table is vast, and a token reads one row of it, so it stays in the file too.
   std::optional<model::Matrix> layer_embedding_;
   std::shared_ptr<const void> embedding_storage_;
+  std::vector<base::WriteWatch> watched_files_;
 
   InputForms input_forms_;
   std::string description_;

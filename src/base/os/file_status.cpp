@@ -1,5 +1,6 @@
 #include "base/os/file_status.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,15 @@ std::optional<std::string> file_versions(std::span<const std::filesystem::path> 
                             status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
   }
   return versions;
+}
+
+WriteWatch::WriteWatch(const std::filesystem::path& path)
+    : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), first_stamp_(stamp()) {}
+
+WriteWatch::Stamp WriteWatch::stamp() const {
+  struct stat status {};
+  if (::fstat(file_.number(), &status) != 0) return {};
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 }  // namespace octavo::base

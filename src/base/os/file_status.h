@@ -1,14 +1,37 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
+
+#include "base/os/descriptor.h"
 
 namespace octavo::base {
 
 // A text that changes whenever one of the files is written or replaced, even if its size and modification
 // time are put back. It follows symbolic links, and is empty if a file cannot be reached.
 std::optional<std::string> file_versions(std::span<const std::filesystem::path> files);
+
+// Notices when a file is written in place, which changes what a mapping of it reads. Deleting the file, or
+// renaming another one over it, does not count.
+class WriteWatch {
+ public:
+  explicit WriteWatch(const std::filesystem::path& path);
+
+  const std::filesystem::path& path() const { return path_; }
+  bool was_written() const { return stamp() != first_stamp_; }
+
+ private:
+  using Stamp = std::array<std::int64_t, 3>;
+
+  Stamp stamp() const;
+
+  std::filesystem::path path_;
+  Descriptor file_;
+  Stamp first_stamp_;
+};
 
 }  // namespace octavo::base
