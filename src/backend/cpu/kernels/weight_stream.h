@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "base/vector.h"
 
@@ -17,14 +18,15 @@ inline constexpr int kIntoL2 = 2;
 struct WeightStream {
   static constexpr int kL1Ahead = 1024;
   static constexpr int kIntoL1 = 3;
+  static constexpr std::uintptr_t kPageBytes = 4096, kPagesAtOnce = 4;
+  static constexpr std::uintptr_t kWindowBytes = kPagesAtOnce * kPageBytes;
 
   const std::byte* reading = nullptr;  // Null if the weights are already in the processor's cache.
   int ahead = kStreamAhead;
 #ifdef __x86_64__
-  // Intel's processors are faster if each line is prefetched again, from L2 into L1, just before it is read.
-  bool also_into_l1 = __builtin_cpu_is("intel") != 0;
+  bool is_intel = __builtin_cpu_is("intel") != 0;
 #else
-  bool also_into_l1 = false;
+  bool is_intel = false;
 #endif
 
   // For one token of 8-bit weights with VNNI, Zen 4 decodes a sixth faster with a short prefetch distance.
@@ -43,11 +45,24 @@ struct WeightStream {
     constexpr int kLines = (kBytes + kCacheLine - 1) / kCacheLine;
     const int first = kLines % kShares == 0 ? share * (kLines / kShares) : share * kLines / kShares;
     const int end = kLines % kShares == 0 ? first + kLines / kShares : (share + 1) * kLines / kShares;
-    OCTAVO_UNROLL for (int line = first; line < end; ++line)
-        __builtin_prefetch(reading + ahead + line * kCacheLine, 0, kIntoL2);
-    if (!also_into_l1) return;
-    OCTAVO_UNROLL for (int line = first; line < end; ++line)
-        __builtin_prefetch(reading + kL1Ahead + line * kCacheLine, 0, kIntoL1);
+    OCTAVO_UNROLL for (int line = first; line < end; ++line) {
+      const std::byte* at = reading + line * kCacheLine;
+      if (is_intel) {
+        __builtin_prefetch(across_pages(at + kWindowBytes + kPageBytes), 0, kIntoL2);
+        __builtin_prefetch(at + kL1Ahead, 0, kIntoL1);  // Fetching each line again is faster there.
+      } else {
+        __builtin_prefetch(at + ahead, 0, kIntoL2);
+      }
+    }
+  }
+
+  // Intel's own prefetcher follows each page separately, so it has more reads in flight if several pages
+  // advance together. This reorders the lines of a window, so that neighbouring ones come from different
+  // pages.
+  OCTAVO_INLINE static const std::byte* across_pages(const std::byte* at) {
+    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(at) % kWindowBytes,
+                         line = offset / kCacheLine;
+    return at - offset + line % kPagesAtOnce * kPageBytes + line / kPagesAtOnce * kCacheLine;
   }
 };
 
