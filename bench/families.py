@@ -76,7 +76,10 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
         },
     ),
 }
-PEERS = {"llama.cpp": ["-fa 0", "-fa 1"], "ik_llama.cpp": ["-rtr 0", "-rtr 1"]}
+PEERS = {
+    "llama.cpp": ["-fa 0", "-fa 1"],
+    "ik_llama.cpp": ["-muge 1", "-rtr 1", "-rtr 1 -muge 1", "-rtr 1 -thp 1"],
+}
 NEED_IMPORTANCES = ("IQ1", "IQ2")
 SAMPLED_BLOCKS = 4099  # A prime, so that repeating them makes no two rows alike.
 
@@ -167,7 +170,11 @@ def peer_runner(peer: str, model: Path, stage: str, threads: int) -> Callable[[]
 
 def compare(name: str, file_type: str, stage: str, arguments: argparse.Namespace) -> list[str]:
     model, threads = model_file(name, file_type), arguments.threads
-    runners = {peer: peer_runner(peer, model, stage, threads) for peer in arguments.peers}
+    # This ik_llama.cpp cannot open the two dense models' files.
+    peers = [
+        peer for peer in arguments.peers if peer == "llama.cpp" or "num_experts_per_tok" in MODELS[name][1]
+    ]
+    runners = {peer: peer_runner(peer, model, stage, threads) for peer in peers}
     active = active_bytes(name, model)
     ours, ratios = [], defaultdict(list)
     for _ in range(arguments.rounds):
@@ -178,7 +185,7 @@ def compare(name: str, file_type: str, stage: str, arguments: argparse.Namespace
         for peer, run in runners.items():
             ratios[peer].append(ours[-1] / run())
     row = [f"{name} {file_type}", stage, f"{median(ours):.1f}"]
-    row += [f"{median(ratios[peer]):.2f}" for peer in arguments.peers]
+    row += [f"{median(ratios[peer]):.2f}" if peer in peers else "" for peer in arguments.peers]
     row.append(f"{median(ratios['bandwidth']):.0%}" if stage == "decode" else "")
     print(*row, file=sys.stderr)
     return row

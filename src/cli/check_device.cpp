@@ -18,8 +18,7 @@ using Logits = std::vector<float>;
 
 constexpr int kPromptTokens = 300;  // More than two default chunks, and a part of a third.
 constexpr int kDecodedTokens = 16;
-// Limits on a check's mean KL divergence, in nats. They leave room for quantisation, which the reference
-// lacks.
+// Limits on a check's mean KL divergence, in nats. They leave room for the device's quantised weights.
 constexpr double kDivergenceLimit = 0.05, kFourBitDivergenceLimit = 1;
 
 struct Check {

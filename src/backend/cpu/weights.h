@@ -73,8 +73,7 @@ class Weights {
                    const Settings& settings, const Kernels& kernels, base::ThreadPool& pool);
 
   std::vector<Cell> cells_;
-  // An EAGLE-3 head reads its embedding from the file, because that is usually the target's, which is packed
-  // already.
+  // An EAGLE-3 head reads its embedding from the file, so as not to pack the target's a second time.
   std::optional<model::Matrix> unpacked_embedding_;
   // This table is vast, and a token reads one row of it, so it stays in the file too.
   std::optional<model::Matrix> layer_embedding_;

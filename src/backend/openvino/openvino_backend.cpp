@@ -18,8 +18,7 @@ void refuse_another_release() {
   if (loaded.starts_with(OCTAVO_OPENVINO_VERSION)) return;
   fail(ErrorKind::io,
        "this process has loaded OpenVINO {}, and Octavo was built for {}; use one release for both, or run "
-       "Octavo "
-       "in a process of its own",
+       "Octavo in a process of its own",
        loaded, OCTAVO_OPENVINO_VERSION);
 }
 

@@ -27,8 +27,7 @@ struct ExportedGraph {
 
 using GraphVisitor = std::function<void(const ExportedGraph&)>;
 
-// Builds, one at a time, every graph that one sequence of up to `context` tokens could need. It needs no
-// device.
+// Builds each graph that one sequence of up to `context` tokens could need. It needs no device.
 void export_graphs(const model::Model& model, const Settings& settings, int context,
                    const GraphVisitor& visit);
 

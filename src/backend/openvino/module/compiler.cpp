@@ -15,9 +15,8 @@ namespace {
 std::string_view driver_advice(std::string_view device) {
   if (device.starts_with("NPU")) {
     return ", or install Intel's NPU driver: intel-fw-npu, intel-level-zero-npu and "
-           "intel-driver-compiler-npu from "
-           "github.com/intel/linux-npu-driver, and libze1. You must be in the group that owns "
-           "/dev/accel/accel0";
+           "intel-driver-compiler-npu from github.com/intel/linux-npu-driver, and libze1. You must be in the "
+           "group that owns /dev/accel/accel0";
   }
   if (device.starts_with("GPU"))
     return ", or install Intel's GPU driver: intel-opencl-icd. You must be in the group that owns "
@@ -52,11 +51,10 @@ void configure_device_behind_npuw(ov::Core& core, const std::string& device, con
                             (name.starts_with("NPU_") && device.starts_with("NPU"));
     if (is_checked || name == "CACHE_DIR") continue;
     if (std::ranges::count(supported, name) == 0) {
-      fail(
-          ErrorKind::invalid_argument,
-          "{} is neither an option nor a property of {}, on which NPUW runs; check its spelling, or leave it "
-          "out",
-          name, device);
+      fail(ErrorKind::invalid_argument,
+           "{} is neither an option nor a property of {}, on which NPUW runs; check its spelling, or leave "
+           "it out",
+           name, device);
     }
     defaults.insert(entry);
   }
