@@ -1,8 +1,8 @@
 """The newer families beside llama.cpp and ik_llama.cpp, on the same GGUF files of random weights.
 
 A model has its published widths and experts, but fewer layers, and as large a share of its vocabulary.
-llama.cpp's converter writes it, and its quantiser chooses each tensor's type. Each peer runs at the fastest of
-its settings. The programs and the bandwidth probe alternate, and each ratio is the median over the rounds.
+llama.cpp's converter writes it, and its quantiser chooses each tensor's type. Each peer runs at the fastest
+of its settings. The programs and the bandwidth probe alternate, and each ratio is the median over the rounds.
 """
 
 import argparse

@@ -2,8 +2,8 @@
 
     scripts/npu-compiler.sh scripts/npu_compile.py PLATFORM FOLDER...
 
-For each folder it writes npu-PLATFORM.json: the entries of graphs.json, each with the size of its blob and the
-compiler's estimate of its time, or with the compiler's error. It fails if any graph is rejected.
+For each folder it writes npu-PLATFORM.json: the entries of graphs.json, each with the size of its blob and
+the compiler's estimate of its time, or with the compiler's error. It fails if any graph is rejected.
 """
 
 import io

@@ -71,7 +71,7 @@ endforeach()
 # The engine's tests run again on OpenVINO. Every runtime there compiles its graphs, so the tests that create
 # dozens of runtimes are left to `make test-device`.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
-set(cpu_backend_only *Allocat*:*Killed*:Sparse.*:Window.*:Recurrent*:SharedKv.*)
+set(cpu_backend_only *Allocat*:*Killed*:Sparse.*:Window.*:Recurrent*:SharedKv.*:Assistant.*)
 if(OCTAVO_SANITIZE)
   set(selection --gtest_filter=OpenVino.*:Sequence.*:Head.Accepted* --at-least=22)
 else()
