@@ -1,5 +1,6 @@
 """The OpenVINO backend as users meet it. OCTAVO_TEST_DEVICE chooses the device, as in the engine's tests."""
 
+import gc
 import json
 import os
 import shutil
@@ -36,6 +37,13 @@ def configured(octavo, tmp_path, tiny):
         return octavo(command, *flags, *rest, env=environment, **options)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_engine_is_left_as_garbage():
+    """A later test may fork, and the child crashes if it collects an engine that runs on OpenVINO."""
+    yield
+    gc.collect()
 
 
 def logits_of(api, model, tokens=PROMPT, positions=oracle.POSITIONS, **options):
@@ -270,10 +278,9 @@ def test_options_nested_by_device_apply_to_the_stages_on_that_device(configured,
 @pytest.mark.parametrize("options", [{}, {"GENERATE_HINT": "BEST_PERF"}, {"PREFILL_HINT": "STATIC"}], ids=str)
 def test_a_model_file_that_is_overwritten_changes_no_answer(tiny, tmp_path, options):
     """The prompt needs graphs that the start has not compiled, and saving needs the model's fingerprint."""
-    options = {**FLOAT32, **options, "context": 1200}
+    tiny_models.edit_json(tiny / "config.json", max_position_embeddings=1200)
     prompt, file = [3 + index % 50 for index in range(1100)], tiny / "model.safetensors"
-    with pytest.warns(RuntimeWarning, match="context"):
-        engines = [octavo_package.Engine(tiny, **options) for _ in range(2)]
+    engines = [octavo_package.Engine(tiny, **FLOAT32, **options) for _ in range(2)]
     expected = engines[0].generate(prompt, max_tokens=4, temperature=0, ignore_end_tokens=True)
     file.write_bytes(bytes(file.stat().st_size))
     sequence = engines[1].sequence()

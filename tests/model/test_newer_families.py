@@ -119,6 +119,12 @@ def test_an_overwritten_file_changes_no_answer_and_no_draft(tmp_path, name):
         assert answer() == expected
 
 
+def test_a_model_with_experts_prefills_in_larger_chunks(octavo, tmp_path):
+    for name, chunk in [("qwen3.5", 256), ("qwen3.5-moe", 512)]:
+        folder = newer_models.write_folder(name, tmp_path / name)
+        assert octavo("info", "-m", folder, "--json").json["prefill"]["chunk"] == chunk
+
+
 def test_a_model_runs_without_an_mtp_head_that_cannot_be_read(octavo, tmp_path, tiny):
     weights = newer_models.make_weights("qwen3.5", newer_models.make_config("qwen3.5"))
     del weights["mtp.norm.weight"]

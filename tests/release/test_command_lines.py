@@ -157,10 +157,10 @@ def test_stages(shell, pin):
 
 @pytest.mark.parametrize("name", ["llama", "gemma3", "qwen3-moe", "phi3-longrope", "qwen2-yarn-Q5_0.gguf"])
 def test_info_with_the_defaults(shell, model, pin, name):
-    context = "-c 256" if name == "phi3-longrope" else ""  # See CHANGELOG.md.
+    flags = {"phi3-longrope": "-c 256", "qwen3-moe": "--prefill chunk=256"}.get(name, "")  # See CHANGELOG.md.
     pin(
         "info",
-        shell(f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {context}").json,
+        shell(f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {flags}").json,
     )
 
 
