@@ -1,6 +1,5 @@
 """The OpenVINO backend as users meet it. OCTAVO_TEST_DEVICE chooses the device, as in the engine's tests."""
 
-import gc
 import json
 import os
 import shutil
@@ -37,13 +36,6 @@ def configured(octavo, tmp_path, tiny):
         return octavo(command, *flags, *rest, env=environment, **options)
 
     return run
-
-
-@pytest.fixture(autouse=True)
-def no_engine_is_left_as_garbage():
-    """A later test may fork, and the child crashes if it collects an engine that runs on OpenVINO."""
-    yield
-    gc.collect()
 
 
 def logits_of(api, model, tokens=PROMPT, positions=oracle.POSITIONS, **options):
@@ -289,6 +281,18 @@ def test_a_model_file_that_is_overwritten_changes_no_answer(tiny, tmp_path, opti
     answer = sequence.generate(max_tokens=4, temperature=0, ignore_end_tokens=True)
     assert answer.tokens == expected.tokens and answer.logprobs == pytest.approx(expected.logprobs, abs=1e-4)
     sequence.save(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=str)
+def test_signals_still_arrive_after_engines_are_destroyed_in_any_order(build_dir, tiny, order):
+    script = f"""import octavo, signal
+engines = [octavo.Engine({str(tiny)!r}, backend="openvino", cache_dir="none") for _ in range(2)]
+signal.signal(signal.SIGUSR1, lambda *_: print("signal"))
+for index in {order}:
+    engines[index] = None
+    signal.raise_signal(signal.SIGUSR1)"""
+    environment = {**os.environ, "PYTHONPATH": str(build_dir / "python")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"signal\n" * 2
 
 
 @pytest.mark.full

@@ -6,6 +6,7 @@
 #include "backend/openvino/module/slice_runner.h"
 #include "backend/openvino/openvino_backend.h"
 #include "base/fail.h"
+#include "base/os/signal_stack.h"
 #include "model/fingerprint.h"
 
 namespace octavo::openvino {
@@ -178,6 +179,9 @@ class StaticBackend final : public backend::Backend {
 extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
     const model::Model& model, const Settings& settings, std::unique_ptr<backend::Backend>& made) {
   require_graphs_for(model.spec);
+  // Each instance of the CPU's plugin installs a signal stack of its own, and later frees it. Unless they end
+  // in reverse order and on this thread, a freed one stays installed, and the next signal kills the process.
+  const base::SignalStackGuard signal_stack;
   made = translating_errors([&] { return std::make_unique<StaticBackend>(model, settings); });
 }
 
