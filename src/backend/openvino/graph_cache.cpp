@@ -36,8 +36,6 @@ GraphCache::GraphCache(const fs::path& root, const base::Digest& key, std::uint6
   fs::last_write_time(folder_, fs::file_time_type::clock::now(), ignored);
 }
 
-std::uint64_t GraphCache::bytes() const { return bytes_in_folder(folder_); }
-
 void GraphCache::trim() const {
   std::error_code ignored;
   std::vector<std::pair<fs::file_time_type, fs::path>> by_last_use;

@@ -18,7 +18,6 @@ class GraphCache {
   GraphCache(const std::filesystem::path& root, const base::Digest& key, std::uint64_t limit_bytes);
 
   const std::filesystem::path& folder() const { return folder_; }
-  std::uint64_t bytes() const;
 
   // Deletes the folders that were used longest ago, until the rest are within the limit.
   void trim() const;
