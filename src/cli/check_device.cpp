@@ -96,7 +96,7 @@ Reference run_reference(Arguments arguments, int context, int max_prompt) {
                                 .max_tokens = std::max(size - static_cast<int>(text.size()), 1),
                                 .ignore_end_tokens = true};
   std::ranges::copy(engine.generate(text, options).tokens, std::back_inserter(text));
-  text.resize(size);  // A stop string of the model's may have ended the answer early.
+  text.resize(size);  // With a small limit on prompts, the opening alone may be longer.
   return {text, run_checks(engine, text)};
 }
 

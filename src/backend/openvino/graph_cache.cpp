@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/os/folder.h"
+
 namespace octavo::openvino {
 namespace {
 
@@ -10,21 +12,13 @@ namespace fs = std::filesystem;
 
 constexpr const char* kGraphFolderSuffix = ".octavo-graphs";
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error))
-    paths.push_back(entry->path());
-  return paths;
-}
-
 std::uint64_t bytes_in_folder(const fs::path& folder) {
   std::uint64_t total = 0;
-  for (const fs::path& path : entries_of(folder)) {
+  base::for_each_file_name(folder, [&](std::string_view name) {
     std::error_code gone;
-    const std::uint64_t size = fs::file_size(path, gone);
+    const std::uint64_t size = fs::file_size(folder / name, gone);
     total += gone ? 0 : size;
-  }
+  });
   return total;
 }
 
@@ -39,10 +33,12 @@ GraphCache::GraphCache(const fs::path& root, const base::Digest& key, std::uint6
 void GraphCache::trim() const {
   std::error_code ignored;
   std::vector<std::pair<fs::file_time_type, fs::path>> by_last_use;
-  for (const fs::path& path : entries_of(folder_.parent_path())) {
+  const fs::path root = folder_.parent_path();
+  base::for_each_file_name(root, [&](std::string_view name) {
+    const fs::path path = root / name;
     if (path.extension() == kGraphFolderSuffix)
       by_last_use.emplace_back(fs::last_write_time(path, ignored), path);
-  }
+  });
   std::ranges::sort(by_last_use, std::greater());
   std::uint64_t kept = 0;
   bool is_full = false;
