@@ -21,7 +21,7 @@ BAD_INPUT_TESTS = --at-least=79 -k "random_damage or the_language or real_templa
 THREADED_SERVER_TESTS = --at-least=5 \
   -k "connections_dropped or full_queue or forms_of_http or several_samples or second_signal"
 THREADED_ENGINE_TESTS = --at-least=17 --gtest_filter='Concurrency.*:*Threads*'
-DEVICE_TESTS = --at-least=87 --gtest_filter='-*Allocat*:*Killed*:Sparse.*:Window.*:Recurrent*:SharedKv.*:Assistant.*'
+DEVICE_TESTS = --at-least=87 --gtest_filter='-*Allocat*:*Killed*:Sparse.*'
 # An NPU may sample other tokens than a CPU, so it runs only the tests that compare logits.
 NPU_TESTS = --at-least=21 --gtest_filter='OpenVino.*:Sequence.*'
 

@@ -5,7 +5,7 @@ octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc P
   ${CMAKE_DL_LIBS})
 pkg_check_modules(rapidjson REQUIRED RapidJSON) # only headers, so an installed Octavo does not need it
 target_include_directories(octavo_base SYSTEM PRIVATE ${rapidjson_INCLUDE_DIRS})
-octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip
+octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip PkgConfig::pugixml
   $<BUILD_INTERFACE:Boost::headers>)
 octavo_layer(hub formats/hub octavo_formats CURL::libcurl)
 octavo_layer(options options octavo_formats)
@@ -19,10 +19,12 @@ octavo_layer(cache cache octavo_base $<BUILD_INTERFACE:Boost::headers>)
 octavo_layer(backend backend octavo_model octavo_cache)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
-octavo_layer(openvino backend/openvino octavo_backend)
+octavo_layer(calibration backend/calibration octavo_cpu)
+octavo_layer(openvino backend/openvino octavo_calibration)
 if(NOT OCTAVO_UNOPTIMISED)
-  set_source_files_properties(backend/openvino/converted_matrix.cpp PROPERTIES
-    COMPILE_OPTIONS "-O3;-fno-trapping-math")
+  target_compile_options(octavo_calibration PRIVATE -O3 -fno-trapping-math)
+  set_source_files_properties(backend/openvino/converted_matrix.cpp backend/openvino/kv_pool.cpp
+    backend/openvino/activation_ranges.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()
 target_compile_options(octavo_openvino PRIVATE -fopenmp-simd)
 if(OCTAVO_OPENVINO)

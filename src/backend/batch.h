@@ -73,7 +73,7 @@ struct Batch {
   std::span<float> taps;            // [rows, tap_layers, hidden]
   Input input = Input::features;
   // If given: [rows that want logits, hidden], the last layer's output. Unlike a tap, it costs other rows
-  // nothing. Only a backend that can run an assistant writes it.
+  // nothing.
   std::span<float> last_outputs;
 };
 

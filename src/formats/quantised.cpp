@@ -4,6 +4,7 @@
 
 #include "formats/quantised.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "formats/grids.h"
@@ -99,6 +100,29 @@ struct StoredQ5WithOffset {
     run.min_factors = {-1, -1};
     set_fifth_bits(run, high);
     add_nibbles(run, pairs, 0);
+  }
+};
+
+struct StoredU4 {
+  std::uint16_t scale, zero_point;
+  std::uint8_t pairs[16];
+
+  void read(int /*index*/, Run& run) const {
+    run.min_scale = scale;
+    run.min_factors = pair_of(zero_point & 15, zero_point & 15);
+    add_nibbles(run, pairs, 0);
+  }
+};
+
+// A run's levels are signed, so 128 is taken from both them and the zero point.
+struct StoredU8 {
+  std::uint16_t scale, zero_point;
+  std::uint8_t values[32];
+
+  void read(int /*index*/, Run& run) const {
+    run.min_scale = scale;
+    run.min_factors = pair_of(zero_point - 128, zero_point - 128);
+    fill(run, [&](int i) { return values[i] - 128; });
   }
 };
 
@@ -316,7 +340,7 @@ struct StoredIQ3S {
 
 template <class Stored>
 void read_blocks(const std::byte* data, std::span<Run> out) {
-  constexpr int kRuns = sizeof(Stored) > sizeof(StoredQ8) ? 8 : 1;
+  constexpr int kRuns = sizeof(Stored) > sizeof(StoredU8) ? 8 : 1;
   for (std::size_t first = 0; first < out.size(); first += kRuns, data += sizeof(Stored)) {
     Stored block;
     std::memcpy(&block, data, sizeof(Stored));
@@ -334,15 +358,31 @@ void read_blocks(const std::byte* data, std::span<Run> out) {
 
 void to_runs(ElementType type, const std::byte* data, std::span<Run> out) {
   // In the order of ElementType.
-  constexpr std::array kReaders{
-      read_blocks<StoredQ8>,           read_blocks<StoredQ4>,    read_blocks<StoredQ6K>,
-      read_blocks<StoredQ4WithOffset>, read_blocks<StoredQ5>,    read_blocks<StoredQ5WithOffset>,
-      read_blocks<StoredQ2K>,          read_blocks<StoredQ3K>,   read_blocks<StoredQ4K>,
-      read_blocks<StoredQ5K>,          read_blocks<StoredIQ4NL>, read_blocks<StoredIQ4XS>,
-      read_blocks<StoredMxfp4>,        read_blocks<StoredIQ1S>,  read_blocks<StoredIQ1M>,
-      read_blocks<StoredIQ2XXS>,       read_blocks<StoredIQ2XS>, read_blocks<StoredIQ2S>,
-      read_blocks<StoredIQ3XXS>,       read_blocks<StoredIQ3S>};
+  constexpr std::array kReaders{read_blocks<StoredQ8>,     read_blocks<StoredQ4>,
+                                read_blocks<StoredQ6K>,    read_blocks<StoredQ4WithOffset>,
+                                read_blocks<StoredQ5>,     read_blocks<StoredQ5WithOffset>,
+                                read_blocks<StoredQ2K>,    read_blocks<StoredQ3K>,
+                                read_blocks<StoredQ4K>,    read_blocks<StoredQ5K>,
+                                read_blocks<StoredIQ4NL>,  read_blocks<StoredIQ4XS>,
+                                read_blocks<StoredMxfp4>,  read_blocks<StoredIQ1S>,
+                                read_blocks<StoredIQ1M>,   read_blocks<StoredIQ2XXS>,
+                                read_blocks<StoredIQ2XS>,  read_blocks<StoredIQ2S>,
+                                read_blocks<StoredIQ3XXS>, read_blocks<StoredIQ3S>,
+                                read_blocks<StoredU4>,     read_blocks<StoredU8>};
   kReaders.at(static_cast<int>(type) - static_cast<int>(ElementType::q8_0))(data, out);
+}
+
+std::byte* write_block(ElementType type, std::span<const int, Run::kSize> levels, std::uint16_t scale,
+                       std::uint16_t zero_point, std::byte* out) {
+  const std::array header{scale, zero_point};
+  const bool is_unsigned = type == ElementType::u4 || type == ElementType::u8;
+  out = std::ranges::copy(std::as_bytes(std::span(header).first(is_unsigned ? 2 : 1)), out).out;
+  if (type == ElementType::q8_0 || type == ElementType::u8)
+    return std::ranges::transform(levels, out, [](int level) { return static_cast<std::byte>(level); }).out;
+  const int bias = is_unsigned ? 0 : 8;
+  for (int i = 0; i < 16; ++i)
+    *out++ = static_cast<std::byte>((levels[i] + bias) | (levels[i + 16] + bias) << 4);
+  return out;
 }
 
 }  // namespace octavo::formats

@@ -51,4 +51,9 @@ struct Run {
 // alignment.
 void to_runs(ElementType type, const std::byte* data, std::span<Run> out);
 
+// Writes 32 levels as one block of Q4_0, Q8_0, u4 or u8, and returns its end. Only the last two use
+// `zero_point`, and their levels are unsigned.
+std::byte* write_block(ElementType type, std::span<const int, Run::kSize> levels, std::uint16_t scale,
+                       std::uint16_t zero_point, std::byte* out);
+
 }  // namespace octavo::formats

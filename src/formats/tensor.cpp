@@ -57,11 +57,13 @@ struct TypeLayout {
 
 // In the order of ElementType.
 constexpr std::array<TypeLayout, kElementTypes> kTypeLayouts{
-    {{"F32", 1, 4},      {"F16", 1, 2},        {"BF16", 1, 2},     {"Q8_0", 32, 34},     {"Q4_0", 32, 18},
-     {"Q6_K", 256, 210}, {"Q4_1", 32, 20},     {"Q5_0", 32, 22},   {"Q5_1", 32, 24},     {"Q2_K", 256, 84},
-     {"Q3_K", 256, 110}, {"Q4_K", 256, 144},   {"Q5_K", 256, 176}, {"IQ4_NL", 32, 18},   {"IQ4_XS", 256, 136},
-     {"MXFP4", 32, 17},  {"IQ1_S", 256, 50},   {"IQ1_M", 256, 56}, {"IQ2_XXS", 256, 66}, {"IQ2_XS", 256, 74},
-     {"IQ2_S", 256, 82}, {"IQ3_XXS", 256, 98}, {"IQ3_S", 256, 110}}};
+    {{"F32", 1, 4},      {"F16", 1, 2},        {"BF16", 1, 2},       {"Q8_0", 32, 34},
+     {"Q4_0", 32, 18},   {"Q6_K", 256, 210},   {"Q4_1", 32, 20},     {"Q5_0", 32, 22},
+     {"Q5_1", 32, 24},   {"Q2_K", 256, 84},    {"Q3_K", 256, 110},   {"Q4_K", 256, 144},
+     {"Q5_K", 256, 176}, {"IQ4_NL", 32, 18},   {"IQ4_XS", 256, 136}, {"MXFP4", 32, 17},
+     {"IQ1_S", 256, 50}, {"IQ1_M", 256, 56},   {"IQ2_XXS", 256, 66}, {"IQ2_XS", 256, 74},
+     {"IQ2_S", 256, 82}, {"IQ3_XXS", 256, 98}, {"IQ3_S", 256, 110},  {"U4_ZERO", 32, 20},
+     {"U8_ZERO", 32, 36}}};
 
 void decode_quantised(ElementType type, const std::byte* data, std::span<float> out) {
   std::array<Run, 8> runs;  // 256 weights are a whole number of blocks of every type.

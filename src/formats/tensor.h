@@ -9,7 +9,8 @@
 
 namespace octavo::formats {
 
-// The block types are laid out as GGUF stores them.
+// The block types are laid out as GGUF stores them, except the last two. Those hold OpenVINO's weights with a
+// zero point: a block is a float16 scale, a 16-bit zero point, and 32 unsigned levels as in Q4_0 or Q8_0.
 enum class ElementType {
   f32,
   f16,
@@ -34,8 +35,10 @@ enum class ElementType {
   iq2_s,
   iq3_xxs,
   iq3_s,
+  u4,
+  u8,
 };
-inline constexpr int kElementTypes = 23;
+inline constexpr int kElementTypes = 25;
 
 std::string_view type_name(ElementType type);
 int block_elements(ElementType type);  // 1 for the float types.

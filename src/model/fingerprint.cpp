@@ -82,12 +82,13 @@ std::vector<std::byte> serialise(const ModelSpec& spec) { return Serialiser::byt
 // Saved sequences hold this hash. So it has no number of a Role or of a type, which a new one would shift.
 void add_weights(base::Hasher& hasher, const Model& model) {
   for (const auto& [id, linear] : model.linears) {
-    const auto& [type, rows, columns, data, order, scales, make_row] = linear.weight;
+    const auto& [type, rows, columns, data, order, scales, make_row, group] = linear.weight;
     hasher
         .add(Serialiser::bytes_of(id.layer, id.expert, formats::type_name(type), rows, columns, order,
                                   linear.bias, linear.scale))
         .add(data)
         .add(scales);
+    if (linear.rotation) hasher.add(linear.rotation->scales);
     if (model.evict) model.evict(data);
   }
   for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id.layer, norm));

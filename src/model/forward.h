@@ -1,7 +1,6 @@
 #pragma once
 
-#include "model/operations.h"
-#include "model/weights.h"
+#include "model/model.h"
 
 // The forward pass of every model, written once. A backend supplies the operations, as the class `Ops`, and
 // owns the loop, so that it can cut a graph or drop rows between the parts:
@@ -34,10 +33,6 @@
 //   gate(x, layer, mlp)              activation(gate(x)) * up(x); only a projection reads that
 //   write_logits(x)                  applies the LM head, and the spec's cap
 //   choose_state(f, g)               f(features) or g(state), by what the batch gives an EAGLE-3 head
-//   has(operation)                   whether it has one of those in operations.h; static and constexpr
-//
-// Those operations need these members:
-//
 //   pack(x)                          x in the form that projections read, for several of them to share
 //   route(x, layer)                  chooses each row's experts, from packed rows
 //   add_experts(sum, x, layer)       adds the weighted results of the experts that were chosen last
@@ -65,10 +60,7 @@ Rows<Ops> head_state(Ops& ops, const Eagle3& head) {
   };
   const auto from_output = [&](Rows<Ops> output) {
     if (head.feeds_normed_state) output = ops.norm(output, Role::final_norm);
-    if constexpr (Ops::has(Operation::shared_kv)) {
-      if (head.kind == HeadKind::assistant) return ops.project_to_features(output);
-    }
-    return output;
+    return head.kind == HeadKind::assistant ? ops.project_to_features(output) : output;
   };
   return ops.choose_state(from_features, from_output);
 }
@@ -93,10 +85,6 @@ Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<O
   const Rows<Ops> state = spec.eagle3->norm_before_residual ? residual : ops.norm(residual, Role::state_norm);
   return ops.concat(ops.norm(ops.embed(), {layer, Role::mixer_norm}), state);
 }
-
-template <class Ops>
-constexpr bool kHasRecurrence =
-    Ops::has(Operation::delta_net) || Ops::has(Operation::short_conv) || Ops::has(Operation::mamba2);
 
 // Projects a branch's result to the width of the residual stream, and adds it.
 template <class Ops, class Result>
@@ -126,13 +114,11 @@ template <class Ops>
 void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
   const Mlp* mlp = spec.layers[layer].dense_mlp();
   const Rows<Ops> x = ops.norm(residual, {layer, Role::mlp_norm});
-  if constexpr (Ops::has(Operation::experts)) {
-    if (spec.layers[layer].experts() != nullptr) {
-      if (mlp != nullptr) return add_mlp_and_experts(ops, layer, *mlp, residual);
-      const auto& packed = ops.pack(x);
-      ops.route(packed, layer);
-      return ops.add_experts(residual, packed, layer);
-    }
+  if (spec.layers[layer].experts() != nullptr) {
+    if (mlp != nullptr) return add_mlp_and_experts(ops, layer, *mlp, residual);
+    const auto& packed = ops.pack(x);
+    ops.route(packed, layer);
+    return ops.add_experts(residual, packed, layer);
   }
   add_branch(ops, spec, residual, ops.gate(x, layer, *mlp), {layer, Role::down}, Role::after_mlp_norm);
 }
@@ -144,9 +130,7 @@ template <class Ops>
 Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
   Rows<Ops> residual =
       ops.start_residual(spec.eagle3 ? detail::head_residual(ops, *spec.eagle3) : ops.embed());
-  if constexpr (Ops::has(Operation::layer_inputs)) {
-    if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);
-  }
+  if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);
   return residual;
 }
 
@@ -155,15 +139,11 @@ template <class Ops>
 typename Ops::MixerInput before_mixer(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
   if (!spec.layers[layer].has_mixer()) return {};
   const Rows<Ops> x = detail::read_residual(ops, spec, layer, residual);
-  if constexpr (detail::kHasRecurrence<Ops>) {
-    if (spec.layers[layer].is_recurrent()) return ops.project_recurrent(x, layer);
-  }
+  if (spec.layers[layer].is_recurrent()) return ops.project_recurrent(x, layer);
   const Attention& attention = spec.attention(layer);
   auto qkv = ops.project_qkv(x, layer);
   if (attention.qk_norm) qkv = ops.norm_qk(qkv, {layer, Role::q_norm}, {layer, Role::k_norm});
-  if constexpr (Ops::has(Operation::value_norm)) {
-    if (attention.v_norm) qkv = ops.norm_values(qkv, {layer, Role::v_norm});
-  }
+  if (attention.v_norm) qkv = ops.norm_values(qkv, {layer, Role::v_norm});
   if (attention.query_scale) qkv = ops.scale_queries(qkv, layer);
   return ops.rotate_and_store(qkv, layer);
 }
@@ -173,13 +153,8 @@ template <class Ops>
 typename Ops::MixerOutput mix(Ops& ops, const ModelSpec& spec, int layer,
                               const typename Ops::MixerInput& input) {
   if (!spec.layers[layer].has_mixer()) return {};
-  if constexpr (detail::kHasRecurrence<Ops>) {
-    if (spec.layers[layer].is_recurrent()) return ops.recur(input, layer);
-  }
-  if constexpr (Ops::has(Operation::output_gate)) {
-    if (spec.attention(layer).output_gate != OutputGate::none)
-      return ops.gate_heads(ops.attend(input, layer));
-  }
+  if (spec.layers[layer].is_recurrent()) return ops.recur(input, layer);
+  if (spec.attention(layer).output_gate != OutputGate::none) return ops.gate_heads(ops.attend(input, layer));
   return ops.attend(input, layer);
 }
 
@@ -189,19 +164,15 @@ void after_mixer(Ops& ops, const ModelSpec& spec, int layer, const typename Ops:
                  Rows<Ops>& residual) {
   const LayerSpec& own = spec.layers[layer];
   if (own.has_mixer()) {
-    const WeightId output{layer, own.has_attention() ? Role::o : Role::recurrent_output};
+    const WeightId output{layer, mixer_output_role(own)};
     detail::add_branch(ops, spec, residual, ops.merge_heads(mixed, layer), output, Role::after_mixer_norm);
   }
   if (own.has_mlp()) detail::add_mlp(ops, spec, layer, residual);
-  if constexpr (Ops::has(Operation::layer_inputs)) {
-    if (spec.layer_input_size > 0) {
-      detail::add_branch(ops, spec, residual, ops.gate_layer_input(residual, layer),
-                         {layer, Role::layer_input_output}, Role::after_layer_input_norm);
-    }
+  if (spec.layer_input_size > 0) {
+    detail::add_branch(ops, spec, residual, ops.gate_layer_input(residual, layer),
+                       {layer, Role::layer_input_output}, Role::after_layer_input_norm);
   }
-  if constexpr (Ops::has(Operation::output_scale)) {
-    if (own.scales_output) ops.scale(residual, {layer, Role::output_scale});
-  }
+  if (own.scales_output) ops.scale(residual, {layer, Role::output_scale});
 }
 
 template <class Ops>

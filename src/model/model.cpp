@@ -4,6 +4,23 @@
 
 namespace octavo::model {
 
+std::vector<Projection> recurrent_projections(const LayerSpec& layer) {
+  if (const auto* delta = std::get_if<DeltaNet>(&layer.mixer)) {
+    return {{Role::recurrent_input, delta->channels()},
+            {Role::recurrent_gate, delta->output_size()},
+            {Role::write_strength, delta->value_heads},
+            {Role::decay, delta->value_heads}};
+  }
+  if (const auto* mamba = std::get_if<Mamba2>(&layer.mixer)) {
+    return {{Role::recurrent_input, mamba->channels()},
+            {Role::recurrent_gate, mamba->output_size()},
+            {Role::decay, mamba->heads}};
+  }
+  if (const auto* conv = std::get_if<ShortConv>(&layer.mixer))
+    return {{Role::recurrent_input, 3 * conv->size}};
+  return {};
+}
+
 Model load_model(const std::filesystem::path& path) {
   std::error_code error;
   return std::filesystem::is_directory(path, error) ? load_folder(path) : load_gguf(path);

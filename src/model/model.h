@@ -46,6 +46,19 @@ struct Model {
   std::function<void(std::span<const std::byte>)> evict;
 };
 
+// A mixer's last matrix.
+inline Role mixer_output_role(const LayerSpec& layer) {
+  return layer.has_attention() ? Role::o : Role::recurrent_output;
+}
+
+struct Projection {
+  Role role;
+  int size;
+};
+
+// The first matrices of a recurrent mixer, in the order in which its recurrence takes their results.
+std::vector<Projection> recurrent_projections(const LayerSpec& layer);
+
 // Opens a Hugging Face folder or a GGUF file. The matrices are mapped, not read.
 Model load_model(const std::filesystem::path& path);
 

@@ -152,7 +152,7 @@ struct MlpAndExperts {
   Experts experts;
 };
 
-// Where a layer has RMS norms. Its two branches are the mixer and the MLP.
+// Where a layer has RMS norms. Its two branches are the mixer and the MLP. No norm may follow `Experts`.
 enum class Norms { before_branches, before_and_after_branches };
 
 struct LayerSpec {

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <tuple>
 #include <vector>
 
 #include "formats/tensor.h"
+#include "model/rotation.h"
 
 namespace octavo::model {
 
@@ -76,6 +78,7 @@ struct WeightId {
   WeightId(Role role) : role(role) {}  // A weight outside the layers is named by its role alone.
   WeightId(int layer, Role role, int expert = 0) : layer(layer), role(role), expert(expert) {}
 
+  bool operator==(const WeightId&) const = default;
   bool operator<(const WeightId& other) const {
     return std::tie(layer, role, expert) < std::tie(other.layer, other.role, other.expert);
   }
@@ -118,9 +121,16 @@ struct Matrix {
     return buffer.data();
   }
 
+  // Writes `columns` floats.
+  void read_floats(int index, float* out) const {
+    std::vector<std::byte> made;
+    formats::to_floats(type, read_row(index, made), std::span(out, columns));
+  }
+
   Matrix slice(int first_row, int count) const {
     const std::size_t stride = data.size() / rows;
     Matrix part{type, count, columns, data.subspan(first_row * stride, count * stride)};
+    part.group = group;
     if (first_row == 0) part.scales = scales;
     if (make_row)
       part.make_row = [whole = make_row, first_row](int row, std::byte* out) { whole(first_row + row, out); };
@@ -136,12 +146,26 @@ struct Matrix {
   // slices of a matrix, only the first names the scales, so that they are hashed once.
   std::span<const std::byte> scales;
   std::function<void(int stored_row, std::byte* out)> make_row;
+  // If not 0, the weights were quantised for OpenVINO or by Octavo, and the blocks in each group of this many
+  // columns have one scale and zero point.
+  int group = 0;
 };
+
+// Whether a matrix loses far more in 4 bits than others do. So do the tiny ones that decide what a recurrent
+// state forgets.
+inline bool needs_8_bits(Role role) {
+  return role == Role::embedding || role == Role::lm_head || role == Role::decay ||
+         role == Role::write_strength;
+}
+
+// A small error in a router would change which experts it chooses.
+inline bool is_router(Role role) { return role == Role::router || role == Role::shared_router; }
 
 struct Linear {
   Matrix weight;
-  std::vector<float> bias;  // In Octavo's order of rows, or empty.
-  float scale = 1;          // Multiplies the result, after the bias.
+  std::vector<float> bias;                   // In Octavo's order of rows, or empty.
+  float scale = 1;                           // Multiplies the result, after the bias.
+  std::shared_ptr<const Rotation> rotation;  // Or null. The matrices that read one input share it.
 };
 
 }  // namespace octavo::model

@@ -175,12 +175,11 @@ struct Table : OptionList {
           Text{.placeholder = "NAME", .letters = Text::Letters::lower, .default_value = "auto"});
 
   Option<CacheFolder> weight_cache =
-      add({.key = "weight_cache", .help = "Where packed weights are kept", .only_on = BackendKind::cpu},
+      add({.key = "weight_cache", .help = "Where packed and calibrated weights are kept"},
           CacheFolder{"weights"});
 
-  Option<Size> weight_cache_size =
-      add({.key = "weight_cache_size", .help = "The weight cache's limit", .only_on = BackendKind::cpu},
-          Size{.default_value = 32 * kGibibyte});
+  Option<Size> weight_cache_size = add({.key = "weight_cache_size", .help = "The weight cache's limit"},
+                                       Size{.default_value = 32 * kGibibyte});
 
   Option<CacheFolder> cache_dir = add({.key = "cache_dir",
                                        .help = "Where compiled graphs are kept",

@@ -29,7 +29,7 @@ void write_rows(TensorWriter& file, const model::Matrix& matrix) {
   std::vector<float> row(matrix.columns);
   std::vector<std::uint16_t> rounded;
   for (int index = 0; index < matrix.rows; ++index) {
-    formats::to_floats(matrix.type, matrix.row(index), row);
+    matrix.read_floats(index, row.data());
     rounded.clear();
     append_bf16(row, rounded);
     file.write(rounded);

@@ -5,7 +5,9 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import newer_models
 import pytest
+import tiny_exports
 import tiny_heads
 import tiny_models
 
@@ -23,6 +25,7 @@ FAMILIES = [
     "phi4-mini",
     "smollm3-listed",
     "ministral3",
+    "qwen3-moe",
 ]
 # The compiler's choices depend on the sizes, so these have one layer of a published model's.
 WIDTH_KEYS = ["hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "head_dim"]
@@ -68,15 +71,27 @@ def test_the_export_has_the_graphs_that_a_run_compiles(octavo, export, tiny, tmp
 
 
 def test_each_tier_reads_its_length_and_is_called_for_each_layer(export, deep, tmp_path):
-    graphs = export(deep, "--device", "NPU", "--page-tokens", 16, "-c", 100)
+    graphs = export(deep, "--page-tokens", 16, "-c", 100)
     tiers = [each for each in graphs if each["stage"] == "generate" and each["tier"]]
     assert [each["tier"] for each in tiers] == [16, 32, 48, 64, 96, 128]
     for each in tiers:
         assert f"1,1,1,{each['tier'] + 1}" in input_shapes(tmp_path / "graphs" / each["file"])  # The mask.
-        assert "NPU_COMPILATION_MODE_PARAMS" in each["properties"]
     for stage, lm_heads in (("prefill", 0), ("generate", 1)):
         step = [each for each in graphs if each["stage"] == stage and each["tier"] in (None, 64)]
         assert sum(each["calls_per_step"] for each in step) == 9 + 10 + lm_heads
+
+
+def test_an_npus_graphs_hold_no_weights_and_take_few_calls(export, deep, tmp_path):
+    graphs = export(deep, "--device", "NPU", "-c", 2048)
+    calls = {(each["stage"], each["rows"], each["tier"]): 0 for each in graphs}
+    for each in graphs:
+        calls[each["stage"], each["rows"], each["tier"]] += each["calls_per_step"]
+        assert each["properties"]["NPU_COMPILER_DYNAMIC_QUANTIZATION"] == "YES"
+        assert (tmp_path / "graphs" / each["file"]).with_suffix(".bin").stat().st_size < 1000
+    prefill = {("prefill", 512, tier): 9 for tier in (128, 512, 1024, 1536, 2048)}
+    assert calls == prefill | {("generate", 1, tier): 2 for tier in (1024, 1536, 2048)} | {
+        ("generate", 1, None): 1
+    }
 
 
 def test_a_drafters_graphs_are_exported_too(export, tiny):
@@ -129,7 +144,10 @@ def compile_for_npu(platform, *folders):
 @pytest.mark.parametrize("platform", PLATFORMS.values(), ids=PLATFORMS)
 def test_the_npu_compiler_accepts_every_graph(export, deep, tmp_path, platform):
     cases = [[tiny_models.write_folder(name, tmp_path / name)] for name in FAMILIES]
+    cases += [[newer_models.write_folder(name, tmp_path / name)] for name in newer_models.MODELS]
+    tiny_exports.write("llama", tmp_path / "zero-points", "u4", 64)
     cases += [
+        [tmp_path / "zero-points"],
         [cases[0][0], "--weights", "q4", "--generate", "hint=best_perf"],
         [cases[0][0], "--weights", "f16", "--draft", "ngram"],
         [deep, "--draft", tiny_heads.write("specforge", tmp_path / "head").folder],

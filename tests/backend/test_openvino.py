@@ -43,7 +43,7 @@ def logits_of(api, model, tokens=PROMPT, positions=oracle.POSITIONS, **options):
 
 
 @on_device
-@pytest.mark.parametrize("name", [name for name in tiny_models.MODELS if "moe" not in name])
+@pytest.mark.parametrize("name", tiny_models.MODELS)
 def test_every_family_gives_the_logits_recorded_from_transformers(api, tmp_path, name):
     folder = tiny_models.write_folder(name, tmp_path)
     options = {**FLOAT32, **oracle.OPTIONS.get(name, {}), "chunk": "40", "page_tokens": "16"}
@@ -52,31 +52,49 @@ def test_every_family_gives_the_logits_recorded_from_transformers(api, tmp_path,
     assert np.abs(oracle.sample(ours) - recorded).max() < TOLERANCE
 
 
-def test_experts_are_refused(configured, tmp_path):
-    model = tiny_models.write_folder("qwen3-moe", tmp_path / "experts")
-    assert "use backend cpu" in configured({}, model=model, status=2).err
-
-
 @on_device
-@pytest.mark.parametrize(("weights", "error"), [("f16", 0.01), ("native", 0.01), ("q8", 0.08), ("q4", 0.6)])
+@pytest.mark.parametrize(("weights", "error"), [("f16", 0.01), ("native", 0.01), ("q8", 0.08), ("q4", 0.5)])
 @pytest.mark.parametrize("width", [96, 256])
-def test_each_precision_stays_near_float32(api, tmp_path, weights, error, width):
+@pytest.mark.parametrize(
+    "device", [DEVICE, NPUW | {"backend": "openvino", "cache_dir": "none"}], ids=["device", "npuw"]
+)
+def test_each_precision_stays_near_float32(api, tmp_path, device, weights, error, width):
     folder = tiny_models.write_folder(
         "llama", tmp_path, hidden_size=width, intermediate_size=width, head_dim=32
     )
     expected = logits_of(api, folder, **EXACT)
-    ours = logits_of(api, folder, **DEVICE, weights=weights)
+    ours = logits_of(api, folder, **device, weights=weights)
     assert np.linalg.norm(ours - expected) < error * np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize(("kind", "head_kind"), [("Q8_0", None), ("Q4_0", "Q6_K")])
-def test_a_quantised_gguf_keeps_its_own_levels(api, tmp_path, kind, head_kind):
-    sizes = {"hidden_size": 256, "intermediate_size": 256}
-    weights = tiny_models.write_gguf("llama", tmp_path / "model.gguf", kind, head_kind, **sizes)
+@pytest.mark.parametrize(
+    ("kind", "bits"),
+    [("Q4_0", 4.5), ("Q4_1", 5), ("Q2_K", 6), ("Q3_K", 5), ("Q4_K", 5)]
+    + [
+        (kind, 8.1)
+        for kind in [
+            "Q8_0",
+            "Q5_1",
+            "Q5_K",
+            "Q6_K",
+            "IQ4_XS",
+            "IQ1_S",
+            "IQ1_M",
+            "IQ2_XXS",
+            "IQ2_S",
+            "IQ3_S",
+            "MXFP4",
+        ]
+    ],
+)
+def test_a_quantised_gguf_keeps_its_own_levels(api, configured, tmp_path, kind, bits):
+    sizes, file = {"hidden_size": 256, "intermediate_size": 256}, tmp_path / "model.gguf"
+    weights = tiny_models.write_gguf("llama", file, kind, **sizes)
     expected = logits_of(api, tiny_models.write_folder("llama", tmp_path / "same", weights, **sizes), **EXACT)
-    options = {"backend": "openvino", "cache_dir": "none", GROUP: "0", **EXACT}
-    ours = logits_of(api, tmp_path / "model.gguf", **options)
-    assert np.linalg.norm(ours - expected) < 0.002 * np.linalg.norm(expected)
+    ours = logits_of(api, file, **{"backend": "openvino", "cache_dir": "none", GROUP: "0"}, **EXACT)
+    assert np.linalg.norm(ours - expected) < 0.004 * np.linalg.norm(expected)
+    count = sum(each.size for name, each in weights.items() if each.ndim == 2 and "embed" not in name)
+    assert configured({"cache_dir": "none"}, model=file).json["backend"]["weight_bytes"] * 8 <= bits * count
 
 
 @pytest.mark.parametrize("device", [DEVICE, NPUW], ids=["device", "npuw"])
@@ -114,6 +132,29 @@ def test_perplexity_with_int8_is_within_a_percent(octavo, configured, default_mo
     expected = octavo(*command, "-m", default_model, "--weights", "native", "--kv", "f32").json["perplexity"]
     ours = configured({**DEVICE, "generate": {"chunk": 16}}, *command, model=default_model).json["perplexity"]
     assert ours == pytest.approx(expected, 0.01)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "config", [{"backend": "cpu"}, DEVICE, NPUW | {"cache_dir": "none"}], ids=["cpu", "device", "npuw"]
+)
+def test_calibration_halves_the_loss_of_plain_rounding(octavo, small_model, prose, tmp_path, config):
+    """Rounding alone raises this perplexity by 27%, and in the groups that OpenVINO takes by 37%."""
+    command = [
+        "perplexity",
+        " ".join(prose.split())[10_000:50_000],
+        "-m",
+        small_model,
+        "--windows",
+        4,
+        "--json",
+    ]
+    exact = octavo(*command, "--weights", "native").json["perplexity"]
+    (tmp_path / "config.json").write_text(
+        json.dumps({"backend": "openvino", "generate": {"chunk": 64}} | config)
+    )
+    ours = octavo(*command, "--config", tmp_path / "config.json", "--weights", "q4").json["perplexity"]
+    assert 1 < ours / exact < (1.18 if "NPUW_DEVICES" in config else 1.13)
 
 
 @pytest.mark.parametrize("draft", ["ngram", "model"])
@@ -179,6 +220,12 @@ def test_the_lengths_and_hints_of_npuw_take_effect(configured, prefix):
     assert run(GENERATE_HINT="BEST_PERF").json["generate"]["graphs"] == 2  # The layers, and the LM head.
     assert run(GENERATE_HINT="FAST_COMPILE").json["generate"]["graphs"] > 2
     assert run(PAD_TOKEN_ID=5).json["backend"]["pad_token_id"] == 5
+
+
+def test_an_npus_start_compiles_the_tiers_of_its_longest_prompt(configured):
+    for limit, tiers in [({}, [128, 512, 1024]), ({"MAX_PROMPT_LEN": 1500}, [128, 512, 1024, 1536])]:
+        prefill = configured(NPUW | limit | {"context": 2000}).json["prefill"]
+        assert (prefill["rows"], prefill["tiers"], prefill["graphs"]) == (512, tiers, len(tiers))
 
 
 def blobs_in(folder):

@@ -34,7 +34,7 @@ def start(octavo, cache):
 def test_each_precision_is_packed_once(start, cache, tiny):
     modes = ["q8", "q4", "native"]
     assert [start(tiny, "--weights", mode) for mode in modes * 2] == [False] * 3 + [True] * 3
-    assert [path.stat().st_mode & 0o777 for path in cache.iterdir()] == [0o600] * 3
+    assert [path.stat().st_mode & 0o777 for path in cache.iterdir()] == [0o600] * 4  # One is calibrated.
 
 
 # If this fails, files that users already have would be misread: raise kWeightFileVersion.
@@ -100,3 +100,19 @@ def test_by_default_only_a_large_model_is_cached(octavo, tiny, small_model, tmp_
     for model, files in [(tiny, 0), (small_model, 1)]:
         octavo("info", "-m", model, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
         assert len(list((tmp_path / "octavo/weights").iterdir())) == files
+
+
+@pytest.mark.parametrize(
+    "backend", [[], ["--backend", "openvino", "--cache-dir", "none"]], ids=["cpu", "openvino"]
+)
+def test_calibrated_weights_are_kept_and_give_the_bits_of_fresh_ones(octavo, tiny, tmp_path, backend):
+    command = ["run", "-m", tiny, "hello", "-n", 6, "--json", "--weights", "q4", *backend]
+    fresh = octavo(*command, "--weight-cache", "none", "-t", 1).json["logprobs"]
+    folder, inodes = tmp_path / "calibrated", []
+    for _ in range(2):
+        assert octavo(*command, "--weight-cache", folder, "-t", 1).json["logprobs"] == fresh
+        inodes.append({path: path.stat().st_ino for path in folder.iterdir()})
+    assert inodes[0] == inodes[1] and len(inodes[0]) == (1 if backend else 2)  # The CPU also packs them.
+    for path in inodes[0]:
+        path.write_bytes(bytes(100) + path.read_bytes()[100:])
+    assert octavo(*command, "--weight-cache", folder, "-t", 1).json["logprobs"] == fresh

@@ -20,10 +20,7 @@ class Assistant : public ::testing::Test {
     return model::join_assistant(random_model(spec, 5), target, "the assistant");
   }
 
-  Rig assisted(Options options) const {
-    options.values["backend"] = "cpu";
-    return Rig(options, target, {}, {}, &assistant);
-  }
+  Rig assisted(const Options& options) const { return Rig(options, target, {}, {}, &assistant); }
 
   // The logits of each of the assistant's passes while the sequence goes on.
   static std::vector<float> drafts_after(const Rig& rig, Sequence& sequence) {
@@ -62,9 +59,9 @@ TEST_F(Assistant, DraftsTheSameAfterAPrefixHitARewindOrEvictedWindows) {
   const Rig tight = assisted(tree_of("12", {{"cache_memory", "160K"}, {"prefill.chunk", "7"}}));
   for (int turn = 0; turn < 2; ++turn) {
     Sequence sequence = tight.sequence(prompt);
-    EXPECT_EQ(drafts_after(tight, sequence), expected);
+    EXPECT_TRUE(alike(drafts_after(tight, sequence), expected));
     sequence.rewind(static_cast<int>(prompt.size()));
-    EXPECT_EQ(drafts_after(tight, sequence), expected);
+    EXPECT_TRUE(alike(drafts_after(tight, sequence), expected));
   }
   EXPECT_GT(tight.backend->discards, 0);
 }

@@ -16,6 +16,10 @@ constexpr int kChunk = 40;
 constexpr int kPage = 16;
 constexpr int kSlotBytes = 2 * 2 * 32 * 4;
 
+// An NPU's tiers start at 1,024 tokens, and so do the blocks of its KV cache.
+bool has_npu_tiers() { return tested_device().starts_with("NPU"); }
+int low_tier(int tokens) { return has_npu_tiers() ? 1024 : tokens; }
+
 class OpenVino : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -33,7 +37,7 @@ class OpenVino : public ::testing::Test {
     return report(rig)["cache"][name + "_bytes"];
   }
 
-  model::Model model = random_model(20);
+  model::Model model = random_model();
 };
 
 TEST_F(OpenVino, LogitsAreTheCpuBackendsAtEveryLengthAndForAShortPromptAfterALongOne) {
@@ -47,8 +51,9 @@ TEST_F(OpenVino, LogitsAreTheCpuBackendsAtEveryLengthAndForAShortPromptAfterALon
 }
 
 TEST_F(OpenVino, NoPastIsCopiedFromPrefillToGenerationOrBetweenTiers) {
-  for (const auto& [hint, prompt, tiers] : {std::tuple("FAST_COMPILE", 45, Ints{16, 48, 64, 96}),
-                                            std::tuple("BEST_PERF", 1000, Ints{1024, 2048})}) {
+  for (const auto& [hint, prompt, tiers] :
+       {std::tuple("FAST_COMPILE", 45, has_npu_tiers() ? Ints{1024} : Ints{16, 48, 64, 96}),
+        std::tuple("BEST_PERF", 1000, Ints{1024, has_npu_tiers() ? 1536 : 2048})}) {
     Rig rig = rig_with({{"GENERATE_HINT", hint}});
     Sequence sequence = rig.sequence();
     sequence.append(rig.tokens(prompt));
@@ -74,7 +79,7 @@ TEST_F(OpenVino, AShortChatRunsInALowTierWhateverElseIsCached) {
     for (const Token token : rig.tokens(50 - shared)) prompt.push_back(token);
     const std::int64_t before = counter(rig, "compacted");
     rig.generate(prompt, {.max_tokens = 10});
-    EXPECT_EQ(report(rig)["generate"]["last_tier"], 64);
+    EXPECT_EQ(report(rig)["generate"]["last_tier"], low_tier(64));
     EXPECT_GT(counter(rig, "compacted"), before);
     EXPECT_LE(counter(rig, "compacted") - before, 2 * 64 * kSlotBytes);
   }
@@ -82,6 +87,16 @@ TEST_F(OpenVino, AShortChatRunsInALowTierWhateverElseIsCached) {
   Sequence moved = rig.sequence(first);
   EXPECT_TRUE(rig.is_fresh(moved));
   EXPECT_EQ(rig.backend->written_rows, written);
+}
+
+TEST_F(OpenVino, ASlidingWindowRunsInALowTierHoweverLongTheSequence) {
+  for (model::LayerSpec& layer : model.spec.layers) layer.attention().window = 20;
+  Rig rig = rig_with();
+  Sequence sequence = rig.sequence(rig.tokens(1200));
+  sequence.generate({.max_tokens = 40});
+  EXPECT_TRUE(rig.is_fresh(sequence));
+  for (const char* stage : {"prefill", "generate"})
+    EXPECT_LE(report(rig)[stage]["tiers"].back(), low_tier(6 * kPage));
 }
 
 TEST_F(OpenVino, RequestsThatTakeTurnsDoNotPushEachOtherAbout) {
@@ -102,7 +117,7 @@ TEST_F(OpenVino, TwoFirstRequestsAtOnceCommitOnlyTheirOwnPages) {
   };
   { const std::jthread one(ask, 0), other(ask, 1); }
   EXPECT_GE(counter(rig, "committed"), 156 * kSlotBytes);
-  EXPECT_LE(counter(rig, "committed"), 4 * 64 * kSlotBytes);
+  EXPECT_LE(counter(rig, "committed"), low_tier(4 * 64) * kSlotBytes);
   for (int i = 0; i < 2; ++i)
     EXPECT_TRUE(alike(answers[i].logprobs[0], rig.generate(prompts[i], {.max_tokens = 1}).logprobs[0]));
 }
@@ -124,7 +139,7 @@ TEST_F(OpenVino, EveryTokensFeaturesMatchUnchunkedPrefillAlsoAfterGeneration) {
   }
 }
 
-TEST_F(OpenVino, TheLayoutIsThatOfTheCompiledModel) {
+TEST_F(OpenVino, TheLayoutFollowsTheOptions) {
   for (const auto& [page, type, bytes] : {std::tuple(48, "f16", 2), std::tuple(256, "f32", 4)}) {
     Rig rig = rig_with({{"page_tokens", std::to_string(page)}, {"kv", type}});
     const backend::LayerGroup& group = rig.runtime->layout().groups.front();

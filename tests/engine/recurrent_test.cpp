@@ -68,13 +68,14 @@ TEST_F(RecurrentChat, AgentsShareTheStateAfterTheirSystemPrompt) {
 }
 
 TEST_F(RecurrentChat, WherePromptsPartWithoutASnapshotTheGapIsReportedAndThenKept) {
+  const Rig whole(roomy({{"chunk", "256"}}), model, {kEndOfMessage});  // A chunk's end may get a snapshot.
   const std::vector<Token> shared = text(200);
-  rig.generate(joined({shared, text(100)}), {.max_tokens = 1});
+  whole.generate(joined({shared, text(100)}), {.max_tokens = 1});
   const Generation second =
-      rig.generate(joined({shared, {kEndOfMessage - 1, 0}, text(98)}), {.max_tokens = 1});
+      whole.generate(joined({shared, {kEndOfMessage - 1, 0}, text(98)}), {.max_tokens = 1});
   EXPECT_EQ(second.replayed_tokens, 200);
   EXPECT_EQ(second.cached_tokens, 0);
-  ask(rig, joined({shared, text(100)}), 100);
+  ask(whole, joined({shared, text(100)}), 100);
 }
 
 TEST_F(RecurrentChat, StatesOutliveTheRuntimeOnDiskAndADamagedOneIsAMiss) {
@@ -135,8 +136,8 @@ TEST_F(RecurrentChat, AHeadDraftsTheSameAfterAHitInMemoryOrOnDisk) {
   const Rig warm = start({}), writer = start({{"disk_cache", disk.path}});
   for (const Rig* each : {&warm, &writer})
     each->generate(joined({shared, {1}, message(50)}), {.max_tokens = 1});
-  EXPECT_EQ(drafts(warm, 96), fresh);
-  EXPECT_EQ(drafts(start({{"disk_cache", disk.path}}), 96), fresh);
+  EXPECT_TRUE(alike(drafts(warm, 96), fresh));
+  EXPECT_TRUE(alike(drafts(start({{"disk_cache", disk.path}}), 96), fresh));
 }
 
 TEST(Recurrent, RewindingToAnyTokenGivesTheBitsOfAFreshRun) {
@@ -179,12 +180,13 @@ TEST(Recurrent, MoreSamplesThanStatesAllFinishWithinTheBudget) {
   Rig rig(Options{{"cache_memory", "300K"}}, model);
   const engine::CacheSizes& sizes = rig.runtime->sizes();
   const backend::Layout& layout = rig.backend->layout();
-  ASSERT_LT(sizes.states, 12);
-  EXPECT_LE(sizes.states * layout.state_bytes + sizes.pages * layout.page_bytes(), 300U << 10U);
+  ASSERT_LT(sizes.states, 16);
+  EXPECT_LE(sizes.states * layout.state_bytes + sizes.pages * layout.page_bytes(),
+            *rig.settings.cache_memory);
   const std::vector<Token> prompt = rig.tokens(50);
   EXPECT_TRUE(std::ranges::equal(
-      engine::generate_many(rig.runtime, prompt, 12, {.max_tokens = 20}),
-      engine::generate_many(Rig({}, model).runtime, prompt, 12, {.max_tokens = 20}), same_answer));
+      engine::generate_many(rig.runtime, prompt, 16, {.max_tokens = 20}),
+      engine::generate_many(Rig({}, model).runtime, prompt, 16, {.max_tokens = 20}), same_answer));
   rig.check_pages();
 }
 

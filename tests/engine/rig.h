@@ -65,8 +65,7 @@ class Rig {
 
   // OpenVINO's float32 is checked against the CPU backend's. Its other precisions have no equal there.
   PlainCache make_plain(const model::Model& model) const {
-    if (!settings.openvino) return {model, settings.cpu};
-    if (settings.openvino->weights != openvino::WeightMode::f32)
+    if (!settings.openvino || settings.openvino->weights != openvino::WeightMode::f32)
       return {model.spec, engine::make_backend(model, settings)};
     return {model, cpu::Settings{.weights = cpu::WeightMode::native, .kv = cpu::KvType::f32}};
   }

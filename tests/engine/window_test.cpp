@@ -1,5 +1,5 @@
 // A page of this model has 2 KiB for its full-attention layer and 2 KiB for its sliding-window layer. Evicted
-// KV reads as zeros, so any use of it changes the bits.
+// KV reads as zeros or as another page's, so any use of it changes the results.
 
 #include "engine/rig.h"
 
@@ -14,7 +14,7 @@ model::Model with_window(int context = 1024) {
 
 // Gives 64 pages, of which 16 can have their sliding-window KV.
 Options tight(Options options = {}) {
-  options.values.insert({{"backend", "cpu"}, {"cache_memory", "160K"}});
+  options.values.insert({"cache_memory", "160K"});
   return options;
 }
 
@@ -22,7 +22,7 @@ TEST(Window, ASequenceOutgrowsItsWindowPagesAndStillRewindsAnywhereAtEveryChunkS
   for (const char* chunk : {"1", "7", "20", "0"}) {
     Rig rig(tight({{"chunk", chunk}}), with_window());
     EXPECT_EQ(std::pair(rig.runtime->sizes().pages, rig.runtime->sizes().window_pages), std::pair(64, 16));
-    EXPECT_EQ(rig.runtime->sizes().bytes, 160U * 1024);
+    EXPECT_EQ(rig.runtime->sizes().bytes, 160U * 1024 * (is_exact() ? 1 : 2));
     Sequence sequence = rig.sequence(rig.tokens(400));
     EXPECT_TRUE(rig.is_fresh(sequence) && rig.backend->written_rows == 400);
     EXPECT_EQ(rig.backend->discards, 400 / 16 - 16);
@@ -79,9 +79,8 @@ TEST(Window, EditingTheLastTurnOfALongChatRecomputesOnlyThatTurn) {
   std::ranges::copy(rig.tokens(50), std::back_inserter(chat));
   const Generation edited = rig.generate(chat, {.max_tokens = 5});
   EXPECT_GE(edited.cached_tokens, before_last);
-  EXPECT_EQ(
-      edited.logprobs,
-      Rig(tight({{"cache_memory", "8M"}}), with_window(1 << 14)).generate(chat, {.max_tokens = 5}).logprobs);
+  const Rig roomy(tight({{"cache_memory", "8M"}}), with_window(1 << 14));
+  EXPECT_TRUE(same_answer(edited, roomy.generate(chat, {.max_tokens = 5})));
 }
 
 TEST(Window, OldMessageEndsLeaveRoomForTheEndOfAColdChat) {
@@ -157,16 +156,14 @@ TEST(Window, RandomOperationsKeepTheBits) {
       if (choice == 6) {
         const int first = below(sequence.size());
         const std::vector<float> all = rig.plain.run(0, sequence.tokens(), false, std::array{2}).features;
-        ASSERT_TRUE(
-            std::ranges::equal(sequence.features(std::array{2}, first), std::span(all).subspan(first * 40)))
-            << i;
+        ASSERT_TRUE(alike(sequence.features(std::array{2}, first), std::span(all).subspan(first * 40))) << i;
       }
       ASSERT_TRUE(sequence.size() == 0 || rig.is_fresh(sequence)) << i;
       ASSERT_LE(rig.runtime->lock().cache.windows().held(), rig.runtime->sizes().window_pages);
       rig.check_pages();
     }
     EXPECT_GT(rig.backend->discards, 30);
-    EXPECT_EQ(reordered.features(std::array{2}), features);
+    EXPECT_TRUE(alike(reordered.features(std::array{2}), features));
   }
 }
 

@@ -6,6 +6,7 @@ import resource
 
 import huggingface_hub
 import pytest
+import tiny_exports
 import tiny_heads
 import tiny_models
 from local_hub import Hub
@@ -38,6 +39,17 @@ def test_a_model_that_huggingface_hub_fetched_is_used(octavo, small_model):
     offline = {**os.environ, "HF_HUB_OFFLINE": "1"}
     result = octavo("info", "-m", "HuggingFaceTB/SmolLM2-135M-Instruct", "--json", env=offline)
     assert result.json["model"]["path"] == str(small_model)
+
+
+def test_an_export_of_optimum_intel_downloads_without_its_tokenizers_graphs(client, hub, tmp_path):
+    tiny_exports.write("llama", tmp_path / "export", "i4")
+    hub.files.clear()
+    hub.files.update({file.name: file.read_bytes() for file in (tmp_path / "export").iterdir()})
+    hub.files["openvino_tokenizer.bin"] = b"unused"
+    assert client(*RUN).out and hub.count("GET", "openvino_tokenizer.bin") == 0
+    hub.requests.clear()
+    assert client(*RUN).out and not hub.requests
+    assert [model["name"] for model in client("list", "--json").json] == ["org/tiny"]
 
 
 def test_tokenize_leaves_the_weights_alone(client, hub):

@@ -246,14 +246,34 @@ def test_a_setting_that_cannot_be_obeyed_is_named(octavo, tmp_path, name, change
 
 
 @each_model
-def test_openvino_runs_the_model_or_names_the_operation_that_it_lacks(api, tmp_path, name):
+def test_openvino_agrees_with_the_cpu_backend(api, tmp_path, name):
     folder = newer_models.write_folder(name, tmp_path)
-    options = {"backend": "openvino", "device": "CPU", "weights": "f32", "kv": "f32"}
-    [ours] = api(folder, [{"run": PROMPT, "positions": oracle.POSITIONS}], **options)
-    if name == "granite":
-        assert np.abs(ours["logits"] - logits_of(api, folder, **EXACT)).max() < 1e-3
-    else:
-        assert "lacks the operation" in ours["error"]
+    options = {
+        "backend": "openvino",
+        "cache_dir": "none",
+        "weights": "f32",
+        "kv": "f32",
+        "chunk": "40",
+        "page_tokens": "16",
+    }
+    call = {"run": PROMPT, "positions": oracle.POSITIONS, "greedy": oracle.GREEDY_TOKENS}
+    [ours], [expected] = api(folder, [call], **options), api(folder, [call], **EXACT)
+    assert np.abs(np.array(ours["logits"]) - expected["logits"]).max() < 1e-3
+    assert ours["greedy"] == expected["greedy"]
+
+
+@pytest.mark.parametrize("name", ["qwen3.5", "qwen3.5-moe", "gemma4-small", "gemma4-unified"])
+def test_a_models_own_drafter_on_openvino_agrees_with_the_cpu_backend(drafts, tmp_path, monkeypatch, name):
+    folder = newer_models.write_folder(name, tmp_path / "model")
+    head = "mtp"
+    if name.startswith("gemma"):
+        head = newer_models.write_assistant(newer_models.make_config(name), tmp_path / "assistant")
+    expected = drafts(folder, head, PROMPT[:20])
+    monkeypatch.setenv("OCTAVO_TEST_DEVICE", "CPU")
+    ours = drafts(folder, head, PROMPT[:20])
+    assert ours["tokens"] == expected["tokens"] and max(len(row["path"]) for row in ours["rows"]) > 1
+    for row, other in zip(ours["rows"], expected["rows"], strict=True):
+        assert np.abs(np.array(row["logits"]) - other["logits"]).max() < 1e-3
 
 
 # How Ollama's files differ, by the start of the model's name: in the architecture, in names, and in keys.

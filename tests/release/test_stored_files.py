@@ -41,7 +41,7 @@ def fresh(tokens, **options):
     ("name", "tokens", "options"),
     [
         pytest.param("plain", TOKENS, {}, id="plain"),
-        pytest.param("plain", TOKENS, {"weights": "q4", "kv": "q8"}, id="in another precision"),
+        pytest.param("plain", TOKENS, {"weights": "native", "kv": "q8"}, id="in another precision"),
         pytest.param("plain", TOKENS, PAGES, id="in other pages"),
         pytest.param("sparse", LONG_TOKENS, SPARSE, id="sparse"),
         pytest.param("sparse", LONG_TOKENS, {"kv": "q8"}, id="sparse, in a dense engine"),

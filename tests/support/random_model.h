@@ -24,7 +24,8 @@ inline std::vector<Token> random_tokens(std::mt19937& random, int count, int voc
 }
 
 // Weights of about 0.1, as a file would store them. A quantised block has random bits, except for its scales.
-inline std::vector<std::byte> random_weights(std::mt19937& random, formats::ElementType type, int count) {
+inline std::vector<std::byte> random_weights(std::mt19937& random, formats::ElementType type, int count,
+                                             float factor = 1) {
   using formats::ElementType;
   struct Scales {
     int place, count;  // Where in a block the float16 scales start, and how many there are.
@@ -32,14 +33,14 @@ inline std::vector<std::byte> random_weights(std::mt19937& random, formats::Elem
   };
   // In the order of ElementType.
   static constexpr std::array<Scales, formats::kElementTypes> kScales{
-      {{},          {0, 1, 1},  {0, 1, 1},    {0, 1, 70},  {0, 1, 4},    {208, 1, 1400},
-       {0, 2, 10},  {0, 1, 8},  {0, 2, 20},   {80, 2, 20}, {108, 1, 50}, {0, 2, 300},
-       {0, 2, 600}, {0, 1, 70}, {0, 1, 1400}, {},          {0, 1, 8},    {},
-       {0, 1, 50},  {0, 1, 50}, {0, 1, 50},   {0, 1, 140}, {0, 1, 140}}};
+      {{},           {0, 1, 1},   {0, 1, 1},   {0, 1, 70},   {0, 1, 4},   {208, 1, 1400}, {0, 2, 10},
+       {0, 1, 8},    {0, 2, 20},  {80, 2, 20}, {108, 1, 50}, {0, 2, 300}, {0, 2, 600},    {0, 1, 70},
+       {0, 1, 1400}, {},          {0, 1, 8},   {},           {0, 1, 50},  {0, 1, 50},     {0, 1, 50},
+       {0, 1, 140},  {0, 1, 140}, {0, 1, 6},   {0, 1, 100}}};
   std::vector<std::byte> bytes(formats::byte_size(type, count));
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const std::size_t block = formats::byte_size(type, formats::block_elements(type));
-  std::normal_distribution<float> normal(0, 0.1F);
+  std::normal_distribution<float> normal(0, 0.1F * factor);
   for (std::size_t at = 0; at < bytes.size(); at += block) {
     const float value = normal(random);
     if (type == ElementType::f32) {
@@ -110,8 +111,8 @@ inline model::ModelSpec random_shared_kv_spec(int window = 0) {
 // Makes random bfloat16 matrices, and keeps their data.
 class RandomMatrices {
  public:
-  model::Matrix make(std::mt19937& random, int rows, int columns) {
-    data_.push_back(random_weights(random, formats::ElementType::bf16, rows * columns));
+  model::Matrix make(std::mt19937& random, int rows, int columns, float factor = 1) {
+    data_.push_back(random_weights(random, formats::ElementType::bf16, rows * columns, factor));
     return {formats::ElementType::bf16, rows, columns, data_.back()};
   }
 

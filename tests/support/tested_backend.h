@@ -49,7 +49,9 @@ inline Options on_tested_backend(Options options) {
   values.insert({"generate.chunk", chunk != values.end() && chunk->second != "0" ? chunk->second : "24"});
   values.insert({"chunk", "48"});
   std::string& memory = values.at("cache_memory");  // Float32 pages are twice as large.
-  memory = std::to_string(2 * std::stoi(memory)) + memory.back();
+  std::size_t digits = 0;
+  const int amount = std::stoi(memory, &digits);
+  memory = std::to_string(2 * amount) + memory.substr(digits);
   return on_openvino(options);
 }
 

@@ -60,6 +60,16 @@ void Activations::copy_row(int row, const Activations& from, int from_row) {
   copy_to_tiles(row);
 }
 
+void Activations::read_row(int row, float* out) const {
+  std::copy_n(floats_[row], floats_.stride(), out);
+  for (std::size_t block = 0; block < blocks_.stride(); ++block) {
+    const ActivationTile* tile = is_tiled_ ? &tiles_[row / kAmxTokens][block] : nullptr;
+    const std::int8_t* values = is_tiled_ ? tile->values[row % kAmxTokens] : blocks_[row][block].values;
+    const float scale = is_tiled_ ? tile->scales[row % kAmxTokens] : blocks_[row][block].scale;
+    for (int i = 0; i < kBlockColumns; ++i) *out++ = scale * static_cast<float>(values[i]);
+  }
+}
+
 void Activations::multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const {
   const int format = static_cast<int>(weight.format());
   if (is_tiled_ && is_quantised(weight.format())) {

@@ -23,6 +23,8 @@ class Activations {
   void set_blocks(int block, int first_row, int rows, const float* values);  // [rows, kBlockColumns]
   void copy_row(int row, const Activations& from, int from_row);             // set_row must have set it.
 
+  void read_row(int row, float* out) const;
+
   // Writes [rows, kPanelRows], and may write further rows up to a multiple of row_multiple().
   void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const;
 

@@ -70,7 +70,7 @@ class CpuBackend final : public backend::Backend {
       return segment.stage == backend::Stage::prefill;
     });
     pass_threads_ = prefills ? settings_.prefill_threads : settings_.generate_threads;
-    weights_.require_unchanged_files();
+    weights_.layer_embeddings().require_unchanged_files();
     pass_.start(batch);
   }
 
@@ -130,27 +130,27 @@ class CpuBackend final : public backend::Backend {
 
 }  // namespace
 
+std::optional<std::string> why_unsupported(const model::ModelSpec& spec) {
+  for (const model::LayerSpec& layer : spec.layers) {
+    const int head_size = layer.has_attention() ? layer.attention().head_size : 0;
+    if (head_size % kHeadSizeMultiple != 0 || head_size > kMaxHeadSize) {
+      return fmt::format(
+          "the model's attention heads have size {}, and only multiples of {} up to {} are supported",
+          head_size, kHeadSizeMultiple, kMaxHeadSize);
+    }
+  }
+  if (spec.layer_input_size % kBlockColumns == 0) return std::nullopt;
+  return fmt::format("the model's inputs for each layer have size {}, and only multiples of {} are supported",
+                     spec.layer_input_size, kBlockColumns);
+}
+
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
-  model::require_operations(model.spec, Operations::has, "cpu");
   if (settings.sparse && model.spec.is_recurrent()) {
     fail(ErrorKind::invalid_argument,
          "sparse attention is not supported with the recurrent layers of a {} model; turn it off",
          model.spec.family);
   }
-  for (const model::LayerSpec& layer : model.spec.layers) {
-    if (!layer.has_attention()) continue;
-    const int head_size = layer.attention().head_size;
-    if (head_size % kHeadSizeMultiple != 0 || head_size > kMaxHeadSize) {
-      fail(ErrorKind::bad_file,
-           "the model's attention heads have size {}, and only multiples of {} up to {} are supported",
-           head_size, kHeadSizeMultiple, kMaxHeadSize);
-    }
-  }
-  if (model.spec.layer_input_size % kBlockColumns != 0) {
-    fail(ErrorKind::bad_file,
-         "the model's inputs for each layer have size {}, and only multiples of {} are supported",
-         model.spec.layer_input_size, kBlockColumns);
-  }
+  if (const auto reason = why_unsupported(model.spec)) fail(ErrorKind::bad_file, "{}", *reason);
   if (page_tokens(settings) % kTileTokens != 0) {
     fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",
          page_tokens(settings), kTileTokens);

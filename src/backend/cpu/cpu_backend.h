@@ -41,10 +41,14 @@ struct Settings {
   std::uint64_t min_cached_bytes = 0;      // Smaller weights are not worth a file.
   std::uint64_t weight_cache_size = options::kTable.weight_cache_size.default_value();
   std::size_t memory_bytes = base::usable_memory();  // Larger weights run from the weight cache.
-  // For a head: its model's CPU backend, which lends an MTP head its LM head, and an assistant its KV cache.
+  // For a head: its model's backend, which lends an assistant its KV cache, and on the CPU an MTP head its LM
+  // head.
   backend::Backend* target = nullptr;
   std::function<void(const std::string&)> on_warning;
 };
+
+// Empty if the kernels can run the model.
+std::optional<std::string> why_unsupported(const model::ModelSpec& spec);
 
 // Copies the weights into the layout of its kernels, so `model` need not outlive it. `model` may be an
 // EAGLE-3 head.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <numeric>
+
+#include "backend/cpu/expert_choice.h"
 
 namespace octavo::cpu {
 namespace {
@@ -47,7 +47,6 @@ ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, c
       projector_(projector),
       shares_(padded(max_experts(spec)) + kBlockColumns),
       rankings_(max_experts(spec)),
-      ones_(shares_.stride(), 1),
       gathered_(spec.hidden_size, forms_for_experts(spec, weights), kernels) {
   for (const model::LayerSpec& layer : spec.layers) {
     const model::Experts* experts = layer.experts();
@@ -55,32 +54,6 @@ ExpertMixer::ExpertMixer(const model::ModelSpec& spec, const Weights& weights, c
     gated_.try_emplace(experts->expert.size, experts->expert.size, gathered_.forms(), kernels);
     shared_gated_.try_emplace(experts->shared_size, experts->shared_size, weights.input_forms(), kernels);
   }
-}
-
-void ExpertMixer::choose(const model::Experts& experts, const float* biases, float* scores,
-                         int* ranking) const {
-  std::iota(ranking, ranking + experts.count, 0);
-  std::fill(scores + experts.count, scores + padded(experts.count), -INFINITY);
-  const bool is_softmax = experts.routing == model::Routing::softmax;
-  if (!is_softmax) kernels_.sigmoid_gate(scores, ones_.data(), padded(experts.count));
-  const auto priority = [&](int expert) {
-    return is_softmax ? scores[expert] : scores[expert] + biases[expert];
-  };
-  float total = is_softmax ? kernels_.exponentials(scores, padded(experts.count), 1) : 1;
-  if (!std::isfinite(total) || std::ranges::any_of(ranking, ranking + experts.count,
-                                                   [&](int each) { return std::isnan(priority(each)); })) {
-    std::fill_n(scores, experts.count, NAN);  // The fault must reach the logits, where it is reported.
-    return;
-  }
-  const std::span chosen(ranking, experts.chosen);
-  std::ranges::partial_sort(ranking, ranking + experts.chosen, ranking + experts.count, {},
-                            [&](int expert) { return std::pair(-priority(expert), expert); });
-  std::ranges::sort(chosen);
-  if (experts.normalises) {
-    total = experts.epsilon;
-    for (const int expert : chosen) total += scores[expert];
-  }
-  for (const int expert : chosen) scores[expert] = scores[expert] / total * experts.scale;
 }
 
 void ExpertMixer::route(const Activations& in, int layer, const model::Experts& experts) {
@@ -94,9 +67,10 @@ void ExpertMixer::route(const Activations& in, int layer, const model::Experts& 
                   shares_.stride(), 1};
   projector_.assign(in, std::span(targets).first(experts.gates_shared ? 2 : 1));
   pool_.run_in_groups(in.rows(), kRowsPerTask, [&](int row, int) {
-    choose(experts, weights_.norm({layer, Role::choice_bias}), shares_[row], rankings_[row]);
+    choose_experts(kernels_, experts, weights_.norm({layer, Role::choice_bias}), shares_[row],
+                   rankings_[row]);
     if (experts.gates_shared) {
-      kernels_.sigmoid_gate(shares_[row] + shared_column, ones_.data(), kBlockColumns);
+      apply_sigmoid(kernels_, shares_[row] + shared_column, kBlockColumns);
     } else {
       shares_[row][shared_column] = 1;
     }

@@ -23,8 +23,6 @@ class ExpertMixer {
                   const base::RowBuffer<float>& out);
 
  private:
-  // Replaces the router's scores with each expert's share, and ranks the chosen experts first.
-  void choose(const model::Experts& experts, const float* biases, float* scores, int* ranking) const;
   void group_rows(const Activations& in, int layer, const model::Experts& experts);
   void add_groups(Projector::RowGroup whole);
 
@@ -34,7 +32,6 @@ class ExpertMixer {
   Projector& projector_;
   base::RowBuffer<float> shares_;  // Each row ends in a block for the shared expert.
   base::RowBuffer<int> rankings_;
-  std::vector<float> ones_;
   Activations gathered_;                             // The rows of all the groups.
   std::map<int, Activations> gated_, shared_gated_;  // By width.
   std::vector<int> sizes_, next_places_;             // By expert.

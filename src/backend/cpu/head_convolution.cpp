@@ -3,7 +3,7 @@
 namespace octavo::cpu {
 
 HeadConvolution::HeadConvolution(std::vector<Part> parts, int taps, bool applies_silu, int layer,
-                                 const Weights& weights, const Kernels& kernels)
+                                 const Vectors& weights, const Kernels& kernels)
     : kernels_(kernels), parts_(std::move(parts)), taps_(taps), applies_silu_(applies_silu) {
   for (const Part& part : parts_) width_ += padded(part.size);
   weights_.resize((taps + 1) * width_);

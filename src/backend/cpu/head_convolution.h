@@ -14,7 +14,7 @@ class HeadConvolution {
     int first_channel, size;
   };
 
-  HeadConvolution(std::vector<Part> parts, int taps, bool applies_silu, int layer, const Weights& weights,
+  HeadConvolution(std::vector<Part> parts, int taps, bool applies_silu, int layer, const Vectors& weights,
                   const Kernels& kernels);
 
   int width() const { return width_; }

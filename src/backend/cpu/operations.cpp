@@ -18,6 +18,12 @@ int output_gate_size(const model::Attention& attention) {
   return attention.gate_size() > 0 ? attention.query_size() : 0;
 }
 
+int widest_packed_input(const model::ModelSpec& spec) {
+  int widest = spec.hidden_size;
+  for (const model::LayerSpec& layer : spec.layers) widest = std::max(widest, layer.mixed_size());
+  return padded(widest);
+}
+
 int feature_part_size(const model::ModelSpec& spec) {
   return spec.eagle3 ? feature_size(spec) / std::max(spec.eagle3->feature_norms, 1) : 0;
 }
@@ -46,7 +52,9 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
       output_gates_(padded(spec.largest(output_gate_size))),
       normed_(padded(std::max(spec.hidden_size, feature_size(spec))) + kBlockColumns),
       norm_part_(padded(feature_part_size(spec))),
-      layer_embeddings_(layer_inputs_.stride()) {
+      layer_embeddings_(layer_inputs_.stride()),
+      rotated_(widest_packed_input(spec)) {
+  rotated_.reserve(pool.size());
   layer_embeddings_.reserve(pool.size());
   normed_.reserve(pool.size());
   norm_part_.reserve(pool.size());
@@ -141,10 +149,18 @@ const float* Operations::read(const Rows& x, int row, int thread) const {
   return out;
 }
 
-const Activations& Operations::pack(const Rows& x) {
+void Operations::set_row(Activations& packed, int row, const float* values, const Linear* reader,
+                         int thread) const {
+  if (reader == nullptr || reader->input_factors.empty()) return packed.set_row(row, values);
+  kernels_.rotate_blocks(values, reader->input_factors.data(), kBlockColumns, reader->weight.block_count(),
+                         rotated_[thread]);
+  packed.set_row(row, rotated_[thread]);
+}
+
+const Activations& Operations::pack(const Rows& x, const Linear* reader) {
   Activations& packed = inputs_.at(x.width);
   packed.resize(live_rows());
-  for_each_row([&](int row, int thread) { packed.set_row(row, read(x, row, thread)); });
+  for_each_row([&](int row, int thread) { set_row(packed, row, read(x, row, thread), reader, thread); });
   return packed;
 }
 
@@ -239,7 +255,7 @@ Operations::MixerInput Operations::project_qkv(const Rows& x, int layer) {
     add_target(Role::v, qkv, spec.query_size() + spec.kv_size(), spec.kv_size());
   }
   if (has_queries && spec.gate_size() > 0) add_target(Role::output_gate, output_gates_, 0, spec.gate_size());
-  projector_.assign(pack(x), std::span(targets).first(count));
+  projector_.assign(pack(x, &weights_.linear({layer, Role::q})), std::span(targets).first(count));
   return {.has_queries = has_queries};
 }
 
@@ -278,7 +294,7 @@ Operations::MixerInput Operations::project_recurrent(const Rows& x, int layer) {
   for (const auto& [role, size] : recurrent_.projections_of(layer))
     targets.at(count++) = {&weights_.linear({layer, role}), std::exchange(out, out + size),
                            projections.stride(), size};
-  projector_.assign(pack(x), std::span(targets).first(count));
+  projector_.assign(pack(x, targets[0].linear), std::span(targets).first(count));
   return {};
 }
 
@@ -301,19 +317,20 @@ const Activations& Operations::merge_heads(MixerOutput mixed, int layer) {
   const int width = spec.mixed_size();
   Activations& packed = inputs_.at(width);
   packed.resize(live_rows());
-  for_each_row([&](int row, int) {
+  const Linear& reader = weights_.linear({layer, model::mixer_output_role(spec)});
+  for_each_row([&](int row, int thread) {
     float* heads = spec.is_recurrent() ? recurrent_.finish_output(layer, live_[row])
                    : mixed.is_gated    ? apply_gates(spec.attention(), live_[row])
                                        : attention_.output(live_[row]);
     std::fill(heads + width, heads + padded(width), 0.0F);  // A wider layer may have written there.
-    packed.set_row(row, heads);
+    set_row(packed, row, heads, &reader, thread);
   });
   return packed;
 }
 
 const Activations& Operations::gate(const Rows& x, int layer, const model::Mlp& mlp) {
   Activations& out = gated_.at(mlp.size);
-  projector_.gated(pack(x), {weights_, mlp, layer}, out);
+  projector_.gated(pack(x, &weights_.linear({layer, Role::up})), {weights_, mlp, layer}, out);
   return out;
 }
 
@@ -336,7 +353,7 @@ void Operations::make_layer_inputs(const Rows& embeddings) {
     float *inputs = layer_inputs_[row], *embedded = layer_embeddings_[thread];
     for (float* input = inputs; input < inputs + all; input += size)
       kernels_.rms_norm(input, weights_.norm(Role::layer_input_norm), size, size, spec_.norm_epsilon, input);
-    weights_.read_layer_embedding(planned(row).row->token, embedded);
+    weights_.layer_embeddings().read(planned(row).row->token, embedded);
     for (int i = 0; i < all; ++i)
       inputs[i] = (inputs[i] + embedded[i] * embedding_scale) * (std::numbers::sqrt2_v<float> / 2);
   });

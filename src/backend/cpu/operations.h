@@ -6,7 +6,6 @@
 #include "backend/cpu/paged_attention.h"
 #include "backend/cpu/projector.h"
 #include "backend/cpu/recurrent_layers.h"
-#include "model/operations.h"
 
 namespace octavo::cpu {
 
@@ -33,8 +32,6 @@ class Operations {
              base::ThreadPool& pool, KvStore& store, RecurrentLayers& recurrent,
              const std::optional<SparseSettings>& sparse);
 
-  static constexpr bool has(model::Operation /*optional*/) { return true; }
-
   // Makes the batch's rows live. The batch must last until the pass ends.
   void prepare(const backend::Batch& batch);
 
@@ -59,7 +56,9 @@ class Operations {
   Rows zeros();
   void scale(const Rows& residual, model::WeightId weight);
   Rows concat(const Rows& first, const Rows& second);
-  const Activations& pack(const Rows& x);  // It lasts until the next call with that width.
+  // It lasts until the next call with that width. `reader` is a matrix that reads it, if that may have a
+  // rotation.
+  const Activations& pack(const Rows& x, const Linear* reader = nullptr);
   Rows project(const Activations& x, model::WeightId weight);
   Rows project(const Rows& x, model::WeightId weight) { return project(pack(x), weight); }
   void add(const Rows& residual, const Rows& x);
@@ -100,6 +99,7 @@ class Operations {
 
   // One row with its norm applied, and padded with zeros. It lasts until the thread's next call.
   const float* read(const Rows& x, int row, int thread) const;
+  void set_row(Activations& packed, int row, const float* values, const Linear* reader, int thread) const;
   float* apply_gates(const model::Attention& spec, int plan_row) const;
   Rows read_inputs(const base::RowBuffer<float>& buffer, int width);
   template <class Predicate>
@@ -122,12 +122,12 @@ class Operations {
 
   base::RowBuffer<float> residual_;
   base::RowBuffer<float> branch_;  // A result that is not added to the residual at once.
-  base::RowBuffer<float> features_, embeddings_, joined_;         // Only a head has these.
-  base::RowBuffer<float> sum_;                                    // Of an MLP and the experts beside it.
-  base::RowBuffer<float> layer_inputs_, gated_layer_input_;       // For all the layers, and for one.
-  base::RowBuffer<float> output_gates_;                           // By row of the plan.
-  base::RowBuffer<float> normed_, norm_part_, layer_embeddings_;  // By thread.
-  std::map<int, Activations> inputs_, gated_;                     // By width.
+  base::RowBuffer<float> features_, embeddings_, joined_;    // Only a head has these.
+  base::RowBuffer<float> sum_;                               // Of an MLP and the experts beside it.
+  base::RowBuffer<float> layer_inputs_, gated_layer_input_;  // For all the layers, and for one.
+  base::RowBuffer<float> output_gates_;                      // By row of the plan.
+  base::RowBuffer<float> normed_, norm_part_, layer_embeddings_, rotated_;  // By thread.
+  std::map<int, Activations> inputs_, gated_;                               // By width.
 };
 
 }  // namespace octavo::cpu

@@ -135,6 +135,23 @@ Run get(const OffsetBlock<kBits>& block, Place at) {
           {-1, -1}};
 }
 
+template <int kBits>
+void put(ZeroPointBlock<kBits>& block, Place at, const Run& run) {
+  block.scales[at.row] = run.scale;
+  block.zero_points[at.row] = base::float_to_half(run.min_factors[0]);
+  put(block.levels[0], at.row, biased(run, block.kBias));
+}
+
+template <int kBits>
+Run get(const ZeroPointBlock<kBits>& block, Place at) {
+  const auto zero_point = static_cast<std::int8_t>(base::half_to_float(block.zero_points[at.row]));
+  return {unbiased(get(block.levels[0], at.row), block.kBias),
+          block.scales[at.row],
+          block.scales[at.row],
+          {1, 1},
+          {zero_point, zero_point}};
+}
+
 inline void put(Q2Block& block, Place at, const Run& run) {
   block.scales[at.row] = run.scale;
   block.min_scales[at.row] = run.min_scale;

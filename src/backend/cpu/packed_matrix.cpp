@@ -86,8 +86,8 @@ Format stored_format(ElementType type) {
   using enum Format;
   // In the order of ElementType.
   constexpr std::array<Format, formats::kElementTypes> kByType{
-      f32, f16,    bf16,   q8,    q4,  q6,  q4_1,    q5,     q5_1,  q2k,     q3k,  q4k,
-      q5k, iq4_nl, iq4_xs, mxfp4, iq1, iq1, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s};
+      f32,    f16,    bf16,  q8,  q4,  q6,      q4_1,   q5,    q5_1,    q2k,   q3k, q4k, q5k,
+      iq4_nl, iq4_xs, mxfp4, iq1, iq1, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s, u4,  u8};
   return kByType[static_cast<std::size_t>(type)];
 }
 

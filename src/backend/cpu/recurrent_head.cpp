@@ -13,7 +13,7 @@ using model::Role;
 
 struct HeadSite {
   int layer, head;
-  const Weights& weights;
+  const Vectors& weights;
   const Kernels& kernels;
   float norm_epsilon;
 
@@ -195,20 +195,13 @@ void add_heads(RecurrentMixer& mixer, const Spec& spec, int count, HeadSite site
 
 }  // namespace
 
-RecurrentMixer make_recurrent_mixer(const model::ModelSpec& spec, int layer, const Weights& weights,
+RecurrentMixer make_recurrent_mixer(const model::ModelSpec& spec, int layer, const Vectors& weights,
                                     const Kernels& kernels) {
   const HeadSite site{layer, 0, weights, kernels, spec.norm_epsilon};
-  RecurrentMixer mixer;
+  RecurrentMixer mixer{model::recurrent_projections(spec.layers[layer])};
   if (const auto* delta = std::get_if<model::DeltaNet>(&spec.layers[layer].mixer)) {
-    mixer.projections = {{Role::recurrent_input, delta->channels()},
-                         {Role::recurrent_gate, delta->output_size()},
-                         {Role::write_strength, delta->value_heads},
-                         {Role::decay, delta->value_heads}};
     add_heads<DeltaHead>(mixer, *delta, delta->value_heads, site);
   } else if (const auto* mamba = std::get_if<model::Mamba2>(&spec.layers[layer].mixer)) {
-    mixer.projections = {{Role::recurrent_input, mamba->channels()},
-                         {Role::recurrent_gate, mamba->output_size()},
-                         {Role::decay, mamba->heads}};
     add_heads<MambaHead>(mixer, *mamba, mamba->heads, site);
     mixer.norm_group_size = mamba->output_size() / mamba->groups;
     if (mixer.norm_group_size % kCacheLineFloats != 0) {
@@ -217,7 +210,6 @@ RecurrentMixer make_recurrent_mixer(const model::ModelSpec& spec, int layer, con
            mixer.norm_group_size, kCacheLineFloats);
     }
   } else if (const auto* conv = std::get_if<model::ShortConv>(&spec.layers[layer].mixer)) {
-    mixer.projections = {{Role::recurrent_input, 3 * conv->size}};
     add_heads<ShortConvHead>(mixer, *conv,
                              (conv->size + ShortConvHead::kChannels - 1) / ShortConvHead::kChannels, site);
   }

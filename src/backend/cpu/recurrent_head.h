@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "backend/cpu/weights.h"
+#include "backend/cpu/packed_matrix.h"
+#include "backend/cpu/vectors.h"
 
 namespace octavo::cpu {
 
@@ -29,18 +30,13 @@ class RecurrentHead {
 };
 
 struct RecurrentMixer {
-  struct Projection {
-    model::Role role;
-    int size;
-  };
-
-  std::vector<Projection> projections;  // In their order within a row.
+  std::vector<model::Projection> projections;  // In their order within a row.
   std::vector<std::unique_ptr<const RecurrentHead>> heads;
   int norm_group_size = 0;  // If not 0, each such part of the heads' results is then normalised.
 };
 
 // The arguments must outlive the result. A layer that is not recurrent gets no heads.
-RecurrentMixer make_recurrent_mixer(const model::ModelSpec& spec, int layer, const Weights& weights,
+RecurrentMixer make_recurrent_mixer(const model::ModelSpec& spec, int layer, const Vectors& weights,
                                     const Kernels& kernels);
 
 }  // namespace octavo::cpu

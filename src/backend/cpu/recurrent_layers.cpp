@@ -5,7 +5,7 @@
 
 namespace octavo::cpu {
 
-RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Vectors& weights, const Kernels& kernels,
                                  base::ThreadPool& pool)
     : spec_(spec), weights_(weights), kernels_(kernels), pool_(pool) {
   int widest_projections = 0, widest_output = 0;
@@ -18,7 +18,7 @@ RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Weights& we
     layer.head_floats = layer.heads[0]->state_floats();  // No later head is larger.
     state_floats_ += layer.heads.size() * layer.head_floats;
     int projected = 0;
-    for (const RecurrentMixer::Projection& projection : layer.projections) projected += projection.size;
+    for (const model::Projection& projection : layer.projections) projected += projection.size;
     widest_projections = std::max(widest_projections, projected);
     widest_output = std::max(widest_output, spec.layers[index].mixed_size());
     most_scratch = std::max(most_scratch, layer.heads[0]->scratch_floats());
@@ -35,13 +35,14 @@ RecurrentLayers::RecurrentLayers(const model::ModelSpec& spec, const Weights& we
   trial_states_.reserve(pool.size());
 }
 
-void RecurrentLayers::prepare(const backend::Batch& batch) {
+void RecurrentLayers::prepare(const backend::Batch& batch, bool in_parts) {
   if (layer_count_ == 0) return;
   segments_.clear();
   int rows = 0, kept = 0;
   for (const backend::Segment& segment : batch.segments) {
     const int count = static_cast<int>(segment.rows.size());
-    segments_.push_back({&segment, rows, kept, segment.state.rows > 0 ? count - segment.state.rows : 0});
+    segments_.push_back(
+        {&segment, rows, kept, segment.state.rows > 0 || in_parts ? count - segment.state.rows : 0});
     rows += count;
     kept += segments_.back().kept;
   }
@@ -77,37 +78,44 @@ void RecurrentLayers::run(const RecurrentHead& head, const float* from, float* t
 
 // Candidates run on a state of the thread's own, one chain of neighbouring rows at a time. Each chain starts
 // again from the segment's state, and first passes through its ancestors.
-void RecurrentLayers::run_candidates(const SegmentRows& rows, const Layer& layer, int head,
+void RecurrentLayers::run_candidates(const SegmentRows& rows, Part part, const Layer& layer, int head,
                                      int thread) const {
   const backend::StateUse& state = rows.segment->state;
   const std::span<const backend::Row> own = rows.segment->rows;
   const float* root = head_state(state.rows > 0 ? state.after : state.before, layer, head);
   int* path = paths_[thread];  // From the leaf up.
-  for (int first = state.rows, end = first; first < std::ssize(own); first = end) {
-    for (++end; end < std::ssize(own) && own[end].parent == end - 1;) ++end;
+  for (int first = std::max(state.rows, part.begin), end = first; first < part.end; first = end) {
+    for (++end; end < part.end && own[end].parent == end - 1;) ++end;
     int depth = 0;
     for (int row = end - 1; row >= state.rows; row = own[row].parent) path[depth++] = row;
     run(*layer.heads[head], root, trial_states_[thread], depth, thread, [&](int step) {
       const int row = path[depth - 1 - step];
-      return RecurrentHead::Token{projections_[rows.first + row],
-                                  row >= first ? outputs_[rows.first + row] : nullptr};
+      return RecurrentHead::Token{
+          row < part.begin ? kept_projections(rows, row - state.rows, layer) : projections_[rows.first + row],
+          row >= first ? outputs_[rows.first + row] : nullptr};
     });
   }
 }
 
-void RecurrentLayers::recur(int index) {
+void RecurrentLayers::recur(int index, int first_row, int end_row) {
   const Layer& layer = layers_[index];
   const int heads = static_cast<int>(layer.heads.size());
   pool_.run(static_cast<int>(segments_.size()) * heads, [&](int task, int thread) {
     const SegmentRows& rows = segments_[task / heads];
     const backend::StateUse& state = rows.segment->state;
     const int head = task % heads;
-    run(*layer.heads[head], head_state(state.before, layer, head), head_state(state.after, layer, head),
-        state.rows, thread, [&](int row) {
-          return RecurrentHead::Token{projections_[rows.first + row], outputs_[rows.first + row]};
+    const Part part{std::max(first_row - rows.first, 0),
+                    std::min(end_row - rows.first, static_cast<int>(rows.segment->rows.size()))};
+    run(*layer.heads[head], head_state(part.begin == 0 ? state.before : state.after, layer, head),
+        head_state(state.after, layer, head), std::min(state.rows, part.end) - part.begin, thread,
+        [&](int step) {
+          const int row = rows.first + part.begin + step;
+          return RecurrentHead::Token{projections_[row], outputs_[row]};
         });
-    run_candidates(rows, layer, head, thread);
-    for (int candidate = head; candidate < rows.kept; candidate += heads) {
+    run_candidates(rows, part, layer, head, thread);
+    const int end_kept = std::min(rows.kept, part.end - state.rows);
+    for (int candidate = std::max(part.begin - state.rows, 0) + head; candidate < end_kept;
+         candidate += heads) {
       std::copy_n(projections_[rows.first + state.rows + candidate], kept_.stride(),
                   kept_projections(rows, candidate, layer));
     }

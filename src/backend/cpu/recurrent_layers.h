@@ -1,7 +1,11 @@
 #pragma once
 
+#include <limits>
+
+#include "backend/batch.h"
 #include "backend/cpu/recurrent_head.h"
-#include "backend/cpu/row_plan.h"
+#include "base/os/memory.h"
+#include "base/thread_pool.h"
 
 namespace octavo::cpu {
 
@@ -9,7 +13,7 @@ namespace octavo::cpu {
 // [layer, head], in float32. Its arguments must outlive it.
 class RecurrentLayers {
  public:
-  RecurrentLayers(const model::ModelSpec& spec, const Weights& weights, const Kernels& kernels,
+  RecurrentLayers(const model::ModelSpec& spec, const Vectors& weights, const Kernels& kernels,
                   base::ThreadPool& pool);
 
   int layer_count() const { return layer_count_; }
@@ -20,14 +24,13 @@ class RecurrentLayers {
   }
 
   // Call it once for each batch, which must last until the next call. Rows are numbered over the whole batch.
-  void prepare(const backend::Batch& batch);
+  // With `in_parts`, a segment's rows may pass a layer in several calls, in their order.
+  void prepare(const backend::Batch& batch, bool in_parts = false);
 
   // The caller writes each row's projections here, side by side.
   const base::RowBuffer<float>& projections() const { return projections_; }
-  std::span<const RecurrentMixer::Projection> projections_of(int layer) const {
-    return layers_[layer].projections;
-  }
-  void recur(int index);
+  std::span<const model::Projection> projections_of(int layer) const { return layers_[layer].projections; }
+  void recur(int index, int first_row = 0, int end_row = std::numeric_limits<int>::max());
   float* finish_output(int layer, int row) const;  // Call it once for a row.
 
   void accept_candidates(std::size_t segment, std::span<const int> offsets);  // As in Backend.
@@ -45,15 +48,20 @@ class RecurrentLayers {
     int kept;
   };
 
+  // The rows of a segment that one call of `recur` covers.
+  struct Part {
+    int begin, end;
+  };
+
   float* head_state(backend::StateId id, const Layer& layer, int head) const;
   float* kept_projections(const SegmentRows& rows, int candidate, const Layer& layer) const;
   template <class TokenAt>
   void run(const RecurrentHead& head, const float* from, float* to, int count, int thread,
            const TokenAt& token_at) const;
-  void run_candidates(const SegmentRows& rows, const Layer& layer, int head, int thread) const;
+  void run_candidates(const SegmentRows& rows, Part part, const Layer& layer, int head, int thread) const;
 
   const model::ModelSpec& spec_;
-  const Weights& weights_;
+  const Vectors& weights_;
   const Kernels& kernels_;
   base::ThreadPool& pool_;
   std::vector<Layer> layers_;  // By layer. One with attention has no heads.

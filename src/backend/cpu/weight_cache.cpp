@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Raise it with any change to the blocks, to how they are filled, or to the matrices' order.
+// Raise it with any change to the blocks, to how they are filled or calibrated, or to the matrices' order.
 constexpr std::uint32_t kWeightFileVersion = 3;
 constexpr std::string_view kWeightSuffix = ".octavo-weights";
 constexpr std::size_t kPartBytes = std::size_t{8}
@@ -63,7 +63,7 @@ bool has_lost_its_model(const fs::path& path) {
 }  // namespace
 
 WeightCache::WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes,
-                         bool is_portable)
+                         const Kernels& kernels, std::string_view contents)
     : settings_(settings), bytes_(bytes) {
   const std::span<const fs::path> sources = model.files;
   if (settings.weight_cache.empty() || sources.empty() || bytes < settings.min_cached_bytes ||
@@ -72,6 +72,8 @@ WeightCache::WeightCache(const Settings& settings, const model::Model& model, st
   std::error_code error;
   source_ = fs::canonical(sources.back(), error);
   base::Hasher hasher;
+  const bool is_portable = &kernels == &kPortableKernels;  // Those round differently from the others.
+  hasher.add(contents);
   hasher.add(fmt::format("{} {} {} {} {}", kWeightFileVersion, source_, static_cast<int>(settings.weights),
                          is_portable, model.spec.is_head(model::HeadKind::mtp)));
   // The name stays the same when the model's files change, so that the stale file is replaced.

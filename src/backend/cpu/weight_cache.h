@@ -17,8 +17,11 @@ namespace octavo::cpu {
 // when it was last used.
 class WeightCache {
  public:
-  // The portable kernels may round differently from the others when they pack.
-  WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes, bool is_portable);
+  // `kernels` make the weights, and `contents` tells this file from the model's others.
+  WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes, const Kernels& kernels,
+              std::string_view contents);
+
+  bool is_used() const { return !path_.empty(); }
 
   std::optional<base::MappedFile> open(
       base::ThreadPool& pool) const;  // The weights are at the start of the mapping.

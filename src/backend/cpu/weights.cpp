@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "backend/cpu/weight_cache.h"
@@ -13,20 +14,20 @@ namespace {
 using model::Role;
 using model::WeightId;
 
-// Whether it takes no more than q4 does.
-bool is_small(Format format) { return format == Format::q4k || format >= Format::q2k; }
+// Whether q4 would save next to nothing.
+bool is_small(Format format) { return format == Format::q4k || format >= Format::u4; }
 
-Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
-  const Format stored = stored_format(matrix.type);
-  // A small error in the router would change which experts it chooses.
-  if (mode == WeightMode::native || role == Role::router || role == Role::shared_router) return stored;
+Format choose_format(const model::Linear& linear, Role role, WeightMode mode) {
+  const Format stored = stored_format(linear.weight.type);
+  if (mode == WeightMode::native || model::is_router(role) || linear.rotation) return stored;
   if (mode == WeightMode::q8) return Format::q8;
-  // The embedding and the LM head lose far more than other matrices in 4 bits, so they keep 8. So do the tiny
-  // matrices that decide what a recurrent state forgets.
-  const bool keeps_8_bits =
-      role == Role::embedding || role == Role::lm_head || role == Role::decay || role == Role::write_strength;
-  if (mode == WeightMode::q4 && !keeps_8_bits) return is_small(stored) ? stored : Format::q4;
+  if (mode == WeightMode::q4 && !model::needs_8_bits(role)) return is_small(stored) ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
+}
+
+// Making a row would allocate, so an embedding that needs that is packed.
+bool leaves_embedding_unpacked(const model::Model& model) {
+  return model.spec.eagle3 && !model.embedding().make_row;
 }
 
 // The matrices in their order in memory, and so in the weight cache's files: each layer's, with those of one
@@ -34,21 +35,28 @@ Format choose_format(const model::Matrix& matrix, Role role, WeightMode mode) {
 std::vector<Packing> plan_packing(const model::Model& model, WeightMode mode) {
   std::vector<Packing> packings;
   for (const auto& [id, linear] : model.linears) {
-    if (id.role == Role::embedding && (model.tied || model.spec.eagle3)) continue;
+    if (id.role == Role::embedding && (model.tied || leaves_embedding_unpacked(model))) continue;
     if (id.role == Role::layer_embedding) continue;
-    packings.push_back({id, &linear.weight, choose_format(linear.weight, id.role, mode)});
+    packings.push_back({id, &linear.weight, choose_format(linear, id.role, mode)});
   }
   std::ranges::sort(packings, {}, [](const Packing& packing) {
     const WeightId& id = packing.id;
-    return std::tuple(id.layer == model::kNoLayer, id.layer,
-                      id.role >= Role::router && id.role <= Role::shared_router, id.expert, id.role);
+    return std::tuple(id.layer == model::kNoLayer, id.layer, model::is_router(id.role), id.expert, id.role);
   });
   return packings;
 }
 
-std::vector<float> padded_copy(std::vector<float> values, int extra = 0) {
-  values.resize(padded(static_cast<int>(values.size())) + extra);
-  return values;
+// Everything but the matrix.
+Linear unpacked_parts(const model::Linear& source) {
+  Linear linear{.bias = source.bias, .scale = source.scale};
+  linear.bias.resize(padded(static_cast<int>(source.bias.size())));
+  if (!source.rotation) return linear;
+  if (source.rotation->size != kBlockColumns)
+    fail(ErrorKind::internal, "the CPU backend rotates only blocks of {}", kBlockColumns);
+  // The kernel's transform is not normalised.
+  for (const float scale : source.rotation->scales)
+    linear.input_factors.push_back(scale / std::sqrt(float{kBlockColumns}));
+  return linear;
 }
 
 // Works slice by slice, so that the file and its packed copy are never both resident.
@@ -67,8 +75,9 @@ void pack_matrix(const model::Matrix& source, PackedMatrix& target, const model:
 
 std::string describe(const std::array<std::size_t, kFormats>& bytes) {
   constexpr std::array<const char*, kFormats> kNames{
-      "f32", "f16", "bf16",   "q8",     "q4",    "q5",  "q4k",     "q5k",    "q6",    "q4_1",    "q5_1",
-      "q2k", "q3k", "iq4_nl", "iq4_xs", "mxfp4", "iq1", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"};
+      "f32",    "f16",   "bf16", "q8",      "q4",     "q5",    "q4k",     "q5k",
+      "q6",     "q4_1",  "q5_1", "u8",      "u4",     "q2k",   "q3k",     "iq4_nl",
+      "iq4_xs", "mxfp4", "iq1",  "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"};
   std::array<int, kFormats> order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return bytes[a] > bytes[b]; });
@@ -83,10 +92,8 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
                  base::ThreadPool& pool, const Weights* target)
-    : cells_((model.spec.layers.size() + 1) * model::kRoles) {
-  for (const auto& [id, norm] : model.norms) cells_[cell_index(id)].norm = padded_copy(norm, kBlockColumns);
-  for (const auto& [id, linear] : model.linears)
-    place_of(id) = {.bias = padded_copy(linear.bias), .scale = linear.scale};
+    : Vectors(model), linears_(table_size(model.spec)), layer_embeddings_(model) {
+  for (const auto& [id, linear] : model.linears) place_of(id) = unpacked_parts(linear);
 
   std::vector<Packing> packings = plan_packing(model, settings.weights);
   if (target != nullptr && model.spec.is_head(model::HeadKind::mtp)) {
@@ -103,16 +110,9 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   pack_or_map(packings, std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}), model, settings, kernels,
               pool);
 
-  if (model.spec.layer_input_size > 0) {
-    layer_embedding_ = model.linears.at(Role::layer_embedding).weight;
-    embedding_storage_ = model.storage;
-    for (const std::filesystem::path& file : model.files) {
-      if (file.extension() != ".json") watched_files_.emplace_back(file);
-    }
-  }
   if (target != nullptr) {
     place_of(Role::embedding) = target->linear(Role::embedding);
-  } else if (model.spec.eagle3) {
+  } else if (leaves_embedding_unpacked(model)) {
     unpacked_embedding_ = model.embedding();
     embedding_storage_ = model.storage;
   } else if (model.tied) {
@@ -135,7 +135,10 @@ void Weights::place_matrices(std::span<const Packing> packings, std::span<const 
 
 void Weights::pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
                           const Settings& settings, const Kernels& kernels, base::ThreadPool& pool) {
-  const WeightCache cache(settings, model, bytes, &kernels == &kPortableKernels);
+  const bool is_rotated =
+      std::ranges::any_of(model.linears, [](const auto& entry) { return entry.second.rotation != nullptr; });
+  const WeightCache cache(settings, model, bytes, kernels,
+                          is_rotated ? "packed after calibration" : "packed");
   const bool fits = bytes <= settings.memory_bytes;
   mapping_ = cache.open(pool);
   if (!mapping_) {
@@ -167,44 +170,32 @@ void Weights::pack_or_map(std::span<const Packing> packings, std::size_t bytes, 
 }
 
 Linear& Weights::place_of(WeightId id) {
-  std::vector<Linear>& linears = cells_[cell_index(id)].linears;
+  std::vector<Linear>& linears = linears_[table_index(id)];
   if (id.expert >= std::ssize(linears)) linears.resize(id.expert + 1);
   return linears[id.expert];
 }
 
 void Weights::read_embedding(Token token, float* out) const {
   if (const std::optional<model::Matrix>& matrix = unpacked_embedding_) {
-    formats::to_floats(matrix->type, matrix->row(token), std::span(out, matrix->columns));
+    matrix->read_floats(token, out);
   } else {
     linear(Role::embedding).weight.read_row(token, out);
   }
 }
 
-void Weights::read_layer_embedding(Token token, float* out) const {
-  if (const std::optional<model::Matrix>& matrix = layer_embedding_)
-    formats::to_floats(matrix->type, matrix->row(token), std::span(out, matrix->columns));
-}
-
-void Weights::require_unchanged_files() const {
-  for (const base::WriteWatch& file : watched_files_) {
-    if (!file.was_written()) continue;
-    fail(ErrorKind::io,
-         "{} was overwritten, and this model reads its per-layer embeddings from there; load the model again",
-         file.path().string());
-  }
-}
-
 // This hashes the packed matrices, because the model's files may have been replaced since they were read.
 void Weights::add_to(base::Hasher& hasher) const {
-  require_unchanged_files();
+  layer_embeddings_.require_unchanged_files();
   hasher.add(packed_);
-  for (const Cell& cell : cells_) {
-    hasher.add(cell.norm);
-    for (const Linear& linear : cell.linears)
+  for (std::size_t index = 0; index < linears_.size(); ++index) {
+    hasher.add(vectors_[index]);
+    for (const Linear& linear : linears_[index]) {
       hasher.add(std::array{linear.bias.size()}).add(linear.bias).add(std::array{linear.scale});
+      hasher.add(linear.input_factors);
+    }
   }
   if (unpacked_embedding_) hasher.add(unpacked_embedding_->data);
-  if (layer_embedding_) hasher.add(layer_embedding_->data);
+  hasher.add(layer_embeddings_.bytes());
 }
 
 }  // namespace octavo::cpu

@@ -6,10 +6,11 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/packed_matrix.h"
-#include "base/os/file_status.h"
+#include "backend/cpu/vectors.h"
 #include "base/os/mapped_file.h"
 #include "base/os/memory.h"
 #include "base/thread_pool.h"
+#include "model/layer_embeddings.h"
 
 namespace octavo::cpu {
 
@@ -17,6 +18,7 @@ struct Linear {
   PackedMatrix weight;
   std::vector<float> bias;  // Padded like the matrix, or empty.
   float scale = 1;
+  std::vector<float> input_factors;  // If any, the input must first pass Kernels::rotate_blocks with them.
 };
 
 // The forms in which some matrices take their inputs.
@@ -34,21 +36,17 @@ struct Packing {
 };
 
 // A model's weights in the kernels' layout. All the matrices are in one allocation.
-class Weights {
+class Weights : public Vectors {
  public:
   // An MTP head or an assistant borrows from its `target`, which must outlive it.
   Weights(const model::Model& model, const Settings& settings, const Kernels& kernels, base::ThreadPool& pool,
           const Weights* target = nullptr);
 
-  const Linear& linear(model::WeightId id) const { return cells_[cell_index(id)].linears[id.expert]; }
-  const float* norm(model::WeightId id) const { return cells_[cell_index(id)].norm.data(); }
+  const Linear& linear(model::WeightId id) const { return linears_[table_index(id)][id.expert]; }
 
   // Writes the token's embedding. It may also write zeros, up to padded(hidden size) floats.
   void read_embedding(Token token, float* out) const;
-  void read_layer_embedding(Token token, float* out) const;  // For all the layers.
-
-  // Throws if rows are still read from the model's files, and one of those has been overwritten.
-  void require_unchanged_files() const;
+  const model::LayerEmbeddings& layer_embeddings() const { return layer_embeddings_; }
 
   InputForms input_forms() const { return input_forms_; }
   const std::string& description() const { return description_; }  // Such as "q4+q8", the largest first.
@@ -58,27 +56,16 @@ class Weights {
   void add_to(base::Hasher& hasher) const;
 
  private:
-  // The weights of one layer and role. A decode step finds them by arithmetic, not by a search.
-  struct Cell {
-    std::vector<Linear> linears;  // By expert.
-    std::vector<float> norm;      // With a whole block of zeros after its padding.
-  };
-
-  static std::size_t cell_index(model::WeightId id) {
-    return static_cast<std::size_t>(id.layer - model::kNoLayer) * model::kRoles + static_cast<int>(id.role);
-  }
   Linear& place_of(model::WeightId id);
   void place_matrices(std::span<const Packing> packings, std::span<const std::byte> memory);
   void pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
                    const Settings& settings, const Kernels& kernels, base::ThreadPool& pool);
 
-  std::vector<Cell> cells_;
+  std::vector<std::vector<Linear>> linears_;  // By table_index, and by expert.
   // An EAGLE-3 head reads its embedding from the file, so as not to pack the target's a second time.
   std::optional<model::Matrix> unpacked_embedding_;
-  // This table is vast, and a token reads one row of it, so it stays in the file too.
-  std::optional<model::Matrix> layer_embedding_;
   std::shared_ptr<const void> embedding_storage_;
-  std::vector<base::WriteWatch> watched_files_;
+  model::LayerEmbeddings layer_embeddings_;
 
   InputForms input_forms_;
   std::string description_;

@@ -5,24 +5,21 @@
 #include <cmath>
 #include <cstring>
 
+#include "backend/calibration/error_feedback.h"
 #include "base/half.h"
+#include "base/os/memory.h"
+#include "formats/quantised.h"
 
 namespace octavo::openvino {
 namespace {
 
+using calibration::nearest_level;
 using formats::ElementType;
-
-constexpr int kStoredBlock = 32;  // The weights in a block of Q8_0 or Q4_0.
+using formats::Run;
 
 std::size_t value_bytes(MatrixFormat::Type type, std::size_t count) {
-  constexpr std::array<std::size_t, 4> kBits{32, 16, 8, 4};
+  constexpr std::array<std::size_t, 6> kBits{32, 16, 8, 4, 8, 4};
   return count * kBits[type] / 8;
-}
-
-// Clamps and rounds to the nearest integer, in a form that the compiler vectorises.
-float level_of(float value, float least, float most) {
-  constexpr float kRounder = 0x1.8p23F;
-  return std::min(most, std::max(least, value)) + kRounder - kRounder;
 }
 
 float inverse_of(std::uint16_t scale) {
@@ -42,7 +39,7 @@ std::uint16_t quantise_bytes(std::span<const float> values, std::byte* out) {
   const float inverse = inverse_of(scale);
 #pragma omp simd
   for (std::size_t i = 0; i < values.size(); ++i)
-    out[i] = std::byte(static_cast<int>(level_of(values[i] * inverse, -127, 127)));
+    out[i] = std::byte(static_cast<int>(nearest_level(values[i] * inverse, -127, 127)));
   return scale;
 }
 
@@ -59,33 +56,62 @@ std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
     float error = 0;
 #pragma omp simd reduction(+ : error)
     for (std::size_t i = 0; i < values.size(); ++i) {
-      const float miss = values[i] - spacing * level_of(values[i] * inverse, -8, 7);
+      const float miss = values[i] - spacing * nearest_level(values[i] * inverse, -8, 7);
       error += miss * miss;
     }
     if (error < min_error) std::tie(min_error, best) = std::pair(error, scale);
   }
   const float inverse = inverse_of(best);
-  const auto nibble = [&](float value) { return static_cast<int>(level_of(value * inverse, -8, 7)) & 15; };
+  const auto nibble = [&](float value) {
+    return static_cast<int>(nearest_level(value * inverse, -8, 7)) & 15;
+  };
   for (std::size_t i = 0; i < values.size(); i += 2)
     *out++ = std::byte(nibble(values[i]) | nibble(values[i + 1]) << 4);
   return best;
 }
 
-// A block is a scale and its levels. Q4_0 has columns i and i + 16 in byte i, each with 8 added.
-void copy_blocks(const model::Matrix& source, int row, std::byte* out, std::uint16_t* scales) {
-  const std::size_t block_bytes = formats::byte_size(source.type, kStoredBlock);
-  const std::byte* in = source.row(row);
-  for (int block = 0; block < source.columns / kStoredBlock; ++block, in += block_bytes) {
-    std::memcpy(&scales[block], in, 2);
-    if (source.type == ElementType::q8_0) {
-      out = std::copy_n(in + 2, kStoredBlock, out);
-      continue;
-    }
-    const auto nibble = [&](int i) {
-      return (in[2 + i % 16] >> (i / 16 * 4) ^ std::byte{8}) & std::byte{15};
+// Rewrites each group of a quantised row as scale * (level - zero point).
+void copy_levels(std::span<const Run> runs, ElementType source, const MatrixFormat& format,
+                 ConvertedMatrix out) {
+  constexpr int kHalf = Run::kSize / 2;
+  constexpr float kLargestZeroPoint = 2048;
+  const int bias = source == ElementType::u8 ? 128 : 0;  // A Run's levels are signed.
+  for (int first = 0; first < std::ssize(runs) * Run::kSize; first += kHalf) {
+    const Run& run = runs[first / Run::kSize];
+    const int half = first / kHalf % 2;
+    float scale = std::ldexp(base::half_to_float(run.scale), run.exponent - 127) *
+                  static_cast<float>(run.factors[half]);
+    const float minimum = base::half_to_float(run.min_scale) * static_cast<float>(run.min_factors[half]);
+    // Beside such a minimum the levels do not matter, and the zero point would not fit.
+    const bool is_flat = std::abs(minimum) > kLargestZeroPoint * std::abs(scale);
+    if (is_flat) scale = minimum;
+    out.scales[first / format.group] = base::float_to_half(scale);
+    if (format.has_zero_points())
+      out.zero_points[first / format.group] =
+          base::float_to_half((scale != 0 ? minimum / scale : 0) + static_cast<float>(bias));
+    const auto level = [&](int i) {
+      return static_cast<std::byte>(is_flat ? 0 : run.levels[half * kHalf + i] + bias);
     };
-    for (int i = 0; i < kStoredBlock; i += 2) *out++ = nibble(i) | nibble(i + 1) << 4;
+    if (value_bytes(format.type, 2) == 2) {
+      for (int i = 0; i < kHalf; ++i) *out.values++ = level(i);
+    } else {
+      for (int i = 0; i < kHalf; i += 2) *out.values++ = (level(i) & std::byte{15}) | level(i + 1) << 4;
+    }
   }
+}
+
+// The narrowest format that holds the levels of a quantised matrix.
+MatrixFormat stored_form(const model::Matrix& matrix) {
+  using enum ElementType;
+  const auto is_among = [&](std::initializer_list<ElementType> types) {
+    return std::ranges::count(types, matrix.type) > 0;
+  };
+  const bool has_4_bits = is_among({q4_0, q4_1, q2_k, q3_k, q4_k, u4});
+  const bool has_minimum = is_among({q4_1, q5_1, q2_k, q4_k, q5_k, u4, u8});
+  const int block = is_among({q2_k, q3_k, q6_k, iq1_m, iq2_xs, iq2_s}) ? Run::kSize / 2 : Run::kSize;
+  const auto type = has_minimum ? (has_4_bits ? MatrixFormat::u4 : MatrixFormat::u8)
+                                : (has_4_bits ? MatrixFormat::i4 : MatrixFormat::i8);
+  return {type, matrix.group > 0 ? matrix.group : block, true};
 }
 
 void convert_row(std::span<const float> floats, const MatrixFormat& format, std::byte* out,
@@ -101,20 +127,27 @@ void convert_row(std::span<const float> floats, const MatrixFormat& format, std:
 
 }  // namespace
 
-const char* MatrixFormat::name() const { return std::array{"f32", "f16", "q8", "q4"}[type]; }
+const char* MatrixFormat::name() const { return std::array{"f32", "f16", "q8", "q4", "q8", "q4"}[type]; }
 
-MatrixFormat choose_format(const model::Matrix& matrix, model::Role role, WeightMode mode) {
+MatrixFormat choose_format(const model::Linear& linear, model::Role role, const Settings& settings) {
+  const model::Matrix& matrix = linear.weight;
+  const WeightMode mode = settings.weights;
   const int columns = matrix.columns;
-  if (mode == WeightMode::f32) return {MatrixFormat::f32, columns};
-  if (mode == WeightMode::f16) return {MatrixFormat::f16, columns};
-  if (mode != WeightMode::q8 && matrix.type == ElementType::q4_0) return {MatrixFormat::i4, kStoredBlock};
-  if (mode == WeightMode::native) {
-    if (matrix.type == ElementType::q8_0) return {MatrixFormat::i8, kStoredBlock};
-    return {matrix.type == ElementType::f32 ? MatrixFormat::f32 : MatrixFormat::f16, columns};
+  const bool is_quantised = formats::block_elements(matrix.type) > 1;
+  if (mode == WeightMode::f32 || (mode == WeightMode::native && matrix.type == ElementType::f32))
+    return {MatrixFormat::f32, columns};
+  if (mode == WeightMode::f16 || model::is_router(role) || (mode == WeightMode::native && !is_quantised))
+    return {MatrixFormat::f16, columns};
+  const bool wants_4_bits = mode == WeightMode::q4 && !model::needs_8_bits(role) && columns % 2 == 0;
+  if (is_quantised && mode != WeightMode::q8) {
+    const MatrixFormat stored = stored_form(matrix);
+    const bool has_4_bits = value_bytes(stored.type, 2) == 1;
+    // On an NPU, a GGUF file's small blocks are slower than 8 bits with a scale for each row.
+    if (mode == WeightMode::native || (matrix.group > 0 && !wants_4_bits) ||
+        (has_4_bits && (matrix.group > 0 || wants_4_bits || !settings.uses_npu())))
+      return stored;
   }
-  // The LM head loses far more than other matrices in 4 bits, so it keeps 8.
-  if (mode != WeightMode::q4 || role == model::Role::lm_head || columns % 2 != 0)
-    return {MatrixFormat::i8, columns};
+  if (!wants_4_bits) return {MatrixFormat::i8, columns};
   for (const int group : {128, 64, 32}) {
     if (columns % group == 0) return {MatrixFormat::i4, group};
   }
@@ -123,27 +156,28 @@ MatrixFormat choose_format(const model::Matrix& matrix, model::Role role, Weight
 
 std::size_t bytes_in(const MatrixFormat& format, const model::Matrix& matrix) {
   const std::size_t count = static_cast<std::size_t>(matrix.rows) * matrix.columns;
-  return value_bytes(format.type, count) + (format.is_integer() ? count / format.group * 2 : 0);
+  const std::size_t group_bytes = format.has_zero_points() ? 4 : format.is_integer() ? 2 : 0;
+  return value_bytes(format.type, count) + count / format.group * group_bytes;
 }
 
-ConvertedMatrix::ConvertedMatrix(const model::Matrix& source, const MatrixFormat& format,
-                                 base::ThreadPool& pool) {
-  const std::size_t row_bytes = value_bytes(format.type, source.columns);
-  const std::size_t groups = format.is_integer() ? source.columns / format.group : 0;
-  const bool keeps_blocks = format.group == kStoredBlock &&
-                            ((source.type == ElementType::q8_0 && format.type == MatrixFormat::i8) ||
-                             (source.type == ElementType::q4_0 && format.type == MatrixFormat::i4));
-  values = base::LazyMemory(row_bytes * source.rows);
-  scales.resize(groups * source.rows);
-  base::RowBuffer<float> scratch(source.columns);
-  scratch.reserve(pool.size());
+void convert_matrix(const model::Matrix& source, const MatrixFormat& format, base::ThreadPool& pool,
+                    const ConvertedMatrix& out) {
+  const std::size_t groups = source.columns / format.group;
+  base::RowBuffer<float> floats(source.columns);
+  std::vector<std::vector<Run>> runs(pool.size(), std::vector<Run>(source.columns / Run::kSize));
+  floats.reserve(pool.size());
   pool.run(source.rows, [&](int row, int thread) {
-    std::byte* out = values.data() + row * row_bytes;
-    if (keeps_blocks) return copy_blocks(source, row, out, scales.data() + row * groups);
-    const std::span floats(scratch[thread], source.columns);
+    const ConvertedMatrix own{out.values + row * value_bytes(format.type, source.columns),
+                              format.is_integer() ? out.scales + row * groups : nullptr,
+                              format.has_zero_points() ? out.zero_points + row * groups : nullptr};
     std::vector<std::byte> made;
-    formats::to_floats(source.type, source.read_row(row, made), floats);
-    convert_row(floats, format, out, scales.data() + row * groups);
+    if (format.keeps_levels) {
+      formats::to_runs(source.type, source.read_row(row, made), runs[thread]);
+      return copy_levels(runs[thread], source.type, format, own);
+    }
+    const std::span values(floats[thread], source.columns);
+    source.read_floats(row, values.data());
+    convert_row(values, format, own.values, own.scales);
   });
 }
 

@@ -1,45 +1,50 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "backend/openvino/settings.h"
-#include "base/os/memory.h"
+#include "backend/openvino/kv_layout.h"
 #include "cache/slots.h"
 
 namespace octavo::openvino {
 
-struct KvLayout {
-  bool operator==(const KvLayout&) const = default;
-  std::size_t vector_bytes() const { return head_size * (type == KvType::f16 ? 2UL : 4UL); }
-  const char* type_name() const { return type == KvType::f16 ? "f16" : "f32"; }
-
-  int heads = 0;
-  int page_tokens = 0;
-  int head_size = 0;
-  KvType type = KvType::f16;
+struct KvBlock {
+  int layer;
+  KvHalf half;
+  int index;
+  KvType type;
+  std::vector<std::int64_t> shape;
 };
 
-// Keys and values as the graphs read them: for each layer, K and V as [places, heads, page_tokens,
-// head_size]. A graph reads the first places without a copy. A slot here is place * page_tokens + row.
+// Returns zeroed memory, which must outlive the pool. Asking twice for a block gives the same one.
+using AllocateBlock = std::function<std::byte*(const KvBlock&)>;
+
+// The keys or the values that a graph gives out for one layer.
+struct NewRows {
+  const std::byte* data;
+  KvType type;
+  int count;
+};
+
+// The keys and values of one group of layers, as the graphs read them. A slot here is place * page_tokens +
+// row.
 class KvPool {
  public:
-  enum Half { keys, values };
-
-  KvPool(const KvLayout& layout, int layers) : layout_(layout), layers_(layers) {}
+  KvPool(const KvLayout& layout, const model::ModelSpec& spec, KvGroup group, AllocateBlock allocate);
 
   const KvLayout& layout() const { return layout_; }
-  std::size_t slot_bytes() const { return 2 * layout_.vector_bytes() * layout_.heads * layers_; }
-  std::size_t committed_bytes(int places) const;  // Within the first `places` places.
+  int layer_count() const { return static_cast<int>(planes_.size() / kKvHalves.size()); }
+  std::size_t slot_bytes() const { return slot_bytes_; }
 
-  void reserve(int places);
-  std::byte* tensor(int layer, Half half) const {
-    return memory_.data() + (2 * layer + half) * tensor_bytes_;
-  }
+  // Adds the blocks that the first `places` lack.
+  void grow(int places, int capacity);
 
-  // KV head h's vector starts at from[h * head_stride]. Returns false if a number had to be clamped.
-  bool write(int layer, Half half, std::int64_t slot, const float* from, std::size_t head_stride);
+  // Stores `count` of the rows that source(layer, half) gives, from `first_row` on, within one page. Returns
+  // false if a number was NaN or had to be clamped.
+  using Source = std::function<NewRows(int layer, KvHalf half)>;
+  bool write(std::int64_t slot, const Source& source, int first_row, int count);
 
   // Reads every source before it writes any destination.
   void copy_slots(std::span<const cache::SlotCopy> copies);
@@ -48,22 +53,47 @@ class KvPool {
   void copy_place(int from, int to, int rows);
   void swap_places(int first, int second, int rows);
 
-  // These transfer slot_bytes(), in the same form as the CPU backend: [layers, heads, 2, head_size].
+  // These transfer this group's part of a slot in the CPU backend's form: [all layers, KV heads, 2, head
+  // size].
   void export_slot(std::int64_t slot, std::byte* out) const;
   void import_slot(std::int64_t slot, const std::byte* in);
 
  private:
-  std::size_t place_bytes() const { return layout_.vector_bytes() * layout_.page_tokens * layout_.heads; }
-  std::byte* vector(int layer, Half half, int head, std::int64_t slot) const;
+  struct Layer {
+    int index, heads, head_size;
+    std::size_t exported_at;
+  };
 
-  // Calls visit(locate) in the order of export, where locate(slot) is the address of that slot's vector.
+  // One layer's keys or its values.
+  struct Plane {
+    Layer layer;
+    KvHalf half;
+    int lines;  // A block is this many lines, in each of which the tokens follow one another.
+    std::size_t token_elements;
+    std::vector<std::byte*> blocks;
+  };
+
+  // Where a slot lies in each plane.
+  struct Address {
+    int block;
+    std::size_t token, block_tokens;
+  };
+
+  Address address_of(std::int64_t slot) const;
+  std::byte* locate(const Plane& plane, const Address& address, int line) const;
+
+  // Calls visit(in the pool, offset in an exported slot, bytes).
   template <class Visit>
-  void for_each_plane(const Visit& visit) const;
+  void for_each_piece(std::int64_t slot, const Visit& visit) const;
+  // Calls visit(first, second, bytes).
+  template <class Visit>
+  void for_each_line(int first_place, int second_place, int rows, const Visit& visit) const;
 
   KvLayout layout_;
-  int layers_;
-  std::size_t tensor_bytes_ = 0;
-  base::LazyMemory memory_;
+  AllocateBlock allocate_;
+  std::vector<Plane> planes_;
+  std::size_t slot_bytes_ = 0;
+  std::vector<int> block_ends_;
   std::vector<std::byte> in_transit_;
 };
 

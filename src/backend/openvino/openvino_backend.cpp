@@ -1,5 +1,6 @@
 #include "backend/openvino/openvino_backend.h"
 
+#include "backend/calibration/calibration.h"
 #include "base/fail.h"
 #include "base/os/shared_library.h"
 
@@ -37,21 +38,30 @@ Function* module_function(const char* name) {
 
 }  // namespace
 
-std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
+PreparedModel::PreparedModel(const model::Model& source, const Settings& settings, const cpu::Settings& host)
+    : ranges(source), model(source) {
+  using calibration::Scales;
+  if (settings.weights == WeightMode::q4)
+    model = calibration::calibrate(source, settings.uses_npu() ? Scales::by_row : Scales::by_block, host);
+}
+
+std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings,
+                                               const cpu::Settings& host) {
   if (settings.pad_token >= model.embedding().rows) {
     fail(ErrorKind::invalid_argument, "pad_token_id is {}, but the model's tokens are 0 to {}",
          settings.pad_token, model.embedding().rows - 1);
   }
   std::unique_ptr<backend::Backend> made;
-  module_function<decltype(octavo_make_openvino_backend)>("octavo_make_openvino_backend")(model, settings,
-                                                                                          made);
+  auto* const make = module_function<decltype(octavo_make_openvino_backend)>("octavo_make_openvino_backend");
+  make({model, settings, host}, settings, host, made);
   return made;
 }
 
-void export_graphs(const model::Model& model, const Settings& settings, int context,
-                   const GraphVisitor& visit) {
-  module_function<decltype(octavo_export_openvino_graphs)>("octavo_export_openvino_graphs")(model, settings,
-                                                                                            context, visit);
+void export_graphs(const model::Model& model, const Settings& settings, const cpu::Settings& host,
+                   int context, const GraphVisitor& visit) {
+  auto* const write =
+      module_function<decltype(octavo_export_openvino_graphs)>("octavo_export_openvino_graphs");
+  write({model, settings, host}, settings, context, visit);
 }
 
 }  // namespace octavo::openvino

@@ -26,7 +26,7 @@ Properties cpu_properties(const StageSettings& stage, WeightMode weights) {
 }  // namespace
 
 bool uses_npuw(const StageSettings& stage) {
-  return stage.device.starts_with("NPU") && given_properties(stage)["NPU_USE_NPUW"] == "YES";
+  return stage.is_npu() && given_properties(stage)["NPU_USE_NPUW"] == "YES";
 }
 
 std::string executing_device(const StageSettings& stage) {
@@ -38,9 +38,11 @@ Properties default_properties(const StageSettings& stage, WeightMode weights) {
   const std::string device = executing_device(stage);
   if (device == "CPU") return cpu_properties(stage, weights);
   if (device.starts_with("NPU")) {
-    // The squares in a norm overflow float16.
+    // The squares in a norm overflow float16. Without the second property, integer weights that are inputs of
+    // a graph are widened before each product, which takes ten times as long.
     return {{"NPU_COMPILATION_MODE_PARAMS",
-             "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Add_RMSNorm"}};
+             "compute-layers-with-higher-precision=Sqrt,Power,ReduceMean,Add_RMSNorm"},
+            {"NPU_COMPILER_DYNAMIC_QUANTIZATION", "YES"}};
   }
   return {{"INFERENCE_PRECISION_HINT", weights == WeightMode::f32 ? "f32" : "f16"}};
 }
@@ -57,6 +59,12 @@ Properties effective_properties(const StageSettings& stage, const Settings& sett
       !all.contains("NUM_STREAMS"))
     all.emplace("EXCLUSIVE_ASYNC_REQUESTS", "YES");
   return all;
+}
+
+bool computes_in_float16(const StageSettings& stage, const Settings& settings) {
+  const std::string device = executing_device(stage),
+                    hint = effective_properties(stage, settings)["INFERENCE_PRECISION_HINT"];
+  return device.starts_with("NPU") || hint == "f16" || (hint.empty() && device.starts_with("GPU"));
 }
 
 }  // namespace octavo::openvino

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
 #include "backend/batch.h"
-#include "backend/openvino/placed_cache.h"
+#include "backend/openvino/kv_cache.h"
 #include "model/spec.h"
 
 namespace octavo::openvino {
@@ -25,7 +26,8 @@ struct BatchRow {
 // Cuts a batch into slices. A slice has as many rows, of any sequences, as one run of a static graph takes.
 class Slices {
  public:
-  explicit Slices(PlacedCache& cache) : cache_(cache) {}
+  // `cache` is the one that the model reads. Both must outlive it.
+  Slices(const model::ModelSpec& spec, KvCache& cache) : spec_(spec), cache_(cache) {}
 
   void assign(const backend::Batch& batch);
   int waiting(backend::Stage stage) const;  // The number of rows that no slice has taken yet.
@@ -37,18 +39,38 @@ class Slices {
   const BatchRow& operator[](int column) const { return rows_[slice_[column]]; }
   int batch_index(int column) const { return slice_[column]; }
 
-  // How many of the pool's first places hold all that the slice reads.
-  int places_read() const;
+  // How many of the first places of a group's pool hold all that the slice reads.
+  int places_read(KvGroup group) const;
 
-  // Writes [width, places * page_tokens + width]: 0 where a row sees a slot of the pool or a new row, and
-  // kMasked elsewhere. A row of padding sees only itself.
-  void write_mask(const model::Attention& attention, int places, int width, float* mask) const;
+  // Writes a layer's [width, places * page_tokens + width]: 0 where a row sees a slot of the pool or a new
+  // row, and `masked` elsewhere. A row of padding sees only itself. An element is a float, or the bits of a
+  // float16.
+  template <class Element>
+  void write_mask(int layer, int places, int width, Element masked, Element* mask) const {
+    const std::size_t slots = static_cast<std::size_t>(places) * cache_.page_tokens();
+    for (int column = 0; column < width; ++column, mask += slots + width) {
+      std::fill_n(mask, slots + width, masked);
+      if (column >= size()) {
+        mask[slots + column] = 0;
+        continue;
+      }
+      for (const auto [first, count] : seen_by((*this)[column], layer, slots))
+        std::fill_n(mask + first, count, Element{0});
+    }
+  }
 
  private:
-  void unmask(const BatchRow& row, const model::Attention& attention, float* past, float* fresh) const;
-  float* slot_in(float* past, const BatchRow& row, int slot) const;
+  struct Columns {
+    std::size_t first;
+    int count;
+  };
 
-  PlacedCache& cache_;
+  // The columns of a row's mask that are 0. The result lasts until the next call.
+  std::span<const Columns> seen_by(const BatchRow& row, int layer, std::size_t pool_slots) const;
+
+  const model::ModelSpec& spec_;
+  KvCache& cache_;
+  mutable std::vector<Columns> seen_;
   std::vector<BatchRow> rows_;
   std::vector<int> waiting_, slice_;  // Indices into rows_.
 };

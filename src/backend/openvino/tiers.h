@@ -5,8 +5,7 @@
 
 namespace octavo::openvino {
 
-// The smallest of 1, 2, 4, 8... that holds `pages`. This ladder is for tiers that each cost a copy of the
-// weights.
+// The smallest of 1, 2, 4, 8... that holds `pages`. This ladder is for tiers that are costly to add.
 inline int coarse_tier_for(int pages) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::max(pages, 1))));
 }

@@ -1,13 +1,16 @@
 #include "engine/load/backends.h"
 
+#include "backend/calibration/calibration.h"
 #include "backend/cpu/cpu_backend.h"
 #include "backend/openvino/openvino_backend.h"
 
 namespace octavo::engine {
 
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings) {
-  return settings.openvino ? openvino::make_backend(model, *settings.openvino)
-                           : cpu::make_backend(model, settings.cpu);
+  if (settings.openvino) return openvino::make_backend(model, *settings.openvino, settings.cpu);
+  if (settings.cpu.weights != cpu::WeightMode::q4) return cpu::make_backend(model, settings.cpu);
+  return cpu::make_backend(calibration::calibrate(model, calibration::Scales::by_block, settings.cpu),
+                           settings.cpu);
 }
 
 }  // namespace octavo::engine

@@ -89,7 +89,7 @@ int export_graphs(const std::string& name, const Options& options, const fs::pat
   ExportFolder written(folder);
   const auto write = [&](const model::Model& which, const Settings& own, bool is_draft) {
     if (!own.openvino) return;
-    openvino::export_graphs(which, *own.openvino, context,
+    openvino::export_graphs(which, *own.openvino, own.cpu, context,
                             [&](const openvino::ExportedGraph& graph) { written.add(graph, is_draft); });
   };
   write(model, settings, false);

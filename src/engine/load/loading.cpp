@@ -33,7 +33,6 @@ Loaded load(const std::string& name, const Options& options) {
   // A drafter's model runs between this one's steps, so they share their threads.
   const int threads = std::max(settings.prefill.threads, settings.generate.threads);
   if (!settings.openvino) settings.cpu.pool = std::make_shared<base::ThreadPool>(threads);
-  settings.cpu.on_warning = options.on_warning;
   Loaded loaded{locate_runnable(name, hub::Need::weights, options.on_download)};
   const model::Model& model = loaded.model = load_main_model(name, loaded.path, settings);
   loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);

@@ -12,6 +12,8 @@ using options::kTable;
 
 // On a CPU, a graph with this many more rows costs little more than a graph with one row.
 constexpr int kDefaultDraftRows = 3;
+// By the NPU compiler's estimate, chunks of 256 take about 7% longer. Larger ones would slow a short prompt.
+constexpr int kNpuChunk = 512;
 
 // 0 means that the graphs are fitted to each prompt.
 int prefill_graph_rows(const options::Reader& reader, const Settings& settings) {
@@ -23,6 +25,8 @@ int prefill_graph_rows(const options::Reader& reader, const Settings& settings) 
            "out",
            chunk);
     }
+  } else if (!reader.find(kTable.chunk, kStage) && reader.get(kTable.device, kStage).starts_with("NPU")) {
+    return kNpuChunk;
   } else if (const int chunk = reader.get(kTable.chunk, kStage); chunk > 0) {
     return chunk;
   }
@@ -63,6 +67,7 @@ void read_openvino_options(const options::Reader& reader, const Options& given, 
   own.weights = reader.get(kTable.weights);
   own.page_tokens = reader.get(kTable.page_tokens);
   own.pad_token = reader.get(kTable.pad_token_id);
+  own.expected_prompt = settings.max_prompt.value_or(own.expected_prompt);
   own.cache_dir = reader.get(kTable.cache_dir);
   own.cache_dir_size = reader.get(kTable.cache_dir_size);
   own.on_compile = given.on_compile;

@@ -64,6 +64,17 @@ void read_sparse_options(const options::Reader& reader, Settings& settings) {
   settings.sparse_prompts.dense_tail = reader.get(kTable.sparse_tail);
 }
 
+// On OpenVINO too, the host calibrates weights and runs recurrences.
+void read_host_options(const options::Reader& reader, const Options& given, Settings& settings) {
+  cpu::Settings& cpu = settings.cpu;
+  cpu.weight_cache = reader.get(kTable.weight_cache);
+  cpu.min_cached_bytes = reader.find(kTable.weight_cache) ? 0 : kMinCachedWeights;
+  cpu.weight_cache_size = reader.get(kTable.weight_cache_size);
+  cpu.prefill_threads = settings.prefill.threads;
+  cpu.generate_threads = settings.generate.threads;
+  cpu.on_warning = given.on_warning;
+}
+
 void read_cpu_options(const options::Reader& reader, Settings& settings) {
   settings.prefill.chunk = reader.get(kTable.chunk, options::Stage::prefill);
   settings.model_chooses_chunk = !reader.find(kTable.chunk, options::Stage::prefill);
@@ -73,11 +84,6 @@ void read_cpu_options(const options::Reader& reader, Settings& settings) {
   cpu.kv = cpu::to_kv_type(reader.get(kTable.kv));
   cpu.page_tokens = reader.get(kTable.page_tokens);
   cpu.instruction_set = reader.get(kTable.instruction_set);
-  cpu.weight_cache = reader.get(kTable.weight_cache);
-  cpu.min_cached_bytes = reader.find(kTable.weight_cache) ? 0 : kMinCachedWeights;
-  cpu.weight_cache_size = reader.get(kTable.weight_cache_size);
-  cpu.prefill_threads = settings.prefill.threads;
-  cpu.generate_threads = settings.generate.threads;
   if (reader.get(kTable.device) != "CPU") reader.refuse(kTable.device, "CPU, unless backend is openvino");
 }
 
@@ -97,6 +103,7 @@ Settings::Settings(const Options& given) {
   pooling = reader.find(kTable.pooling);
   read_cache_options(reader, *this);
   read_draft_options(reader, *this);
+  read_host_options(reader, given, *this);
   if (reader.backend() == options::BackendKind::openvino) {
     read_openvino_options(reader, given, *this);
   } else {

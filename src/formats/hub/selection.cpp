@@ -10,6 +10,7 @@
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "formats/json.h"
+#include "formats/openvino_ir.h"
 
 namespace octavo::hub {
 namespace {
@@ -186,7 +187,10 @@ std::vector<std::string> gguf_files_named(const Name& name, const std::set<std::
 
 Selection select_files(const Name& name, const std::set<std::string>& files, Need need) {
   const bool sharded = files.contains(std::string(kShardIndex));
-  const bool has_weights = sharded || files.contains("model.safetensors");
+  const std::string graph(formats::OpenVinoIr::kGraphFile), constants(formats::OpenVinoIr::kWeightsFile);
+  const bool has_safetensors = sharded || files.contains("model.safetensors");
+  const bool is_export = !has_safetensors && files.contains(graph) && files.contains(constants);
+  const bool has_weights = has_safetensors || is_export;
   const bool is_folder = files.contains("tokenizer.json") && files.contains("config.json") && has_weights;
   if (!name.quant.empty() || (!is_folder && !gguf_models(files).empty())) {
     const std::vector<std::string> parts = select_gguf(name, files);
@@ -203,7 +207,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
       fail(ErrorKind::io, "{} is an adapter, which Octavo does not apply; merge it into its base model",
            name.repo);
     }
-    fail(ErrorKind::io, "{} has neither model.safetensors, nor its shards, nor GGUF files", name.repo);
+    fail(ErrorKind::io,
+         "{} has neither model.safetensors, nor its shards, nor GGUF files, nor openvino_model.xml",
+         name.repo);
   }
   Selection selection;
   for (const std::string file : {"config.json", "tokenizer.json"}) {
@@ -220,7 +226,10 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
       selection.settings.push_back(file);
     }
   }
-  if (need != Need::tokenizer) {
+  if (need != Need::tokenizer && is_export) {
+    selection.settings.push_back(graph);
+    selection.weights.push_back(constants);
+  } else if (need != Need::tokenizer) {
     selection.weights.emplace_back(sharded    ? kShardIndex
                                    : is_torch ? "pytorch_model.bin"
                                               : "model.safetensors");

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "formats/openvino_ir.h"
 #include "formats/safetensors.h"
 #include "model/family.h"
 #include "model/load/generation_config.h"
@@ -29,8 +30,8 @@ constexpr std::array kPrefixes{
     Prefixes{"model.", "", ""},
 };
 
-void read_safetensors(const std::shared_ptr<const formats::Safetensors>& files, const std::string& source,
-                      TensorLayout layout, const std::optional<MtpLayout>& mtp, Model& model) {
+void read_tensors(const std::shared_ptr<const formats::TensorSet>& files, const std::string& source,
+                  TensorLayout layout, const std::optional<MtpLayout>& mtp, Model& model) {
   // If none fits, the last and most usual one names the missing tensor.
   const Prefixes& prefixes = *std::find_if(kPrefixes.begin(), kPrefixes.end() - 1, [&](const Prefixes& some) {
     return files->contains(fmt::format("{}{}.weight", some.body, layout.names.at(Role::embedding)));
@@ -48,12 +49,19 @@ void read_safetensors(const std::shared_ptr<const formats::Safetensors>& files, 
       [files](std::string_view name) { return files->tensor(name); }, source,
       [files](std::string_view name, std::string_view type) { return files->byte_tensor(name, type); },
       layout.fp8_block);
+  tensors.take_integers_from(std::dynamic_pointer_cast<const formats::OpenVinoIr>(files));
   WeightReader(tensors, layout, prefix, model).read_all();
   offer_mtp_head(tensors, layout, mtp, model);
 
   std::vector<std::string_view> names = files->tensor_names();
   std::erase_if(names, [&](std::string_view name) { return !name.starts_with(prefixes.text_model); });
   tensors.refuse_unread(names, layout.unused_prefixes);
+}
+
+bool is_openvino_export(const std::filesystem::path& folder) {
+  std::error_code error;
+  return std::filesystem::exists(folder / formats::OpenVinoIr::kGraphFile, error) &&
+         !formats::Safetensors::is_in(folder);
 }
 
 Config read_model_config(const std::filesystem::path& folder) {
@@ -71,7 +79,10 @@ Config read_model_config(const std::filesystem::path& folder) {
     fail(ErrorKind::io, "{} has no config.json; give a model's own folder, or the path of a GGUF file",
          folder.string());
   }
-  return {formats::read_json_file(path, /*reads_infinity=*/true), path.string()};
+  formats::Json json = formats::read_json_file(path, /*reads_infinity=*/true);
+  // In an export it tells how the graph's weights were made, and the graph itself tells how to read them.
+  if (json.is_object() && is_openvino_export(folder)) json.erase("quantization_config");
+  return {std::move(json), path.string()};
 }
 
 bool has_eagle_config(const Config& config) {
@@ -79,11 +90,20 @@ bool has_eagle_config(const Config& config) {
          config["architectures"].dump().find("Eagle") != std::string::npos;
 }
 
-Description describe_model(const Config& config) {
+Description describe_model(const Config& config, const std::filesystem::path& folder) {
   if (!config.has("model_type")) config.refuse("model_type", "the name of the model's architecture");
   const Family family = family_of_model_type(config.string("model_type").value_or(""), config.source());
   Description description = family.from_config(config);
   description.spec.family = family.name;
+  if (!is_openvino_export(folder)) return description;
+  const ModelSpec& spec = description.spec;
+  if (spec.is_recurrent() || spec.first_experts() != nullptr || spec.family.starts_with("gemma4")) {
+    fail(ErrorKind::bad_file,
+         "{} is an OpenVINO export of a {} model, whose graph is not read; use the original model or its "
+         "GGUF, which run on both backends",
+         folder.string(), spec.family);
+  }
+  description.tensors.norms_lack_one = false;  // The graph has added it.
   return description;
 }
 
@@ -91,7 +111,7 @@ Description describe_model(const Config& config) {
 
 void require_supported(const std::filesystem::path& folder) {
   const Config config = read_model_config(folder);
-  if (!has_eagle_config(config)) describe_model(config);
+  if (!has_eagle_config(config)) describe_model(config, folder);
 }
 
 Model load_folder(const std::filesystem::path& folder) {
@@ -100,20 +120,27 @@ Model load_folder(const std::filesystem::path& folder) {
     fail(ErrorKind::bad_file, "{} is an EAGLE-3 head, not a model; give it as the draft of its model",
          folder.string());
   }
-  Description description = describe_model(config);
+  Description description = describe_model(config, folder);
   Model model{std::move(description.spec)};
   model.defaults = read_generation_defaults(folder, config);
-  const auto files = std::make_shared<const formats::Safetensors>(folder);
+  const bool is_export = is_openvino_export(folder);
+  std::shared_ptr<const formats::TensorSet> files;
+  if (is_export) {
+    files = std::make_shared<const formats::OpenVinoIr>(folder);
+  } else {
+    files = std::make_shared<const formats::Safetensors>(folder);
+  }
   model.pooling = read_pooling(folder);
   model.files = {folder / "config.json"};
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().filename().string().find(".safetensors") != std::string::npos)
+    if (entry.path().filename().string().find(is_export ? "openvino_model." : ".safetensors") !=
+        std::string::npos)
       model.files.push_back(entry);
   }
   std::ranges::sort(model.files);
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };
-  read_safetensors(files, folder.string(), std::move(description.tensors), description.mtp, model);
+  read_tensors(files, folder.string(), std::move(description.tensors), description.mtp, model);
   return model;
 }
 

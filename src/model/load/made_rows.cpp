@@ -71,4 +71,19 @@ Matrix from_transposed(const formats::Tensor& floats, Stack stack) {
   return matrix;
 }
 
+Matrix from_integers(const formats::IntegerMatrix& integers) {
+  // The zero points must be hashed too. They lie beside the scales, in the same file.
+  std::span<const std::byte> both = integers.scales.data;
+  if (const std::span<const std::byte> zeros = integers.zero_points; !zeros.empty())
+    both = {std::min(both.data(), zeros.data()),
+            std::max(both.data() + both.size(), zeros.data() + zeros.size())};
+  return {.type = integers.type,
+          .rows = integers.rows,
+          .columns = integers.columns,
+          .data = integers.levels,
+          .scales = both,
+          .make_row = [integers](int row, std::byte* out) { integers.make_row(row, out); },
+          .group = integers.group};
+}
+
 }  // namespace octavo::model

@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include "formats/openvino_ir.h"
 #include "model/weights.h"
 
-// Matrices whose safetensors do not hold their rows in one of the element types. Each row is made when it is
+// Matrices whose files do not hold their rows in one of the element types. Each row is made when it is
 // read, so no copy of the whole matrix exists. The caller has checked the tensors' shapes.
 namespace octavo::model {
 
@@ -22,5 +23,7 @@ Matrix from_mxfp4(const formats::Tensor& blocks, const formats::Tensor& exponent
 
 // `floats` are [count, columns, rows].
 Matrix from_transposed(const formats::Tensor& floats, Stack stack);
+
+Matrix from_integers(const formats::IntegerMatrix& integers);
 
 }  // namespace octavo::model

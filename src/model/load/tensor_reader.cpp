@@ -12,7 +12,7 @@
 namespace octavo::model {
 namespace {
 
-constexpr std::string_view kFp8 = "F8_E4M3", kBytes = "U8";
+constexpr std::string_view kFp8 = "F8_E4M3", kBytes = "U8", kIntegers = formats::OpenVinoIr::kIntegers;
 
 }  // namespace
 
@@ -21,7 +21,8 @@ std::optional<formats::Tensor> TensorReader::find_bytes(std::string_view name, s
 }
 
 bool TensorReader::contains(std::string_view name) const {
-  return find_bytes(name, kFp8) || find_bytes(fmt::format("{}_blocks", name), kBytes) || find_(name);
+  return find_bytes(name, kFp8) || find_bytes(name, kIntegers) ||
+         find_bytes(fmt::format("{}_blocks", name), kBytes) || find_(name);
 }
 
 formats::Tensor TensorReader::require(const std::string& name, const std::vector<std::int64_t>& shape,
@@ -57,6 +58,10 @@ std::vector<float> TensorReader::vector(const std::string& name, int size, RowOr
 }
 
 Matrix TensorReader::matrix(const std::string& name, int rows, int columns) {
+  if (find_bytes(name, kIntegers)) {
+    require(name, {rows, columns}, kIntegers);
+    return from_integers(ir_->integer_matrix(name));
+  }
   const formats::Tensor tensor = require(name, {rows, columns});
   return {tensor.type, rows, columns, tensor.data};
 }
@@ -81,6 +86,7 @@ Matrix TensorReader::read_fp8(const std::string& name, int count, int rows, int 
 
 Matrix TensorReader::stacked(const std::string& name, int count, int rows, int columns, bool is_transposed) {
   const int all_rows = checked_size(std::int64_t{count} * rows, source_, name, kMaxExperts * kMaxExpertSize);
+  if (find_bytes(name, kIntegers)) return matrix(name, all_rows, columns);
   if (!is_transposed && find_bytes(name, kFp8)) return read_fp8(name, count, rows, columns);
   if (find_bytes(name + "_blocks", kBytes) && columns % 32 == 0) {
     return from_mxfp4(require(name + "_blocks", {count, rows, columns / 32, 16}, kBytes),

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "formats/openvino_ir.h"
 #include "model/weights.h"
 
 namespace octavo::model {
@@ -24,6 +25,9 @@ class TensorReader {
         find_bytes_(std::move(find_bytes)),
         source_(std::move(source)),
         fp8_block_(fp8_block) {}
+
+  // Tensors that find_bytes gives as OpenVinoIr::kIntegers are then read from `ir`.
+  void take_integers_from(std::shared_ptr<const formats::OpenVinoIr> ir) { ir_ = std::move(ir); }
 
   const std::string& source() const { return source_; }
   bool contains(std::string_view name) const;
@@ -55,6 +59,7 @@ class TensorReader {
 
   Find find_;
   FindBytes find_bytes_;
+  std::shared_ptr<const formats::OpenVinoIr> ir_;
   std::string source_;
   std::array<int, 2> fp8_block_;
   std::set<std::string, std::less<>> read_;

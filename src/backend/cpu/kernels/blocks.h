@@ -64,6 +64,15 @@ struct OffsetBlock {
   Levels<kBits> levels[kRuns];
 };
 
+// A weight is scale * (level - kBias - zero point). The zero points are float16 too.
+template <int kLevelBits>
+struct ZeroPointBlock {
+  static constexpr int kBits = kLevelBits, kStoredBits = kBits, kBias = kBits == 8 ? 128 : 0, kRuns = 1,
+                       kScales = 1, kMinimums = 1;
+  std::uint16_t scales[kPanelRows], zero_points[kPanelRows];
+  Levels<kBits> levels[kRuns];
+};
+
 // For Q2_K. Each half of a run has a 4-bit factor for the scale and one for the minimum, in nibble r for run
 // r.
 struct Q2Block {
@@ -148,9 +157,10 @@ struct BlockList {};
 // The blocks of the quantised formats, in the order of Format.
 using QuantisedBlocks =
     BlockList<PlainBlock<8>, PlainBlock<4>, PlainBlock<5>, MinimumBlock<4>, MinimumBlock<5>, Q6Block,
-              OffsetBlock<4>, OffsetBlock<5>, Q2Block, Q3Block, Iq4NlBlock, Iq4XsBlock, Mxfp4Block,
-              GridBlock<formats::kIq1Grid>, GridBlock<formats::kIq2XxsGrid>, GridBlock<formats::kIq2XsGrid>,
-              GridBlock<formats::kIq2SGrid>, GridBlock<formats::kIq3XxsGrid>, Iq3SBlock>;
+              OffsetBlock<4>, OffsetBlock<5>, ZeroPointBlock<8>, ZeroPointBlock<4>, Q2Block, Q3Block,
+              Iq4NlBlock, Iq4XsBlock, Mxfp4Block, GridBlock<formats::kIq1Grid>,
+              GridBlock<formats::kIq2XxsGrid>, GridBlock<formats::kIq2XsGrid>, GridBlock<formats::kIq2SGrid>,
+              GridBlock<formats::kIq3XxsGrid>, Iq3SBlock>;
 
 template <class Element>
 struct FloatBlock {

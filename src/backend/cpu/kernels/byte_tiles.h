@@ -168,6 +168,17 @@ void hadamard_transform(float* head, int size) {
 }
 
 template <class S>
+[[gnu::flatten]] void rotate_blocks(const float* in, const float* factors, int factor_stride, int blocks,
+                                    float* out) {
+  using F = typename S::F;
+  for (; blocks > 0; --blocks, in += kBlockColumns, factors += factor_stride, out += kBlockColumns) {
+    OCTAVO_UNROLL for (int i = 0; i < kBlockColumns; i += S::kLanes)
+        store(load<F>(in + i) * load<F>(factors + i), out + i);
+    hadamard_transform<S>(out, kBlockColumns);
+  }
+}
+
+template <class S>
 void quantize_vector(const float* in, int size, QuantisedVector* out) {
   using I = typename S::I;
   I bits{};  // Magnitudes are compared as integers, so that a NaN wins and shows in the scale.

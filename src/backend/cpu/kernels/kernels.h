@@ -16,8 +16,8 @@ inline constexpr int kSpanTiles = 16;     // KV tiles in a span, which has a sof
 inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
 
-// How packed weights are stored. Each is one of the block types in blocks.h. From q2k on, none is larger than
-// q4.
+// How packed weights are stored. Each is one of the block types in blocks.h. From u4 on, none has more bits
+// in a level than q4.
 enum class Format {
   f32,
   f16,
@@ -30,6 +30,8 @@ enum class Format {
   q6,
   q4_1,
   q5_1,
+  u8,
+  u4,
   q2k,
   q3k,
   iq4_nl,
@@ -42,7 +44,7 @@ enum class Format {
   iq3_xxs,
   iq3_s
 };
-inline constexpr int kFormats = 22;
+inline constexpr int kFormats = 24;
 
 enum class KvType { f16, f32, q8 };
 inline constexpr int kKvTypes = 3;
@@ -166,6 +168,9 @@ struct Kernels {
   // Applies a Hadamard transform to one attention head's vector, to spread its outliers before quantising. It
   // is not normalised: it multiplies dot products by the largest power of two that divides `size`.
   void (*hadamard_transform)(float* head, int size);
+  // Multiplies each of `blocks` blocks by kBlockColumns factors, which lie `factor_stride` apart, and then
+  // applies that transform to it. `out` may be `in`.
+  void (*rotate_blocks)(const float* in, const float* factors, int factor_stride, int blocks, float* out);
   void (*quantize_vector)(const float* in, int size, QuantisedVector* out);
   void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
   // Quantises one block of weights to levels from -8 to 7, and returns their scale.

@@ -80,13 +80,14 @@ struct RunReader {
 
   // Returns the minimum negated, so that a fused multiply-add subtracts it.
   OCTAVO_INLINE F minimum(int part, int row) const {
-    const F common = S::load_half(block.min_scales + row);
-    if constexpr (Block::kRuns == 1) {
-      return common;
+    if constexpr (requires { block.zero_points; }) {
+      return -S::load_half(block.scales + row) * S::load_half(block.zero_points + row);
+    } else if constexpr (Block::kRuns == 1) {
+      return S::load_half(block.min_scales + row);
     } else if constexpr (Block::kMinimums == 2) {
-      return -common * to_floats(nibble(block.half_min_factors[part], row));
+      return -S::load_half(block.min_scales + row) * to_floats(nibble(block.half_min_factors[part], row));
     } else {
-      return -common * to_floats(six_bit_factor(block.low_min_factors, 2, row));
+      return -S::load_half(block.min_scales + row) * to_floats(six_bit_factor(block.low_min_factors, 2, row));
     }
   }
 };

@@ -50,6 +50,7 @@ constexpr Kernels kernel_table_for(BlockList<Blocks...> /*quantised*/) {
       .antidiagonals = antidiagonals<S>,
       .exponentials = exponentials<S>,
       .hadamard_transform = hadamard_transform<S>,
+      .rotate_blocks = rotate_blocks<S>,
       .quantize_vector = quantize_vector<S>,
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,

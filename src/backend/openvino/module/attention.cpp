@@ -8,59 +8,83 @@ namespace {
 using namespace nodes;
 
 // The fused attention needs a copy of the past. Up to about this many rows, that costs more than it saves.
-constexpr std::int64_t kMaxRowsByPage = 16;
+constexpr std::int64_t kMaxRowsByBlock = 16;
 
 struct Dimensions {
   explicit Dimensions(const AttentionInputs& in)
-      : places(size(in.past_keys, 0)),
-        kv_heads(size(in.past_keys, 1)),
-        page(size(in.past_keys, 2)),
-        head_size(size(in.past_keys, 3)),
-        group(size(in.q, 1) / kv_heads),
-        rows(size(in.q, 2)) {}
+      : heads(size_of(in.q, 1)),
+        rows(size_of(in.q, 2)),
+        head_size(size_of(in.q, 3)),
+        kv_heads(size_of(in.keys[0], 1)) {}
 
-  static std::int64_t size(const Value& x, int axis) {
-    return static_cast<std::int64_t>(x.get_shape()[axis]);
-  }
+  std::int64_t group() const { return heads / kv_heads; }
 
-  std::int64_t places, kv_heads, page, head_size, group, rows;
+  std::int64_t heads, rows, head_size, kv_heads;
 };
 
-// Multiplies the queries with each page in place. One softmax covers all the scores, and the pages' results
+Value scaled_queries(const AttentionInputs& in, const Dimensions& d) {
+  return in.q * scalar(1 / std::sqrt(static_cast<float>(d.head_size)));
+}
+
+// Both are [1, heads, rows, tokens].
+Value weights_from(const Value& scores, const AttentionInputs& in, const Dimensions& d) {
+  if (!in.sinks) return softmax(scores + in.mask);
+  const Value sinks = broadcast(reshape(*in.sinks, {1, d.heads, 1, 1}), {1, d.heads, d.rows, 1});
+  return slice(softmax(concat({scores + in.mask, sinks}, 3)), 3, 0, size_of(scores, 3));
+}
+
+Value weigh(const Value& weights, const Value& values, const AttentionInputs& in) {
+  return in.transposes_values ? matmul_transposed(weights, values) : matmul(weights, values);
+}
+
+// Multiplies the queries with each block in place. One softmax covers all the scores, and the blocks' results
 // are summed. The query heads that share a KV head are rows of one matrix, so they read its keys once.
-Value by_page(const AttentionInputs& in, const Dimensions& d) {
-  const std::int64_t queries = d.group * d.rows;
-  const Value q = reshape(in.q * scalar(1 / std::sqrt(static_cast<float>(d.head_size))),
-                          {1, d.kv_heads, queries, d.head_size});
-  const Value past_scores =
-      reshape(transpose(matmul_transposed(q, in.past_keys), {1, 2, 0, 3}), {1, d.kv_heads, queries, -1});
-  const Value scores = concat({past_scores, matmul_transposed(q, in.k)}, 3);
-  const Value weights = softmax(reshape(scores, {d.kv_heads, d.group, d.rows, -1}) + in.mask);
-  const auto [of_past, of_new] = split(reshape(weights, {1, d.kv_heads, queries, -1}), 3, d.places * d.page);
-  const Value paged = transpose(reshape(of_past, {d.kv_heads, queries, d.places, d.page}), {2, 0, 1, 3});
-  return sum(matmul(paged, in.past_values), 0) + matmul(of_new, in.v);
+Value by_block(const AttentionInputs& in, const Dimensions& d) {
+  const Sizes by_kv_head{1, d.kv_heads, d.group() * d.rows, -1};
+  const Value q = reshape(scaled_queries(in, d), by_kv_head);
+  ov::OutputVector scores;
+  Sizes tokens;
+  for (const Value& keys : in.keys) {
+    scores.push_back(matmul_transposed(q, keys));
+    tokens.push_back(size_of(keys, 2));
+  }
+  const Value weights = weights_from(reshape(concat(scores, 3), {1, d.heads, d.rows, -1}), in, d);
+  const ov::OutputVector parts = split(reshape(weights, by_kv_head), 3, tokens);
+  Value sum = weigh(parts[0], in.values[0], in);
+  for (std::size_t block = 1; block < parts.size(); ++block)
+    sum = sum + weigh(parts[block], in.values[block], in);
+  return sum;
 }
 
 // The query heads that share a KV head are rows of one matrix here too, and the mask is repeated for each.
-// Meteor Lake's compiler rejects keys that are broadcast over several heads.
 Value fused(const AttentionInputs& in, const Dimensions& d) {
-  const Sizes by_kv_head{1, d.kv_heads, -1, d.head_size};
-  const auto joined = [&](const Value& past, const Value& fresh) {
-    return concat({reshape(transpose(past, {1, 0, 2, 3}), by_kv_head), fresh}, 2);
+  const Value values =
+      in.transposes_values ? transpose(concat(in.values, 3), {0, 1, 3, 2}) : concat(in.values, 2);
+  return fused_attention(reshape(in.q, {1, d.kv_heads, -1, d.head_size}), concat(in.keys, 2), values,
+                         concat(ov::OutputVector(d.group(), in.mask), 2));
+}
+
+// The NPU's compiler makes no copy for these joins, repeats and the transposition. They only say where it
+// fetches each tile from.
+Value joined(const AttentionInputs& in, const Dimensions& d) {
+  const auto for_each_head = [&](const Value& x) {
+    if (d.group() == 1) return x;
+    const std::int64_t height = size_of(x, 2), width = size_of(x, 3);
+    const Value repeated =
+        broadcast(reshape(x, {1, d.kv_heads, 1, height, width}), {1, d.kv_heads, d.group(), height, width});
+    return reshape(repeated, {1, d.heads, height, width});
   };
-  return fused_attention(reshape(in.q, by_kv_head), joined(in.past_keys, in.k), joined(in.past_values, in.v),
-                         concat(ov::OutputVector(d.group, in.mask), 2));
+  const Value keys = for_each_head(concat(in.keys, 2)), values = for_each_head(concat(in.values, 3));
+  if (in.sinks) return weigh(weights_from(matmul_transposed(scaled_queries(in, d), keys), in, d), values, in);
+  return fused_attention(in.q, keys, transpose(values, {0, 1, 3, 2}), in.mask);
 }
 
 }  // namespace
 
-Value paged_attention(AttentionInputs in) {
+Value attend_to_blocks(const AttentionInputs& in, bool is_for_npu) {
   const Dimensions d(in);
-  for (auto [past, name] : {std::pair(&in.past_keys, "keys"), std::pair(&in.past_values, "values")}) {
-    *past = convert(*past, ov::element::f32);
-    past->get_node()->set_friendly_name(std::string(kPastPrefix) + name + std::to_string(in.layer));
-  }
-  return reshape(d.rows <= kMaxRowsByPage ? by_page(in, d) : fused(in, d), {1, -1, d.rows, d.head_size});
+  const auto form = is_for_npu ? joined : d.rows <= kMaxRowsByBlock || in.sinks ? by_block : fused;
+  return reshape(form(in, d), {1, d.heads, d.rows, d.head_size});
 }
 
 }  // namespace octavo::openvino

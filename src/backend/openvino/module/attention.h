@@ -1,19 +1,24 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include "backend/openvino/module/nodes.h"
 
 namespace octavo::openvino {
 
-// Each has the shape of its Port.
 struct AttentionInputs {
-  nodes::Value q, k, v, past_keys, past_values, mask;
-  int layer;
+  nodes::Value q;                     // [1, heads, rows, head size]
+  ov::OutputVector keys, values;      // The blocks of the past, and then the new rows, as KvLayout has them.
+  nodes::Value mask;                  // [1, 1, rows, all those tokens]
+  std::optional<nodes::Value> sinks;  // [heads]
+  bool transposes_values;
 };
 
 // The operation that converts the past to float32 has a name with this prefix, so that a profile can find it.
 inline constexpr std::string_view kPastPrefix = "past_";
 
-// The new rows attend to the pool's pages and to each other. The result has the shape of the queries.
-nodes::Value paged_attention(AttentionInputs in);
+// The result has the shape of the queries. An NPU's values are transposed.
+nodes::Value attend_to_blocks(const AttentionInputs& in, bool is_for_npu);
 
 }  // namespace octavo::openvino

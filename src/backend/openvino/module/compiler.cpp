@@ -63,15 +63,6 @@ void configure_device_behind_npuw(ov::Core& core, const std::string& device, con
 
 }  // namespace
 
-KvLayout CompiledGraph::cache_layout() const {
-  const auto past = model.input(std::ranges::find(inputs, Port{Port::past_keys}) - inputs.begin());
-  const ov::element::Type type = past.get_element_type();
-  if (type != ov::element::f16 && type != ov::element::f32)
-    fail(ErrorKind::internal, "the device wants a cache of {}; use another device", type.get_type_name());
-  const std::vector<int> shape(past.get_shape().begin(), past.get_shape().end());
-  return {shape[1], shape[2], shape[3], type == ov::element::f16 ? KvType::f16 : KvType::f32};
-}
-
 void CompileProgress::report() const {
   if (callback && done <= total) callback(done, total);
 }
@@ -79,6 +70,7 @@ void CompileProgress::report() const {
 Compiler::Compiler(Shared& shared, std::string stage_name, const StageSettings& stage,
                    const Settings& settings)
     : shared_(shared),
+      core_(uses_npuw(stage) ? ov::Core() : shared.core),
       stage_name_(std::move(stage_name)),
       stage_(stage),
       properties_(effective_properties(stage, settings)),
@@ -91,13 +83,14 @@ Compiler::Compiler(Shared& shared, std::string stage_name, const StageSettings& 
   cache_.emplace(root->second, key.digest(), settings.cache_dir_size);
 }
 
-CompiledGraph Compiler::compile(const Graph& graph) {
+ov::CompiledModel Compiler::compile(const Graph& graph) {
   if (graph.model->is_dynamic())
     fail(ErrorKind::internal, "the graph {} is not static", graph.model->get_friendly_name());
+  if (shared_.before_compiling) shared_.before_compiling(*graph.model);
   try {
     ov::AnyMap properties(properties_.begin(), properties_.end());
     if (cache_) properties["CACHE_DIR"] = cache_->folder().string();
-    const ov::CompiledModel model = core_.compile_model(graph.model, stage_.device, properties);
+    ov::CompiledModel model = core_.compile_model(graph.model, stage_.device, properties);
     ++graphs_;
     if (cache_ && read_property(model, "LOADED_FROM_CACHE") == "YES") {
       ++graphs_from_disk_;
@@ -108,7 +101,7 @@ CompiledGraph Compiler::compile(const Graph& graph) {
     shared_.progress.report();
     // A start trims only after its last graph.
     if (cache_ && shared_.progress.done >= shared_.progress.total) cache_->trim();
-    return {model, graph.inputs, graph.outputs};
+    return model;
   } catch (const ov::Exception& error) {
     fail(ErrorKind::invalid_argument,
          "OpenVINO cannot compile the {} stage for {}: {}; check that stage's properties, or use another "

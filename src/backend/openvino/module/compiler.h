@@ -4,19 +4,11 @@
 #include <openvino/runtime/core.hpp>
 
 #include "backend/openvino/graph_cache.h"
-#include "backend/openvino/kv_pool.h"
-#include "backend/openvino/module/graphs.h"
+#include "backend/openvino/module/graph.h"
+#include "backend/openvino/settings.h"
 #include "base/fail.h"
 
 namespace octavo::openvino {
-
-struct CompiledGraph {
-  // The layout in which the device wants the KV cache. The graph must have the past as an input.
-  KvLayout cache_layout() const;
-
-  ov::CompiledModel model;
-  std::vector<Port> inputs, outputs;
-};
 
 // Counts the graphs of a start for Settings::on_compile. Later graphs are not reported.
 struct CompileProgress {
@@ -31,14 +23,16 @@ class Compiler {
  public:
   // What both stages share. It must outlive them.
   struct Shared {
+    ov::Core core;  // A GPU shares memory only among the graphs of one core.
     CompileProgress progress;
-    base::Digest model{};  // Of the spec and the weights.
+    base::Digest model{};                              // Of the spec and the weights.
+    std::function<void(ov::Model&)> before_compiling;  // For tests.
   };
 
   // It refuses a device that is not present, and a property that would have no effect.
   Compiler(Shared& shared, std::string stage_name, const StageSettings& stage, const Settings& settings);
 
-  CompiledGraph compile(const Graph& graph);
+  ov::CompiledModel compile(const Graph& graph);
 
   const StageSettings& stage() const { return stage_; }
   const Properties& properties() const { return properties_; }
@@ -48,7 +42,7 @@ class Compiler {
 
  private:
   Shared& shared_;
-  ov::Core core_;  // Each stage has its own, because a core holds a device's default properties.
+  ov::Core core_;  // With NPUW a stage has its own, because it sets a device's default properties.
   std::string stage_name_;
   StageSettings stage_;
   Properties properties_;

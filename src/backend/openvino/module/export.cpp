@@ -1,8 +1,6 @@
 // Implements export_graphs of openvino_backend.h.
 
-#include <limits>
 #include <openvino/core/graph_util.hpp>
-#include <set>
 
 #include "backend/openvino/module/compiler.h"
 #include "backend/openvino/module/plan.h"
@@ -13,51 +11,77 @@ namespace {
 
 class Exporter {
  public:
-  Exporter(const model::Model& model, const Settings& settings, int context, const GraphVisitor& visit)
-      : model_(model),
-        settings_(settings),
+  Exporter(const PreparedModel& prepared, const Settings& settings, int context, const GraphVisitor& visit)
+      : settings_(settings),
         context_(context),
         visit_(visit),
-        weights_(model, settings.weights, settings.prefill.threads, Weights::Lifetime::whole_run) {
+        weights_(prepared.model, settings_, memory_),
+        source_{prepared.model, prepared.ranges, settings_, weights_} {
     settings_.cache_dir.clear();  // It is no property of a graph.
   }
 
   void run() {
     const int most_rows = prefill_graph_rows(settings_.prefill, std::min(context_, options::kMaxGraphRows));
     for (int rows = prefill_graph_rows(settings_.prefill, 1); rows <= most_rows; rows *= 2)
-      add_plan(backend::Stage::prefill, rows);
-    const int rows = settings_.generate.rows;
-    add_plan(backend::Stage::generate, rows);
-    add(GraphBuilder(model_, weights_, rows).lm_head(),
-        {"lm_head", backend::Stage::generate, rows, std::nullopt, 1});
+      add_plan(backend::Stage::prefill, Plan(source_, settings_.prefill, rows));
+    const Plan plan(source_, settings_.generate, settings_.generate.rows);
+    add_plan(backend::Stage::generate, plan);
+    add(plan.lm_head(), plan.has_constant_weights(),
+        {"lm_head", backend::Stage::generate, plan.rows(), std::nullopt, 1});
   }
 
  private:
-  const StageSettings& settings_of(backend::Stage stage) const {
-    return stage == backend::Stage::prefill ? settings_.prefill : settings_.generate;
+  struct Counted {
+    Graph graph;
+    bool has_constants;
+    base::Digest identity;
+    int calls;
+  };
+
+  // The different graphs of a full step in one tier.
+  static std::vector<Counted> count_graphs(const Plan& plan, Tier tier) {
+    std::vector<Counted> graphs;
+    const auto count = [&](const Graph& graph, bool has_constants, int calls) {
+      const base::Digest identity = Plan::identify(graph, has_constants);
+      auto same = std::ranges::find(graphs, identity, &Counted::identity);
+      if (same == graphs.end()) same = graphs.insert(same, {graph, has_constants, identity, 0});
+      same->calls += calls;
+    };
+    for (const Step& step : plan.steps(tier)) {
+      if (step.kind == Step::run_graph) count(step.graph, plan.has_constant_weights(), 1);
+      if (step.kind != Step::mix_experts) continue;
+      // If the rows choose their experts evenly.
+      const model::Experts& experts = *plan.spec().layers[step.layer].experts();
+      count(plan.first_experts(step.layer).graph, false,
+            std::min(plan.rows(), (experts.count + experts.chosen - 1) / experts.chosen));
+    }
+    return graphs;
   }
 
-  void add_plan(backend::Stage stage, int rows) {
-    const Plan plan(model_, weights_, settings_of(stage), rows, settings_.page_tokens);
-    for (int index = 0; index < Plan::between_count(model_.spec, settings_of(stage)); ++index)
-      add(plan.between(index), {fmt::format("rows{}_between{}", rows, index), stage, rows, std::nullopt, 1});
-
-    std::set<Plan::Size> sizes;
-    for (int places = 0; std::int64_t{places} * settings_.page_tokens < context_;
-         places = sizes.rbegin()->places) {
-      for (const int needed_rows : {1, rows})
-        sizes.insert(plan.tier_holding({places + 1, needed_rows}, std::numeric_limits<int>::max()));
+  void add_plan(backend::Stage stage, const Plan& plan) {
+    int untiered = 0;
+    for (const Counted& each : count_graphs(plan, plan.first_tier())) {
+      if (each.graph.reads_past()) continue;
+      add(each.graph, each.has_constants,
+          {fmt::format("rows{}_part{}", plan.rows(), untiered++), stage, plan.rows(), std::nullopt,
+           each.calls});
     }
-    for (const Plan::Size size : sizes) {
-      const std::int64_t tokens = std::int64_t{size.places} * settings_.page_tokens;
-      const bool is_narrow = size.rows < rows;
-      add(plan.tier(size), {fmt::format("rows{}_tier{}{}", rows, tokens, is_narrow ? "_narrow" : ""), stage,
-                            size.rows, tokens, is_narrow ? 0 : plan.calls_of_tier()});
+    for (const Tier tier : plan.tiers_up_to(context_)) {
+      const std::int64_t tokens = std::int64_t{tier.longest()} * settings_.page_tokens;
+      const bool is_narrow = tier.rows < plan.rows();
+      for (int part = 0; const Counted& each : count_graphs(plan, tier)) {
+        if (!each.graph.reads_past()) continue;
+        const std::string name =
+            fmt::format("rows{}_tier{}{}_part{}", plan.rows(), tokens, is_narrow ? "_narrow" : "", part++);
+        add(each.graph, each.has_constants, {name, stage, tier.rows, tokens, is_narrow ? 0 : each.calls});
+      }
     }
   }
 
-  void add(const Graph& graph, ExportedGraph exported) const {
-    exported.properties = effective_properties(settings_of(exported.stage), settings_);
+  void add(Graph graph, bool has_constants, ExportedGraph exported) {
+    if (has_constants) graph = weights_.with_constants(graph, /*keeps_matrices=*/true);
+    exported.properties = effective_properties(
+        exported.stage == backend::Stage::prefill ? settings_.prefill : settings_.generate, settings_);
     exported.save = [&](const std::filesystem::path& path) {
       try {
         ov::save_model(graph.model, path, /*compress_to_fp16=*/false);
@@ -69,21 +93,21 @@ class Exporter {
     visit_(exported);
   }
 
-  const model::Model& model_;
   Settings settings_;
   int context_;
   const GraphVisitor& visit_;
+  DeviceMemory memory_;
   Weights weights_;
+  GraphSource source_;
 };
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void octavo_export_openvino_graphs(const model::Model& model,
+extern "C" [[gnu::visibility("default")]] void octavo_export_openvino_graphs(const PreparedModel& prepared,
                                                                              const Settings& settings,
                                                                              int context,
                                                                              const GraphVisitor& visit) {
-  require_graphs_for(model.spec);
-  translating_errors([&] { Exporter(model, settings, context, visit).run(); });
+  translating_errors([&] { Exporter(prepared, settings, context, visit).run(); });
 }
 
 }  // namespace octavo::openvino

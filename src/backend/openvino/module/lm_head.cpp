@@ -1,31 +1,30 @@
 #include "backend/openvino/module/lm_head.h"
 
-#include <algorithm>
+#include "backend/openvino/module/host_rows.h"
 
 namespace octavo::openvino {
 
-LmHead::LmHead(const model::Model& model, Weights& weights, Compiler& compiler, int rows)
-    : rows_(rows),
-      hidden_size_(model.spec.hidden_size),
-      vocabulary_size_(model.spec.vocabulary_size),
-      request_(compiler.compile(GraphBuilder(model, weights, rows).lm_head()).model.create_infer_request()),
-      hidden_(request_.get_input_tensor()),
-      logits_(request_.get_output_tensor()) {
-  std::fill_n(hidden_.data<float>(), hidden_.get_size(), 0.0F);
-  destinations_.reserve(rows);
+LmHead::LmHead(const Plan& plan, Compiler& compiler, DeviceMemory& memory)
+    : hidden_factor_(plan.source().ranges.residual()) {
+  GraphLoader::Tensors tensors;
+  call_ = GraphLoader(plan, compiler, {memory, memory})
+              .connect(plan.lm_head(), plan.has_constant_weights(), tensors);
+  hidden_ = tensors.at({Port::hidden, plan.spec().layer_count()});
+  logits_ = tensors.at({Port::logits});
+  destinations_.reserve(plan.rows());
 }
 
 void LmHead::add(const float* hidden, float* logits) {
-  std::copy_n(hidden, hidden_size_, hidden_.data<float>() + destinations_.size() * hidden_size_);
+  const HostRows rows(hidden_);
+  rows.write(static_cast<int>(destinations_.size()), hidden, hidden_factor_);
   destinations_.push_back(logits);
-  if (destinations_.size() == rows_) flush();
+  if (std::ssize(destinations_) == rows.rows()) flush();
 }
 
 void LmHead::flush() {
   if (destinations_.empty()) return;
-  request_.infer();
-  for (std::size_t row = 0; row < destinations_.size(); ++row)
-    std::copy_n(logits_.data<float>() + row * vocabulary_size_, vocabulary_size_, destinations_[row]);
+  call_->request.infer();
+  for (int row = 0; float* destination : destinations_) HostRows(logits_).read(row++, destination);
   destinations_.clear();
 }
 

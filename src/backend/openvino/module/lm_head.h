@@ -1,9 +1,8 @@
 #pragma once
 
-#include <openvino/runtime/infer_request.hpp>
 #include <vector>
 
-#include "backend/openvino/module/compiler.h"
+#include "backend/openvino/module/graph_loader.h"
 
 namespace octavo::openvino {
 
@@ -11,7 +10,7 @@ namespace octavo::openvino {
 // full.
 class LmHead {
  public:
-  LmHead(const model::Model& model, Weights& weights, Compiler& compiler, int rows);
+  LmHead(const Plan& plan, Compiler& compiler, DeviceMemory& memory);
 
   void clear() { destinations_.clear(); }
 
@@ -20,8 +19,8 @@ class LmHead {
   void flush();
 
  private:
-  std::size_t rows_, hidden_size_, vocabulary_size_;
-  ov::InferRequest request_;
+  float hidden_factor_;
+  std::shared_ptr<Call> call_;
   ov::Tensor hidden_, logits_;
   std::vector<float*> destinations_;
 };

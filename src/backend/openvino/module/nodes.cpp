@@ -2,6 +2,8 @@
 
 #include <limits>
 #include <openvino/op/add.hpp>
+#include <openvino/op/broadcast.hpp>
+#include <openvino/op/clamp.hpp>
 #include <openvino/op/concat.hpp>
 #include <openvino/op/constant.hpp>
 #include <openvino/op/convert.hpp>
@@ -11,13 +13,16 @@
 #include <openvino/op/multiply.hpp>
 #include <openvino/op/power.hpp>
 #include <openvino/op/reduce_mean.hpp>
-#include <openvino/op/reduce_sum.hpp>
+#include <openvino/op/relu.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/scaled_dot_product_attention.hpp>
+#include <openvino/op/sigmoid.hpp>
 #include <openvino/op/slice.hpp>
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/sqrt.hpp>
+#include <openvino/op/subtract.hpp>
 #include <openvino/op/swish.hpp>
+#include <openvino/op/tanh.hpp>
 #include <openvino/op/transpose.hpp>
 #include <openvino/op/variadic_split.hpp>
 
@@ -41,13 +46,17 @@ Value integers(const Sizes& values) { return constant(ov::element::i64, {values.
 
 Value scalar(float value) { return constant(ov::element::f32, {}, &value); }
 
-Value vector(const std::vector<float>& values) {
-  return constant(ov::element::f32, {values.size()}, values.data());
+Value matrix(const std::vector<float>& values, std::size_t columns) {
+  return constant(ov::element::f32, {values.size() / columns, columns}, values.data());
 }
 
 Value operator+(const Value& a, const Value& b) { return make<v1::Add>(a, b); }
 
+Value operator-(const Value& a, const Value& b) { return make<v1::Subtract>(a, b); }
+
 Value operator*(const Value& a, const Value& b) { return make<v1::Multiply>(a, b); }
+
+std::int64_t size_of(const Value& x, int axis) { return static_cast<std::int64_t>(x.get_shape()[axis]); }
 
 Value convert(const Value& x, ov::element::Type type) {
   return x.get_element_type() == type ? x : make<v0::Convert>(x, type);
@@ -57,27 +66,30 @@ Value reshape(const Value& x, const Sizes& shape) { return make<v1::Reshape>(x, 
 
 Value transpose(const Value& x, const Sizes& order) { return make<v1::Transpose>(x, integers(order)); }
 
-Value concat(const ov::OutputVector& parts, int axis) { return make<v0::Concat>(parts, axis); }
+Value concat(const ov::OutputVector& parts, int axis) {
+  return parts.size() == 1 ? parts[0] : make<v0::Concat>(parts, axis);
+}
 
 Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end) {
+  if (begin == 0 && end == size_of(x, axis)) return x;
   return make<v8::Slice>(x, integers({begin}), integers({end}), integers({1}), integers({axis}));
 }
 
-std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size) {
+ov::OutputVector split(const Value& x, int axis, const Sizes& sizes) {
   const std::int64_t along = axis;
-  const auto parts =
-      make<v1::VariadicSplit>(x, constant(ov::element::i64, {}, &along), integers({first_size, -1}));
-  return {parts->output(0), parts->output(1)};
+  if (sizes.size() == 1) return {x};
+  return make<v1::VariadicSplit>(x, constant(ov::element::i64, {}, &along), integers(sizes))->outputs();
 }
 
+Value broadcast(const Value& x, const Sizes& shape) { return make<v3::Broadcast>(x, integers(shape)); }
+
 Value pad_with_zeros(const Value& x, int axis, std::size_t count) {
+  if (count == 0) return x;
   ov::Shape shape = x.get_shape();
   shape[axis] = count;
   return concat({x, constant(ov::element::f32, shape, std::vector<float>(ov::shape_size(shape)).data())},
                 axis);
 }
-
-Value sum(const Value& x, int axis) { return make<v1::ReduceSum>(x, integers({axis}), true); }
 
 Value matmul(const Value& a, const Value& b) { return make<v0::MatMul>(a, b, false, false); }
 
@@ -98,6 +110,14 @@ Value rotate(const Value& x, const Value& cosines, const Value& sines) {
   const Value high = slice(x, last, half, std::numeric_limits<std::int64_t>::max());
   return x * cosines + concat({high * scalar(-1), slice(x, last, 0, half)}, -1) * sines;
 }
+
+Value clamp(const Value& x, float least, float most) { return make<v0::Clamp>(x, least, most); }
+
+Value sigmoid(const Value& x) { return make<v0::Sigmoid>(x); }
+
+Value tanh(const Value& x) { return make<v0::Tanh>(x); }
+
+Value relu(const Value& x) { return make<v0::Relu>(x); }
 
 Value silu(const Value& x) { return make<v4::Swish>(x); }
 

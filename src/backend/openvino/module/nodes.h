@@ -11,20 +11,22 @@ using Value = ov::Output<ov::Node>;
 using Sizes = std::vector<std::int64_t>;
 
 Value scalar(float value);
-Value vector(const std::vector<float>& values);
+Value matrix(const std::vector<float>& values, std::size_t columns);
 
 // These broadcast as NumPy does.
 Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 
+std::int64_t size_of(const Value& x, int axis);
 Value convert(const Value& x, ov::element::Type type);
 Value reshape(const Value& x, const Sizes& shape);
 Value transpose(const Value& x, const Sizes& order);
 Value concat(const ov::OutputVector& parts, int axis);
 Value slice(const Value& x, int axis, std::int64_t begin, std::int64_t end);
-std::pair<Value, Value> split(const Value& x, int axis, std::int64_t first_size);
+ov::OutputVector split(const Value& x, int axis, const Sizes& sizes);
+Value broadcast(const Value& x, const Sizes& shape);
 Value pad_with_zeros(const Value& x, int axis, std::size_t count);
-Value sum(const Value& x, int axis);  // The axis stays, with size 1.
 
 Value matmul(const Value& a, const Value& b);
 Value matmul_transposed(const Value& a, const Value& b);
@@ -34,6 +36,10 @@ Value softmax(const Value& x);
 Value rms_normalise(const Value& x, float epsilon);
 Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE.
 
+Value clamp(const Value& x, float least, float most);
+Value sigmoid(const Value& x);
+Value tanh(const Value& x);
+Value relu(const Value& x);
 Value silu(const Value& x);
 Value gelu(const Value& x);  // The tanh form.
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask);

@@ -1,18 +1,36 @@
 #include "backend/openvino/module/operations.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "backend/openvino/module/attention.h"
 
 namespace octavo::openvino {
+namespace {
 
 using namespace nodes;
 using model::Role;
 using model::WeightId;
+using Rows = Operations::Rows;
 
-namespace {
+constexpr float kSmallestHalf = 0x1p-24F;
 
 Value swap_rows_and_heads(const Value& x) { return transpose(x, {0, 2, 1, 3}); }
+
+// The numbers of `x`, divided by `factor`.
+Value held_at(const Rows& x, float factor) {
+  return x.factor == factor ? x.value : x.value * scalar(x.factor / factor);
+}
+
+Value plain(const Rows& x) { return held_at(x, 1); }
+
+bool is_added_to_residual(Role norm) {
+  return norm == Role::after_mixer_norm || norm == Role::after_mlp_norm ||
+         norm == Role::after_layer_input_norm;
+}
 
 }  // namespace
 
@@ -22,123 +40,278 @@ int mask_layer(const model::ModelSpec& spec, int layer) {
       layer);
 }
 
-Value Operations::input(Port port, const Sizes& shape, ov::element::Type type) {
-  const auto index = std::ranges::find(graph_.inputs, port) - graph_.inputs.begin();
-  if (index == std::ssize(graph_.inputs)) {
-    graph_.inputs.push_back(port);
-    const ov::Shape sizes(std::vector<std::size_t>(shape.begin(), shape.end()));
-    parameters_.push_back(std::make_shared<ov::op::v0::Parameter>(type, sizes));
-    parameters_.back()->output(0).set_names({"input_" + std::to_string(index)});
+int rope_layer(const model::ModelSpec& spec, int layer) {
+  return spec.first_layer_with_same(
+      [](const model::Attention& attention) { return std::tie(attention.rope, attention.head_size); }, layer);
+}
+
+Operations::Operations(const GraphSource& source, const StageSettings& stage, int rows, Tier tier,
+                       int capacity)
+    : model_(source.model),
+      spec_(source.model.spec),
+      ranges_(source.ranges),
+      weights_(source.weights),
+      layout_(stage, source.settings),
+      is_for_npu_(stage.is_npu()),
+      rows_(rows),
+      tier_(tier),
+      capacity_(capacity),
+      trace_(computes_in_float16(stage, source.settings) ? ov::element::f16 : ov::element::f32) {}
+
+Rows Operations::rows_input(Port port, int width, float factor) {
+  return {trace_.input(port, {1, rows_, width}), factor};
+}
+
+Value Operations::vector(std::vector<float> values, float factor) {
+  for (float& value : values) value /= factor;
+  return weights_.vector(trace_, values);
+}
+
+// The host looks the embeddings up. Except in a head, they are the first layer's input.
+Rows Operations::embed() {
+  if (spec_.eagle3) return rows_input({Port::embedding}, spec_.embedding_size(), ranges_.embedding());
+  return rows_input({Port::hidden}, spec_.hidden_size, ranges_.residual());
+}
+
+Rows Operations::start_residual(const Rows& x) {
+  const Rows residual{held_at(x, ranges_.residual()), ranges_.residual()};
+  if (spec_.eagle3) trace_.output({Port::hidden, 0}, residual.value);
+  return residual;
+}
+
+Rows Operations::norm(const Rows& x, WeightId weight, int parts) {
+  const std::vector<float>& weights = model_.norms.at(weight);
+  const float largest = std::abs(std::ranges::max(weights, {}, [](float each) { return std::abs(each); }));
+  const float factor = is_added_to_residual(weight.role)
+                           ? ranges_.residual()
+                           : factor_to_fit(largest * std::sqrt(static_cast<float>(weights.size())));
+  // In float16 a smaller epsilon would be zero, and a row of zeros would give NaN.
+  const float epsilon = std::max(spec_.norm_epsilon / x.factor / x.factor,
+                                 trace_.port_type() == ov::element::f16 ? kSmallestHalf : 0);
+  if (parts == 1) return {vector(weights, factor) * rms_normalise(x.value, epsilon), factor};
+  const Value normed = rms_normalise(reshape(x.value, {1, std::int64_t{rows_} * parts, -1}), epsilon);
+  return {vector(weights, factor) * reshape(normed, {1, rows_, -1}), factor};
+}
+
+Rows Operations::pack(const Rows& x) { return {plain(x)}; }
+
+Rows Operations::concat(const Rows& first, const Rows& second) {
+  const float factor = std::max(first.factor, second.factor);
+  return {nodes::concat({held_at(first, factor), held_at(second, factor)}, 2), factor};
+}
+
+Rows Operations::choose(const Rows& first, const Rows& second) {
+  const float factor = std::max(first.factor, second.factor);
+  const ov::OutputVector shares = split(trace_.input({Port::shares}, {2}), 0, {1, 1});
+  return {held_at(first, factor) * shares[0] + held_at(second, factor) * shares[1], factor};
+}
+
+Value Operations::rotated(const Value& x, const model::Rotation& rotation) {
+  const auto [found, is_new] = rotated_.try_emplace({x, &rotation});
+  if (is_new) {
+    const Value blocks = reshape(x * vector(rotation.scales), {1, -1, rotation.size});
+    const Value turned =
+        matmul_transposed(blocks, matrix(model::rotation_matrix(rotation.size), rotation.size));
+    found->second = reshape(turned, {1, rows_, -1});
   }
-  return parameters_[index];
+  return found->second;
 }
 
-Value Operations::rows_input(Port port, int width) { return input(port, {1, rows_, width}); }
-
-Value Operations::heads_input(Port port, int heads, int head_size) {
-  return input(port, {1, heads, rows_, head_size});
-}
-
-void Operations::output(Port port, const Value& value) {
-  results_.push_back(value);
-  results_.back().set_names({"output_" + std::to_string(graph_.outputs.size())});
-  graph_.outputs.push_back(port);
-}
-
-Graph Operations::finish(const std::string& name) {
-  graph_.model = std::make_shared<ov::Model>(results_, parameters_, name);
-  return std::move(graph_);
-}
-
-// The host looks the embeddings up. Except in an EAGLE-3 head, they are the first layer's input.
-Value Operations::embed() {
-  return rows_input({spec_.eagle3 ? Port::embedding : Port::hidden}, spec_.hidden_size);
-}
-
-Value Operations::start_residual(const Value& x) {
-  if (spec_.eagle3) output({Port::hidden, 0}, x);
-  return x;
-}
-
-Value Operations::norm(const Value& x, WeightId weight, int parts) const {
-  const Value weights = vector(model_.norms.at(weight));
-  if (parts == 1) return weights * rms_normalise(x, spec_.norm_epsilon);
-  const Value normed = rms_normalise(reshape(x, {1, std::int64_t{rows_} * parts, -1}), spec_.norm_epsilon);
-  return weights * reshape(normed, {1, rows_, -1});
-}
-
-Value Operations::concat(const Value& first, const Value& second) {
-  return nodes::concat({first, second}, 2);
-}
-
-Value Operations::project(const Value& x, WeightId weight) {
-  const Value product = matmul_transposed(x, weights_.matrix(weight));
+Rows Operations::project(const Rows& x, WeightId weight, float input_factor) {
   const model::Linear& linear = model_.linears.at(weight);
-  const Value sum = linear.bias.empty() ? product : product + vector(linear.bias);
-  return linear.scale == 1 ? sum : sum * scalar(linear.scale);
+  const Value input =
+      held_at({linear.rotation ? rotated(x.value, *linear.rotation) : x.value, x.factor}, input_factor);
+  const Value product = matmul_transposed(input, weights_.matrix(trace_, weight));
+  return {linear.bias.empty() ? product : product + vector(linear.bias, input_factor),
+          input_factor * linear.scale};
 }
 
-void Operations::add(Value& residual, const Value& x) { residual = residual + x; }
-
-void Operations::project_and_add(Value& residual, const Value& x, WeightId weight) {
-  add(residual, project(x, weight));
+void Operations::add(Rows& residual, const Rows& x) {
+  residual = residual.value.get_node() == nullptr
+                 ? x
+                 : Rows{residual.value + held_at(x, residual.factor), residual.factor};
 }
 
-Operations::MixerInput Operations::project_qkv(const Value& x, int layer) {
-  const Sizes by_head{1, rows_, -1, spec_.attention(layer).head_size};
-  const auto heads = [&](Role role) { return reshape(project(x, {layer, role}), by_head); };
-  return {heads(Role::q), heads(Role::k), heads(Role::v)};
+void Operations::scale(Rows& residual, WeightId weight) {
+  residual.value = residual.value * vector(model_.norms.at(weight));
 }
 
-Operations::MixerInput Operations::norm_qk(const MixerInput& qkv, WeightId q_weight,
-                                           WeightId k_weight) const {
-  return {norm(qkv.q, q_weight), norm(qkv.k, k_weight), qkv.v};
+Operations::MixerInput Operations::project_qkv(const Rows& x, int layer) {
+  const model::Attention& attention = spec_.attention(layer);
+  const auto by_head = [&](Role role, int heads) {
+    return reshape(plain(project(x, {layer, role})), {1, rows_, heads, -1});
+  };
+  if (attention.gate_size() > 0) output_gates_ = by_head(Role::output_gate, attention.heads);
+  if (attention.kv_source) return {by_head(Role::q, attention.heads)};
+  return {by_head(Role::q, attention.heads), by_head(Role::k, attention.kv_heads),
+          by_head(Role::v, attention.kv_heads)};
 }
 
-Operations::MixerInput Operations::scale_queries(const MixerInput& qkv, int layer) {
+Operations::MixerInput Operations::norm_qk(MixerInput qkv, WeightId q_weight, WeightId k_weight) {
+  qkv.q = plain(norm({qkv.q}, q_weight));
+  if (qkv.k.get_node() != nullptr) qkv.k = plain(norm({qkv.k}, k_weight));
+  return qkv;
+}
+
+Operations::MixerInput Operations::norm_values(MixerInput qkv, WeightId weight) {
+  if (qkv.v.get_node() != nullptr) qkv.v = plain(norm({qkv.v}, weight));
+  return qkv;
+}
+
+Operations::MixerInput Operations::scale_queries(MixerInput qkv, int layer) {
   const int table = spec_.first_layer_with_same(&model::Attention::query_scale, layer);
-  return {qkv.q * input({Port::query_scales, table}, {1, rows_, 1, 1}), qkv.k, qkv.v};
+  qkv.q = qkv.q * trace_.input({Port::query_scales, table}, {1, rows_, 1, 1});
+  return qkv;
 }
 
 // The keys and values are outputs of the graph, which the host writes to the KV cache.
 Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int layer) {
-  const int table = spec_.first_layer_with_same(&model::Attention::rope, layer);
+  const int table = rope_layer(spec_, layer);
   const Sizes shape{1, rows_, 1, spec_.attention(layer).head_size};
-  const Value cosines = input({Port::cosines, table}, shape), sines = input({Port::sines, table}, shape);
+  const Value cosines = trace_.input({Port::cosines, table}, shape),
+              sines = trace_.input({Port::sines, table}, shape);
   // With the swap before the rotation, Meteor Lake's compiler fails on a model with two KV heads.
-  MixerInput rotated{swap_rows_and_heads(rotate(qkv.q, cosines, sines)),
-                     swap_rows_and_heads(rotate(qkv.k, cosines, sines)), swap_rows_and_heads(qkv.v)};
-  output({Port::keys, layer}, rotated.k);
-  output({Port::values, layer}, rotated.v);
-  return rotated;
+  const Value q = swap_rows_and_heads(rotate(qkv.q, cosines, sines));
+  if (spec_.attention(layer).kv_source) return {q};
+  // Other sequences' rows multiply these by zero, so rounding must not make them infinite.
+  const auto store = [&](Port::Kind kind, const Value& x) {
+    const bool may_overflow = trace_.port_type() != element_type(layout_.type);
+    const Value finite = may_overflow ? clamp(x, -kLargestHalf, kLargestHalf) : x;
+    trace_.output({kind, layer}, finite, element_type(layout_.type));
+    return finite;
+  };
+  const Value values =
+      layout_.transposes_values ? transpose(qkv.v, {0, 2, 3, 1}) : swap_rows_and_heads(qkv.v);
+  return stored_[layer] = {q, store(Port::keys, swap_rows_and_heads(rotate(qkv.k, cosines, sines))),
+                           store(Port::values, values)};
 }
 
-Value Operations::attend(const MixerInput& qkv, int layer) {
+// On an NPU, a tier may end within a block.
+ov::OutputVector Operations::past_blocks(int layer, KvHalf half) {
   const model::Attention& attention = spec_.attention(layer);
-  const Sizes shape{past_.places, attention.kv_heads, past_.page_tokens, attention.head_size};
-  const ov::element::Type type = past_.type == KvType::f16 ? ov::element::f16 : ov::element::f32;
-  const auto rows = static_cast<std::int64_t>(qkv.q.get_shape()[2]);
-  const Value keys = input({Port::past_keys, layer}, shape, type);
-  const Value values = input({Port::past_values, layer}, shape, type);
-  const Value mask = input({Port::mask, mask_layer(spec_, layer)},
-                           {1, 1, rows, std::int64_t{past_.places} * past_.page_tokens + rows});
-  return paged_attention({qkv.q, qkv.k, qkv.v, keys, values, mask, layer});
+  const int places = tier_.places_of(kv_group(spec_, layer));
+  ov::OutputVector blocks;
+  int first = 0;
+  for (const int end : layout_.block_ends(places, capacity_)) {
+    const Port port{half == KvHalf::keys ? Port::past_keys : Port::past_values,
+                    attention.kv_source.value_or(layer), static_cast<int>(blocks.size())};
+    const std::int64_t page = layout_.page_tokens;
+    const Value block =
+        trace_.input(port, layout_.shape(attention, half, (end - first) * page), element_type(layout_.type));
+    block.get_node()->set_friendly_name(
+        fmt::format("{}{}_{}_{}", kPastPrefix, port.layer, static_cast<int>(half), port.index));
+    blocks.push_back(
+        slice(block, layout_.is_transposed(half) ? 3 : 2, 0, (std::min(end, places) - first) * page));
+    first = end;
+  }
+  return blocks;
 }
 
-Value Operations::merge_heads(const Value& attended, int layer) const {
-  return reshape(swap_rows_and_heads(attended), {1, rows_, spec_.attention(layer).query_size()});
+Operations::MixerOutput Operations::attend(const MixerInput& qkv, int layer) {
+  const model::Attention& attention = spec_.attention(layer);
+  const std::int64_t past = std::int64_t{tier_.places_of(kv_group(spec_, layer))} * layout_.page_tokens;
+  AttentionInputs in{
+      .q = slice(qkv.q, 2, 0, tier_.rows),
+      .keys = past_blocks(layer, KvHalf::keys),
+      .values = past_blocks(layer, KvHalf::values),
+      .mask = trace_.input({Port::mask, mask_layer(spec_, layer)}, {1, 1, tier_.rows, past + tier_.rows}),
+      .transposes_values = layout_.transposes_values};
+  if (spec_.is_head(model::HeadKind::assistant)) {
+    in.mask = slice(in.mask, 3, 0, past);  // It has no keys of its own.
+  } else {
+    const MixerInput& fresh = stored_.at(attention.kv_source.value_or(layer));
+    in.keys.push_back(slice(fresh.k, 2, 0, tier_.rows));
+    in.values.push_back(slice(fresh.v, layout_.transposes_values ? 3 : 2, 0, tier_.rows));
+  }
+  if (attention.has_sinks) in.sinks = vector(model_.norms.at({layer, Role::sinks}));
+  return {pad_with_zeros(attend_to_blocks(in, is_for_npu_), 2, rows_ - tier_.rows)};
 }
 
-Value Operations::gate(const Value& x, int layer, const model::Mlp& mlp) {
-  const auto activate = mlp.activation == model::Activation::gelu ? gelu : silu;
-  return activate(project(x, {layer, Role::gate})) * project(x, {layer, Role::up});
+Operations::MixerInput Operations::project_recurrent(const Rows& x, int layer) {
+  ov::OutputVector parts;
+  for (const model::Projection& projection : model::recurrent_projections(spec_.layers[layer]))
+    parts.push_back(plain(project(x, {layer, projection.role})));
+  const Value all = nodes::concat(parts, 2);
+  trace_.output({Port::projections, 0, static_cast<int>(size_of(all, 2))}, all);
+  return {};
 }
 
-void Operations::write_logits(const Value& x) { output({Port::logits}, project(x, Role::lm_head)); }
+// A recurrence needs float32, and goes token by token. An NPU can do neither.
+Operations::MixerOutput Operations::recur(const MixerInput& /*projections*/, int layer) {
+  const int width = spec_.layers[layer].mixed_size();
+  trace_.hand_to_host(Step::recur, layer);
+  return {trace_.input({Port::recurred, 0, width}, {1, rows_, width})};
+}
 
-Value Operations::choose(const Value& first, const Value& second) {
-  const auto [first_share, second_share] = split(input({Port::shares}, {2}), 0, 1);
-  return first * first_share + second * second_share;
+Rows Operations::merge_heads(const MixerOutput& mixed, int layer) const {
+  const float factor = ranges_.branch(layer, model::mixer_output_role(spec_.layers[layer]));
+  if (spec_.layers[layer].is_recurrent()) return {mixed.value, factor};  // The host has divided it.
+  const Value heads = swap_rows_and_heads(mixed.value);
+  return {held_at({reshape(mixed.is_gated ? heads * sigmoid(output_gates_) : heads, {1, rows_, -1})}, factor),
+          factor};
+}
+
+Rows Operations::gate(const Rows& x, int layer, const model::Mlp& mlp, int expert) {
+  const float factor = ranges_.branch(layer, Role::down);
+  const Rows up = project(x, {layer, Role::up, expert}, factor);
+  if (!mlp.has_gate()) {
+    const Value positive = relu(held_at(up, factor));
+    return {positive * plain({positive, factor}), factor};
+  }
+  const Value gates = plain(project(x, {layer, Role::gate, expert}));
+  if (mlp.activation != model::Activation::clamped_silu)
+    return {(mlp.activation == model::Activation::gelu ? gelu : silu)(gates)*held_at(up, factor), factor};
+  const Value limited = clamp(gates, -kLargestHalf, 7);
+  return {
+      limited * sigmoid(limited * scalar(1.702F)) * held_at({clamp(plain(up), -7, 7) + scalar(1)}, factor),
+      factor};
+}
+
+Rows Operations::run_expert(const Rows& x, int layer, int expert) {
+  return project(gate(x, layer, spec_.layers[layer].experts()->expert, expert), {layer, Role::down, expert});
+}
+
+void Operations::route(const Rows& x, int layer) {
+  trace_.output({Port::router_scores, 0, spec_.layers[layer].experts()->count},
+                plain(project(x, {layer, Role::router})));
+}
+
+// A static graph cannot choose its weights. So the host does that, and runs a graph that takes them as
+// inputs.
+void Operations::add_experts(Rows& sum, const Rows& x, int layer) {
+  const model::Experts& experts = *spec_.layers[layer].experts();
+  if (experts.shared_size > 0) {
+    Rows shared = run_expert(x, layer, experts.shared_number());
+    if (experts.gates_shared)
+      shared.value = shared.value * sigmoid(plain(project(x, {layer, Role::shared_router})));
+    add(sum, shared);
+  }
+  trace_.output({Port::expert_input, 0, spec_.hidden_size}, x.value);
+  trace_.hand_to_host(Step::mix_experts, layer);
+  add(sum, rows_input({Port::expert_sum, 0, spec_.hidden_size}, spec_.hidden_size,
+                      ranges_.branch(layer, Role::down)));
+}
+
+// A layer's input is the mean of a normed projection and a scaled embedding, times the root of 2.
+void Operations::make_layer_inputs(const Rows& embeddings) {
+  const int size = spec_.layer_input_size, layers = spec_.layer_count();
+  Rows projected = project(embeddings, Role::layer_input_projection);
+  projected.value = reshape(projected.value, {1, std::int64_t{rows_} * layers, size});
+  const Value normed = reshape(plain(norm(projected, Role::layer_input_norm)), {1, rows_, -1});
+  const Value embedded =
+      plain(rows_input({Port::layer_embeddings}, size * layers, std::sqrt(static_cast<float>(size))));
+  layer_inputs_ =
+      split((normed + embedded) * scalar(std::numbers::sqrt2_v<float> / 2), 2, Sizes(layers, size));
+}
+
+Rows Operations::gate_layer_input(const Rows& x, int layer) {
+  return {gelu(plain(project(x, {layer, Role::layer_input_gate}))) * layer_inputs_[layer]};
+}
+
+void Operations::write_logits(const Rows& x) {
+  const Rows logits = project(x, Role::lm_head);
+  const float cap = spec_.logit_cap;
+  trace_.output({Port::logits}, cap != 0 ? nodes::tanh(held_at(logits, cap)) * scalar(cap) : plain(logits));
 }
 
 }  // namespace octavo::openvino

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "backend/openvino/module/graphs.h"
+#include <set>
+
+#include "backend/openvino/module/operations.h"
 
 namespace octavo::openvino {
 
@@ -9,44 +11,55 @@ int prefill_graph_rows(const StageSettings& prefill, int rows);
 
 // Which graphs a stage has, for one number of rows. It needs no device.
 //
-// A static graph reads a fixed length of the pool, so there is a ladder of lengths, called tiers. The model
-// is cut at each layer's attention. The graphs between the cuts hold the weights and serve every tier, so a
-// tier is one small attention graph that all layers share. With `one_graph`, a tier is the whole model
-// instead.
+// A static graph reads a fixed length of the KV cache, so there is a ladder of lengths, called tiers. How the
+// model is cut decides what a tier costs:
+// - On an NPU the weights are inputs. A graph holds a few whole layers, and all layers of one kind share it.
+// - Other devices are fast only with constant weights. There the model is cut around each attention. The
+// graphs
+//   between the cuts serve every tier, so a tier is one small attention graph.
 class Plan {
  public:
-  // How many of the pool's places a tier reads, and how many rows attend in it.
-  struct Size {
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a pointer in the generated comparison
-    auto operator<=>(const Size&) const = default;
+  // `stage` must outlive it.
+  Plan(const GraphSource& source, const StageSettings& stage, int rows);
 
-    int places, rows;
-  };
-
-  // `model` and `weights` must outlive it.
-  Plan(const model::Model& model, Weights& weights, const StageSettings& stage, int rows, int page_tokens);
-
-  const model::ModelSpec& spec() const { return spec_; }
+  const GraphSource& source() const { return source_; }
+  const StageSettings& stage() const { return stage_; }
+  const model::ModelSpec& spec() const { return source_.model.spec; }
   int rows() const { return rows_; }
+  bool has_constant_weights() const { return !stage_.is_npu(); }
 
-  // The graphs that serve every tier.
-  static int between_count(const model::ModelSpec& spec, const StageSettings& stage) {
-    return stage.one_graph ? 0 : spec.layer_count() + 1;
-  }
-  Graph between(int index) const { return builder_.between_attentions(index); }
+  // The smallest tier that holds `needed`, in pools of `capacity` places.
+  Tier tier_holding(Tier needed, int capacity = std::numeric_limits<int>::max()) const;
+  Tier first_tier() const { return tier_holding({.rows = rows_}); }
+  std::set<Tier> tiers_at_start() const;
+  // Those that one sequence may pass through on its way to `tokens`.
+  std::set<Tier> tiers_up_to(int tokens) const;
 
-  // The smallest tier that holds `needed`, in a pool of `capacity` places.
-  Size tier_holding(Size needed, int capacity) const;
-  Size first_tier() const { return {min_places_, rows_}; }
-  Graph tier(Size size) const;
-  int calls_of_tier() const { return one_graph_ ? 1 : spec_.layer_count(); }
+  std::vector<Step> steps(Tier tier, int capacity = std::numeric_limits<int>::max()) const;
+  Graph lm_head() const;
+
+  // A graph that passes rows_per_expert() rows through each of a layer's `experts`, which count from 1. Its
+  // inputs are the rows, and then each expert's weights.
+  struct ExpertGraph {
+    Graph graph;
+    std::vector<float> factors;  // Of each expert's results.
+  };
+  ExpertGraph experts(int layer, std::span<const int> experts) const;
+  ExpertGraph first_experts(int layer) const;  // As many as a row chooses.
+  int rows_per_expert(const model::Experts& experts) const;
+
+  // Graphs that agree in this share one compiled model.
+  static base::Digest identify(const Graph& graph, bool has_constants);
 
  private:
-  const model::ModelSpec& spec_;
-  GraphBuilder builder_;
-  bool one_graph_;
-  KvType kv_;
-  int rows_, page_tokens_, min_places_;
+  int ladder(int places) const;
+
+  GraphSource source_;
+  const StageSettings& stage_;
+  int rows_;
+  int layers_per_graph_;  // 0 to cut around each attention.
+  int window_places_;
+  bool has_full_layers_ = false;
 };
 
 }  // namespace octavo::openvino

@@ -1,69 +1,70 @@
 #pragma once
 
-#include <map>
-#include <openvino/runtime/infer_request.hpp>
 #include <set>
 #include <span>
-#include <vector>
 
-#include "backend/openvino/module/compiler.h"
-#include "backend/openvino/module/plan.h"
+#include "backend/openvino/kv_cache.h"
+#include "backend/openvino/module/expert_runner.h"
 
 namespace octavo::openvino {
 
-// A plan's graphs, compiled, and connected to each other and to the KV pool.
+// What the processor needs for its own part of a model. All that it refers to must outlive it.
+struct HostMath {
+  const cpu::Vectors& vectors;
+  const cpu::Kernels& kernels;
+};
+
+// A plan's graphs, compiled, for each tier that has been needed.
 class Program {
  public:
-  using Size = Plan::Size;
+  // A step of the plan. Only a graph has a call.
+  struct Instruction {
+    Step::Kind kind;
+    int layer;
+    std::shared_ptr<Call> call;
+  };
 
-  // Compiles the first tier, and the graphs that serve every tier.
-  Program(const Plan& plan, Compiler& compiler);
+  // How many graphs the constructor compiles.
+  static int count_first_graphs(const Plan& plan);
 
+  // Compiles the first tiers. After that it does not read the model's files.
+  Program(const Plan& plan, Compiler& compiler, GraphLoader::Memories memories, HostMath host);
+
+  const Plan& plan() const { return plan_; }
   int rows() const { return plan_.rows(); }
-  const CompiledGraph& first_tier() const { return tiers_.begin()->second.graph; }
-  std::set<int> tier_places() const;
-  int selected_places() const { return selected_ != nullptr ? selected_->places : 0; }
+  const ov::CompiledModel& first_graph() const { return first_graph_; }
+  const std::set<Tier>& compiled_tiers() const { return compiled_tiers_; }
+  Tier selected_tier() const { return selected_tier_; }
+  ExpertRunner& experts() { return experts_; }
 
-  // Chooses the smallest tier that holds `needed`, compiling it if it is new, and returns its size.
-  Size select(Size needed, const KvPool& pool, int capacity);
+  // Chooses the smallest tier that holds `needed`, compiling it if it is new.
+  void select(Tier needed, KvCache& cache);
 
-  // The memory of a port in the selected tier. The port must not be the past.
-  float* data(Port port);
-
-  // Begins a run of the selected tier. Without `wants_output`, it may end at the last layer's keys and
-  // values.
-  void start(bool wants_output);
-
-  // Runs one layer, or all of them with `one_graph`. Returns true once the run is complete.
-  bool advance();
-
-  // The milliseconds of a run of the selected tier, by kind of operation. It needs the property PERF_COUNT.
+  // These three are of the selected tier. Without `wants_output`, the instructions end with the last that
+  // gives keys or changes a state.
+  std::span<const Instruction> instructions(bool wants_output) const;
+  const ov::Tensor& tensor(Port port) const { return selected_->tensors.at(port); }
+  // The milliseconds of one run, by kind of operation. It needs the property PERF_COUNT.
   std::map<std::string, double> profile() const;
 
+  void run(Call& call) const;
+
  private:
-  struct Call {
-    ov::CompiledModel model;
-    ov::InferRequest request;
+  struct Loaded {
+    std::vector<Instruction> instructions;
+    std::size_t storing_end = 0;
+    GraphLoader::Tensors tensors;
   };
-
-  struct Tier {
-    int places;
-    CompiledGraph graph;
-    std::vector<Call> calls;  // Those of a whole run, once the tier is bound to the pool.
-    std::map<Port, ov::Tensor> masks;
-  };
-
-  Tier& tier(Size size);
-  Call bind(CompiledGraph& graph, int layer, Tier* tier = nullptr, const KvPool* pool = nullptr);
 
   Plan plan_;
-  Compiler& compiler_;
+  GraphLoader loader_;
+  ExpertRunner experts_;
   bool frees_workspaces_;
-  std::map<Port, ov::Tensor> tensors_;
-  std::vector<Call> between_;
-  std::map<Size, Tier> tiers_;
-  Tier* selected_ = nullptr;
-  std::span<Call> calls_left_;
+  ov::CompiledModel first_graph_;
+  std::set<Tier> compiled_tiers_;
+  std::map<Tier, Loaded> loaded_;
+  Tier selected_tier_;
+  const Loaded* selected_ = nullptr;
 };
 
 }  // namespace octavo::openvino

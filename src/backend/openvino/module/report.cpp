@@ -10,11 +10,10 @@ using formats::OrderedJson;
 // `asked` names the properties to read back from the compiled model. The nulls reserve places for the values
 // that change.
 OrderedJson describe_stage(const StageView& view, const Properties& asked) {
-  const CompiledGraph& graph = view.program.first_tier();
   OrderedJson stage{{"device", view.compiler.stage().device},
                     {"device_name", view.compiler.device_name()},
                     {"rows", nullptr},
-                    {"element_type", graph.cache_layout().type_name()},
+                    {"element_type", view.compiler.stage().kv == KvType::f16 ? "f16" : "f32"},
                     {"tiers", OrderedJson::array()},
                     {"last_tier", nullptr},
                     {"graphs", nullptr},
@@ -22,17 +21,18 @@ OrderedJson describe_stage(const StageView& view, const Properties& asked) {
                     {"properties", view.compiler.properties()},
                     {"read_back", OrderedJson::object()}};
   for (const auto& entry : asked) {
-    if (const auto value = read_property(graph.model, entry.first)) stage["read_back"][entry.first] = *value;
+    if (const auto value = read_property(view.program.first_graph(), entry.first))
+      stage["read_back"][entry.first] = *value;
   }
   return stage;
 }
 
-OrderedJson describe_cache(const PlacedCache& cache) {
-  const PlacedCache::Traffic& traffic = cache.traffic();
-  return {{"stages", cache.pools().size() == 1
+OrderedJson describe_cache(const KvCache& cache, const DeviceMemory& memory) {
+  const KvTraffic& traffic = cache.traffic();
+  return {{"stages", !cache.has_two_layouts()
                          ? "share one pool"
                          : "have a pool each; a new row is converted once, as it is written"},
-          {"committed_bytes", cache.committed_bytes()},
+          {"committed_bytes", memory.committed_kv_bytes()},
           {"written_bytes", traffic.written.load()},
           {"converted_bytes", traffic.converted.load()},
           {"copied_bytes", traffic.copied.load()},
@@ -41,9 +41,9 @@ OrderedJson describe_cache(const PlacedCache& cache) {
 
 }  // namespace
 
-Report::Report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
-               const Settings& settings)
-    : cache_(cache), pad_token_(settings.pad_token) {
+Report::Report(const StageView& prefill, const StageView& generate, const KvCache& cache,
+               const DeviceMemory& memory, const Settings& settings)
+    : cache_(cache), memory_(memory), pad_token_(settings.pad_token) {
   Properties asked;
   for (const Compiler* compiler : {&prefill.compiler, &generate.compiler}) {
     asked.merge(default_properties(compiler->stage(), settings.weights));
@@ -53,7 +53,7 @@ Report::Report(const StageView& prefill, const StageView& generate, const Placed
     const StageView& view = stage == backend::Stage::prefill ? prefill : generate;
     const auto index = static_cast<std::size_t>(stage);
     descriptions_[index] = describe_stage(view, asked);
-    is_profiled_[index] = read_property(view.program.first_tier().model, "PERF_COUNT") == "YES";
+    is_profiled_[index] = read_property(view.program.first_graph(), "PERF_COUNT") == "YES";
     publish(stage, view);
   }
 }
@@ -61,10 +61,10 @@ Report::Report(const StageView& prefill, const StageView& generate, const Placed
 void Report::publish(backend::Stage stage, const StageView& view) {
   const auto index = static_cast<std::size_t>(stage);
   StageState state{.rows = view.program.rows(),
-                   .tier_places = view.program.tier_places(),
-                   .last_places = view.program.selected_places(),
+                   .last_places = view.program.selected_tier().longest(),
                    .graphs = view.compiler.graphs(),
                    .graphs_from_disk = view.compiler.graphs_from_disk()};
+  for (const Tier tier : view.program.compiled_tiers()) state.tier_places.insert(tier.longest());
   if (is_profiled_[index]) state.profile = view.program.profile();
   const std::lock_guard lock(states_mutex_);
   std::swap(states_[index], state);
@@ -77,7 +77,7 @@ std::string Report::json() const {
 
   OrderedJson all{
       {"backend", {{"openvino", ov::get_openvino_version().buildNumber}, {"pad_token_id", pad_token_}}},
-      {"cache", describe_cache(cache_)}};
+      {"cache", describe_cache(cache_, memory_)}};
   for (std::size_t index = 0; index < states.size(); ++index) {
     const StageState& state = states[index];
     OrderedJson stage = descriptions_[index];

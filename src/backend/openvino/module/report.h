@@ -5,7 +5,6 @@
 #include <string>
 
 #include "backend/openvino/module/program.h"
-#include "backend/openvino/placed_cache.h"
 #include "formats/json.h"
 
 namespace octavo::openvino {
@@ -16,11 +15,11 @@ struct StageView {
 };
 
 // What Backend::report returns. The thread that runs the graphs publishes copies of their state here, so that
-// other threads can read it meanwhile. `cache` must outlive it.
+// other threads can read it meanwhile. `cache` and `memory` must outlive it.
 class Report {
  public:
-  Report(const StageView& prefill, const StageView& generate, const PlacedCache& cache,
-         const Settings& settings);
+  Report(const StageView& prefill, const StageView& generate, const KvCache& cache,
+         const DeviceMemory& memory, const Settings& settings);
 
   void publish(backend::Stage stage, const StageView& view);
 
@@ -36,7 +35,8 @@ class Report {
     std::map<std::string, double> profile;
   };
 
-  const PlacedCache& cache_;
+  const KvCache& cache_;
+  const DeviceMemory& memory_;
   Token pad_token_;
   // These are by backend::Stage. The first two never change.
   std::array<formats::OrderedJson, 2> descriptions_;

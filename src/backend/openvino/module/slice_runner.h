@@ -1,48 +1,55 @@
 #pragma once
 
+#include "backend/cpu/recurrent_layers.h"
 #include "backend/openvino/module/lm_head.h"
 #include "backend/openvino/module/program.h"
 #include "backend/openvino/slices.h"
+#include "model/layer_embeddings.h"
 
 namespace octavo::openvino {
 
-// The host's work for the current slice: it fills the graphs' inputs, runs them, and hands out their outputs.
-// All that it refers to must outlive it.
+// The host's work for the current slice: it fills the graphs' inputs, runs them and its own steps between
+// them, and hands out their outputs. All that it refers to must outlive it.
 class SliceRunner {
  public:
   struct Shared {
-    const model::Model& model;
-    Token pad_token;
+    const model::LayerEmbeddings& layer_embeddings;
     const backend::Batch& batch;
     const Slices& slice;
-    PlacedCache& cache;
+    KvCache& cache;
+    cpu::RecurrentLayers& recurrent;
+    base::ThreadPool& pool;
     LmHead& lm_head;
+    std::vector<float>& scratch;
   };
 
   // Chooses the program's tier, and writes the inputs.
-  SliceRunner(const Shared& shared, Program& program, const KvPool& pool);
+  SliceRunner(const Shared& shared, Program& program);
 
-  // Runs about one layer, and returns true once the slice is done. Only the last call writes to the KV cache.
+  // Runs one step, and returns true once the slice is done. Only the last call writes to the KV cache.
   bool advance();
 
  private:
   int position(int column) const { return column < slice_.size() ? slice_[column].row->position : 0; }
+  HostRows rows_of(Port port) const { return HostRows(program_.tensor(port)); }
+  float* scratch_for(const HostRows& rows) const;
 
-  void write_embeddings(Token pad_token);
-  void write_eagle3_inputs(const model::Eagle3& eagle3);
+  void write_embeddings();
+  void write_head_inputs();
+  void write_attention_inputs(int layer);
   void write_rotations(int layer);
-  void write_query_scales(int layer, const model::QueryScale& scale);
   bool wants_output() const;
-  void store_new_rows();
-  void hand_out(int column);
+  void recur(int layer) const;
+  void mix_experts(int layer) const;
+  void store_new_rows() const;
+  void hand_out(int column) const;
 
-  const model::Model& model_;
+  Shared shared_;
+  const GraphSource& source_;
   const model::ModelSpec& spec_;
-  const backend::Batch& batch_;
   const Slices& slice_;
-  PlacedCache& cache_;
-  LmHead& lm_head_;
   Program& program_;
+  std::span<const Program::Instruction> instructions_left_;
 };
 
 }  // namespace octavo::openvino

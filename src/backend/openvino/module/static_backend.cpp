@@ -1,10 +1,12 @@
+#include "backend/openvino/module/static_backend.h"
+
 #include <fmt/format.h>
 
 #include <openvino/core/version.hpp>
 
+#include "backend/cpu/instruction_set.h"
 #include "backend/openvino/module/report.h"
 #include "backend/openvino/module/slice_runner.h"
-#include "backend/openvino/openvino_backend.h"
 #include "base/fail.h"
 #include "base/os/signal_stack.h"
 #include "model/fingerprint.h"
@@ -15,62 +17,71 @@ namespace {
 using backend::Stage;
 
 // Raise this with any change to the graphs' arithmetic, so that KV stored by an older version is not reused.
-constexpr int kNumericsVersion = 2;
+constexpr int kNumericsVersion = 3;
 
 // The files may be replaced or cut short while the model runs, so the embedding is not read from them.
 base::LazyMemory copy_embedding(model::Model& model) {
-  std::span<const std::byte>& data = model.linears.at(model::Role::embedding).weight.data;
-  base::LazyMemory copy(data.size());
-  std::ranges::copy(data, copy.data());
-  if (model.evict) model.evict(data);
-  data = {copy.data(), data.size()};
+  model::Matrix& matrix = model.linears.at(model::Role::embedding).weight;
+  base::LazyMemory copy(matrix.rows * matrix.row_bytes());
+  std::vector<std::byte> made;
+  for (int row = 0; row < matrix.rows; ++row)
+    std::copy_n(matrix.read_row(row, made), matrix.row_bytes(), copy.data() + row * matrix.row_bytes());
+  if (model.evict) model.evict(matrix.data);
+  matrix = {matrix.type, matrix.rows, matrix.columns, {copy.data(), copy.size()}};
   return copy;
 }
 
-Compiler::Shared prepare_compilers(const model::Model& model, const Settings& settings) {
+base::Digest identify_with_spec(const model::Model& model) {
   base::Hasher hasher;
   model::add_weights(hasher.add(model::serialise(model.spec)), model);
-  int graphs = 1;  // The LM head.
-  for (const StageSettings* stage : {&settings.prefill, &settings.generate})
-    graphs += 1 + Plan::between_count(model.spec, *stage);
-  Compiler::Shared shared{.progress = {.callback = settings.on_compile, .total = graphs},
-                          .model = hasher.digest()};
-  shared.progress.report();
-  return shared;
+  return hasher.digest();
 }
 
 class StaticBackend final : public backend::Backend {
  public:
-  StaticBackend(model::Model model, const Settings& settings)
-      : model_(std::move(model)),
+  StaticBackend(const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
+                const std::function<void(ov::Model&)>& before_compiling)
+      : model_(prepared.model),
+        ranges_(prepared.ranges),
         settings_(settings),
+        kv_owner_(model_.spec.is_head(model::HeadKind::assistant) ? dynamic_cast<StaticBackend&>(*host.target)
+                                                                  : *this),
+        shared_{.core = &kv_owner_ != this ? kv_owner_.shared_.core : ov::Core(),
+                .progress = {settings.on_compile},
+                .model = identify_with_spec(model_),
+                .before_compiling = before_compiling},
         embedding_(copy_embedding(model_)),
-        shared_(prepare_compilers(model_, settings)),
-        prefill_compiler_(shared_, "prefill", settings.prefill, settings),
-        generate_compiler_(shared_, "generate", settings.generate, settings),
-        // A fitted prefill and a tier of the whole model are built with the weights, long after the start.
-        weights_(model_, settings.weights, settings.prefill.threads,
-                 settings.prefill.rows == 0 || settings.generate.one_graph ? Weights::Lifetime::whole_run
-                                                                           : Weights::Lifetime::last_graph),
-        prefill_(make_program(prefill_compiler_, prefill_graph_rows(settings.prefill, 1))),
-        generate_(make_program(generate_compiler_, settings.generate.rows)),
-        lm_head_(model_, weights_, generate_compiler_, settings.generate.rows),
-        cache_(prefill_->first_tier().cache_layout(), generate_->first_tier().cache_layout(),
-               model_.spec.layer_count()),
-        slices_(cache_),
-        report_({prefill_compiler_, *prefill_}, {generate_compiler_, *generate_}, cache_, settings) {
-    std::string types;
-    for (const KvPool& pool : cache_.pools())
-      types += (types.empty() ? "" : "+") + std::string(pool.layout().type_name());
-    const int page_tokens = cache_.page_tokens();
+        layer_embeddings_(model_),
+        prefill_compiler_(shared_, "prefill", settings_.prefill, settings_),
+        generate_compiler_(shared_, "generate", settings_.generate, settings_),
+        memory_(shared_.core, settings_),
+        weights_(model_, settings_, memory_),
+        kernels_(
+            *cpu::choose_instruction_set(host.instruction_set, cpu::available_instruction_sets()).kernels),
+        vectors_(model_),
+        pool_(model_.spec.is_recurrent() ? std::max(settings.prefill.threads, settings.generate.threads) : 1),
+        recurrent_(model_.spec, vectors_, kernels_, pool_),
+        cache_(model_.spec, settings_, [this](const KvBlock& block) { return memory_.add_kv_block(block); }),
+        slices_(model_.spec, kv_owner_.cache_) {
+    const Plan prefill = plan(settings_.prefill, prefill_graph_rows(settings.prefill, 1));
+    const Plan generate = plan(settings_.generate, settings.generate.rows);
+    shared_.progress.total = Program::count_first_graphs(prefill) + Program::count_first_graphs(generate) + 1;
+    shared_.progress.report();
+    prefill_ = make_program(prefill, prefill_compiler_);
+    generate_ = make_program(generate, generate_compiler_);
+    lm_head_ = std::make_unique<LmHead>(generate, generate_compiler_, memory_);
+    report_ = std::make_unique<Report>(view_of(Stage::prefill), view_of(Stage::generate), cache_, memory_,
+                                       settings);
     const std::string& first = settings.prefill.device;
     const std::string& second = settings.generate.device;
-    layout_ = {.page_tokens = page_tokens,
-               .groups = {{"attention", model_.spec.layer_count(), types, cache_.slot_bytes() * page_tokens}},
+    layout_ = {.page_tokens = cache_.page_tokens(),
+               .groups = cache_.describe_groups(),
                .backend = "openvino",
                .device = first == second ? first : first + "+" + second,
                .weights = weights_.description(),
-               .weight_bytes = weights_.bytes()};
+               .weight_bytes = weights_.bytes(),
+               .recurrent_layers = recurrent_.layer_count(),
+               .state_bytes = recurrent_.state_bytes()};
   }
 
   const backend::Layout& layout() const override { return layout_; }
@@ -79,7 +90,7 @@ class StaticBackend final : public backend::Backend {
     base::Hasher hasher;
     hasher.add(fmt::format("openvino {} {} {} {} {}", kNumericsVersion,
                            ov::get_openvino_version().buildNumber, static_cast<int>(settings_.weights),
-                           layout_.device, layout_.groups[0].element_type));
+                           layout_.device, cache_.type_names()));
     for (const Compiler* compiler : {&prefill_compiler_, &generate_compiler_}) {
       hasher.add(compiler->device_name());
       for (const auto& [name, value] : compiler->properties()) {
@@ -90,7 +101,7 @@ class StaticBackend final : public backend::Backend {
     return hasher.add(shared_.model).digest();
   }
 
-  std::string report() const override { return report_.json(); }
+  std::string report() const override { return report_->json(); }
 
   void reserve_pages(int count) override { cache_.reserve(count); }
 
@@ -98,20 +109,22 @@ class StaticBackend final : public backend::Backend {
 
   void start(const backend::Batch& batch) override {
     runner_.reset();
-    lm_head_.clear();
+    lm_head_->clear();
+    layer_embeddings_.require_unchanged_files();
     batch_ = batch;
+    recurrent_.prepare(batch_, /*in_parts=*/true);
     slices_.assign(batch_);
   }
 
   bool advance() override {
     return translating_errors([&] {
       if (!runner_ && !start_slice()) {
-        lm_head_.flush();
+        lm_head_->flush();
         return true;
       }
       if (runner_ && runner_->advance()) {
         runner_.reset();
-        publish(runner_stage_);
+        report_->publish(runner_stage_, view_of(runner_stage_));
       }
       return false;
     });
@@ -127,10 +140,30 @@ class StaticBackend final : public backend::Backend {
     cache_.write_page(page, slots, bytes);
   }
 
+  void discard_window(backend::PageId page) override { cache_.discard_window(page); }
+
+  void reserve_states(int count) override { recurrent_.reserve_states(count); }
+
+  void read_state(backend::StateId state, std::span<std::byte> out) const override {
+    std::ranges::copy(recurrent_.state(state), out.begin());
+  }
+
+  void write_state(backend::StateId state, std::span<const std::byte> bytes) override {
+    std::ranges::copy(bytes, recurrent_.state(state).begin());
+  }
+
+  void accept_candidates(std::size_t segment, std::span<const int> offsets) override {
+    recurrent_.accept_candidates(segment, offsets);
+  }
+
  private:
-  std::unique_ptr<Program> make_program(Compiler& compiler, int rows) {
-    return std::make_unique<Program>(Plan(model_, weights_, compiler.stage(), rows, settings_.page_tokens),
-                                     compiler);
+  Plan plan(const StageSettings& stage, int rows) {
+    return {{model_, ranges_, settings_, weights_}, stage, rows};
+  }
+
+  std::unique_ptr<Program> make_program(const Plan& plan, Compiler& compiler) {
+    return std::make_unique<Program>(plan, compiler, GraphLoader::Memories{memory_, kv_owner_.memory_},
+                                     HostMath{vectors_, kernels_});
   }
 
   // Returns false if no rows are left.
@@ -141,31 +174,45 @@ class StaticBackend final : public backend::Backend {
     // A few rows of a prompt, such as the one that a full cache hit costs, do not pay for a whole chunk.
     const bool is_chunk = stage == Stage::prefill && rows > generate_->rows();
     const int graph_rows = prefill_graph_rows(settings_.prefill, rows);
-    if (is_chunk && graph_rows != prefill_->rows()) prefill_ = make_program(prefill_compiler_, graph_rows);
+    if (is_chunk && graph_rows != prefill_->rows())
+      prefill_ = make_program(plan(settings_.prefill, graph_rows), prefill_compiler_);
     runner_stage_ = is_chunk ? Stage::prefill : Stage::generate;
     Program& program = is_chunk ? *prefill_ : *generate_;
     slices_.take(stage, program.rows());
-    runner_.emplace(SliceRunner::Shared{model_, settings_.pad_token, batch_, slices_, cache_, lm_head_},
-                    program, cache_.pool(runner_stage_));
+    runner_.emplace(SliceRunner::Shared{layer_embeddings_, batch_, slices_, kv_owner_.cache_, recurrent_,
+                                        pool_, *lm_head_, scratch_},
+                    program);
     return true;
   }
 
-  void publish(Stage stage) {
-    report_.publish(stage, stage == Stage::prefill ? StageView{prefill_compiler_, *prefill_}
-                                                   : StageView{generate_compiler_, *generate_});
+  StageView view_of(Stage stage) const {
+    return stage == Stage::prefill ? StageView{prefill_compiler_, *prefill_}
+                                   : StageView{generate_compiler_, *generate_};
   }
 
   model::Model model_;
+  ActivationRanges ranges_;
   Settings settings_;
-  base::LazyMemory embedding_;
+  StaticBackend& kv_owner_;  // An assistant reads its target's KV cache.
   Compiler::Shared shared_;
+  base::LazyMemory embedding_;
+  model::LayerEmbeddings layer_embeddings_;
   Compiler prefill_compiler_, generate_compiler_;
+  DeviceMemory memory_;
   Weights weights_;
-  std::unique_ptr<Program> prefill_, generate_;
-  LmHead lm_head_;
-  PlacedCache cache_;
+
+  // The host's own arithmetic.
+  const cpu::Kernels& kernels_;
+  cpu::Vectors vectors_;
+  base::ThreadPool pool_;
+  cpu::RecurrentLayers recurrent_;
+  std::vector<float> scratch_;
+
+  KvCache cache_;
   Slices slices_;
-  Report report_;
+  std::unique_ptr<Program> prefill_, generate_;
+  std::unique_ptr<LmHead> lm_head_;
+  std::unique_ptr<Report> report_;
   backend::Layout layout_;
 
   // The forward pass that is in progress.
@@ -176,13 +223,20 @@ class StaticBackend final : public backend::Backend {
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
-    const model::Model& model, const Settings& settings, std::unique_ptr<backend::Backend>& made) {
-  require_graphs_for(model.spec);
+std::unique_ptr<backend::Backend> make_static_backend(
+    const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
+    const std::function<void(ov::Model&)>& before_compiling) {
   // Each instance of the CPU's plugin installs a signal stack of its own, and later frees it. Unless they end
   // in reverse order and on this thread, a freed one stays installed, and the next signal kills the process.
   const base::SignalStackGuard signal_stack;
-  made = translating_errors([&] { return std::make_unique<StaticBackend>(model, settings); });
+  return translating_errors(
+      [&] { return std::make_unique<StaticBackend>(prepared, settings, host, before_compiling); });
+}
+
+extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(
+    const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
+    std::unique_ptr<backend::Backend>& made) {
+  made = make_static_backend(prepared, settings, host);
 }
 
 }  // namespace octavo::openvino

@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <openvino/core/graph_util.hpp>
 #include <openvino/op/constant.hpp>
 
 #include "base/fail.h"
+#include "base/half.h"
 #include "base/os/system.h"
 
 namespace octavo::openvino {
 
 using namespace nodes;
 
-Weights::Weights(const model::Model& model, WeightMode mode, int threads, Lifetime lifetime)
-    : model_(model), mode_(mode), lifetime_(lifetime), pool_(threads) {
+Weights::Weights(const model::Model& model, const Settings& settings, DeviceMemory& memory)
+    : model_(model), settings_(settings), memory_(memory), pool_(settings.prefill.threads) {
   for (const auto& [id, linear] : model.linears) {
-    if (id.role == model::Role::embedding) continue;  // The host looks it up.
+    if (id.role == model::Role::embedding || id.role == model::Role::layer_embedding)
+      continue;  // The host looks them up.
     bytes_[format_of(id).name()] += bytes_in(format_of(id), linear.weight);
   }
   if (bytes() > base::usable_memory()) {
@@ -25,7 +28,7 @@ Weights::Weights(const model::Model& model, WeightMode mode, int threads, Lifeti
 }
 
 MatrixFormat Weights::format_of(model::WeightId id) const {
-  return choose_format(model_.linears.at(id).weight, id.role, mode_);
+  return choose_format(model_.linears.at(id), id.role, settings_);
 }
 
 std::size_t Weights::bytes() const {
@@ -42,31 +45,98 @@ std::string Weights::description() const {
   return text;
 }
 
-Value Weights::matrix(model::WeightId id) {
+Value Weights::input(Trace& trace, int index) const {
+  return trace.raw_input({Port::weight, 0, index}, entries_[index].shape, entries_[index].type);
+}
+
+Value Weights::matrix(Trace& trace, model::WeightId id) {
+  using ov::element::f16;
   const model::Matrix& source = model_.linears.at(id).weight;
   const MatrixFormat format = format_of(id);
-  std::shared_ptr<ConvertedMatrix> held = converted_[id].lock();
-  if (!held) {
-    converted_[id] = held = std::make_shared<ConvertedMatrix>(source, format, pool_);
-    if (lifetime_ == Lifetime::whole_run) kept_.push_back(held);
-    if (model_.evict) model_.evict(source.data);
-  }
-  const auto constant = [&](ov::element::Type type, const ov::Shape& shape, const void* data) -> Value {
-    return std::make_shared<ov::op::v0::Constant>(type, shape, data, held);
-  };
-
-  const std::array types{ov::element::f32, ov::element::f16, ov::element::i8, ov::element::i4};
-  const std::size_t rows = source.rows;
-  const std::size_t group = format.group;
-  const std::size_t groups = source.columns / group;
-  ov::Shape shape = groups > 1 ? ov::Shape{rows, groups, group} : ov::Shape{rows, group};
-  Value weights = constant(types[format.type], shape, held->values.data());
-  if (format.is_integer()) {
+  const std::size_t rows = source.rows, group = format.group, groups = source.columns / group;
+  const auto [found, is_new] = first_entries_.try_emplace(id, entries_.size());
+  if (is_new) {
+    const std::array types{ov::element::f32, f16, ov::element::i8, ov::element::i4, ov::element::u8,
+                           ov::element::u4};
+    ov::Shape shape = groups > 1 ? ov::Shape{rows, groups, group} : ov::Shape{rows, group};
+    entries_.push_back({types[format.type], shape, id});
     shape.back() = 1;
-    weights = convert(weights, ov::element::f16) * constant(ov::element::f16, shape, held->scales.data());
+    if (format.is_integer()) entries_.push_back({f16, shape, id});
+    if (format.has_zero_points()) entries_.push_back({f16, shape, id});
+  }
+  Value weights = input(trace, found->second);
+  if (format.is_integer()) {
+    weights = convert(weights, f16);
+    if (format.has_zero_points()) weights = weights - input(trace, found->second + 2);
+    weights = weights * input(trace, found->second + 1);
     if (groups > 1) weights = reshape(weights, {source.rows, source.columns});
   }
   return convert(weights, ov::element::f32);
+}
+
+Value Weights::vector(Trace& trace, const std::vector<float>& values) {
+  const base::Digest key = base::Hasher().add(trace.port_type().get_type_name()).add(values).digest();
+  const auto [found, is_new] = vector_entries_.try_emplace(key, entries_.size());
+  if (is_new) entries_.push_back({trace.port_type(), {values.size()}, std::nullopt, values});
+  return convert(input(trace, found->second), ov::element::f32);
+}
+
+void Weights::convert_entries(model::WeightId id, bool is_shared) {
+  const MatrixFormat format = format_of(id);
+  const auto allocate = [&](int part) {
+    Entry& entry = entries_[first_entries_.at(id) + part];
+    entry.data =
+        is_shared ? memory_.allocate(entry.type, entry.shape) : DeviceMemory::map(entry.type, entry.shape);
+    return entry.data.data();
+  };
+  const model::Matrix& source = model_.linears.at(id).weight;
+  convert_matrix(source, format, pool_,
+                 {static_cast<std::byte*>(allocate(0)),
+                  static_cast<std::uint16_t*>(format.is_integer() ? allocate(1) : nullptr),
+                  static_cast<std::uint16_t*>(format.has_zero_points() ? allocate(2) : nullptr)});
+  if (model_.evict) model_.evict(source.data);
+}
+
+const ov::Tensor& Weights::tensor(int index) {
+  Entry& entry = entries_[index];
+  if (entry.data) return entry.data;
+  if (entry.matrix) {
+    convert_entries(*entry.matrix, /*is_shared=*/true);
+    return entry.data;
+  }
+  entry.data = memory_.allocate(entry.type, entry.shape);
+  if (entry.type == ov::element::f32) {
+    std::ranges::copy(entry.vector, entry.data.data<float>());
+  } else {
+    std::ranges::transform(entry.vector, static_cast<std::uint16_t*>(entry.data.data()), base::float_to_half);
+  }
+  return entry.data;
+}
+
+Graph Weights::with_constants(Graph graph, bool keeps_matrices) {
+  std::vector<Entry*> to_free;
+  std::vector<Port> inputs;
+  const ov::ParameterVector parameters = graph.model->get_parameters();
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (graph.inputs[i].kind != Port::weight) {
+      inputs.push_back(graph.inputs[i]);
+      continue;
+    }
+    const int index = graph.inputs[i].index;
+    if (const std::optional<model::WeightId> id = entries_[index].matrix; id && !entries_[index].data) {
+      convert_entries(*id, /*is_shared=*/false);
+      for (int part = first_entries_.at(*id); !keeps_matrices && part < std::ssize(entries_); ++part) {
+        if (entries_[part].matrix != id) break;
+        to_free.push_back(&entries_[part]);
+      }
+    }
+    parameters[i]->output(0).set_names({});
+    ov::replace_node(parameters[i], std::make_shared<ov::op::v0::Constant>(tensor(index)));
+    graph.model->remove_parameter(parameters[i]);
+  }
+  for (Entry* entry : to_free) entry->data = {};
+  graph.inputs = std::move(inputs);
+  return graph;
 }
 
 }  // namespace octavo::openvino

@@ -1,40 +1,58 @@
 #pragma once
 
+#include <deque>
 #include <map>
-#include <memory>
 #include <string>
 
 #include "backend/openvino/converted_matrix.h"
-#include "backend/openvino/module/nodes.h"
+#include "backend/openvino/module/device_memory.h"
+#include "backend/openvino/module/trace.h"
 
 namespace octavo::openvino {
 
-// A model's matrices as constants of a graph. Each is converted when a graph first asks for it.
+// A model's weights as numbered tensors. In a trace they are inputs. Each matrix is converted when its data
+// is first needed, and both stages and all tiers share it.
 class Weights {
  public:
-  enum class Lifetime {
-    last_graph,  // If the device makes its own copy, a matrix is freed right after compiling.
-    whole_run,   // Each matrix is read from the model's files only once.
-  };
-
-  Weights(const model::Model& model, WeightMode mode, int threads, Lifetime lifetime = Lifetime::last_graph);
+  // The arguments must outlive it.
+  Weights(const model::Model& model, const Settings& settings, DeviceMemory& memory);
 
   // A [rows, columns] value of float32. A plugin fuses its dequantisation into the product.
-  nodes::Value matrix(model::WeightId id);
+  nodes::Value matrix(Trace& trace, model::WeightId id);
+  nodes::Value vector(Trace& trace, const std::vector<float>& values);
+
+  // The data of a Port::weight, in memory that the device shares. From now on it is kept.
+  const ov::Tensor& tensor(int index);
+
+  // Returns the graph with its weights as constants. It changes the nodes of `graph`. Unless they are to be
+  // kept, the matrices last only as long as the result, so a device that makes its own copy holds the only
+  // one.
+  Graph with_constants(Graph graph, bool keeps_matrices);
 
   std::size_t bytes() const;
   std::string description() const;
 
  private:
+  struct Entry {
+    ov::element::Type type;
+    ov::Shape shape;
+    std::optional<model::WeightId> matrix;  // Its values, scales and zero points are entries in a row.
+    std::vector<float> vector;
+    ov::Tensor data;
+  };
+
   MatrixFormat format_of(model::WeightId id) const;
+  nodes::Value input(Trace& trace, int index) const;
+  void convert_entries(model::WeightId id, bool is_shared);
 
   const model::Model& model_;
-  WeightMode mode_;
-  Lifetime lifetime_;
+  const Settings& settings_;
+  DeviceMemory& memory_;
   base::ThreadPool pool_;
   std::map<std::string, std::size_t> bytes_;  // By format.
-  std::map<model::WeightId, std::weak_ptr<ConvertedMatrix>> converted_;
-  std::vector<std::shared_ptr<ConvertedMatrix>> kept_;
+  std::deque<Entry> entries_;
+  std::map<model::WeightId, int> first_entries_;
+  std::map<base::Digest, int> vector_entries_;  // By their type and their values.
 };
 
 }  // namespace octavo::openvino

@@ -1,8 +1,9 @@
+#include "backend/openvino/module/static_backend.h"
+
 #include <gtest/gtest.h>
 
 #include <numeric>
 
-#include "backend/openvino/openvino_backend.h"
 #include "model/fingerprint.h"
 #include "support/backend_contract.h"
 #include "support/helpers.h"
@@ -11,9 +12,7 @@ namespace octavo::openvino {
 namespace {
 
 testing::PlainCache cache_on(const model::Model& model, const Settings& settings) {
-  std::unique_ptr<backend::Backend> made;
-  octavo_make_openvino_backend(model, settings, made);
-  return {model.spec, std::move(made)};
+  return {model.spec, make_static_backend({model, settings, {}}, settings, {})};
 }
 
 TEST(StaticBackend, EachRowsQueriesAreScaledByItsOwnPosition) {
@@ -72,13 +71,51 @@ TEST(StaticBackend, TheFingerprintFollowsTheSpecAndEveryWeight) {
   });
 }
 
-TEST(StaticBackend, AModelThatNeedsAMissingOperationIsRefusedByItsName) {
-  model::Model model = testing::random_model();
-  model.spec.layers[1].mlp = model::Experts{};
-  EXPECT_TRUE(testing::refuses("lacks the operation 'experts'", [&] { cache_on(model, {}); }));
-  model = testing::random_model();
-  model.spec.layers[1].attention().kv_heads = 1;
-  EXPECT_TRUE(testing::refuses("other heads in some layers', which layer 1", [&] { cache_on(model, {}); }));
+// A trunk, and then a tree of candidates whose branches cross the borders of the slices.
+std::vector<float> run_tree_and_go_on(testing::PlainCache cache) {
+  constexpr int kTrunk = 21, kRows = 40;
+  const std::size_t vocabulary = cache.spec().vocabulary_size;
+  std::mt19937 random(1);
+  std::vector<backend::Row> rows(kRows);
+  for (int i = 0; i < kRows; ++i) {
+    const int parent = i <= kTrunk ? i - 1 : std::max(kTrunk - 1, i - 3);
+    rows[i] = {static_cast<Token>(random() % vocabulary), parent < 0 ? 0 : rows[parent].position + 1, parent,
+               false, true};
+  }
+  std::vector<float> logits((kRows + 1) * vocabulary);
+  backend::Segment segment{backend::Stage::prefill, cache.pages(), 0, rows};
+  segment.state = {.after = 0, .rows = kTrunk};
+  cache.backend().forward({{&segment, 1}, std::span(logits).first(kRows * vocabulary)});
+  if (cache.spec().is_recurrent()) cache.backend().accept_candidates(0, std::array{0});
+  const backend::Row next{.token = 5, .position = kTrunk + 1, .wants_logits = true};
+  segment = {.stage = backend::Stage::generate,
+             .pages = cache.pages(),
+             .past = kTrunk + 1,
+             .rows = {&next, 1},
+             .state = {0, 0, 1}};
+  cache.backend().forward({{&segment, 1}, std::span(logits).last(vocabulary)});
+  return logits;
+}
+
+TEST(StaticBackend, EveryOperationAgreesWithTheCpuBackendHoweverTheModelIsCut) {
+  const Properties exact{{"DYNAMIC_QUANTIZATION_GROUP_SIZE", "0"}};
+  Properties npuw{{"NPU_USE_NPUW", "YES"}, {"NPUW_DEVICES", "CPU"}, {"NPUW_ONLINE_PIPELINE", "NONE"}};
+  npuw.insert(exact.begin(), exact.end());
+  for (const model::ModelSpec& spec :
+       {testing::random_recurrent_spec(12), testing::random_shared_kv_spec(12)}) {
+    const model::Model model = testing::random_model(spec);
+    const std::vector<float> expected =
+        run_tree_and_go_on({model, cpu::Settings{.weights = WeightMode::native, .kv = cpu::KvType::f32}});
+    for (const StageSettings& stage :
+         {StageSettings{.rows = 8, .kv = KvType::f32, .overrides = exact},
+          StageSettings{.rows = 24, .one_graph = true, .kv = KvType::f32, .overrides = exact},
+          StageSettings{.device = "NPU", .rows = 8, .kv = KvType::f32, .overrides = npuw}}) {
+      const std::vector<float> ours = run_tree_and_go_on(cache_on(
+          model, {.prefill = stage, .generate = stage, .weights = WeightMode::f32, .page_tokens = 16}));
+      for (std::size_t i = 0; i < ours.size(); ++i)
+        ASSERT_NEAR(ours[i], expected[i], 1e-3) << stage.device << stage.rows << " " << i;
+    }
+  }
 }
 
 }  // namespace

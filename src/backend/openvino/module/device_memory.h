@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <openvino/runtime/core.hpp>
+
+#include "backend/openvino/kv_pool.h"
+#include "backend/openvino/module/port.h"
+#include "base/os/memory.h"
+
+namespace octavo::openvino {
+
+inline ov::element::Type element_type(KvType type) {
+  return type == KvType::f16 ? ov::element::f16 : ov::element::f32;
+}
+
+// Allocates the tensors that the host and the device share.
+//
+// The plugins of the NPU and the GPU use their own host tensors in place. Any other memory the first imports
+// before each call, and the second copies.
+class DeviceMemory {
+ public:
+  DeviceMemory() = default;  // For ordinary memory.
+  DeviceMemory(ov::Core& core, const Settings& settings);
+
+  ov::Tensor allocate(ov::element::Type type, const ov::Shape& shape);  // It is zeroed.
+
+  // Zeroed memory that is committed as it is written, and goes back to the system with the tensor.
+  static ov::Tensor map(ov::element::Type type, const ov::Shape& shape);
+
+  std::byte* add_kv_block(const KvBlock& block);  // As AllocateBlock.
+  const ov::Tensor& kv_block(Port port, KvType type) const { return kv_blocks_.at({port, type}); }
+
+  // Any thread may call it at any time.
+  std::size_t committed_kv_bytes() const;
+
+ private:
+  std::optional<ov::RemoteContext> context_;
+  std::map<std::pair<Port, KvType>, ov::Tensor> kv_blocks_;
+  mutable std::mutex committed_mutex_;  // For the next two.
+  std::size_t device_kv_bytes_ = 0;
+  std::vector<std::shared_ptr<const base::LazyMemory>> mapped_kv_;
+};
+
+}  // namespace octavo::openvino

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <openvino/core/model.hpp>
+
+#include "backend/openvino/openvino_backend.h"
+
+namespace octavo::openvino {
+
+// Tests may change each graph before it is compiled.
+std::unique_ptr<backend::Backend> make_static_backend(
+    const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
+    const std::function<void(ov::Model&)>& before_compiling = {});
+
+}  // namespace octavo::openvino
