@@ -26,6 +26,8 @@ USER_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 CACHE = Path(os.environ.get("OCTAVO_DEV_CACHE", USER_CACHE / "octavo-dev"))
 
 GGUF_TYPES = ["Q8_0", "Q4_0", "Q4_K_M"]
+INT8 = "--weight-format int8 --sym"
+INT4_BY_ROW = "--weight-format int4 --sym --ratio 1 --group-size -1"  # What Intel advises for an NPU.
 PROMPT_TOKENS = 512
 NEW_TOKENS = 64
 # The flags for each stage, which `octavo bench` and llama-bench share.
@@ -92,6 +94,25 @@ def model_folder(size: str) -> Path:
     for part in ("config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"):
         hf_hub_download(name, f"{part}.json")
     return Path(hf_hub_download(name, "model.safetensors")).parent
+
+
+def optimum_export(size: str, flags: str) -> Path:
+    """SmolLM2 as optimum-intel exports it with these flags, which say how NNCF compresses the weights."""
+    path = CACHE / "openvino-models" / f"SmolLM2-{size}{flags.replace(' ', '')}"
+    if not path.exists():
+        partial = path.with_name("partial")
+        export = "-m optimum.commands.optimum_cli export openvino --task text-generation-with-past"
+        output(
+            ROOT / "scripts/python.sh",
+            "export",
+            *export.split(),
+            *flags.split(),
+            "-m",
+            model_folder(size),
+            partial,
+        )
+        partial.rename(path)
+    return path
 
 
 def gguf(size: str, kind: str) -> Path:

@@ -9,17 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from common import (
-    CACHE,
-    OCTAVO,
-    ROOT,
-    argument_parser,
-    model_folder,
-    output,
-    output_json,
-    print_table,
-    prose,
-)
+from common import INT8, argument_parser, model_folder, optimum_export, print_table
 from workers import Worker, new_tokens, print_times, start, start_octavo
 
 ANSWER = 33
@@ -32,22 +22,15 @@ PREFIX_CACHE = {"NPUW_LLM_ENABLE_PREFIX_CACHING": "YES", "NPUW_LLM_PREFIX_CACHIN
 class Pipelines:
     def __init__(self, size: str, threads: int) -> None:
         self.folder, self.threads = model_folder(size), threads
-        self.exported = CACHE / "openvino-models" / f"SmolLM2-{size}-int8"
+        self.size = size
 
     def ours(self, **options: object) -> Any:
         return start_octavo(self.folder, backend="openvino", threads=self.threads, **options)
 
     def peer(self, **properties: object) -> Any:
-        if not self.exported.exists():
-            partial = self.exported.with_name("partial")
-            export = "-m optimum.commands.optimum_cli export openvino --task text-generation-with-past"
-            flags = ["--weight-format", "int8", "--sym", "-m", self.folder, partial]
-            output(ROOT / "scripts/python.sh", "export", *export.split(), *flags)
-            partial.rename(self.exported)
+        exported = optimum_export(self.size, INT8)
         settings = json.dumps({**ON_THE_CPU, "INFERENCE_NUM_THREADS": self.threads, **properties})
-        return start(
-            sys.executable, Path(__file__).with_name("genai_answers.py"), self.exported, "NPU", settings
-        )
+        return start(sys.executable, Path(__file__).with_name("genai_answers.py"), exported, "NPU", settings)
 
 
 def speed(pipelines: Pipelines, rounds: int) -> None:
@@ -92,16 +75,25 @@ def short_chat(pipelines: Pipelines, rounds: int) -> None:
 def tiers(pipelines: Pipelines, _rounds: int) -> None:
     """Memory beyond the KV cache as graphs are compiled for more tiers, and the time spent on copies."""
     rows = []
-    for hint, sizes in [("fast_compile", (100, 500, 1000, 2000, 4000)), ("best_perf", (1000, 2000))]:
-        with pipelines.ours(**{"generate.hint": hint, "PERF_COUNT": "YES"}) as worker:
+    for hint, kv, sizes in [
+        ("fast_compile", "f16", (100, 1000, 4000)),
+        ("fast_compile", "f32", (4000,)),
+        ("best_perf", "f16", (1000, 2000)),
+    ]:
+        with pipelines.ours(**{"generate.hint": hint, "kv": kv, "PERF_COUNT": "YES"}) as worker:
             for size in sizes:
                 info = worker.ask(new_tokens(size), 9)["info"]
                 cache = info["cache"]["committed_bytes"] / 1e6
-                row = [hint, str(size), str(len(info["prefill"]["tiers"]) + len(info["generate"]["tiers"]))]
+                row = [
+                    hint,
+                    kv,
+                    str(size),
+                    str(len(info["prefill"]["tiers"]) + len(info["generate"]["tiers"])),
+                ]
                 row += [f"{cache:.0f}", f"{worker.megabytes('RssAnon') - cache:.0f}"]
                 row += [str(info["cache"]["copied_bytes"])]
                 rows.append(row + [copies(info[stage]["profile_ms"]) for stage in ("prefill", "generate")])
-    header = ["hint", "prompt", "tiers", "cache, MB", "the rest, MB", "past bytes copied"]
+    header = ["hint", "kv", "prompt", "tiers", "cache, MB", "the rest, MB", "past bytes copied"]
     print_table([*header, "copies in a chunk", "copies in a token"], rows)
 
 
@@ -113,21 +105,8 @@ def copies(profile: dict[str, float]) -> str:
     return f"{moving:.1f} of {sum(profile.values()):.1f} ms"
 
 
-def perplexity(pipelines: Pipelines, _rounds: int) -> None:
-    def measure(*flags: str) -> float:
-        command = [OCTAVO, "perplexity", "-m", pipelines.folder, prose()[:60_000], "--windows", 12, "--json"]
-        return float(output_json(*command, *flags)["perplexity"])
-
-    exact = measure("--weights", "native", "--kv", "f32")
-    rows = [["float32, CPU backend", f"{exact:.3f}", ""]]
-    for weights in ("q8", "q4"):
-        value = measure("--backend", "openvino", "--weights", weights, "--generate", "chunk=16")
-        rows.append([weights, f"{value:.3f}", f"{value / exact - 1:+.2%}"])
-    print_table(["weights", "perplexity", "change"], rows)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, second_turn, short_chat, tiers, perplexity)}
+    parts = {part.__name__: part for part in (speed, second_turn, short_chat, tiers)}
     parser = argument_parser(__doc__)
     parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
