@@ -45,16 +45,15 @@ class Shape:
 Costs = dict[tuple[str, int], Cost]  # By stage and length.
 
 
-def ours(size: str, weights: str, platform: str, flags: list[str]) -> Costs:
+def ours(size: str, weights: str, platform: str, stages: list[str], flags: list[str]) -> Costs:
     with tempfile.TemporaryDirectory() as scratch:
         options = ["--device", "NPU", "--weights", weights, "-c", max(LENGTHS), *flags]
         output(OCTAVO, "export-graphs", "-m", model_folder(size), "-o", scratch, *options)
         listing = Path(scratch, "graphs.json")
         graphs = json.loads(listing.read_text(encoding="utf-8"))
+        wanted = [each for each in graphs if each["tier"] in (None, *LENGTHS) or each["stage"] == "prefill"]
         listing.write_text(
-            json.dumps(
-                [each for each in graphs if each["stage"] == "prefill" or each["tier"] in (None, *LENGTHS)]
-            )
+            json.dumps([each for each in wanted if each["stage"] in stages or each["tier"] is None])
         )
         output(COMPILER, ROOT / "scripts/npu_compile.py", platform, scratch)
         graphs = json.loads(Path(scratch, f"npu-{platform}.json").read_text(encoding="utf-8"))
@@ -67,16 +66,15 @@ def ours(size: str, weights: str, platform: str, flags: list[str]) -> Costs:
         for each in own:
             if each["tier"] == tier:
                 cost.add(each["estimated_us"], each["calls_per_step"])
-        rows = own[0]["rows"]
-        cost.copied_bytes += rows * (Shape(size).kv_bytes + 2 * (tier + rows))  # The new KV, and the mask.
+        width = own[0]["rows"]
+        cost.copied_bytes += width * (Shape(size).kv_bytes + 2 * (tier + width))  # The new KV, and the mask.
 
     [lm_head] = [each["estimated_us"] for each in graphs if each["tier"] is None]
-    chunk = next(each["rows"] for each in graphs if each["stage"] == "prefill")
-    costs = {(stage, length): Cost(lm_head, 1) for stage in ("generate", "prefill") for length in LENGTHS}
-    for length in LENGTHS:
-        add_step(costs["generate", length], "generate", length)
-        for past in range(0, length, chunk):
-            add_step(costs["prefill", length], "prefill", past)
+    rows = {each["stage"]: each["rows"] for each in graphs}
+    costs = {(stage, length): Cost(lm_head, 1) for stage in stages for length in LENGTHS}
+    for (stage, length), cost in costs.items():
+        for past in range(0, length, rows[stage]) if stage == "prefill" else [length]:
+            add_step(cost, stage, past)
     return costs
 
 
@@ -115,6 +113,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=["360M", "1.7B"])
     parser.add_argument("--weights", nargs="+", default=["q8", "q4"], choices=["q8", "q4"])
+    parser.add_argument(
+        "--stages", nargs="+", default=["generate", "prefill"], choices=["generate", "prefill"]
+    )
     parser.add_argument("--platform", default="5010")
     parser.add_argument("--flags", default="", help="more flags for Octavo, such as --flags='--chunk 512'")
     arguments = parser.parse_args()
@@ -122,7 +123,9 @@ def main() -> None:
     for size in arguments.models:
         for weights in arguments.weights:
             theirs = npuw(size, weights, arguments.platform)
-            for key, own in ours(size, weights, arguments.platform, arguments.flags.split()).items():
+            for key, own in ours(
+                size, weights, arguments.platform, arguments.stages, arguments.flags.split()
+            ).items():
                 work = f"a token after {key[1]}" if key[0] == "generate" else f"a prompt of {key[1]}"
                 times = own.milliseconds(), theirs[key].milliseconds()
                 ratios = times[0] / times[1], own.device_us / theirs[key].device_us

@@ -160,16 +160,19 @@ std::size_t bytes_in(const MatrixFormat& format, const model::Matrix& matrix) {
   return value_bytes(format.type, count) + count / format.group * group_bytes;
 }
 
-void convert_matrix(const model::Matrix& source, const MatrixFormat& format, base::ThreadPool& pool,
-                    const ConvertedMatrix& out) {
+ConvertedMatrix convert_matrix(const model::Matrix& source, const MatrixFormat& format,
+                               base::ThreadPool& pool, const ConvertedMatrix& out) {
   const std::size_t groups = source.columns / format.group;
   base::RowBuffer<float> floats(source.columns);
   std::vector<std::vector<Run>> runs(pool.size(), std::vector<Run>(source.columns / Run::kSize));
   floats.reserve(pool.size());
+  const auto at_row = [&](int row) {
+    return ConvertedMatrix{out.values + row * value_bytes(format.type, source.columns),
+                           format.is_integer() ? out.scales + row * groups : nullptr,
+                           format.has_zero_points() ? out.zero_points + row * groups : nullptr};
+  };
   pool.run(source.rows, [&](int row, int thread) {
-    const ConvertedMatrix own{out.values + row * value_bytes(format.type, source.columns),
-                              format.is_integer() ? out.scales + row * groups : nullptr,
-                              format.has_zero_points() ? out.zero_points + row * groups : nullptr};
+    const ConvertedMatrix own = at_row(row);
     std::vector<std::byte> made;
     if (format.keeps_levels) {
       formats::to_runs(source.type, source.read_row(row, made), runs[thread]);
@@ -179,6 +182,7 @@ void convert_matrix(const model::Matrix& source, const MatrixFormat& format, bas
     source.read_floats(row, values.data());
     convert_row(values, format, own.values, own.scales);
   });
+  return at_row(source.rows);
 }
 
 }  // namespace octavo::openvino

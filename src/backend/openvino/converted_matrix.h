@@ -12,6 +12,7 @@ namespace octavo::openvino {
 struct MatrixFormat {
   enum Type { f32, f16, i8, i4, u8, u4 };
 
+  bool operator==(const MatrixFormat&) const = default;
   bool is_integer() const { return type >= i8; }
   bool has_zero_points() const { return type >= u8; }
   const char* name() const;
@@ -30,7 +31,8 @@ struct ConvertedMatrix {
   std::uint16_t *scales, *zero_points;  // [rows, columns / group], if the format has them.
 };
 
-void convert_matrix(const model::Matrix& source, const MatrixFormat& format, base::ThreadPool& pool,
-                    const ConvertedMatrix& out);
+// Returns the ends of what it has written.
+ConvertedMatrix convert_matrix(const model::Matrix& source, const MatrixFormat& format,
+                               base::ThreadPool& pool, const ConvertedMatrix& out);
 
 }  // namespace octavo::openvino

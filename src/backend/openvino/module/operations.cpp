@@ -117,11 +117,27 @@ Value Operations::rotated(const Value& x, const model::Rotation& rotation) {
   return found->second;
 }
 
+// Each stack has one input, so its first use computes all of its products.
+Value Operations::multiply_stack(const Value& x, WeightId weight) {
+  if (!stack_products_.contains(weight)) {
+    const std::vector<WeightId> ids = weights_.stack_of(weight);
+    Sizes sizes;
+    for (const WeightId id : ids) sizes.push_back(model_.linears.at(id).weight.rows);
+    const ov::OutputVector products = split(matmul_transposed(x, weights_.stack(trace_, weight)), 2, sizes);
+    for (std::size_t i = 0; i < ids.size(); ++i) stack_products_[ids[i]] = products[i];
+  }
+  return stack_products_.at(weight);
+}
+
+// With many rows, splitting a stack's product costs more than it saves.
 Rows Operations::project(const Rows& x, WeightId weight, float input_factor) {
   const model::Linear& linear = model_.linears.at(weight);
+  const bool uses_stack = rows_ <= kMaxDecodeRows && weights_.stack_of(weight).size() > 1;
+  if (uses_stack) input_factor = x.factor;
   const Value input =
       held_at({linear.rotation ? rotated(x.value, *linear.rotation) : x.value, x.factor}, input_factor);
-  const Value product = matmul_transposed(input, weights_.matrix(trace_, weight));
+  const Value product =
+      uses_stack ? multiply_stack(input, weight) : matmul_transposed(input, weights_.matrix(trace_, weight));
   return {linear.bias.empty() ? product : product + vector(linear.bias, input_factor),
           input_factor * linear.scale};
 }

@@ -6,6 +6,9 @@
 
 namespace octavo::openvino {
 
+// Graphs of up to this many rows take the time of fetching their weights, and not of multiplying.
+inline constexpr int kMaxDecodeRows = 16;
+
 // Layers that see the same slots share the mask of the first of them, which this returns.
 int mask_layer(const model::ModelSpec& spec, int layer);
 
@@ -102,6 +105,7 @@ class Operations {
  private:
   Value vector(std::vector<float> values, float factor = 1);
   Rows project(const Rows& x, model::WeightId weight, float input_factor);
+  Value multiply_stack(const Value& x, model::WeightId weight);
   Value rotated(const Value& x, const model::Rotation& rotation);
   ov::OutputVector past_blocks(int layer, KvHalf half);
   Rows choose(const Rows& first, const Rows& second);
@@ -118,6 +122,7 @@ class Operations {
   Trace trace_;
 
   std::map<std::pair<Value, const model::Rotation*>, Value> rotated_;
+  std::map<model::WeightId, Value> stack_products_;
   std::map<int, MixerInput> stored_;  // By layer.
   Value output_gates_;                // Of the current layer.
   ov::OutputVector layer_inputs_;

@@ -21,7 +21,6 @@ constexpr int kNpuPrefillStep = 512;
 // compiling takes longer with each. A chunk of prefill takes far longer than a call, so its graphs have one
 // layer.
 constexpr int kNpuDecodeLayers = 8;
-constexpr int kMaxDecodeRows = 16;
 
 int layers_per_graph(const StageSettings& stage, int rows) {
   if (stage.one_graph) return std::numeric_limits<int>::max();

@@ -49,27 +49,61 @@ Value Weights::input(Trace& trace, int index) const {
   return trace.raw_input({Port::weight, 0, index}, entries_[index].shape, entries_[index].type);
 }
 
+std::vector<model::WeightId> Weights::stack_of(model::WeightId id) const {
+  using model::Role;
+  std::vector<model::WeightId> ids;
+  if (id.role == Role::gate || id.role == Role::up)
+    ids = {{id.layer, Role::gate, id.expert}, {id.layer, Role::up, id.expert}};
+  if (id.role <= Role::v && !model_.spec.attention(id.layer).kv_source)
+    ids = {{id.layer, Role::q}, {id.layer, Role::k}, {id.layer, Role::v}};
+  const auto fits = [&](model::WeightId other) {
+    return model_.linears.contains(other) && format_of(other) == format_of(id);
+  };
+  const bool is_stacked = settings_.prefill.is_npu() && settings_.generate.is_npu() && !ids.empty() &&
+                          std::ranges::all_of(ids, fits);
+  return is_stacked ? ids : std::vector{id};
+}
+
+int Weights::rows_in(std::span<const model::WeightId> ids) const {
+  int rows = 0;
+  for (const model::WeightId id : ids) rows += model_.linears.at(id).weight.rows;
+  return rows;
+}
+
 Value Weights::matrix(Trace& trace, model::WeightId id) {
+  const std::vector<model::WeightId> ids = stack_of(id);
+  return rows_of_stack(trace, id, rows_in({ids.begin(), std::ranges::find(ids, id)}), rows_in({&id, 1}));
+}
+
+Value Weights::stack(Trace& trace, model::WeightId id) {
+  return rows_of_stack(trace, id, 0, rows_in(stack_of(id)));
+}
+
+Value Weights::rows_of_stack(Trace& trace, model::WeightId id, int first_row, int count) {
   using ov::element::f16;
-  const model::Matrix& source = model_.linears.at(id).weight;
+  const std::vector<model::WeightId> ids = stack_of(id);
+  const int columns = model_.linears.at(id).weight.columns;
   const MatrixFormat format = format_of(id);
-  const std::size_t rows = source.rows, group = format.group, groups = source.columns / group;
-  const auto [found, is_new] = first_entries_.try_emplace(id, entries_.size());
+  const std::size_t rows = rows_in(ids), group = format.group, groups = columns / group;
+  const auto [found, is_new] = first_entries_.try_emplace(ids.front(), entries_.size());
   if (is_new) {
     const std::array types{ov::element::f32, f16, ov::element::i8, ov::element::i4, ov::element::u8,
                            ov::element::u4};
     ov::Shape shape = groups > 1 ? ov::Shape{rows, groups, group} : ov::Shape{rows, group};
-    entries_.push_back({types[format.type], shape, id});
+    entries_.push_back({types[format.type], shape, ids.front()});
     shape.back() = 1;
-    if (format.is_integer()) entries_.push_back({f16, shape, id});
-    if (format.has_zero_points()) entries_.push_back({f16, shape, id});
+    if (format.is_integer()) entries_.push_back({f16, shape, ids.front()});
+    if (format.has_zero_points()) entries_.push_back({f16, shape, ids.front()});
   }
-  Value weights = input(trace, found->second);
+  const auto part = [&, first_entry = found->second](int index) {
+    return slice(input(trace, first_entry + index), 0, first_row, first_row + count);
+  };
+  Value weights = part(0);
   if (format.is_integer()) {
     weights = convert(weights, f16);
-    if (format.has_zero_points()) weights = weights - input(trace, found->second + 2);
-    weights = weights * input(trace, found->second + 1);
-    if (groups > 1) weights = reshape(weights, {source.rows, source.columns});
+    if (format.has_zero_points()) weights = weights - part(2);
+    weights = weights * part(1);
+    if (groups > 1) weights = reshape(weights, {count, columns});
   }
   return convert(weights, ov::element::f32);
 }
@@ -89,12 +123,14 @@ void Weights::convert_entries(model::WeightId id, bool is_shared) {
         is_shared ? memory_.allocate(entry.type, entry.shape) : DeviceMemory::map(entry.type, entry.shape);
     return entry.data.data();
   };
-  const model::Matrix& source = model_.linears.at(id).weight;
-  convert_matrix(source, format, pool_,
-                 {static_cast<std::byte*>(allocate(0)),
-                  static_cast<std::uint16_t*>(format.is_integer() ? allocate(1) : nullptr),
-                  static_cast<std::uint16_t*>(format.has_zero_points() ? allocate(2) : nullptr)});
-  if (model_.evict) model_.evict(source.data);
+  ConvertedMatrix out{static_cast<std::byte*>(allocate(0)),
+                      static_cast<std::uint16_t*>(format.is_integer() ? allocate(1) : nullptr),
+                      static_cast<std::uint16_t*>(format.has_zero_points() ? allocate(2) : nullptr)};
+  for (const model::WeightId each : stack_of(id)) {
+    const model::Matrix& source = model_.linears.at(each).weight;
+    out = convert_matrix(source, format, pool_, out);
+    if (model_.evict) model_.evict(source.data);
+  }
 }
 
 const ov::Tensor& Weights::tensor(int index) {

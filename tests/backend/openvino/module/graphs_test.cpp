@@ -42,7 +42,7 @@ TEST(Graphs, EveryTensorIsStaticAndNoneOfThePastComesOut) {
 TEST(Graphs, OnAnNpuEqualLayersShareOneGraphThatHoldsNoWeights) {
   model::ModelSpec spec = testing::random_spec();
   spec.layers.resize(24, spec.layers[0]);
-  Planner planner(testing::random_model(spec), {.generate = {.device = "NPU"}});
+  Planner planner(testing::random_model(spec), {.prefill = {.device = "NPU"}, .generate = {.device = "NPU"}});
   for (const auto& [rows, calls] : {std::pair(1, 3U), std::pair(256, 24U)}) {
     const Plan plan = planner.plan(rows);
     const std::vector<Step> steps = plan.steps(plan.first_tier());

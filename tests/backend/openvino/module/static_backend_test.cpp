@@ -109,7 +109,8 @@ TEST(StaticBackend, EveryOperationAgreesWithTheCpuBackendHoweverTheModelIsCut) {
     for (const StageSettings& stage :
          {StageSettings{.rows = 8, .kv = KvType::f32, .overrides = exact},
           StageSettings{.rows = 24, .one_graph = true, .kv = KvType::f32, .overrides = exact},
-          StageSettings{.device = "NPU", .rows = 8, .kv = KvType::f32, .overrides = npuw}}) {
+          StageSettings{.device = "NPU", .rows = 8, .kv = KvType::f32, .overrides = npuw},
+          StageSettings{.device = "NPU", .rows = 24, .kv = KvType::f32, .overrides = npuw}}) {
       const std::vector<float> ours = run_tree_and_go_on(cache_on(
           model, {.prefill = stage, .generate = stage, .weights = WeightMode::f32, .page_tokens = 16}));
       for (std::size_t i = 0; i < ours.size(); ++i)
