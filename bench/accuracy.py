@@ -1,4 +1,4 @@
-"""Perplexity in each precision, beside llama.cpp's and NNCF's, on the same text, windows and scored positions."""
+"""Perplexity in each precision, beside llama.cpp's and NNCF's, on the same text and scored positions."""
 
 import argparse
 import json

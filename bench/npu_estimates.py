@@ -1,7 +1,7 @@
 """Estimates of the time on an NPU, beside NPUW's, from Intel's NPU compiler. Nothing here runs on an NPU.
 
-Both sides get the compiler's estimate for each graph that they would run, a cost for each call, and a cost for each
-byte that the host copies.
+Both sides get the compiler's estimate for each graph that they would run, a cost for each call, and
+a cost for each byte that the host copies.
 """
 
 import argparse
@@ -84,8 +84,9 @@ def npuw(size: str, weights: str, platform: str) -> Costs:
         stored.parent.mkdir(parents=True, exist_ok=True)
         model = optimum_export(size, INT8 if weights == "q8" else INT4_BY_ROW)
         output(COMPILER, Path(__file__).with_name("npuw_compile.py"), model, platform, max(LENGTHS), stored)
-    # Decoding has three graphs for each of 1,024, 2,048 and 4,096 tokens: the first layers, one that repeats, and the
-    # last. Prefill has a first graph, attention for 4 chunks and then for 1, 2 and 3, the rest of a layer, and a last one.
+    # Decoding has three graphs for each of 1,024, 2,048 and 4,096 tokens: the first layers, one that repeats,
+    # and the last. Prefill has a first graph, attention for 4 chunks and then for 1, 2 and 3, the rest of a
+    # layer, and a last graph.
     *decoding, first, attention_4, attention_1, attention_2, attention_3, between, last, lm_head = json.loads(
         stored.read_text(encoding="utf-8")
     )

@@ -67,7 +67,7 @@ class Graph:
 
 
 def write(name, folder, kind, group=0, extend=None):
-    """Returns the weights as the export holds them. Like NNCF, it keeps the embedding and the LM head in 8 bits."""
+    """Returns the weights as it holds them. As with NNCF, the embedding and the LM head keep 8 bits."""
     tiny_models.write_folder(name, folder, **SIZES)
     tiny_models.edit_json(folder / "config.json", quantization_config={"bits": 4, "quant_method": "default"})
     weights, graph = load_file(folder / "model.safetensors"), Graph()

@@ -37,6 +37,18 @@ std::string module_of(const IrNode& node) {
              : node.name;
 }
 
+// Of the vector that a node adds or multiplies by.
+std::string vector_name(const IrNode& reader) {
+  const std::string module = module_of(reader);
+  if (reader.operation == "Add") return reader.name.ends_with("linear/Add") ? module + ".bias" : reader.name;
+  if (!reader.name.ends_with("/awq_mul")) return module.ends_with("norm") ? module + ".weight" : reader.name;
+  // AWQ scales the MLP's activation or its product with `up`, which comes to the same.
+  const std::size_t mlp = module.rfind(".mlp");
+  const bool follows_activation = mlp != std::string::npos && !module.ends_with("_proj");
+  return follows_activation ? module.substr(0, mlp) + ".mlp.down_proj" + std::string(OpenVinoIr::kInputScales)
+                            : reader.name;
+}
+
 int unsigned_at(std::span<const std::byte> numbers, bool has_4_bits, std::size_t index) {
   return static_cast<int>(has_4_bits ? numbers[index / 2] >> (index % 2 * 4) & std::byte{15}
                                      : numbers[index]);
@@ -151,13 +163,8 @@ OpenVinoIr::OpenVinoIr(const std::filesystem::path& folder) {
         {.shape = {matrix->rows, matrix->columns}, .data = matrix->levels}, std::string(kIntegers), source};
   };
   const auto add_vector = [&](const IrNode& reader, std::vector<float> values) {
-    const std::string module = module_of(reader);
-    const bool is_bias = reader.operation == "Add" && reader.name.ends_with("linear/Add");
-    const bool is_norm = reader.operation == "Multiply" && module.ends_with("norm");
     const std::vector<float>& kept = vectors_.emplace_back(std::move(values));
-    entries_[is_bias   ? module + ".bias"
-             : is_norm ? module + ".weight"
-                       : reader.name] = {
+    entries_[vector_name(reader)] = {
         {.shape = {std::ssize(kept)}, .data = std::as_bytes(std::span(kept))}, "F32", source};
   };
   const std::map<std::string, IrNode> nodes = read_ir_graph(folder / kGraphFile, constants);

@@ -28,6 +28,9 @@ class OpenVinoIr : public TensorSet {
   static constexpr std::string_view kGraphFile = "openvino_model.xml", kWeightsFile = "openvino_model.bin";
   static constexpr std::string_view kIntegers = "integers";  // The type of their entries, for byte_tensor.
 
+  // With this ending, a vector multiplies the input of the matrix that it is named after.
+  static constexpr std::string_view kInputScales = ".input_scales";
+
   explicit OpenVinoIr(const std::filesystem::path& folder);
 
   const IntegerMatrix& integer_matrix(const std::string& name) const { return integer_matrices_.at(name); }

@@ -8,7 +8,7 @@ namespace octavo::model {
 // element is multiplied by its scale, and then each block of `size` elements by rotation_matrix(size). The
 // matrix's weights already undo both.
 struct Rotation {
-  int size = 0;
+  int size = 1;  // With 1 there are only the scales.
   std::vector<float> scales;
 };
 

@@ -48,13 +48,20 @@ def test_the_weights_are_those_of_the_export(api, octavo, tmp_path, name, kind, 
     assert octavo("info", "-m", export, "--json").json["backend"]["weights"] == held
 
 
-def add_scale_from_awq(graph):
-    graph.node(
-        "Multiply",
-        "__module.model.layers.0.mlp.down_proj/awq_mul",
-        graph.input,
-        graph.constant(np.ones(256), "f32"),
+def scale_after(module, scales):
+    name = f"__module.model.layers.0.{module}/aten::silu/Swish/awq_mul"
+    return lambda graph: graph.node("Multiply", name, graph.input, graph.constant(scales, "f32"))
+
+
+def test_the_scales_that_awq_puts_into_an_mlp_apply(api, tmp_path):
+    export, scales = tmp_path / "export", np.linspace(0.2, 3, 256, dtype=np.float32)
+    weights = tiny_exports.write("llama", export, "i4", 64, scale_after("mlp.act_fn", scales))
+    weights["model.layers.0.mlp.down_proj.weight"] *= scales
+    expected = logits_of(
+        api, tiny_models.write_folder("llama", tmp_path / "same", weights, **tiny_exports.SIZES), **EXACT
     )
+    assert distance(logits_of(api, export, **OPENVINO), expected) < 1e-3
+    assert distance(logits_of(api, export, kv="f32"), expected) < 0.04
 
 
 def add_low_rank_correction(graph):
@@ -65,7 +72,7 @@ def add_low_rank_correction(graph):
     ("name", "group", "extend", "message"),
     [
         ("llama", 16, None, "groups of a multiple of 32"),
-        ("llama", 0, add_scale_from_awq, "awq_mul"),
+        ("llama", 0, scale_after("input_layernorm", np.ones(128)), "awq_mul"),
         ("llama", 0, add_low_rank_correction, "lora_A"),
         ("qwen3-moe", 0, None, "whose graph is not read"),
     ],
@@ -104,12 +111,14 @@ EXPORT_AND_RUN = """
 import json, sys, torch
 from optimum.intel import OVModelForCausalLM, OVWeightQuantizationConfig
 source, target, compression, prompt = sys.argv[1], sys.argv[2], *map(json.loads, sys.argv[3:])
-exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": "f32"}
+exact = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+exact["KV_CACHE_PRECISION"] = "f32"
 config = OVWeightQuantizationConfig(**compression)
 model = OVModelForCausalLM.from_pretrained(source, export=True, quantization_config=config, ov_config=exact)
 model.save_pretrained(target)
 tokens = torch.tensor([prompt])
-json.dump(model(tokens, attention_mask=torch.ones_like(tokens)).logits[0, -1].tolist(), open(f"{target}/logits.json", "w"))
+logits = model(tokens, attention_mask=torch.ones_like(tokens)).logits
+json.dump(logits[0, -1].tolist(), open(f"{target}/logits.json", "w"))
 """
 
 

@@ -79,7 +79,10 @@ std::vector<Input> plan_inputs(const model::Model& model, Scales scales) {
                                  .group = scales == Scales::by_row ? source.columns : formats::Run::kSize});
       }
       const auto stays = [&](const model::Matrix& source) { return stays_as_stored(source, scales); };
-      if (input.columns() % formats::Run::kSize != 0 || std::ranges::any_of(input.sources, stays)) continue;
+      const bool has_rotation = model.linears.at(input.readers.front()).rotation != nullptr;
+      if (has_rotation || input.columns() % formats::Run::kSize != 0 ||
+          std::ranges::any_of(input.sources, stays))
+        continue;
       input.rotation_size = rotation_size_for(input.columns(), scales);
       inputs.push_back(std::move(input));
     }

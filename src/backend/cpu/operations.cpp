@@ -152,8 +152,7 @@ const float* Operations::read(const Rows& x, int row, int thread) const {
 void Operations::set_row(Activations& packed, int row, const float* values, const Linear* reader,
                          int thread) const {
   if (reader == nullptr || reader->input_factors.empty()) return packed.set_row(row, values);
-  kernels_.rotate_blocks(values, reader->input_factors.data(), kBlockColumns, reader->weight.block_count(),
-                         rotated_[thread]);
+  reader->transform_input(kernels_, values, 0, kBlockColumns, reader->weight.block_count(), rotated_[thread]);
   packed.set_row(row, rotated_[thread]);
 }
 

@@ -108,8 +108,8 @@ void Projector::gate_panel(const Activations& in, const MlpWeights& mlp, const T
   if (mlp.gate != nullptr) multiply(in, *mlp.gate, task, gates);
   multiply(in, *mlp.up, task, ups);
   kernels_.gate[static_cast<int>(mlp.activation)](gates, ups, task.rows * kPanelRows);
-  if (const std::vector<float>& factors = mlp.down->input_factors; !factors.empty())
-    kernels_.rotate_blocks(gates, &factors[task.panel * kPanelRows], 0, task.rows, gates);
+  if (!mlp.down->input_factors.empty())
+    mlp.down->transform_input(kernels_, gates, task.panel * kPanelRows, 0, task.rows, gates);
   out.set_blocks(task.panel, task.first_row, task.rows, gates);
 }
 

@@ -51,11 +51,13 @@ Linear unpacked_parts(const model::Linear& source) {
   Linear linear{.bias = source.bias, .scale = source.scale};
   linear.bias.resize(padded(static_cast<int>(source.bias.size())));
   if (!source.rotation) return linear;
-  if (source.rotation->size != kBlockColumns)
+  linear.rotates_input = source.rotation->size > 1;
+  if (linear.rotates_input && source.rotation->size != kBlockColumns)
     fail(ErrorKind::internal, "the CPU backend rotates only blocks of {}", kBlockColumns);
   // The kernel's transform is not normalised.
   for (const float scale : source.rotation->scales)
-    linear.input_factors.push_back(scale / std::sqrt(float{kBlockColumns}));
+    linear.input_factors.push_back(scale / std::sqrt(static_cast<float>(source.rotation->size)));
+  linear.input_factors.resize(padded(source.weight.columns));
   return linear;
 }
 
@@ -89,6 +91,14 @@ std::string describe(const std::array<std::size_t, kFormats>& bytes) {
 }
 
 }  // namespace
+
+void Linear::transform_input(const Kernels& kernels, const float* in, int first_column, int factor_stride,
+                             int blocks, float* out) const {
+  const float* factors = &input_factors[first_column];
+  if (rotates_input) return kernels.rotate_blocks(in, factors, factor_stride, blocks, out);
+  for (; blocks > 0; --blocks, in += kBlockColumns, factors += factor_stride)
+    out = std::transform(in, in + kBlockColumns, factors, out, std::multiplies());
+}
 
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
                  base::ThreadPool& pool, const Weights* target)

@@ -15,10 +15,15 @@
 namespace octavo::cpu {
 
 struct Linear {
+  // As Kernels::rotate_blocks, with the matrix's Rotation. It must have one.
+  void transform_input(const Kernels& kernels, const float* in, int first_column, int factor_stride,
+                       int blocks, float* out) const;
+
   PackedMatrix weight;
   std::vector<float> bias;  // Padded like the matrix, or empty.
   float scale = 1;
-  std::vector<float> input_factors;  // If any, the input must first pass Kernels::rotate_blocks with them.
+  std::vector<float> input_factors;  // Empty without a Rotation.
+  bool rotates_input = false;
 };
 
 // The forms in which some matrices take their inputs.

@@ -18,7 +18,7 @@ using formats::ElementType;
 using formats::Run;
 
 std::size_t value_bytes(MatrixFormat::Type type, std::size_t count) {
-  constexpr std::array<std::size_t, 6> kBits{32, 16, 8, 4, 8, 4};
+  constexpr std::array<std::size_t, 4> kBits{32, 16, 8, 4};
   return count * kBits[type] / 8;
 }
 
@@ -70,28 +70,22 @@ std::uint16_t quantise_nibbles(std::span<const float> values, std::byte* out) {
   return best;
 }
 
-// Rewrites each group of a quantised row as scale * (level - zero point).
-void copy_levels(std::span<const Run> runs, ElementType source, const MatrixFormat& format,
-                 ConvertedMatrix out) {
+// Levels that start at zero are centred, so that they fit the signed type.
+void copy_levels(std::span<const Run> runs, const MatrixFormat& format, ConvertedMatrix out) {
   constexpr int kHalf = Run::kSize / 2;
-  constexpr float kLargestZeroPoint = 2048;
-  const int bias = source == ElementType::u8 ? 128 : 0;  // A Run's levels are signed.
+  const int centre = format.has_offsets && format.type == MatrixFormat::i4 ? 8 : 0;
   for (int first = 0; first < std::ssize(runs) * Run::kSize; first += kHalf) {
     const Run& run = runs[first / Run::kSize];
     const int half = first / kHalf % 2;
-    float scale = std::ldexp(base::half_to_float(run.scale), run.exponent - 127) *
-                  static_cast<float>(run.factors[half]);
+    const std::uint16_t scale =
+        base::float_to_half(std::ldexp(base::half_to_float(run.scale), run.exponent - 127) *
+                            static_cast<float>(run.factors[half]));
     const float minimum = base::half_to_float(run.min_scale) * static_cast<float>(run.min_factors[half]);
-    // Beside such a minimum the levels do not matter, and the zero point would not fit.
-    const bool is_flat = std::abs(minimum) > kLargestZeroPoint * std::abs(scale);
-    if (is_flat) scale = minimum;
-    out.scales[first / format.group] = base::float_to_half(scale);
-    if (format.has_zero_points())
-      out.zero_points[first / format.group] =
-          base::float_to_half((scale != 0 ? minimum / scale : 0) + static_cast<float>(bias));
-    const auto level = [&](int i) {
-      return static_cast<std::byte>(is_flat ? 0 : run.levels[half * kHalf + i] + bias);
-    };
+    const float offset = base::half_to_float(scale) * static_cast<float>(centre) - minimum;
+    out.scales[first / format.group] = scale;
+    if (format.has_offsets)
+      out.offsets[first / format.group] = base::float_to_half(offset * static_cast<float>(format.group));
+    const auto level = [&](int i) { return static_cast<std::byte>(run.levels[half * kHalf + i] - centre); };
     if (value_bytes(format.type, 2) == 2) {
       for (int i = 0; i < kHalf; ++i) *out.values++ = level(i);
     } else {
@@ -109,9 +103,8 @@ MatrixFormat stored_form(const model::Matrix& matrix) {
   const bool has_4_bits = is_among({q4_0, q4_1, q2_k, q3_k, q4_k, u4});
   const bool has_minimum = is_among({q4_1, q5_1, q2_k, q4_k, q5_k, u4, u8});
   const int block = is_among({q2_k, q3_k, q6_k, iq1_m, iq2_xs, iq2_s}) ? Run::kSize / 2 : Run::kSize;
-  const auto type = has_minimum ? (has_4_bits ? MatrixFormat::u4 : MatrixFormat::u8)
-                                : (has_4_bits ? MatrixFormat::i4 : MatrixFormat::i8);
-  return {type, matrix.group > 0 ? matrix.group : block, true};
+  return {has_4_bits ? MatrixFormat::i4 : MatrixFormat::i8, matrix.group > 0 ? matrix.group : block, true,
+          has_minimum};
 }
 
 void convert_row(std::span<const float> floats, const MatrixFormat& format, std::byte* out,
@@ -127,7 +120,7 @@ void convert_row(std::span<const float> floats, const MatrixFormat& format, std:
 
 }  // namespace
 
-const char* MatrixFormat::name() const { return std::array{"f32", "f16", "q8", "q4", "q8", "q4"}[type]; }
+const char* MatrixFormat::name() const { return std::array{"f32", "f16", "q8", "q4"}[type]; }
 
 MatrixFormat choose_format(const model::Linear& linear, model::Role role, const Settings& settings) {
   const model::Matrix& matrix = linear.weight;
@@ -156,7 +149,7 @@ MatrixFormat choose_format(const model::Linear& linear, model::Role role, const 
 
 std::size_t bytes_in(const MatrixFormat& format, const model::Matrix& matrix) {
   const std::size_t count = static_cast<std::size_t>(matrix.rows) * matrix.columns;
-  const std::size_t group_bytes = format.has_zero_points() ? 4 : format.is_integer() ? 2 : 0;
+  const std::size_t group_bytes = format.has_offsets ? 4 : format.is_integer() ? 2 : 0;
   return value_bytes(format.type, count) + count / format.group * group_bytes;
 }
 
@@ -169,14 +162,14 @@ ConvertedMatrix convert_matrix(const model::Matrix& source, const MatrixFormat& 
   const auto at_row = [&](int row) {
     return ConvertedMatrix{out.values + row * value_bytes(format.type, source.columns),
                            format.is_integer() ? out.scales + row * groups : nullptr,
-                           format.has_zero_points() ? out.zero_points + row * groups : nullptr};
+                           format.has_offsets ? out.offsets + row * groups : nullptr};
   };
   pool.run(source.rows, [&](int row, int thread) {
     const ConvertedMatrix own = at_row(row);
     std::vector<std::byte> made;
     if (format.keeps_levels) {
       formats::to_runs(source.type, source.read_row(row, made), runs[thread]);
-      return copy_levels(runs[thread], source.type, format, own);
+      return copy_levels(runs[thread], format, own);
     }
     const std::span values(floats[thread], source.columns);
     source.read_floats(row, values.data());

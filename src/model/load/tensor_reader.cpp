@@ -101,6 +101,9 @@ Linear TensorReader::linear(const std::string& name, int rows, int columns, RowO
   Linear result{stacked(name + ".weight", 1, rows, columns)};
   result.weight.order = order;
   if (contains(name + ".bias")) result.bias = vector(name + ".bias", rows, order);
+  if (const std::string scales = name + std::string(formats::OpenVinoIr::kInputScales);
+      ir_ && contains(scales))
+    result.rotation = std::make_shared<Rotation>(Rotation{1, vector(scales, columns)});
   return result;
 }
 

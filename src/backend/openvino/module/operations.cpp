@@ -74,7 +74,7 @@ Rows Operations::embed() {
 }
 
 Rows Operations::start_residual(const Rows& x) {
-  const Rows residual{held_at(x, ranges_.residual()), ranges_.residual()};
+  Rows residual{held_at(x, ranges_.residual()), ranges_.residual()};
   if (spec_.eagle3) trace_.output({Port::hidden, 0}, residual.value);
   return residual;
 }
@@ -107,6 +107,7 @@ Rows Operations::choose(const Rows& first, const Rows& second) {
 }
 
 Value Operations::rotated(const Value& x, const model::Rotation& rotation) {
+  if (rotation.size == 1) return x * vector(rotation.scales);
   const auto [found, is_new] = rotated_.try_emplace({x, &rotation});
   if (is_new) {
     const Value blocks = reshape(x * vector(rotation.scales), {1, -1, rotation.size});
@@ -123,7 +124,7 @@ Value Operations::multiply_stack(const Value& x, WeightId weight) {
     const std::vector<WeightId> ids = weights_.stack_of(weight);
     Sizes sizes;
     for (const WeightId id : ids) sizes.push_back(model_.linears.at(id).weight.rows);
-    const ov::OutputVector products = split(matmul_transposed(x, weights_.stack(trace_, weight)), 2, sizes);
+    const ov::OutputVector products = split(weights_.multiply_stack(trace_, x, weight), 2, sizes);
     for (std::size_t i = 0; i < ids.size(); ++i) stack_products_[ids[i]] = products[i];
   }
   return stack_products_.at(weight);
@@ -136,8 +137,7 @@ Rows Operations::project(const Rows& x, WeightId weight, float input_factor) {
   if (uses_stack) input_factor = x.factor;
   const Value input =
       held_at({linear.rotation ? rotated(x.value, *linear.rotation) : x.value, x.factor}, input_factor);
-  const Value product =
-      uses_stack ? multiply_stack(input, weight) : matmul_transposed(input, weights_.matrix(trace_, weight));
+  const Value product = uses_stack ? multiply_stack(input, weight) : weights_.multiply(trace_, input, weight);
   return {linear.bias.empty() ? product : product + vector(linear.bias, input_factor),
           input_factor * linear.scale};
 }
@@ -192,7 +192,7 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
   // Other sequences' rows multiply these by zero, so rounding must not make them infinite.
   const auto store = [&](Port::Kind kind, const Value& x) {
     const bool may_overflow = trace_.port_type() != element_type(layout_.type);
-    const Value finite = may_overflow ? clamp(x, -kLargestHalf, kLargestHalf) : x;
+    Value finite = may_overflow ? clamp(x, -kLargestHalf, kLargestHalf) : x;
     trace_.output({kind, layer}, finite, element_type(layout_.type));
     return finite;
   };

@@ -13,10 +13,9 @@ int prefill_graph_rows(const StageSettings& prefill, int rows);
 //
 // A static graph reads a fixed length of the KV cache, so there is a ladder of lengths, called tiers. How the
 // model is cut decides what a tier costs:
-// - On an NPU the weights are inputs. A graph holds a few whole layers, and all layers of one kind share it.
+// - On an NPU the weights are inputs. A graph holds a few whole layers, and equal layers share it.
 // - Other devices are fast only with constant weights. There the model is cut around each attention. The
-// graphs
-//   between the cuts serve every tier, so a tier is one small attention graph.
+//   graphs between the cuts serve every tier, so a tier is one small attention graph.
 class Plan {
  public:
   // `stage` must outlive it.

@@ -70,16 +70,16 @@ int Weights::rows_in(std::span<const model::WeightId> ids) const {
   return rows;
 }
 
-Value Weights::matrix(Trace& trace, model::WeightId id) {
+Value Weights::multiply(Trace& trace, const Value& x, model::WeightId id) {
   const std::vector<model::WeightId> ids = stack_of(id);
-  return rows_of_stack(trace, id, rows_in({ids.begin(), std::ranges::find(ids, id)}), rows_in({&id, 1}));
+  return multiply_rows(trace, x, id, rows_in({ids.begin(), std::ranges::find(ids, id)}), rows_in({&id, 1}));
 }
 
-Value Weights::stack(Trace& trace, model::WeightId id) {
-  return rows_of_stack(trace, id, 0, rows_in(stack_of(id)));
+Value Weights::multiply_stack(Trace& trace, const Value& x, model::WeightId id) {
+  return multiply_rows(trace, x, id, 0, rows_in(stack_of(id)));
 }
 
-Value Weights::rows_of_stack(Trace& trace, model::WeightId id, int first_row, int count) {
+Value Weights::multiply_rows(Trace& trace, const Value& x, model::WeightId id, int first_row, int count) {
   using ov::element::f16;
   const std::vector<model::WeightId> ids = stack_of(id);
   const int columns = model_.linears.at(id).weight.columns;
@@ -87,25 +87,29 @@ Value Weights::rows_of_stack(Trace& trace, model::WeightId id, int first_row, in
   const std::size_t rows = rows_in(ids), group = format.group, groups = columns / group;
   const auto [found, is_new] = first_entries_.try_emplace(ids.front(), entries_.size());
   if (is_new) {
-    const std::array types{ov::element::f32, f16, ov::element::i8, ov::element::i4, ov::element::u8,
-                           ov::element::u4};
+    const std::array types{ov::element::f32, f16, ov::element::i8, ov::element::i4};
     ov::Shape shape = groups > 1 ? ov::Shape{rows, groups, group} : ov::Shape{rows, group};
     entries_.push_back({types[format.type], shape, ids.front()});
     shape.back() = 1;
     if (format.is_integer()) entries_.push_back({f16, shape, ids.front()});
-    if (format.has_zero_points()) entries_.push_back({f16, shape, ids.front()});
+    if (format.has_offsets) entries_.push_back({f16, {rows, groups}, ids.front()});
   }
   const auto part = [&, first_entry = found->second](int index) {
     return slice(input(trace, first_entry + index), 0, first_row, first_row + count);
   };
   Value weights = part(0);
   if (format.is_integer()) {
-    weights = convert(weights, f16);
-    if (format.has_zero_points()) weights = weights - part(2);
-    weights = weights * part(1);
+    weights = convert(weights, f16) * part(1);
     if (groups > 1) weights = reshape(weights, {count, columns});
   }
-  return convert(weights, ov::element::f32);
+  Value product = matmul_transposed(x, convert(weights, ov::element::f32));
+  if (!format.has_offsets) return product;
+  // Each offset multiplies the mean of its group's inputs. With a ReduceMean here, Meteor Lake's compiler
+  // crashes.
+  const Value shares = matrix(std::vector(group, 1 / static_cast<float>(group)), group);
+  const Value means =
+      reshape(matmul_transposed(reshape(x, {1, -1, format.group}), shares), {1, size_of(x, 1), -1});
+  return product + matmul_transposed(means, convert(part(2), ov::element::f32));
 }
 
 Value Weights::vector(Trace& trace, const std::vector<float>& values) {
@@ -125,7 +129,7 @@ void Weights::convert_entries(model::WeightId id, bool is_shared) {
   };
   ConvertedMatrix out{static_cast<std::byte*>(allocate(0)),
                       static_cast<std::uint16_t*>(format.is_integer() ? allocate(1) : nullptr),
-                      static_cast<std::uint16_t*>(format.has_zero_points() ? allocate(2) : nullptr)};
+                      static_cast<std::uint16_t*>(format.has_offsets ? allocate(2) : nullptr)};
   for (const model::WeightId each : stack_of(id)) {
     const model::Matrix& source = model_.linears.at(each).weight;
     out = convert_matrix(source, format, pool_, out);

@@ -17,13 +17,13 @@ class Weights {
   // The arguments must outlive it.
   Weights(const model::Model& model, const Settings& settings, DeviceMemory& memory);
 
-  // A [rows, columns] value of float32. A plugin fuses its dequantisation into the product.
-  nodes::Value matrix(Trace& trace, model::WeightId id);
-  // The matrices that lie in one tensor with this one, in their order, and all of them as one value. An NPU
-  // gets Q, K and V so, and gate and up: it fetches the next part of a matrix while it multiplies, but not
-  // the next matrix.
+  // Multiplies [1, rows, columns] by a matrix. A plugin fuses the dequantisation into the product.
+  nodes::Value multiply(Trace& trace, const nodes::Value& x, model::WeightId id);
+  // The matrices that lie in one tensor with this one, in their order, and the product with all of them. An
+  // NPU gets Q, K and V so, and gate and up: it fetches the next part of a matrix while it multiplies, but
+  // not the next matrix.
   std::vector<model::WeightId> stack_of(model::WeightId id) const;
-  nodes::Value stack(Trace& trace, model::WeightId id);
+  nodes::Value multiply_stack(Trace& trace, const nodes::Value& x, model::WeightId id);
   nodes::Value vector(Trace& trace, const std::vector<float>& values);
 
   // The data of a Port::weight, in memory that the device shares. From now on it is kept.
@@ -42,14 +42,15 @@ class Weights {
     ov::element::Type type;
     ov::Shape shape;
     std::optional<model::WeightId>
-        matrix;  // The first of a stack. Its values, scales and zero points are entries in a row.
+        matrix;  // The first of a stack. Its values, scales and offsets are entries in a row.
     std::vector<float> vector;
     ov::Tensor data;
   };
 
   MatrixFormat format_of(model::WeightId id) const;
   nodes::Value input(Trace& trace, int index) const;
-  nodes::Value rows_of_stack(Trace& trace, model::WeightId id, int first_row, int count);
+  nodes::Value multiply_rows(Trace& trace, const nodes::Value& x, model::WeightId id, int first_row,
+                             int count);
   int rows_in(std::span<const model::WeightId> ids) const;
   void convert_entries(model::WeightId id, bool is_shared);
 
