@@ -149,13 +149,14 @@ def test_the_npu_compiler_accepts_every_graph(export, deep, tmp_path, platform):
     cases += [
         [tmp_path / "zero-points"],
         [cases[0][0], "--weights", "q4", "--generate", "hint=best_perf"],
-        [cases[0][0], "--weights", "f16", "--draft", "ngram"],
+        [cases[0][0], "--weights", "f16", "--draft", "ngram", "--chunk", 40],
         [deep, "--draft", tiny_heads.write("specforge", tmp_path / "head").folder],
     ]
     cases = [[*case, "-c", 128] for case in cases]
     for name, (family, sizes) in WIDTHS.items():
         changes = dict(zip(WIDTH_KEYS, sizes, strict=True), num_hidden_layers=1)
         cases.append([tiny_models.write_folder(family, tmp_path / name, **changes), "-c", 512])
+    cases.append([*cases[-1], "--draft", "ngram"])
     folders = [tmp_path / f"graphs{index}" for index in range(len(cases))]
     for case, folder in zip(cases, folders, strict=True):
         export(*case, "--device", "NPU", folder=folder)
