@@ -144,15 +144,15 @@ void unpack_byte_keys(const std::byte* tile, int head_size, float* out) {
 template <class S>
 void hadamard_transform(float* head, int size) {
   using F = typename S::F;
+  static constexpr std::uint32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   for (int i = 0; i < size; i += S::kLanes) {
     F x = load<F>(head + i);
     OCTAVO_UNROLL for (int distance = 1; distance < S::kLanes; distance *= 2) {
-      F partners, signs;
-      OCTAVO_UNROLL for (int lane = 0; lane < S::kLanes; ++lane) {
-        partners[lane] = x[lane ^ distance];
-        signs[lane] = (lane & distance) != 0 ? -1 : 1;
-      }
-      x = partners + x * signs;
+      F partners;
+      OCTAVO_UNROLL for (int lane = 0; lane < S::kLanes; ++lane) partners[lane] = x[lane ^ distance];
+      // In the upper lane of each pair, this sets the sign bit.
+      const auto signs = (load<typename S::U>(kLaneNumbers) & distance) * (0x80000000U / distance);
+      x = partners + (F)((typename S::U)x ^ signs);
     }
     store(x, head + i);
   }

@@ -163,7 +163,8 @@ Graph Weights::with_constants(Graph graph, bool keeps_matrices) {
       continue;
     }
     const int index = graph.inputs[i].index;
-    if (const std::optional<model::WeightId> id = entries_[index].matrix; id && !entries_[index].data) {
+    if (const std::optional<model::WeightId> id = entries_[index].matrix;
+        id && !entries_[index].data && entries_[index].in_constants.expired()) {
       convert_entries(*id, /*is_shared=*/false);
       for (int part = first_entries_.at(*id); !keeps_matrices && part < std::ssize(entries_); ++part) {
         if (entries_[part].matrix != id) break;
@@ -171,7 +172,10 @@ Graph Weights::with_constants(Graph graph, bool keeps_matrices) {
       }
     }
     parameters[i]->output(0).set_names({});
-    ov::replace_node(parameters[i], std::make_shared<ov::op::v0::Constant>(tensor(index)));
+    std::shared_ptr<ov::Tensor> held = entries_[index].in_constants.lock();
+    if (!held) entries_[index].in_constants = held = std::make_shared<ov::Tensor>(tensor(index));
+    ov::replace_node(parameters[i], std::make_shared<ov::op::v0::Constant>(
+                                        held->get_element_type(), held->get_shape(), held->data(), held));
     graph.model->remove_parameter(parameters[i]);
   }
   for (Entry* entry : to_free) entry->data = {};

@@ -45,6 +45,7 @@ class Weights {
         matrix;  // The first of a stack. Its values, scales and offsets are entries in a row.
     std::vector<float> vector;
     ov::Tensor data;
+    std::weak_ptr<ov::Tensor> in_constants;  // A device may keep those, and the other stage then shares them.
   };
 
   MatrixFormat format_of(model::WeightId id) const;
