@@ -67,7 +67,8 @@ void read_openvino_options(const options::Reader& reader, const Options& given, 
   own.weights = reader.get(kTable.weights);
   own.page_tokens = reader.get(kTable.page_tokens);
   own.pad_token = reader.get(kTable.pad_token_id);
-  own.expected_prompt = settings.max_prompt.value_or(own.expected_prompt);
+  own.expected_prompt = settings.max_prompt.value_or(
+      std::min(own.expected_prompt, settings.context.value_or(options::kMaxTokens)));
   own.cache_dir = reader.get(kTable.cache_dir);
   own.cache_dir_size = reader.get(kTable.cache_dir_size);
   own.on_compile = given.on_compile;
