@@ -2,6 +2,7 @@
 
 #include <map>
 #include <openvino/op/parameter.hpp>
+#include <optional>
 
 #include "backend/openvino/module/graph.h"
 #include "backend/openvino/module/nodes.h"
