@@ -19,8 +19,7 @@ inline constexpr std::array kKvGroups{KvGroup::full, KvGroup::windowed};
 KvGroup kv_group(const model::ModelSpec& spec, int layer);
 
 // A layer's keys lie in a few blocks of [1, KV heads, tokens, head size], and so do its values. Each block is
-// an input of the graphs, and ends where a tier does. So a tier reads whole tensors, and a pool grows without
-// a copy.
+// an input of the graphs, so a pool grows without a copy. On an NPU, a tier may end inside a block.
 struct KvLayout {
   KvLayout(const StageSettings& stage, const Settings& settings);
 

@@ -20,7 +20,6 @@
 #include <openvino/op/slice.hpp>
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/sqrt.hpp>
-#include <openvino/op/subtract.hpp>
 #include <openvino/op/swish.hpp>
 #include <openvino/op/tanh.hpp>
 #include <openvino/op/transpose.hpp>
@@ -51,8 +50,6 @@ Value matrix(const std::vector<float>& values, std::size_t columns) {
 }
 
 Value operator+(const Value& a, const Value& b) { return make<v1::Add>(a, b); }
-
-Value operator-(const Value& a, const Value& b) { return make<v1::Subtract>(a, b); }
 
 Value operator*(const Value& a, const Value& b) { return make<v1::Multiply>(a, b); }
 

@@ -15,7 +15,6 @@ Value matrix(const std::vector<float>& values, std::size_t columns);
 
 // These broadcast as NumPy does.
 Value operator+(const Value& a, const Value& b);
-Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 
 std::int64_t size_of(const Value& x, int axis);
