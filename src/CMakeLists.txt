@@ -2,7 +2,7 @@ find_package(Boost 1.74 REQUIRED)
 
 # The layers, lowest first. Each may use only those above it in this list.
 octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc PkgConfig::xxhash OpenSSL::Crypto
-  ${CMAKE_DL_LIBS})
+  PkgConfig::hwloc ${CMAKE_DL_LIBS})
 pkg_check_modules(rapidjson REQUIRED RapidJSON) # only headers, so an installed Octavo does not need it
 target_include_directories(octavo_base SYSTEM PRIVATE ${rapidjson_INCLUDE_DIRS})
 octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip PkgConfig::pugixml

@@ -35,7 +35,17 @@ FRONT_ENDS = {
 # The prefixes of headers that are the same on every system: those of libraries, and processors' intrinsics.
 PORTABLE_HEADERS = (
     *("boost/", "CLI/", "curl/", "fmt/", "nlohmann/", "openssl/", "openvino/", "rapidjson/", "xgrammar/"),
-    *("histedit.h", "pcre2.h", "pugixml.hpp", "utf8proc.h", "xxhash.h", "zip.h", "arm_neon.h", "immintrin.h"),
+    *(
+        "histedit.h",
+        "hwloc.h",
+        "pcre2.h",
+        "pugixml.hpp",
+        "utf8proc.h",
+        "xxhash.h",
+        "zip.h",
+        "arm_neon.h",
+        "immintrin.h",
+    ),
 )
 
 

@@ -7,6 +7,7 @@
 
 #include "backend/batch.h"
 #include "base/digest.h"
+#include "base/thread_pool.h"
 
 namespace octavo::backend {
 
@@ -63,6 +64,9 @@ class Backend {
   // at any time, and it never waits for a forward pass.
   virtual std::string report() const { return "{}"; }
 
+  // The threads that the caller may use between passes, or null.
+  virtual base::ThreadPool* pool() const { return nullptr; }
+
   // Makes pages 0 to count - 1 addressable. Call it once. Memory is committed when a page is written.
   virtual void reserve_pages(int count) = 0;
 
@@ -93,6 +97,11 @@ class Backend {
   // the page's size.
   virtual void read_page(PageId page, int slots, std::span<std::byte> out) const = 0;
   virtual void write_page(PageId page, int slots, std::span<const std::byte> bytes) = 0;
+
+  // These convert a slot that a float16 KV cache gave to this one's form. The size is 0 if the backend
+  // cannot. Any thread may call them at any time.
+  virtual std::size_t f16_slot_bytes() const { return 0; }
+  virtual void convert_f16_slot(const std::byte* /*in*/, std::byte* /*out*/) const {}
 
   // Frees the memory of a page's part in the group that has a window.
   virtual void discard_window(PageId /*page*/) {}

@@ -70,6 +70,11 @@ void PairedBackend::write_page(PageId page, int slots, std::span<const std::byte
   }
 }
 
+void PairedBackend::convert_f16_slot(const std::byte* in, std::byte* out) const {
+  model_->convert_f16_slot(in, out);
+  head_->convert_f16_slot(in + model_->f16_slot_bytes(), out + model_->layout().slot_bytes());
+}
+
 void PairedBackend::reserve_states(int count) {
   model_->reserve_states(count);
   state_features_.reserve(count);

@@ -19,6 +19,7 @@ class PairedBackend final : public Backend {
   const Layout& layout() const override { return layout_; }
   base::Digest fingerprint() const override;
   std::string report() const override { return model_->report(); }
+  base::ThreadPool* pool() const override { return model_->pool(); }
   void reserve_pages(int count) override;
   void arrange(std::span<const Holding> running) override;
   void start(const Batch& batch) override { model_->start(batch); }
@@ -26,6 +27,8 @@ class PairedBackend final : public Backend {
   void copy_slots(std::span<const SlotCopy> copies) override;
   void read_page(PageId page, int slots, std::span<std::byte> out) const override;
   void write_page(PageId page, int slots, std::span<const std::byte> bytes) override;
+  std::size_t f16_slot_bytes() const override { return model_->f16_slot_bytes() + head_->f16_slot_bytes(); }
+  void convert_f16_slot(const std::byte* in, std::byte* out) const override;
   void discard_window(PageId page) override { model_->discard_window(page); }
   void reserve_states(int count) override;
   void read_state(StateId state, std::span<std::byte> out) const override;

@@ -6,6 +6,8 @@
 // Conversions between float and IEEE half precision (float16) that need no F16C instructions.
 namespace octavo::base {
 
+inline constexpr float kLargestHalf = 65504;  // The largest finite float16.
+
 inline float half_to_float(std::uint16_t half) {
   const std::uint32_t sign = static_cast<std::uint32_t>(half & 0x8000U) << 16U;
   const std::uint32_t shifted = static_cast<std::uint32_t>(half & 0x7fffU) << 13U;

@@ -63,17 +63,43 @@ struct Greater {
   }
 };
 
-// A horizontal reduction: combines lane i of the lower half with lane i of the upper half until one is left.
+// Combines lane i of the lower half with lane i of the upper half.
+template <class V, class Op>
+OCTAVO_INLINE auto fold_halves(V v, Op op) {
+  if constexpr (sizeof(V) == 64) {
+    return op(__builtin_shufflevector(v, v, 0, 1, 2, 3, 4, 5, 6, 7),
+              __builtin_shufflevector(v, v, 8, 9, 10, 11, 12, 13, 14, 15));
+  } else {
+    return op(__builtin_shufflevector(v, v, 0, 1, 2, 3), __builtin_shufflevector(v, v, 4, 5, 6, 7));
+  }
+}
+
+template <class V, class Op>
+OCTAVO_INLINE auto fold_to_four_lanes(V vector, Op op) {
+  if constexpr (sizeof(V) == 16) {
+    return vector;
+  } else {
+    return fold_to_four_lanes(fold_halves(vector, op), op);
+  }
+}
+
+// A horizontal reduction, which folds halves until one lane is left.
 template <class V, class Op>
 OCTAVO_INLINE auto fold(V vector, Op op) {
-  using Element = decltype(+vector[0]);
-  if constexpr (sizeof(V) == 2 * sizeof(Element)) {
-    return op(vector[0], vector[1]);
-  } else {
-    typedef Element Half __attribute__((vector_size(sizeof(V) / 2)));  // NOLINT(modernize-use-using)
-    const char* bytes = reinterpret_cast<const char*>(&vector);
-    return fold(op(load<Half>(bytes), load<Half>(bytes + sizeof(Half))), op);
-  }
+  const auto four = fold_to_four_lanes(vector, op);
+  const auto two = op(four, __builtin_shufflevector(four, four, 2, 3, 2, 3));
+  return op(two, __builtin_shufflevector(two, two, 1, 1, 1, 1))[0];
+}
+
+// The same for four vectors at once, with one lane for each.
+template <class V, class Op>
+OCTAVO_INLINE auto fold_each(const V (&vectors)[4], Op op) {
+  const auto pair = [&](int first) {
+    const auto a = fold_to_four_lanes(vectors[first], op), b = fold_to_four_lanes(vectors[first + 1], op);
+    return op(__builtin_shufflevector(a, b, 0, 1, 4, 5), __builtin_shufflevector(a, b, 2, 3, 6, 7));
+  };
+  const auto low = pair(0), high = pair(2);
+  return op(__builtin_shufflevector(low, high, 0, 2, 4, 6), __builtin_shufflevector(low, high, 1, 3, 5, 7));
 }
 
 // A float sum that always uses 16 accumulators, so that every vector width gives the same bits.

@@ -45,6 +45,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   const model::Pooling& pooling() const { return parts_.pooling; }
   std::span<const float> final_norm() const { return parts_.final_norm; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
+  // Without the right to step, only what any thread may call at any time can be used.
+  const backend::Backend& backend() const { return *parts_.backend; }
   const CacheSizes& sizes() const { return sizes_; }
   const DraftHead* head() const { return parts_.head.get(); }
   int context() const { return context_; }

@@ -16,7 +16,7 @@ enum class WeightMode {
   f32,  // OpenVINO only
 };
 
-enum class KvType { f16, f32, q8 };
+enum class KvType { automatic, f16, f32, k16v8, q8 };
 
 enum class PoolingKind { none, last, mean, weighted_mean, max, first };
 

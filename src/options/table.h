@@ -72,7 +72,12 @@ struct Table : OptionList {
 
   Option<Choice<KvType>> kv =
       add({.key = "kv", .help = "The KV cache's format", .scope = Scope::top_level_and_openvino_stages},
-          Choice<KvType>({{"f16", KvType::f16}, {"f32", KvType::f32}, {"q8", KvType::q8}}, KvType::f16),
+          Choice<KvType>({{"auto", KvType::automatic},
+                          {"f16", KvType::f16},
+                          {"f32", KvType::f32},
+                          {"k16v8", KvType::k16v8},
+                          {"q8", KvType::q8}},
+                         KvType::automatic),
           {.openvino = Choice<KvType>({{"f16", KvType::f16}, {"f32", KvType::f32}}, KvType::f16)});
 
   Option<Size> cache_memory = add({.key = "cache_memory",
@@ -97,12 +102,12 @@ struct Table : OptionList {
 
   // Speculative decoding. It is off on OpenVINO, where a static graph pays for draft tokens in every step.
 
-  Option<Text> draft =
-      add({.key = "draft",
-           .help = "The drafter: none, ngram, mtp, an EAGLE-3 head, an assistant or a smaller model; auto "
-                   "is mtp if the model has its own drafter, or else ngram"},
-          Text{.placeholder = "NAME", .default_value = "auto"},
-          {.openvino = Text{.placeholder = "NAME", .default_value = "none"}});
+  Option<Text> draft = add(
+      {.key = "draft",
+       .help = "The drafter: none, recycle, ngram, mtp, an EAGLE-3 head, an assistant or a smaller model; "
+               "auto is mtp if the model has its own drafter, or else recycle"},
+      Text{.placeholder = "NAME", .default_value = "auto"},
+      {.openvino = Text{.placeholder = "NAME", .default_value = "none"}});
 
   Option<Integer> draft_tokens = add({.key = "draft_tokens",
                                       .help = "Draft tokens to verify in each step",

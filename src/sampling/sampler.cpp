@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "options/sampling.h"
+#include "sampling/top_k.h"
 
 namespace octavo::sampling {
 namespace {
@@ -107,11 +108,11 @@ void Sampler::gather_candidates(std::span<const float> logits, float max) {
     threshold = candidates_.back().value;
   };
   candidates_.clear();
-  for (Token token = 0; token < std::ssize(logits); ++token) {
-    if (logits[token] < threshold) continue;
+  for_each_reaching(logits, threshold, [&](Token token) {
+    if (logits[token] < threshold) return;
     candidates_.push_back({logits[token], token});
     if (candidates_.size() == 2 * keep) keep_top_k();
-  }
+  });
   if (candidates_.size() > keep) keep_top_k();
   // Sort, because the order that nth_element leaves differs between standard libraries.
   if (keep < logits.size()) std::ranges::sort(candidates_, kMoreLikely);

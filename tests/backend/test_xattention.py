@@ -114,7 +114,7 @@ def test_an_8_bit_cache_chooses_nearly_the_same_blocks(probe):
 def test_the_commands_report_the_page_size_and_the_density(octavo, tiny):
     sparse = ["-m", tiny, "--sparse", "xattention", "--json"]
     pages = [octavo("info", *flags).json["cache"]["groups"][0] for flags in (["-m", tiny, "--json"], sparse)]
-    assert [(page["page_tokens"], page["page_bytes"]) for page in pages] == [(32, 8192), (64, 16384)]
+    assert [(page["page_tokens"], page["page_bytes"]) for page in pages] == [(32, 7168), (64, 14336)]
     text = "".join(np.random.RandomState(0).choice(list("abcdefgijk"), 250))
     sparse += ["--sparse-block", 16, "--sparse-tail", 8, "--sparse-threshold", 0.3]
     for command in (["run", "--raw", text, "-n", 1], ["perplexity", text], ["bench", "-p", 200, "-n", 0]):

@@ -10,7 +10,6 @@
 #include "base/os/system.h"
 #include "base/sha256.h"
 #include "base/text_file.h"
-#include "base/thread_pool.h"
 #include "support/helpers.h"
 
 namespace octavo::base {
@@ -18,19 +17,6 @@ namespace {
 
 using namespace std::string_literals;
 using testing::refuses;
-
-TEST(ThreadPool, RunsEachTaskOnceOnTheThreadsAllowed) {
-  ThreadPool pool(3);
-  for (int round = 0; round < 300; ++round) {
-    const int threads = 1 + round % 3;
-    pool.use_threads(threads);
-    std::vector<int> runs(round % 41);
-    pool.run(round % 41, [&](int task, int thread) { runs[task] += thread < threads ? 1 : 100; });
-    ASSERT_EQ(runs, std::vector(round % 41, 1));
-    if (round % 100 == 0)
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));  // Lets the workers fall asleep.
-  }
-}
 
 TEST(Half, EveryFiniteValueRoundTripsAndTiesGoToEven) {
   for (std::uint16_t half = 0; half < 0x7bff; ++half) {

@@ -130,7 +130,7 @@ def test_a_model_runs_without_an_mtp_head_that_cannot_be_read(octavo, tmp_path, 
     del weights["mtp.norm.weight"]
     folder = newer_models.write_folder("qwen3.5", tmp_path / "model", weights)
     result = octavo("info", "-m", folder, "--json")
-    assert result.json["draft"]["drafter"] == "ngram" and "mtp.norm.weight" in result.err
+    assert result.json["draft"]["drafter"] == "recycle" and "mtp.norm.weight" in result.err
     assert "mtp.norm.weight" in octavo("info", "-m", folder, "--draft", "mtp", status=1).err
     assert "no MTP head" in octavo("info", "-m", tiny, "--draft", "mtp", status=2).err
 

@@ -35,7 +35,7 @@ def routes(engine):
     ]
 
 
-@pytest.mark.parametrize("options", [{}, {"kv": "q8"}, {"kv": "f32"}])
+@pytest.mark.parametrize("options", [{}, {"kv": "q8"}, {"kv": "f16"}, {"kv": "f32"}])
 @pytest.mark.parametrize("tensor", ["0.self_attn.k_proj", "1.self_attn.v_proj", "1.mlp.down_proj"])
 def test_a_nan_is_an_error_on_every_route(tiny, options, tensor):
     change(tiny, f"model.layers.{tensor}", lambda values: np.where(np.eye(*values.shape), np.nan, values))
@@ -54,10 +54,11 @@ def test_a_nan_is_an_error_on_openvino(octavo, tiny, tensor):
 @pytest.mark.parametrize("part", ["k", "v"])
 def test_a_number_too_large_for_the_kv_cache_is_an_error_with_a_remedy_that_works(tiny, part):
     change(tiny, f"model.layers.0.self_attn.{part}_proj", lambda values: values * 1e5)
-    for route in routes(package.Engine(tiny, **SMALL)):
+    for route in routes(package.Engine(tiny, kv="f16", **SMALL)):
         with pytest.raises(package.Error, match="kv f32"):
             route()
-    assert np.isfinite(package.Engine(tiny, kv="f32", **SMALL).score(TOKENS)).all()
+    for kv in ("f32", "auto"):
+        assert np.isfinite(package.Engine(tiny, kv=kv, **SMALL).score(TOKENS)).all()
 
 
 def test_a_bad_number_harms_no_other_prompt(tiny):

@@ -12,7 +12,7 @@ from release.recording import STORED
 TOKENS = [3 + (13 * n * n + 5 * n) % 258 for n in range(20)]
 LONG_TOKENS = [3 + (17 * n * n + 3 * n) % 258 for n in range(70)]
 REORDER = ([2, 9, 17], [9, 17, 2])
-SMALL = {"threads": 1, "cache_memory": "8M"}
+SMALL = {"threads": 1, "cache_memory": "8M", "kv": "f16"}
 PAGES = {"page_tokens": 16}
 SPARSE = {
     "kv": "q8",
@@ -23,7 +23,7 @@ SPARSE = {
     "sparse_tail": 4,
     "sparse_min_prompt": 0,
 }
-CHAT = ["chat", "-n", "4", "--system", "S"]
+CHAT = ["chat", "-n", "4", "--system", "S", "--kv", "f16"]
 
 
 def training_command(python, minutes):
@@ -32,7 +32,7 @@ def training_command(python, minutes):
     Path("bare.jinja").write_text("{{ messages[0].content }}")
     inputs = ["-m", "model", "--prompts", "prompts.txt", "--chat-template-file", "bare.jinja", "-c", "4"]
     budget = ["--minutes", str(minutes), "--writing-minutes", "0"]
-    return ["train-head", "-o", "head", "-t", "1", "--python", python, *inputs, *budget]
+    return ["train-head", "-o", "head", "-t", "1", "--kv", "f16", "--python", python, *inputs, *budget]
 
 
 def pack(name, files):
@@ -47,7 +47,7 @@ def unpack(name):
 
 
 def save_sequence(name, tokens, reorder=None, **options):
-    sequence = octavo.Engine("model", **SMALL, **options).sequence()
+    sequence = octavo.Engine("model", **SMALL | options).sequence()
     sequence.append(tokens)
     if reorder:
         sequence.reorder(*reorder)

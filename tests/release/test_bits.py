@@ -17,6 +17,7 @@ LONG_PROMPT = [3 + (29 * n * n + 7 * n) % 258 for n in range(230)]
 # Every model runs with each type of weights and each type of KV. How they are paired varies with the model.
 WEIGHTS, KV = ["q8", "q4", "native"], ["f16", "q8", "f32"]
 SMALL = {"threads": 1, "cache_memory": "8M", "draft": "none"}
+RELEASE_DEFAULTS = {"kv": "f16", **SMALL}
 
 
 def bits_of(engine, prompt):
@@ -33,16 +34,18 @@ def bits_of(engine, prompt):
 def test_logits(model, pin, name):
     context = {"context": 256} if name.startswith("phi") else {}  # It chooses LongRoPE's long factors.
     shift = models.MODELS.index(name)
-    precisions = [("auto", "f16"), *((WEIGHTS[n], KV[(n + shift) % 3]) for n in (0, 2))]  # q4 has other bits.
+    precisions = [(WEIGHTS[n], KV[(n + shift) % 3]) for n in (0, 2)]  # q4 has other bits.
     for weights, kv in precisions:
         engine = octavo.Engine(model(name), weights=weights, kv=kv, **context, **SMALL)
         pin(f"weights {weights}, kv {kv}", bits_of(engine, PROMPT))
-    engine = octavo.Engine(model(name), instruction_set="avx2", **context, **SMALL)
-    pin("weights auto, kv f16", bits_of(engine, PROMPT))
+    for kv in ("f16", "auto"):
+        for instruction_set in ("auto", "avx2"):
+            engine = octavo.Engine(model(name), kv=kv, instruction_set=instruction_set, **context, **SMALL)
+            pin(f"weights auto, kv {kv}", bits_of(engine, PROMPT))
 
 
 def test_short_longrope_factors(model, pin):
-    pin("bits", bits_of(octavo.Engine(model("phi3-longrope"), context=32, **SMALL), PROMPT[:20]))
+    pin("bits", bits_of(octavo.Engine(model("phi3-longrope"), context=32, **RELEASE_DEFAULTS), PROMPT[:20]))
 
 
 @pytest.mark.parametrize("name", ["llama", "gemma3", "qwen3-moe"])
@@ -50,7 +53,7 @@ def test_short_longrope_factors(model, pin):
 def test_sparse_prefill(model, pin, name, selection):
     sparse = {"sparse": "xattention", "sparse_selection": selection, "sparse_threshold": 0.4}
     sizes = {"sparse_block": 16, "sparse_stride": 4, "sparse_tail": 16, "sparse_min_prompt": 0}
-    for kv in KV:
+    for kv in [*KV, "auto"]:
         engine = octavo.Engine(model(name), kv=kv, **sparse, **sizes, **SMALL)
         answer = engine.generate(LONG_PROMPT, max_tokens=4, temperature=0, cache_salt="its own")
         assert answer.density < 1
@@ -59,7 +62,12 @@ def test_sparse_prefill(model, pin, name, selection):
 
 @pytest.mark.parametrize("pooling", ["last", "mean", "weighted_mean", "max", "first"])
 def test_embeddings(model, pin, pooling):
-    pin("bits", digest(octavo.Engine(model("qwen3"), pooling=pooling, **SMALL).embed([PROMPT, PROMPT[:3]])))
+    pin(
+        "bits",
+        digest(
+            octavo.Engine(model("qwen3"), pooling=pooling, **RELEASE_DEFAULTS).embed([PROMPT, PROMPT[:3]])
+        ),
+    )
 
 
 # The release misread `norm_output: false`.

@@ -14,6 +14,7 @@ TOOLS = [{"type": "function", "function": {"name": "clock"}}]
 # Without these, results would show the machine's cores and memory, and the tuner's timing.
 FIXED = "-t 1 --cache-memory 8M --draft none"
 RELEASE_SEED = "--seed 0"  # The release took this one if none was given.
+RELEASE_KV = "--kv f16"  # And this.
 
 RUNS = {
     "plain": "'Why is the sky blue?'",
@@ -107,7 +108,8 @@ def shell(octavo, model):
 @pytest.mark.parametrize("name", RUNS)
 def test_run(shell, pin, name):
     seed = "" if "--seed" in RUNS[name] else RELEASE_SEED
-    command = f"run -m llama {FIXED} {seed} -n 12"
+    kv = "" if "--kv" in RUNS[name] else RELEASE_KV
+    command = f"run -m llama {FIXED} {seed} {kv} -n 12"
     stdin = b"From a pipe" if name == "standard input" else b""
     answer = shell(f"{command} --json {RUNS[name]}", stdin=stdin).json
     pin("json", answer)
@@ -116,27 +118,30 @@ def test_run(shell, pin, name):
 
 def test_run_takes_the_models_sampling_defaults(shell, pin):
     Path("llama/generation_config.json").write_text('{"do_sample": false, "repetition_penalty": 1.5}')
-    pin("json", shell(f"run --model llama {FIXED} --max-tokens 6 --json hi").json)
+    pin("json", shell(f"run --model llama {FIXED} {RELEASE_KV} --max-tokens 6 --json hi").json)
 
 
 @pytest.mark.parametrize("drafter", ["ngram", "head-specforge", "llama"])
 def test_run_with_a_drafter(shell, model, pin, drafter):
     draft = drafter if drafter == "ngram" else model(drafter)
-    flags = f"--draft {draft} --draft-tokens 20 --draft-depth 3 --temperature 0"
+    flags = f"--draft {draft} --draft-tokens 20 --draft-depth 3 --temperature 0 {RELEASE_KV}"
     pin("json", shell(f"run -m {model('deep')} -f report.txt -n 16 --ignore-eos --json {flags}").json)
 
 
 def test_chat(shell, pin):
     lines = ["Hi\\", "there", "/retry", "//b", "/undo", "/help", "/save a", "/clear", "c", "/load a", "d"]
     stdin = "\n".join([*lines, "/save b", "/exit", "never sent"]).encode()
-    pin("output", shell("chat -m llama --system S -n 4 --seed 3", stdin=stdin).out)
+    pin("output", shell(f"chat -m llama {RELEASE_KV} --system S -n 4 --seed 3", stdin=stdin).out)
     pin("saved", json.loads(Path("b").read_bytes()))
     assert Path("b.kv").exists()
 
 
 def test_tokenize_perplexity_and_bench(shell, pin):
     pin("tokenize", json.loads(shell("tokenize -m llama 'hello there'").out))
-    pin("perplexity", shell("perplexity -m llama -f report.txt --window 32 --windows 3 --json").json)
+    pin(
+        "perplexity",
+        shell(f"perplexity -m llama {RELEASE_KV} -f report.txt --window 32 --windows 3 --json").json,
+    )
     pin("bench", shell("bench -m llama -p 8 -n 4 -d 16 -r 1 --json").json)
 
 
@@ -160,7 +165,9 @@ def test_info_with_the_defaults(shell, model, pin, name):
     flags = {"phi3-longrope": "-c 256", "qwen3-moe": "--prefill chunk=256"}.get(name, "")  # See CHANGELOG.md.
     pin(
         "info",
-        shell(f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {flags}").json,
+        shell(
+            f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {RELEASE_KV} --draft ngram {flags}"
+        ).json,
     )
 
 
@@ -202,7 +209,7 @@ def test_pull_list_and_rm(shell, environment, pin):
 
     command("run -m org/tiny -n 1 hi", status=1, HF_HUB_OFFLINE="1")
     assert Path(command("pull org/tiny").out.strip()).is_relative_to(environment["HF_HOME"])
-    pin("run", command(f"run -m org/tiny {RELEASE_SEED} -n 4 hi", HF_HUB_OFFLINE="1").out)
+    pin("run", command(f"run -m org/tiny {RELEASE_SEED} {RELEASE_KV} -n 4 hi", HF_HUB_OFFLINE="1").out)
     pin("list", [types_of(entry) for entry in command("list --json").json])
     assert "org/tiny" in command("list").out
     assert command("list --json", HF_HUB_CACHE="elsewhere").json == []

@@ -111,7 +111,7 @@ TOOL_ANSWERS = {
 @pytest.fixture
 def serve(build_dir):
     with contextlib.ExitStack() as servers:
-        fixed = ["-t", 1, "--cache-memory", "8M", "--draft", "none", "--alias", "tiny"]
+        fixed = ["-t", 1, "--cache-memory", "8M", "--draft", "none", "--kv", "f16", "--alias", "tiny"]
         yield lambda model, *flags, **options: servers.enter_context(
             Server(build_dir / "octavo", model, *fixed, *flags, **options)
         )

@@ -32,7 +32,7 @@ EVERY_KEYWORD = {
 @pytest.fixture
 def engine(model):
     options = {"weights": "q8", "prefill": {"chunk": 512}, "generate": {"threads": 1}, "pooling": "last"}
-    return octavo.Engine(model=model("llama"), cache_memory="8M", draft="none", **options)
+    return octavo.Engine(model=model("llama"), cache_memory="8M", draft="none", kv="f16", **options)
 
 
 def fields(answer):

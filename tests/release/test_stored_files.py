@@ -26,13 +26,13 @@ def continuation(sequence):
 
 
 def loaded(name, **options):
-    sequence = Engine("model", **SMALL, **options).sequence()
+    sequence = Engine("model", **SMALL | options).sequence()
     sequence.load(STORED / f"{name}.sequence")
     return sequence
 
 
 def fresh(tokens, **options):
-    sequence = Engine("model", **SMALL, **options).sequence()
+    sequence = Engine("model", **SMALL | options).sequence()
     sequence.append(tokens)
     return sequence
 
@@ -42,6 +42,7 @@ def fresh(tokens, **options):
     [
         pytest.param("plain", TOKENS, {}, id="plain"),
         pytest.param("plain", TOKENS, {"weights": "native", "kv": "q8"}, id="in another precision"),
+        pytest.param("plain", TOKENS, {"kv": "auto"}, id="with the default KV"),
         pytest.param("plain", TOKENS, PAGES, id="in other pages"),
         pytest.param("sparse", LONG_TOKENS, SPARSE, id="sparse"),
         pytest.param("sparse", LONG_TOKENS, {"kv": "q8"}, id="sparse, in a dense engine"),
@@ -75,6 +76,21 @@ def test_a_reordered_sequence_keeps_its_stored_kv(pin, name):
     pin("bits", bits)
 
 
+@pytest.mark.parametrize("name", ["reordered", "reordered-with-head"])
+def test_a_reordered_sequence_is_converted_to_the_default_kv(name):
+    unpack("trained-head")
+    options = {"draft": "head"} if "head" in name else {}
+    stored, converted = loaded(name, **options), loaded(name, kv="auto", **options)
+    assert converted.tokens == stored.tokens
+    recomputed = fresh(stored.tokens, **options)
+    errors = [np.abs(other.logits() - stored.logits()).max() for other in (converted, recomputed)]
+    assert errors[0] < errors[1] / 5
+    converted.save("again")
+    again = Engine("model", **SMALL | {"kv": "auto"} | options).sequence()
+    again.load("again")
+    assert continuation(again) == continuation(converted)
+
+
 def test_a_saved_chat(octavo, pin):
     for name in ("chat.json", "chat.json.kv"):
         shutil.copyfile(STORED / name, name)
@@ -87,7 +103,7 @@ def test_a_saved_chat(octavo, pin):
 
 def test_a_trained_head(octavo, pin, drafts):
     unpack("trained-head")
-    run = ["run", "-m", "model", "hello", "-n", 12, "--ignore-eos", "--json"]
+    run = ["run", "-m", "model", "hello", "-n", 12, "--ignore-eos", "--kv", "f16", "--json"]
     answer = octavo(*run, "--draft", "head", "--draft-tokens", 8).json
     assert answer["logprobs"] == octavo(*run, "--draft", "none").json["logprobs"]
     pin("answer", answer)

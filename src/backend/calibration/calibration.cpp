@@ -175,8 +175,7 @@ model::Model calibrate(const model::Model& model, Scales scales, const cpu::Sett
   const std::vector<Input> inputs = plan_inputs(model, scales);
   if (inputs.empty() || model.spec.eagle3 || cpu::why_unsupported(model.spec) || !fits_in_memory(model, host))
     return model;
-  const cpu::Kernels& kernels =
-      *cpu::choose_instruction_set(host.instruction_set, cpu::available_instruction_sets()).kernels;
+  const cpu::Kernels& kernels = *cpu::choose_instruction_set(host.instruction_set).kernels;
   base::ThreadPool pool(std::max(host.prefill_threads, host.generate_threads));
   // LongRoPE's frequencies follow the context, and the samples follow them.
   const std::string contents =

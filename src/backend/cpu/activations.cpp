@@ -70,14 +70,15 @@ void Activations::read_row(int row, float* out) const {
   }
 }
 
-void Activations::multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const {
+void Activations::multiply(const PackedMatrix& weight, int panel, int first_row, int rows,
+                           Prefetching prefetching, float* out) const {
   const int format = static_cast<int>(weight.format());
   if (is_tiled_ && is_quantised(weight.format())) {
     kernels_.amx->multiply[format]({weight.panel(panel), weight.block_count(), tiles_for(rows),
                                     tiles_[first_row / kAmxTokens], tiles_.stride(), out});
   } else {
-    kernels_.multiply[format](
-        {weight.panel(panel), weight.block_count(), rows, blocks_[first_row], floats_[first_row], out});
+    kernels_.multiply[format]({weight.panel(panel), weight.block_count(), rows, blocks_[first_row],
+                               floats_[first_row], out, prefetching});
   }
 }
 

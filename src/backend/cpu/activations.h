@@ -26,7 +26,8 @@ class Activations {
   void read_row(int row, float* out) const;
 
   // Writes [rows, kPanelRows], and may write further rows up to a multiple of row_multiple().
-  void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, float* out) const;
+  void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, Prefetching prefetching,
+                float* out) const;
 
  private:
   void copy_to_tiles(int row);

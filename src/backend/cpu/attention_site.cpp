@@ -17,7 +17,8 @@ Query AttentionSite::start_query(int row, int head) const {
 Query AttentionSite::start_part(int row, int head, float* out) const {
   const int end = plan.rows[row].segment->past + plan.rows[row].ancestors + 1;
   const void* values = float_query(row, head);
-  if (store.type() == KvType::q8) values = byte_queries[row] + head * byte_head_stride(spec.head_size);
+  if (is_quantised(store.type()))
+    values = quantised_queries[row] + head * quantised_head_stride(spec.head_size);
   std::fill_n(out, spec.head_size, 0.0F);
   return {.values = values,
           .out = out,

@@ -23,7 +23,7 @@ struct AttentionSite {
   void finish_query(const Query& query) const;
 
   const std::byte* tile(const backend::Segment& segment, int slot, int kv_head) const {
-    return store.tile(store.slot(segment.pages, slot), layer, kv_head);
+    return store.tile(segment.pages[slot / store.page_tokens()], slot % store.page_tokens(), layer, kv_head);
   }
 
   void attend(const Span& span, std::span<Query> batch) const {
@@ -36,14 +36,9 @@ struct AttentionSite {
   const RowPlan& plan;
   int layer;  // The one that has the KV.
   const base::RowBuffer<float>& queries;
-  const base::RowBuffer<QuantisedVector>& byte_queries;  // Only with a q8 KV cache.
+  const base::RowBuffer<QuantisedVector>& quantised_queries;  // Only with a quantised KV cache.
   const base::RowBuffer<float>& outputs;
   const float* sinks;  // By head, or null.
 };
-
-// The size of a QuantisedVector and the levels that follow it, in units of sizeof(QuantisedVector).
-inline int byte_head_stride(int head_size) {
-  return 1 + head_size / static_cast<int>(sizeof(QuantisedVector));
-}
 
 }  // namespace octavo::cpu

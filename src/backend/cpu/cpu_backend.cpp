@@ -11,7 +11,7 @@ namespace octavo::cpu {
 namespace {
 
 // Raise this with any change to the bits of a result, so that KV stored by an older version is not reused.
-constexpr int kNumericsVersion = 3;
+constexpr int kNumericsVersion = 4;
 
 int page_tokens(const Settings& settings) {
   return settings.sparse ? settings.sparse->block : settings.page_tokens;
@@ -59,9 +59,13 @@ class CpuBackend final : public backend::Backend {
 
   std::string report() const override {
     const std::string sparse = fmt::format(R"(, "sparse": {{"density": {}}})", operations_.pairs().density());
-    return fmt::format(R"({{"backend": {{"weights_mapped": {}}}{}}})", weights_.is_mapped(),
+    const std::string pool = fmt::format(R"("thread_pool": {{"barriers": {}, "parallel_ms": {}}})",
+                                         pool_->shared_loops(), pool_->shared_ms());
+    return fmt::format(R"({{"backend": {{"weights_mapped": {}}}, {}{}}})", weights_.is_mapped(), pool,
                        settings_.sparse ? sparse : "");
   }
+
+  base::ThreadPool* pool() const override { return pool_.get(); }
 
   void reserve_pages(int count) override { store_.reserve_pages(count); }
 
@@ -90,6 +94,11 @@ class CpuBackend final : public backend::Backend {
     for (int i = 0; i < slots; ++i) {
       store_.import_slot(store_.slot({&page, 1}, i), &bytes[i * store_.slot_bytes()]);
     }
+  }
+
+  std::size_t f16_slot_bytes() const override { return store_.f16_slot_bytes(); }
+  void convert_f16_slot(const std::byte* in, std::byte* out) const override {
+    store_.convert_f16_slot(in, out);
   }
 
   void discard_window(backend::PageId page) override { store_.discard_window(page); }
@@ -155,8 +164,7 @@ std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const 
     fail(ErrorKind::invalid_argument, "page_tokens is {}, but it must be a multiple of {}",
          page_tokens(settings), kTileTokens);
   }
-  return std::make_unique<CpuBackend>(
-      model, settings, choose_instruction_set(settings.instruction_set, available_instruction_sets()));
+  return std::make_unique<CpuBackend>(model, settings, choose_instruction_set(settings.instruction_set));
 }
 
 }  // namespace octavo::cpu

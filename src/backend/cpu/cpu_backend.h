@@ -15,9 +15,21 @@ namespace octavo::cpu {
 
 using options::WeightMode;
 
-constexpr KvType to_kv_type(options::KvType type) {
-  if (type == options::KvType::f16) return KvType::f16;
-  return type == options::KvType::f32 ? KvType::f32 : KvType::q8;
+// Whoever asks for the weights as stored wants accuracy before speed.
+constexpr KvType to_kv_type(options::KvType type, WeightMode weights) {
+  switch (type) {
+    case options::KvType::f16:
+      return KvType::f16;
+    case options::KvType::f32:
+      return KvType::f32;
+    case options::KvType::q8:
+      return KvType::q8;
+    case options::KvType::k16v8:
+      return KvType::k16v8;
+    case options::KvType::automatic:
+      break;
+  }
+  return weights == WeightMode::native ? KvType::f16 : KvType::k16v8;
 }
 
 // The settings of XAttention, the method of sparse prefill.
@@ -30,7 +42,7 @@ struct SparseSettings {
 
 struct Settings {
   WeightMode weights = options::kTable.weights.default_value();
-  KvType kv = to_kv_type(options::kTable.kv.default_value());
+  KvType kv = to_kv_type(options::kTable.kv.default_value(), weights);
   int page_tokens = options::kTable.page_tokens.default_value();  // A multiple of 16.
   std::string instruction_set{options::kTable.instruction_set.default_value()};
   int prefill_threads = 1;  // For a batch with any prefill segment.

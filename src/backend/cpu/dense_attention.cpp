@@ -51,6 +51,12 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
   part_outputs_.reserve(kMaxParts);
 }
 
+int DenseAttention::run_rows(int rows, int kv_heads, int threads) {
+  constexpr int kMultiple = 12;  // It fills the kernel's groups of queries.
+  const int longest = rows * kv_heads / (2 * kTasksPerThread * threads);
+  return std::clamp(longest / kMultiple * kMultiple, kMultiple, kMaxRunRows);
+}
+
 void DenseAttention::prepare(const RowPlan& plan) {
   for (const PlannedRow& row : plan.rows) {
     if (row.ancestors != row.index) {

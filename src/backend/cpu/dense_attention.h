@@ -14,6 +14,9 @@ class DenseAttention {
  public:
   DenseAttention(const model::ModelSpec& spec, base::ThreadPool& pool, const KvStore& store);
 
+  // The longest runs that leave each thread enough tasks.
+  static int run_rows(int rows, int kv_heads, int threads);
+
   void prepare(const RowPlan& plan);
   void attend(const AttentionSite& site, std::span<const RowRun> runs);
 

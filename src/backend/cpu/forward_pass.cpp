@@ -1,8 +1,14 @@
 #include "backend/cpu/forward_pass.h"
 
+#include "base/clock.h"
 #include "model/forward.h"
 
 namespace octavo::cpu {
+namespace {
+
+constexpr int kMaxMemoryBoundRows = 16;  // A pass with more rows says little about how to prefetch.
+
+}  // namespace
 
 void ForwardPass::start(const backend::Batch& batch) {
   batch_ = batch;
@@ -14,13 +20,20 @@ bool ForwardPass::advance() {
   if (layer == 0) {
     ops_.prepare(batch_);
     residual_ = model::embed(ops_, spec_);
+    tuner_ = ops_.live_rows() == 1 ? &one_row_tuner_ : &few_rows_tuner_;
+    is_timed_ = ops_.live_rows() <= kMaxMemoryBoundRows;
   }
   write_features(layer);
   write_taps(layer);
   if (layer < spec_.layer_count()) {
+    const auto started = base::Clock::now();
+    ops_.use_prefetching(is_timed_ ? tuner_->way_for(layer) : tuner_->best());
     run_layer(layer);
+    if (is_timed_) tuner_->observe_layer(layer, base::milliseconds_since(started));
     return false;
   }
+  if (is_timed_) tuner_->end_pass();
+  ops_.use_prefetching(tuner_->best());
   ops_.keep_logits_rows();
   for (int row = 0; row < ops_.live_rows() && !batch_.last_outputs.empty(); ++row)
     std::copy_n((*residual_.values)[row], spec_.hidden_size, &batch_.last_outputs[row * spec_.hidden_size]);

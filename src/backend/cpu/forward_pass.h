@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/operations.h"
+#include "backend/cpu/prefetch_tuner.h"
 
 namespace octavo::cpu {
 
@@ -25,6 +26,9 @@ class ForwardPass {
   backend::Batch batch_;
   int next_layer_ = 0;
   Operations::Rows residual_{};
+  PrefetchTuner one_row_tuner_, few_rows_tuner_;
+  PrefetchTuner* tuner_ = nullptr;  // That of the current pass.
+  bool is_timed_ = false;
 };
 
 }  // namespace octavo::cpu

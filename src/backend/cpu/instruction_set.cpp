@@ -54,13 +54,19 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   Query query{inputs.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
   kernels.attend[static_cast<int>(KvType::f16)](span, &query, 1);
 
-  // Any bytes serve as the levels of a q8 tile, but its scales must be ordinary numbers.
-  std::ranges::fill(std::span(halves).subspan(kTileTokens * 32, 2 * kTileTokens), 0x1800);
-  std::array<QuantisedVector, 5> bytes{};
+  // Any bytes serve as the levels of a quantised tile, but its scales must be ordinary numbers.
+  std::array<QuantisedVector, quantised_head_stride(32)> levels{};
+  const auto attend_in_integers = [&](KvType type, std::size_t level_bytes) {
+    std::ranges::fill(std::span(halves).subspan(level_bytes * kTileTokens * 32 / 2, 4 * kTileTokens),
+                      type == KvType::q8 ? 0x1800 : 0x3800);
+    query = {levels.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
+    kernels.attend[static_cast<int>(type)](span, &query, 1);
+  };
+  kernels.quantize_to_words(inputs.data(), 32, levels.data());
+  attend_in_integers(KvType::k16v8, 3);
   kernels.hadamard_transform(inputs.data(), 32);
-  kernels.quantize_vector(inputs.data(), 32, bytes.data());
-  query = {bytes.data(), extend(32), 0, 13, -std::numeric_limits<float>::infinity(), 0};
-  kernels.attend[static_cast<int>(KvType::q8)](span, &query, 1);
+  kernels.quantize_to_bytes(inputs.data(), 32, levels.data());
+  attend_in_integers(KvType::q8, 2);
   return outputs;
 }
 

@@ -20,6 +20,7 @@ std::vector<InstructionSet> available_instruction_sets();
 bool agrees_with_portable(const Kernels& kernels);
 
 // Returns the named one of `available`, or for "auto" the first that agrees with the portable kernels.
-InstructionSet choose_instruction_set(std::string_view name, const std::vector<InstructionSet>& available);
+InstructionSet choose_instruction_set(
+    std::string_view name, const std::vector<InstructionSet>& available = available_instruction_sets());
 
 }  // namespace octavo::cpu

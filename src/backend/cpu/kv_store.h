@@ -34,21 +34,42 @@ class KvStore {
   }
 
   // The tile that holds `slot`, in its row slot % kTileTokens.
-  std::byte* tile(std::int64_t slot, int layer, int head) const;
+  std::byte* tile(std::int64_t slot, int layer, int head) const {
+    return tile(static_cast<backend::PageId>(slot / page_tokens_), static_cast<int>(slot % page_tokens_),
+                layer, head);
+  }
 
-  // With q8, this applies a Hadamard transform to `key` in place. The queries need the same transform.
-  // Returns false if a number is NaN, or too large to be stored.
+  std::byte* tile(backend::PageId page, int slot_in_page, int layer, int head) const {
+    const Layer& own = layers_[layer];
+    const Group& group = groups_[own.group];
+    return group.memory.data() + page * group.page_stride + own.offset +
+           (head * page_tokens_ + slot_in_page / kTileTokens * kTileTokens) * own.pair_bytes;
+  }
+
+  // With q8, this applies a Hadamard transform to `vector` in place.
+  void quantise_like_key(float* vector, int head_size, QuantisedVector* out) const;
+
+  // It may overwrite `key`. Returns false if a number is NaN, or too large to be stored.
   bool write(std::int64_t slot, int layer, int head, float* key, const float* value);
   void copy_row(int layer, const std::byte* from_tile, int from_row, std::byte* to_tile, int to_row) const;
 
   void copy_slots(std::span<const backend::SlotCopy> copies);
 
-  // An exported slot is [layer, KV head, pair]. A pair is a key, a value, and with q8 their two scales.
+  // An exported slot is [layer, KV head, pair]. A pair is a key, a value, and if quantised their two scales.
   std::size_t slot_bytes() const { return (groups_[0].page_bytes + groups_[1].page_bytes) / page_tokens_; }
   void export_slot(std::int64_t slot, std::byte* out) const;
   void import_slot(std::int64_t slot, const std::byte* in);
 
+  // These are for a slot that a float16 store exported.
+  std::size_t f16_slot_bytes() const;
+  void convert_f16_slot(const std::byte* in, std::byte* out) const;
+
  private:
+  // The bytes of an element of a key, of one of a value, and of a scale.
+  struct Widths {
+    std::size_t key, value, scale;
+  };
+
   struct Group {
     int layers = 0;
     int window = 0;
@@ -64,7 +85,8 @@ class KvStore {
     std::size_t pair_bytes;
   };
 
-  void quantise(float* key, const float* value, int head_size, std::byte* pair) const;
+  void make_pair(float* key, const float* value, int head_size, std::byte* pair) const;
+  void make_quantised_pair(float* key, const float* value, int head_size, std::byte* pair) const;
 
   template <class Copy>
   void for_each_piece(int head_size, int row, const Copy& copy) const;
@@ -76,7 +98,7 @@ class KvStore {
   const Kernels& kernels_;
   KvType type_;
   int page_tokens_;
-  std::size_t element_bytes_;
+  Widths widths_;
   std::size_t largest_pair_bytes_ = 0;
   std::array<Group, 2> groups_;  // The second has the window.
   std::vector<Layer> layers_;

@@ -76,13 +76,17 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
 // A task has several rows, because a few rows cost less than waking the threads.
 template <class Body>
 void Operations::for_each_row(const Body& body) {
-  constexpr int kRowsPerTask = 8;
+  constexpr int kRowsPerTask = 2;
   pool_.run_in_groups(live_rows(), kRowsPerTask, body);
 }
 
 void Operations::prepare(const backend::Batch& batch) {
   batch_ = &batch;
   const bool needs_all = recurrent_.layer_count() > 0 || !batch.tap_layers.empty();
+  int rows = 0;
+  for (const backend::Segment& segment : batch.segments) rows += static_cast<int>(segment.rows.size());
+  plan_.run_rows =
+      DenseAttention::run_rows(rows, spec_.largest(&model::Attention::kv_heads), pool_.threads());
   plan_.assign(batch, spec_.layer_count(), attention_.sparse_block(),
                needs_all ? RowPlan::Needed::all : RowPlan::Needed::writers_and_outputs);
   // Taps are taken of every row, and sparse attention works on whole blocks of them.

@@ -35,6 +35,8 @@ class Operations {
   // Makes the batch's rows live. The batch must last until the pass ends.
   void prepare(const backend::Batch& batch);
 
+  void use_prefetching(Prefetching prefetching) { projector_.use_prefetching(prefetching); }
+
   // The operations work on the live rows. These two drop the others, also from the residual stream.
   void keep_output_rows();
   void keep_logits_rows();

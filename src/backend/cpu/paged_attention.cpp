@@ -12,8 +12,8 @@ namespace {
 using model::Attention;
 
 int qkv_size(const Attention& attention) { return attention.query_size() + 2 * attention.kv_size(); }
-int byte_queries_size(const Attention& attention) {
-  return attention.heads * byte_head_stride(attention.head_size);
+int quantised_queries_size(const Attention& attention) {
+  return attention.heads * quantised_head_stride(attention.head_size);
 }
 
 // With a q8 KV cache, the Hadamard transform multiplies each score by the largest power of two that divides
@@ -47,7 +47,7 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
       store_(store),
       projections_(spec.largest(qkv_size) + kStaggerFloats),
       outputs_(padded(spec.largest(&Attention::query_size)) + kStaggerFloats),
-      byte_queries_(store.type() == KvType::q8 ? spec.largest(byte_queries_size) : 0),
+      quantised_queries_(is_quantised(store.type()) ? spec.largest(quantised_queries_size) : 0),
       score_scales_(spec.layers.size()),
       max_pairs_(spec.largest(&Attention::head_size) / 2),
       rope_tables_(spec.layers.size()),
@@ -69,7 +69,7 @@ void PagedAttention::prepare(const RowPlan& plan) {
   const int tables = static_cast<int>(ropes_.size());
   projections_.reserve(rows);
   outputs_.reserve(rows);
-  byte_queries_.reserve(rows);
+  quantised_queries_.reserve(rows);
   rotations_.reserve(rows * tables);
   dense_.prepare(plan);
 
@@ -101,9 +101,8 @@ void PagedAttention::rotate_queries(int layer, const QkvOptions& options, int ro
   for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
     float* query = projections_[row] + head * size;
     rotate_head(layer, row, query, options.q_norm, factor);
-    if (store_.type() != KvType::q8) continue;
-    kernels_.hadamard_transform(query, size);
-    kernels_.quantize_vector(query, size, byte_queries_[row] + head * byte_head_stride(size));
+    if (is_quantised(store_.type()))
+      store_.quantise_like_key(query, size, quantised_queries_[row] + head * quantised_head_stride(size));
   }
 }
 

@@ -42,7 +42,7 @@ class PagedAttention {
             *plan_,
             spec_.attention(layer).kv_source.value_or(layer),
             projections_,
-            byte_queries_,
+            quantised_queries_,
             outputs_,
             sinks};
   }
@@ -61,7 +61,7 @@ class PagedAttention {
   KvStore& store_;
   const RowPlan* plan_ = nullptr;
   base::RowBuffer<float> projections_, outputs_;
-  base::RowBuffer<QuantisedVector> byte_queries_;
+  base::RowBuffer<QuantisedVector> quantised_queries_;
   std::vector<float> score_scales_;  // By layer. They are applied to the queries.
 
   // Layers with the same RoPE share a table, which holds `max_pairs_` cosines and then as many sines.

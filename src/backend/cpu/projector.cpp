@@ -8,6 +8,7 @@ namespace {
 
 // Each slab reads all the weights, and a thread with fewer rows than this would wait for them.
 constexpr int kMinOwnRows = 96;
+constexpr int kFewRows = 12, kTasksPerThread = 4;
 constexpr int kResultFloats = Projector::kSlabRows * kPanelRows;
 
 void add_panel_row(float* __restrict to, const float* __restrict from) {
@@ -58,8 +59,8 @@ void Projector::for_each_task(const Activations& in, int panels, const Body& bod
   });
 }
 
-void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) {
-  in.multiply(linear.weight, task.panel, task.first_row, task.rows, out);
+void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const {
+  in.multiply(linear.weight, task.panel, task.first_row, task.rows, prefetching_, out);
   for (int r = 0; r < task.rows && !linear.bias.empty(); ++r)
     add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
   for (int r = 0; r < task.rows && linear.scale != 1; ++r)
@@ -123,14 +124,20 @@ void Projector::accumulate_mlps(std::span<RowGroup> groups, const base::RowBuffe
     return Task{panel, group.first_row, static_cast<int>(group.members.size()), scratch_[thread]};
   };
   int tasks = 0;
-  for (RowGroup& group : groups)
+  std::size_t members = 0;
+  for (RowGroup& group : groups) {
     group.first_task = std::exchange(tasks, tasks + group.weights.up->weight.panels());
+    members += group.members.size();
+  }
   pool_.run(tasks, [&](int task, int thread) {
     const RowGroup& group = *std::prev(std::ranges::upper_bound(groups, task, {}, &RowGroup::first_task));
     gate_panel(*group.in, group.weights, task_of(group, task - group.first_task, thread), *group.gated);
   });
-  // A thread takes the same columns from every group, so no two add to one place.
-  const int panels = groups.front().weights.down->weight.panels(), parts = std::min(panels, pool_.threads());
+  // A task takes the same columns from every group, so no two add to one place. With few rows, memory is the
+  // limit and needs long streams. With many, a fast core can take over tasks from a slow one.
+  const int panels = groups.front().weights.down->weight.panels();
+  const int parts =
+      std::min(panels, pool_.threads() * (members > kFewRows * groups.size() ? kTasksPerThread : 1));
   pool_.run(parts, [&](int part, int thread) {
     for (const RowGroup& group : groups) {
       for (int panel = panels * part / parts; panel < panels * (part + 1) / parts; ++panel) {

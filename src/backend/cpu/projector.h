@@ -44,6 +44,8 @@ class Projector {
 
   Projector(const Kernels& kernels, base::ThreadPool& pool);
 
+  void use_prefetching(Prefetching prefetching) { prefetching_ = prefetching; }
+
   // Computes several products of one input in one parallel loop.
   void assign(const Activations& in, std::span<const Target> targets);
 
@@ -67,12 +69,13 @@ class Projector {
   void for_each_task(const Activations& in, int panels, const Body& body);
 
   // Writes [task.rows, kPanelRows].
-  static void multiply(const Activations& in, const Linear& linear, const Task& task, float* out);
+  void multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const;
 
   void gate_panel(const Activations& in, const MlpWeights& mlp, const Task& task, Activations& out) const;
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;
+  Prefetching prefetching_;
   base::RowBuffer<float> scratch_;  // By thread.
 };
 

@@ -20,7 +20,7 @@ void RowPlan::add_last_row(std::vector<RowRun>& runs) const {
   const int last = static_cast<int>(rows.size()) - 1;
   const PlannedRow& row = rows.back();
   const bool joins = !runs.empty() && runs.back().first + runs.back().count == last &&
-                     runs.back().count < kMaxRunRows && rows[last - 1].segment == row.segment &&
+                     runs.back().count < run_rows && rows[last - 1].segment == row.segment &&
                      row.ancestors == row.index;
   if (joins) {
     ++runs.back().count;

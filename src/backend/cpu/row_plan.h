@@ -19,7 +19,8 @@ struct RowRun {
   int first, count;
 };
 
-inline constexpr int kMaxRunRows = 24;
+// A run reads its keys and values from memory once, so a long one waits less for them.
+inline constexpr int kMaxRunRows = 72;
 
 // A set of rows, grouped for attention.
 struct AttentionWork {
@@ -37,6 +38,8 @@ class RowPlan {
   // `sparse_block` is 0 without sparse attention.
   void assign(const backend::Batch& batch, int layers, int sparse_block,
               Needed needed = Needed::writers_and_outputs);
+
+  int run_rows = kMaxRunRows;  // The most that `assign` puts into a run.
 
   std::vector<PlannedRow> rows;
   AttentionWork work;         // All the rows.

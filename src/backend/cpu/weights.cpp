@@ -75,6 +75,29 @@ void pack_matrix(const model::Matrix& source, PackedMatrix& target, const model:
   }
 }
 
+// Whether a matrix is multiplied in one parallel loop with the one before it in memory.
+bool joins_previous(Role role) {
+  constexpr std::array kRoles{
+      Role::k, Role::v, Role::output_gate, Role::recurrent_gate, Role::write_strength, Role::decay, Role::up};
+  return std::ranges::count(kRoles, role) > 0;
+}
+
+// In decoding, a thread reads the same part of a loop's weights for every token. Any thread may get an
+// expert.
+void place_near_threads(std::span<const Packing> packings, std::span<const std::byte> memory,
+                        const base::ThreadPool& pool, int threads) {
+  if (std::ranges::any_of(packings, [](const Packing& packing) { return packing.id.expert > 0; }))
+    return pool.interleave(memory);
+  for (auto next = packings.begin(); next != packings.end();) {
+    std::size_t bytes = 0;
+    do {
+      bytes += PackedMatrix::bytes_for(*next->source, next->format);
+    } while (++next != packings.end() && joins_previous(next->id.role));
+    pool.place(memory.first(bytes), threads);
+    memory = memory.subspan(bytes);
+  }
+}
+
 std::string describe(const std::array<std::size_t, kFormats>& bytes) {
   constexpr std::array<const char*, kFormats> kNames{
       "f32",    "f16",   "bf16", "q8",      "q4",     "q5",    "q4k",     "q5k",
@@ -119,6 +142,7 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
   description_ = describe(sizes);
   pack_or_map(packings, std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}), model, settings, kernels,
               pool);
+  place_near_threads(packings, packed_, pool, settings.generate_threads);
 
   if (target != nullptr) {
     place_of(Role::embedding) = target->linear(Role::embedding);

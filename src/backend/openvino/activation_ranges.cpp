@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/half.h"
+
 namespace octavo::openvino {
 namespace {
 
@@ -110,7 +112,7 @@ float embedding_factor(const model::Model& model) {
 
 float factor_to_fit(float bound, float step) {
   float factor = 1;
-  while (bound / factor > kLargestHalf / 2 && factor < kLargestFactor) factor *= step;
+  while (bound / factor > base::kLargestHalf / 2 && factor < kLargestFactor) factor *= step;
   return factor;
 }
 

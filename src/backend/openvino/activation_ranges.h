@@ -6,8 +6,6 @@
 
 namespace octavo::openvino {
 
-inline constexpr float kLargestHalf = 65504;
-
 // The smallest power of `step`, from 1 on, that divides `bound` down to half of float16's range.
 float factor_to_fit(float bound, float step = 2);
 

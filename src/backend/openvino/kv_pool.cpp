@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "backend/openvino/activation_ranges.h"
 #include "base/half.h"
 
 namespace octavo::openvino {
@@ -31,8 +30,8 @@ bool copy_finite(const std::byte* from, KvType from_type, std::size_t count, std
   for (std::size_t i = 0; i < count; ++i) {
     const float value =
         from_type == KvType::f16 ? base::half_to_float(halves[i]) : reinterpret_cast<const float*>(from)[i];
-    const float finite = std::max(-kLargestHalf, std::min(kLargestHalf, value));
-    fits = fits && std::abs(value) < kLargestHalf;
+    const float finite = std::max(-base::kLargestHalf, std::min(base::kLargestHalf, value));
+    fits = fits && std::abs(value) < base::kLargestHalf;
     if (to_type == KvType::f16) {
       reinterpret_cast<std::uint16_t*>(to)[i] = base::float_to_half(finite);
     } else {

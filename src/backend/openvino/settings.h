@@ -14,10 +14,13 @@ namespace octavo::openvino {
 
 using Properties = std::map<std::string, std::string>;  // OpenVINO's properties, by name.
 
-using options::KvType;  // Never q8.
+using options::KvType;  // Only f16 or f32.
 using options::WeightMode;
 
 inline constexpr auto kBackendKind = options::BackendKind::openvino;
+
+// Graphs of up to this many rows take the time of fetching their weights, and not of multiplying.
+inline constexpr int kMaxDecodeRows = 16;
 
 struct StageSettings {
   bool is_npu() const { return device.starts_with("NPU"); }

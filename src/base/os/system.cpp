@@ -1,6 +1,5 @@
 #include "base/os/system.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -9,9 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
-#include <set>
 #include <string>
-#include <thread>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -47,22 +44,6 @@ void apply_cgroup_folder(const std::filesystem::path& folder, CgroupLimits& limi
   }
 }
 
-// Two threads of one core share its vector units, so a second one only adds waiting.
-int allowed_physical_cores() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) {
-    return static_cast<int>(std::thread::hardware_concurrency());
-  }
-  std::set<int> cores;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (!CPU_ISSET(cpu, &allowed)) continue;
-    std::ifstream siblings(fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu));
-    int first_sibling = 0;
-    cores.insert(siblings >> first_sibling ? first_sibling : cpu);
-  }
-  return static_cast<int>(cores.size());
-}
-
 #ifdef __x86_64__
 struct CpuidRegisters {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -90,11 +71,6 @@ CgroupLimits read_cgroup_limits(const std::filesystem::path& membership, const s
     }
   }
   return limits;
-}
-
-int usable_cpus() {
-  const int cores = std::max(1, allowed_physical_cores());
-  return std::min(cores, read_cgroup_limits().cpus.value_or(cores));
 }
 
 int allowed_processors() {

@@ -6,9 +6,6 @@
 
 namespace octavo::base {
 
-// How many threads are worth running: the physical cores that affinity and cgroups leave this process.
-int usable_cpus();
-
 // The number of logical processors in the affinity mask, or 0 if the system does not report it.
 int allowed_processors();
 

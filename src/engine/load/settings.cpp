@@ -1,7 +1,7 @@
 #include "engine/load/settings.h"
 
 #include "base/fail.h"
-#include "base/os/system.h"
+#include "base/os/topology.h"
 #include "base/os/user_path.h"
 #include "base/unicode.h"
 #include "engine/load/openvino_options.h"
@@ -27,7 +27,7 @@ void read_cache_options(const options::Reader& reader, Settings& settings) {
 void read_draft_options(const options::Reader& reader, Settings& settings) {
   settings.draft = reader.get(kTable.draft);
   // Any other value is a path or a hub name, whose case matters.
-  for (const char* name : {"auto", "ngram", "mtp"}) {
+  for (const char* name : {"auto", "recycle", "ngram", "mtp"}) {
     if (base::ascii_lower(settings.draft) == name) settings.draft = name;
   }
   settings.draft = options::means_none(settings.draft) ? "none" : base::expand_path(settings.draft);
@@ -81,7 +81,7 @@ void read_cpu_options(const options::Reader& reader, Settings& settings) {
   settings.generate.chunk = reader.get(kTable.chunk, options::Stage::generate);
   cpu::Settings& cpu = settings.cpu;
   cpu.weights = reader.get(kTable.weights);
-  cpu.kv = cpu::to_kv_type(reader.get(kTable.kv));
+  cpu.kv = cpu::to_kv_type(reader.get(kTable.kv), cpu.weights);
   cpu.page_tokens = reader.get(kTable.page_tokens);
   cpu.instruction_set = reader.get(kTable.instruction_set);
   if (reader.get(kTable.device) != "CPU") reader.refuse(kTable.device, "CPU, unless backend is openvino");

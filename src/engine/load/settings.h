@@ -41,7 +41,7 @@ struct Settings {
   std::filesystem::path chat_template_file;
   std::optional<model::Pooling::Kind> pooling;
   SparsePrompts sparse_prompts;
-  std::string draft;  // "auto", "none", "ngram", "mtp", or the name of an EAGLE-3 head or a model.
+  std::string draft;  // "auto", "none", "recycle", "ngram", "mtp", or the name of a head or a model.
   draft::TreeShape draft_shape;
 };
 

@@ -51,6 +51,15 @@ void import_snapshots(const SequenceHandle& handle, std::span<const cache::Store
   }
 }
 
+std::span<const std::byte> convert_from_f16(const backend::Backend& backend, std::span<const std::byte> slots,
+                                            std::vector<std::byte>& buffer) {
+  const std::size_t from = backend.f16_slot_bytes(), to = backend.layout().slot_bytes();
+  buffer.resize(slots.size() / from * to);
+  for (std::size_t slot = 0; slot < slots.size() / from; ++slot)
+    backend.convert_f16_slot(&slots[slot * from], &buffer[slot * to]);
+  return buffer;
+}
+
 }  // namespace
 
 void save_sequence(const SequenceHandle& handle, const std::filesystem::path& path) {
@@ -93,7 +102,8 @@ void load_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
   const bool is_sparse = header.numerics == identity.numerics_of(PageKind::sparse);
   const bool same_numerics = is_sparse || header.numerics == identity.numerics_of(PageKind::exact);
   const bool same_layout = header.slot_bytes == identity.slot_bytes;
-  if (is_reordered && !same_layout) {
+  const bool is_f16 = header.slot_bytes > 0 && header.slot_bytes == runtime.backend().f16_slot_bytes();
+  if (is_reordered && !same_layout && !is_f16) {
     fail(ErrorKind::bad_file,
          "{} was reordered, so it cannot be recomputed; load it with the kv type and head that saved it",
          path.string());
@@ -114,14 +124,17 @@ void load_sequence(const SequenceHandle& handle, const std::filesystem::path& pa
   ImportedPage page{.kind = is_sparse ? PageKind::sparse : PageKind::exact,
                     .reordered_from = same_numerics ? header.reordered_from : 0,
                     .victims = is_reordered ? Scheduler::Victims::all_jobs : Scheduler::Victims::idle_only};
+  std::vector<std::byte> converted;
   for (std::span<const std::byte> rest = file.slots; !rest.empty(); ++page.index) {
-    page.slots = rest.first(std::min(runtime.layout().page_bytes(), rest.size()));
-    rest = rest.subspan(page.slots.size());
+    const std::span stored =
+        rest.first(std::min(runtime.layout().page_tokens * header.slot_bytes, rest.size()));
+    rest = rest.subspan(stored.size());
+    page.slots = same_layout ? stored : convert_from_f16(runtime.backend(), stored, converted);
     if (!import_page(handle, page)) {
       if (is_reordered) runtime.lock().scheduler.refuse_for_lack_of_pages(header.slots);
       return;
     }
-    mapping.evict(page.slots);
+    mapping.evict(stored);
   }
   import_snapshots(handle, file.snapshots);
 }

@@ -24,7 +24,7 @@ TEST(Exactness, ChunksThreadsAndPagesChangeNoBitInAnyPrecision) {
   const std::vector<Token> tokens = testing::random_tokens(generator, 275, 67);
   const model::Model model = testing::random_model(40);
   for (const WeightMode weights : {WeightMode::q8, WeightMode::q4, WeightMode::native}) {
-    for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8}) {
+    for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8, KvType::k16v8}) {
       const std::vector<float> whole = PlainCache(model, {weights, kv}).run(0, tokens).logits;
       for (const auto& [threads, page_tokens] : {std::pair(1, 16), std::pair(2, 256), std::pair(3, 32)}) {
         PlainCache cache(model, {weights, kv, page_tokens, "auto", threads, threads});
@@ -85,7 +85,7 @@ TEST(Exactness, ThreadsThatShareOutTheSpansOfOneSequenceChangeNoBit) {
   model::Model model = testing::random_model(600);
   model.spec.context = 11'264;
   for (const auto& [kv, past, rows] : {std::tuple(KvType::f16, 1020, 7), std::tuple(KvType::q8, 900, 1),
-                                       std::tuple(KvType::f16, 11'100, 24)}) {
+                                       std::tuple(KvType::k16v8, 11'100, 24)}) {
     std::vector<std::vector<float>> logits;
     for (const int threads : {1, 3}) {
       std::mt19937 generator(4);
@@ -106,6 +106,21 @@ TEST(Exactness, ThreadsThatShareOutTheSpansOfOneSequenceChangeNoBit) {
   }
 }
 
+TEST(Exactness, SixtyFourThreadsChangeNoBit) {
+  std::mt19937 generator(7);
+  const std::vector<Token> tokens = testing::random_tokens(generator, 900, 67);
+  model::ModelSpec spec = testing::random_spec();
+  spec.context = 1024;
+  spec.layers[0].mlp = model::Mlp{4096};
+  const model::Model model = testing::random_model(spec);
+  std::vector<std::vector<float>> logits;
+  for (const int threads : {1, 64}) {
+    PlainCache cache(model, {.prefill_threads = threads, .generate_threads = threads});
+    logits.push_back(in_chunks(cache, tokens, 299));
+  }
+  EXPECT_TRUE(logits[0] == logits[1]);
+}
+
 TEST(Exactness, TheFingerprintFollowsWhatChangesTheBitsAndNothingElse) {
   const auto of = [](const model::Model& model, const Settings& settings) {
     return make_backend(model, settings)->fingerprint();
@@ -114,8 +129,7 @@ TEST(Exactness, TheFingerprintFollowsWhatChangesTheBitsAndNothingElse) {
   const base::Digest usual = of(model, {});
   EXPECT_EQ(of(model, {.page_tokens = 64, .prefill_threads = 2}), usual);
   EXPECT_NE(of(model, {.weights = WeightMode::q4}), usual);
-  EXPECT_NE(of(model, {.kv = KvType::f32}), usual);
-  EXPECT_NE(of(model, {.kv = KvType::q8}), usual);
+  for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8}) EXPECT_NE(of(model, {.kv = kv}), usual);
   EXPECT_NE(of(testing::random_model(8), {}), usual);
   EXPECT_NE(of(testing::random_model(0, 2), {}), usual);
   model::Model changed = model;
@@ -166,7 +180,7 @@ TEST(Exactness, LayersOfDifferentShapesEachGiveTheBitsOfAModelOfThatLayerAlone) 
   const std::vector<Token> tokens = testing::random_tokens(generator, 100, 67);
   std::vector<Token> row_numbers(tokens.size());
   std::iota(row_numbers.begin(), row_numbers.end(), 0);
-  for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8}) {
+  for (const KvType kv : {KvType::f16, KvType::f32, KvType::q8, KvType::k16v8}) {
     for (const bool is_sparse : {false, true}) {
       Settings settings{.weights = WeightMode::native, .kv = kv};
       if (is_sparse) settings.sparse = {.block = 16, .threshold = 0.3F};
@@ -189,7 +203,7 @@ TEST(Exactness, LayersOfDifferentShapesSurviveChunksExportCopiesAndTrees) {
   const model::Model model = with_layers_of_different_shapes();
   std::mt19937 generator(6);
   std::vector<Token> tokens = testing::random_tokens(generator, 41, 67);
-  for (const KvType kv : {KvType::f16, KvType::q8}) {
+  for (const KvType kv : {KvType::f16, KvType::q8, KvType::k16v8}) {
     const Settings settings{.kv = kv};
     PlainCache plain(model, settings);
     const std::vector<float> whole = plain.run(0, tokens).logits;

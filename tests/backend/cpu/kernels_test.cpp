@@ -347,61 +347,133 @@ TEST_P(KernelTest, SpreadsOutliersWithoutChangingDotProducts) {
   }
 }
 
-TEST_P(KernelTest, AttendsToBytesAndUnpacksTheirKeys) {
-  for (const int size : {16, 64, 80}) {
-    const int tile_bytes = 32 * size + 64;
-    std::vector<std::uint8_t> bytes(kSpanTiles * tile_bytes);
-    for (std::uint8_t& byte : bytes) byte = 1 + random() % 255;
-    std::vector<double> scales;  // [tile, keys then values, token]
-    Span span{{}, 0, size};
-    for (int i = 0; i < 2 * kSpanTokens; ++i) {
-      const std::uint16_t half = base::float_to_half(0.002F * static_cast<float>(1 + random() % 9));
-      std::memcpy(&bytes[i / 32 * tile_bytes + 32 * size + i % 32 * 2], &half, 2);
-      scales.push_back(base::half_to_float(half));
-      span.tiles[i / 32] = reinterpret_cast<const std::byte*>(&bytes[i / 32 * tile_bytes]);
+// One span of random levels and scales, in the layout of q8 or of k16v8.
+class QuantisedHead {
+ public:
+  QuantisedHead(std::mt19937& random, KvType type, int size)
+      : key_bytes_(type == KvType::q8 ? 1 : 2), size_(size), span_{{}, 0, size} {
+    for (int tile = 0; tile < kSpanTiles; ++tile) {
+      std::vector<std::byte>& bytes = tiles_.emplace_back(16 * ((key_bytes_ + 1) * size + 4 * key_bytes_));
+      span_.tiles[tile] = bytes.data();
+      for (int t = 0; t < 16; ++t) fill_slot(random, t, bytes.data());
     }
-    const auto key = [&](int t, int d) {
-      return (bytes[t / 16 * tile_bytes + d / 4 * 64 + t % 16 * 4 + d % 4] - 128) *
-             scales[t / 16 * 32 + t % 16];
-    };
-    const auto value = [&](int t, int d) {
-      const int at = t / 16 * tile_bytes + 16 * size + t % 16 / 2 * 2 * size + 2 * d + t % 2;
-      return static_cast<std::int8_t>(bytes[at]) * scales[t / 16 * 32 + 16 + t % 16];
-    };
+  }
+
+  const Span& span() const { return span_; }
+  double key(int t, int d) const { return keys_[t * size_ + d]; }
+
+  std::vector<double> expected(const std::vector<double>& query, int first, int end) const {
+    std::vector<double> out(size_);
+    double total = 0;
+    for (int t = first; t < end; ++t) {
+      const double weight = std::exp(std::inner_product(query.begin(), query.end(), &keys_[t * size_], 0.0));
+      total += weight;
+      for (int d = 0; d < size_; ++d) out[d] += weight * values_[t * size_ + d];
+    }
+    for (double& value : out) value /= total;
+    return out;
+  }
+
+ private:
+  void fill_slot(std::mt19937& random, int t, std::byte* tile) {
+    std::byte* const values = tile + 16 * key_bytes_ * size_;
+    std::array<float, 2> scales{};
+    for (const int i : {0, 1}) {
+      scales[i] = static_cast<float>(1 + random() % 9) / (i == 0 && key_bytes_ == 2 ? 8192 : 512);
+      const std::uint16_t half = base::float_to_half(scales[i]);
+      std::memcpy(values + 16 * size_ + (16 * i + t) * 2 * key_bytes_,
+                  key_bytes_ == 1 ? static_cast<const void*>(&half) : &scales[i], 2 * key_bytes_);
+    }
+    const auto level_up_to = [&](int limit) { return static_cast<int>(random() % (2 * limit + 1)) - limit; };
+    for (int d = 0, in_lane = 4 / key_bytes_; d < size_; ++d) {
+      const int key = level_up_to(key_bytes_ == 1 ? 127 : 2000), value = level_up_to(127);
+      const int stored = key_bytes_ == 1 ? key + 128 : key;
+      std::memcpy(tile + d / in_lane * 64 + t * 4 + d % in_lane * key_bytes_, &stored, key_bytes_);
+      values[t / 4 * 4 * size_ + 4 * d + t % 4] = static_cast<std::byte>(value);
+      keys_.push_back(key * double{scales[0]});
+      values_.push_back(value * double{scales[1]});
+    }
+  }
+
+  int key_bytes_, size_;
+  Span span_;
+  std::vector<std::vector<std::byte>> tiles_;
+  std::vector<double> keys_, values_;  // [token, size]
+};
+
+TEST_P(KernelTest, AttendsToIntegersWithTheSameBitsInAnyCompanyAndUnpacksTheirKeys) {
+  constexpr int kQueries = 15;
+  for (const auto& [type, size] :
+       {std::pair(KvType::q8, 16), std::pair(KvType::q8, 64), std::pair(KvType::q8, 80),
+        std::pair(KvType::k16v8, 16), std::pair(KvType::k16v8, 80), std::pair(KvType::k16v8, 128)}) {
+    const QuantisedHead head(random, type, size);
     std::vector<float> unpacked(16 * size);
-    kernels.unpack_keys[static_cast<int>(KvType::q8)](span.tiles[1], size, unpacked.data());
-    for (int i = 0; i < 16 * size; ++i) ASSERT_FLOAT_EQ(unpacked[i], key(16 + i % 16, i / 16));
+    kernels.unpack_keys[static_cast<int>(type)](head.span().tiles[1], size, unpacked.data());
+    for (int i = 0; i < 16 * size; ++i) ASSERT_FLOAT_EQ(unpacked[i], head.key(16 + i % 16, i / 16));
 
     const std::vector<float> floats = random_floats(random, size, 0.3F);
-    std::vector<QuantisedVector> head(1 + size / 8);
-    kernels.quantize_vector(floats.data(), size, head.data());
-    const auto query = [&](int d) {
-      return reinterpret_cast<const std::int8_t*>(&head[1])[d] * head[0].scale;
-    };
-    for (int d = 0; d < size; ++d) ASSERT_NEAR(query(d), floats[d], 0.501 * head[0].scale);
-
-    std::vector<std::vector<float>> results;
-    for (const Kernels* some : {&kernels, &twin}) {
-      std::vector<float>& out = results.emplace_back(7 * size);
-      std::vector<Query> queries(7);
-      for (int q = 0; q < 7; ++q)
-        queries[q] = {head.data(), &out[q * size], 3 * q, 256 - 37 * q, -INFINITY, 0};
-      some->attend[static_cast<int>(KvType::q8)](span, queries.data(), 7);
-      for (int q = 0; q < 7; ++q) {
-        std::vector<double> expected(size);
-        double total = 0;
-        for (int t = queries[q].first; t < queries[q].end; ++t) {
-          double score = 0;
-          for (int d = 0; d < size; ++d) score += query(d) * key(t, d);
-          total += std::exp(score);
-          for (int d = 0; d < size; ++d) expected[d] += std::exp(score) * value(t, d);
-        }
-        for (int d = 0; d < size; ++d)
-          ASSERT_NEAR(out[q * size + d] / queries[q].sum, expected[d] / total, 1e-3);
-      }
+    std::vector<QuantisedVector> quantised(quantised_head_stride(size));
+    (type == KvType::q8 ? kernels.quantize_to_bytes : kernels.quantize_to_words)(floats.data(), size,
+                                                                                 quantised.data());
+    std::vector<double> query(size);
+    for (int d = 0; d < size; ++d) {
+      const void* levels = &quantised[1];
+      query[d] = quantised[0].scale * static_cast<double>(type == KvType::q8
+                                                              ? static_cast<const std::int8_t*>(levels)[d]
+                                                              : static_cast<const std::int16_t*>(levels)[d]);
+      ASSERT_NEAR(query[d], floats[d], 0.501 * quantised[0].scale);
     }
-    EXPECT_EQ(results[0], results[1]);
+
+    const auto attend = [&, type = type, size = size](const Kernels& with, int first) {
+      std::vector<float> out((kQueries - first) * size);
+      std::vector<Query> queries;
+      for (int q = first; q < kQueries; ++q)
+        queries.push_back({quantised.data(), &out[(q - first) * size], 5 * q, 256 - 13 * q, -INFINITY, 0});
+      with.attend[static_cast<int>(type)](head.span(), queries.data(), kQueries - first);
+      for (std::size_t i = 0; i < out.size(); ++i) out[i] /= queries[i / size].sum;
+      return out;
+    };
+    const std::vector<float> all = attend(kernels, 0);
+    EXPECT_EQ(all, attend(twin, 0));
+    for (int q = 0; q < kQueries; ++q) {
+      const std::vector<double> expected = head.expected(query, 5 * q, 256 - 13 * q);
+      // The values reach 2.2, and each softmax weight has 7 bits.
+      for (int d = 0; d < size; ++d) ASSERT_NEAR(all[q * size + d], expected[d], 0.025);
+      EXPECT_EQ(attend(kernels, q), std::vector(all.begin() + q * size, all.end()));
+    }
   }
+}
+
+// Qwen2's keys have channels that are hundreds of times the others, and its queries may have them too.
+TEST_P(KernelTest, SixteenBitKeysWithOutliersScoreAsCloselyAsFloat16AndNeverOverflow) {
+  constexpr int kSize = 128;
+  const auto score = [&](const std::vector<float>& query, const std::vector<float>& key) {
+    std::array<std::array<QuantisedVector, quantised_head_stride(kSize)>, 2> both{};
+    kernels.quantize_to_words(query.data(), kSize, both[0].data());
+    kernels.quantize_to_words(key.data(), kSize, both[1].data());
+    const auto* levels = reinterpret_cast<const std::int16_t*>(&both[0][1]);
+    const std::int64_t sum = std::inner_product(
+        levels, levels + kSize, reinterpret_cast<const std::int16_t*>(&both[1][1]), std::int64_t{0});
+    EXPECT_EQ(sum, static_cast<std::int32_t>(sum));
+    return static_cast<double>(sum) * both[0][0].scale * both[1][0].scale;
+  };
+  double squared_error = 0, float16s = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::vector<float> query = random_floats(random, kSize), key = random_floats(random, kSize);
+    for (const int channel : {62, 63, 127}) {
+      key[channel] += 300;
+      query[channel] *= 4;
+    }
+    double exact = 0, with_halves = 0;
+    for (int d = 0; d < kSize; ++d) {
+      exact += double{query[d]} * key[d];
+      with_halves += double{query[d]} * base::half_to_float(base::float_to_half(key[d]));
+    }
+    squared_error += std::pow(score(query, key) - exact, 2);
+    float16s += std::pow(with_halves - exact, 2);
+    EXPECT_GT(score(key, key), 0);
+  }
+  EXPECT_LT(squared_error, float16s);
 }
 
 TEST_P(KernelTest, JoinsAntidiagonalsAndTakesTheirExponentials) {

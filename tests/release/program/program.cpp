@@ -234,8 +234,9 @@ void use_hub() {
 
 int main(int /*argc*/, char** argv) {
   const std::string model = argv[1];
-  octavo::Engine loaded(model,
-                        {{"weights", "q8"}, {"pooling", "mean"}, {"cache_memory", "8M"}, {"draft", "none"}});
+  octavo::Engine loaded(
+      model,
+      {{"weights", "q8"}, {"pooling", "mean"}, {"cache_memory", "8M"}, {"draft", "none"}, {"kv", "f16"}});
   octavo::Engine engine = std::move(loaded);
   show("engine", engine.context(), engine.vocabulary_size(), engine.info().starts_with('{'));
   use_tokenizer(model);

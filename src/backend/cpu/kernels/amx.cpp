@@ -22,6 +22,8 @@ constexpr int kSums = 0;     // Two registers, used alternately.
 constexpr int kInputs = 2;   // Two registers, indexed by part.
 constexpr int kWeights = 4;  // Four registers, indexed by [vector of rows][part].
 
+constexpr int kStreamAhead = 8192;  // The prefetch distance, in bytes.
+
 // A "part" is the columns of a run that share a scale. One work item is a pair of parts times a tile of 16
 // tokens, and gives four tiles of sums. The loop is a software pipeline: while the matrix unit multiplies one
 // item, the vector unit scales the sums of the item before it.

@@ -59,7 +59,11 @@ struct Avx2 : Vectors<8> {
     return sum;
   }
 
-  static I load_byte_pairs(const void* from) { return (I)_mm256_cvtepi8_epi16(load<__m128i>(from)); }
+  static I dot_small(I sum, U weights, I inputs) {
+    sum += widen((I)_mm256_maddubs_epi16((__m256i)weights, (__m256i)inputs));
+    OCTAVO_KEEP_ORDER(sum);
+    return sum;
+  }
 
   static void store_words(I value, void* to) {
     store(

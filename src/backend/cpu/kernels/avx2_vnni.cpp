@@ -11,6 +11,7 @@ struct Avx2Vnni : Avx2 {
   static I dot(I sum, U weights, I inputs) {
     return (I)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)weights, (__m256i)inputs);
   }
+  static I dot_small(I sum, U weights, I inputs) { return dot(sum, weights, inputs); }
   static I dot_nibbles(I sum, U nibbles, I inputs) { return dot(sum, nibbles, inputs); }
   static I dot_pairs(I sum, I a, I b) {
     return (I)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);

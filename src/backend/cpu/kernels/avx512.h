@@ -52,7 +52,12 @@ struct Avx512 : Vectors<16> {
     return sum;
   }
 
-  static I load_byte_pairs(const void* from) { return (I)_mm512_cvtepi8_epi16(load<__m256i>(from)); }
+  static I dot_small(I sum, U weights, I inputs) {
+    sum += widen((I)_mm512_maddubs_epi16((__m512i)weights, (__m512i)inputs));
+    OCTAVO_KEEP_ORDER(sum);
+    return sum;
+  }
+
   static void store_words(I value, void* to) { store(_mm512_cvtepi32_epi16((__m512i)value), to); }
 
   static I dot_pairs(I sum, I a, I b) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernels/kernels.h"
+#include "base/half.h"
 #include "base/vector.h"
 
 namespace octavo::cpu {
@@ -32,7 +33,6 @@ struct LoadedBlock {
 // A block whose largest magnitude is at most this is quantised to zeros, since its inverse scale might
 // overflow.
 inline constexpr float kNegligible = 1e-30F;
-inline constexpr float kLargestHalf = 65504;  // The largest finite float16.
 
 // Quantises activations to 8 bits. Each block is a long chain of dependent instructions, so a batch of blocks
 // goes through each stage together to hide their latency.
@@ -116,16 +116,22 @@ float quantize_nibbles(const float* in, std::int8_t* out) {
 }
 
 template <class S>
-void rms_norm(const float* in, const float* weights, int count, int size, float epsilon, float* out) {
-  using F = typename S::F;
+OCTAVO_INLINE float sum_of_squares(const float* in, int count) {
   WideSum<S> squares;
   for (int i = 0; i < count; i += 16) {
     OCTAVO_UNROLL for (int p = 0; p < squares.kParts; ++p) {
-      const F value = load<F>(in + i + p * S::kLanes);
+      const auto value = load<typename S::F>(in + i + p * S::kLanes);
       squares.parts[p] = S::fma(value, value, squares.parts[p]);
     }
   }
-  const float factor = 1.0F / __builtin_sqrtf(squares.total() / static_cast<float>(size) + epsilon);
+  return squares.total();
+}
+
+template <class S>
+void rms_norm(const float* in, const float* weights, int count, int size, float epsilon, float* out) {
+  using F = typename S::F;
+  const float factor =
+      1.0F / __builtin_sqrtf(sum_of_squares<S>(in, count) / static_cast<float>(size) + epsilon);
   for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) * factor * load<F>(weights + i), out + i);
 }
 
@@ -190,7 +196,7 @@ void soft_cap(float* values, int count, float cap) {
 template <class S>
 void to_half(const float* in, int count, std::uint16_t* out) {
   using F = typename S::F;
-  const F limit = splat<F>(kLargestHalf);
+  const F limit = splat<F>(base::kLargestHalf);
   for (int i = 0; i < count; i += S::kLanes) {
     S::store_half(greater(-limit, lesser(limit, load<F>(in + i))), out + i);
   }

@@ -1,80 +1,94 @@
 #pragma once
 
-#include "backend/cpu/kernels/span_softmax.h"
+#include "backend/cpu/kernels/span_attention.h"
 
 namespace octavo::cpu {
 namespace {
 
 // Attention over a float16 or float32 KV cache. It multiplies in float32, and on Zen 4 reaches about 80% of
-// the peak FLOPS, so only narrower arithmetic (see byte_tiles.h) can be much faster.
-template <class S, class Element, int Q>
-class FloatTiles : public SpanSoftmax<S, Q, FloatTiles<S, Element, Q>> {
-  using Base = SpanSoftmax<S, Q, FloatTiles>;
+// the peak FLOPS, so only narrower arithmetic (see integer_tiles.h) can be much faster.
+template <class S, class Element>
+struct FloatTiles {
   using F = typename S::F;
-  using Base::end_, Base::end_tile, Base::first_, Base::first_tile, Base::kLanes, Base::kTileParts;
-  using Base::queries_, Base::scores_, Base::span_;
+  static constexpr int kLanes = S::kLanes;
+  static constexpr int kTileParts = kTileTokens / kLanes;
+  static constexpr int kLineElements = kCacheLine / sizeof(Element);
 
- public:
-  using Base::Base;
+  static std::size_t tile_bytes(int head_size) { return 2 * sizeof(Element) * kTileTokens * head_size; }
+  static float score_scale(const QueryScratch& /*scratch*/) { return 1; }
 
-  template <int kTiles>
-  void score(int tile) {
+  static void copy_query(const void* query, int head_size, std::byte* to) {
+    for (int i = 0; i < 4 * head_size; i += 4 * kLanes)
+      store(load<F>(static_cast<const std::byte*>(query) + i), to + i);
+  }
+
+  template <int Q, int kTiles>
+  [[gnu::noinline, gnu::flatten]] static void score(const KvBlock& block, int tile, QueryScratch* scratch) {
     constexpr int kVectors = kTiles * kTileParts;
     F sums[Q][kVectors] = {};
-    for (int d = 0; d < span_.head_size; ++d) {
-      if (d * kTileTokens % kLineElements == 0) {
-        OCTAVO_UNROLL for (int t = 0; t < kTiles;
-                           ++t) this->prefetch_next_span(tile + t, d * kTileTokens * sizeof(Element));
-      }
-      F key[kVectors];
+    for (std::size_t d = 0; d < static_cast<std::size_t>(block.head_size); ++d) {
+      F keys[kVectors];
       OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const Element* from = keys(tile + v / kTileParts) + d * kTileTokens + v % kTileParts * kLanes;
-        key[v] = load_floats<S>(from);
+        const int own = tile + v / kTileParts;
+        keys[v] = load_floats<S>(elements(block.tiles[own]) + d * kTileTokens + v % kTileParts * kLanes);
+        if (v % kTileParts == 0) __builtin_prefetch(elements(block.ahead[own]) + d * kTileTokens, 0, kIntoL2);
       }
       OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-        const F query = splat<F>(static_cast<const float*>(queries_[q].values)[d]);
-        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(key[v], query, sums[q][v]);
+        const F query = splat<F>(load<float>(scratch[q].query + 4 * d));
+        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(keys[v], query, sums[q][v]);
       }
     }
-    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        store(sums[q][v], scores_[q] + tile * kTileTokens + v * kLanes);
-      }
-    }
+    const int first = block.index * kKvBlockTokens + tile * kTileTokens;
+    for_each_sum<Q, kVectors>(
+        [&](int q, int v) { store(sums[q][v], scratch[q].scores + first + v * kLanes); });
   }
 
-  void prepare_weights() {}
+  static float weigh(const KvBlock* blocks, int count, float max, QueryScratch& scratch) {
+    WideSum<S> sum;
+    float* scores = scratch.scores + blocks->index * kKvBlockTokens;
+    for (int i = 0; i < count * kKvBlockTokens; i += kTileTokens) {
+      OCTAVO_UNROLL for (int part = 0; part < kTileParts; ++part) {
+        const F weight = exp<S>(load<F>(scores + i + part * kLanes) - max);
+        store(weight, scores + i + part * kLanes);
+        sum.parts[part] += weight;
+      }
+    }
+    return sum.total();
+  }
 
-  template <int kColumns>
-  void mix(int column) {
+  static void prepare_weights(const KvBlock* /*blocks*/, int /*count*/, QueryScratch& /*scratch*/) {}
+
+  // It reads no slot outside the block's range, because that may hold a NaN.
+  template <int Q, int kColumns>
+  [[gnu::noinline, gnu::flatten]] static void mix(const KvBlock& block, std::size_t column,
+                                                  QueryScratch* scratch) {
     constexpr int kVectors = kColumns / kLanes;
-    F sums[Q][kVectors] = {};
-    for (int tile = first_tile(); tile < end_tile(); ++tile) {
-      const int first = greater(first_, tile * kTileTokens);
-      const int end = lesser(end_, (tile + 1) * kTileTokens);
-      const Element* row = values(tile) + first % kTileTokens * span_.head_size + column;
-      for (int i = first; i < end; ++i, row += span_.head_size) {
-        OCTAVO_UNROLL for (int line = 0; line < kColumns; line += kLineElements) this->prefetch_next_span(
-            tile, (row + line - keys(tile)) * sizeof(Element));
-        F value[kVectors];
-        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) value[v] = load_floats<S>(row + v * kLanes);
-        OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-          const F weight = splat<F>(scores_[q][i]);
-          OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) sums[q][v] = S::fma(value[v], weight, sums[q][v]);
-        }
+    F sums[Q][kVectors];
+    for_each_sum<Q, kVectors>(
+        [&](int q, int v) { sums[q][v] = load<F>(scratch[q].mixed + column + v * kLanes); });
+    for (int tile = block.first_tile(); tile < block.end_tile(); ++tile) {
+      const int first = greater(block.first, tile * kTileTokens),
+                end = lesser(block.end, (tile + 1) * kTileTokens);
+      const Element *start = elements(block.tiles[tile]), *ahead = elements(block.ahead[tile]);
+      std::size_t at = (kTileTokens + first % kTileTokens) * block.head_size + column;
+      const std::ptrdiff_t offset = block.index * kKvBlockTokens;
+      for (std::ptrdiff_t i = offset + first; i < offset + end; ++i, at += block.head_size) {
+        OCTAVO_UNROLL for (int line = 0; line < kColumns; line += kLineElements)
+            __builtin_prefetch(ahead + at + line, 0, kIntoL2);
+        F values[kVectors];
+        OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) values[v] = load_floats<S>(start + at + v * kLanes);
+        for_each_sum<Q, kVectors>([&](int q, int v) {
+          sums[q][v] = S::fma(values[v], splat<F>(scratch[q].scores[i]), sums[q][v]);
+        });
       }
     }
-    OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
-      OCTAVO_UNROLL for (int v = 0; v < kVectors;
-                         ++v) this->add_to_output(q, column + v * kLanes, sums[q][v]);
-    }
+    for_each_sum<Q, kVectors>(
+        [&](int q, int v) { store(sums[q][v], scratch[q].mixed + column + v * kLanes); });
   }
 
- private:
-  static constexpr int kLineElements = 64 / sizeof(Element);
-
-  const Element* keys(int tile) const { return reinterpret_cast<const Element*>(span_.tiles[tile]); }
-  const Element* values(int tile) const { return keys(tile) + kTileTokens * span_.head_size; }
+  OCTAVO_INLINE static const Element* elements(const std::byte* tile) {
+    return reinterpret_cast<const Element*>(tile);
+  }
 };
 
 template <class S, class Element>

@@ -46,8 +46,10 @@ enum class Format {
 };
 inline constexpr int kFormats = 24;
 
-enum class KvType { f16, f32, q8 };
-inline constexpr int kKvTypes = 3;
+enum class KvType { f16, f32, q8, k16v8 };
+inline constexpr int kKvTypes = 4;
+
+constexpr bool is_quantised(KvType type) { return type == KvType::q8 || type == KvType::k16v8; }
 
 // 32 activations of one token, quantised to 8 bits. They have their own scale even beside a K-quant's 256
 // weights, which is more accurate than one scale for 256. Weights are stored unsigned, with a bias added, and
@@ -61,6 +63,17 @@ struct ActivationBlock {
   float total;                 // scale * the sum of the values
 };
 
+inline constexpr int kPrefetchWindow = 8 * 4096;
+
+// How weights are fetched from memory ahead of their use. It changes no result.
+struct Prefetching {
+  int distance = 8192;  // In bytes.
+  // Whether the pages of a window advance together. A prefetcher that follows each page by itself then keeps
+  // more reads in flight. The distance must exceed the window.
+  bool across_pages = false;
+  bool into_l1 = false;  // Otherwise into the L2 cache.
+};
+
 // The arguments for multiplying one panel by some tokens' activations. Quantised formats read `blocks`, and
 // float formats read `floats`.
 struct PanelProduct {
@@ -70,6 +83,7 @@ struct PanelProduct {
   const ActivationBlock* blocks;  // [tokens, block_count]
   const float* floats;            // [tokens, block_count * kBlockColumns]
   float* out;                     // [tokens, kPanelRows]
+  Prefetching prefetching = {};
 };
 
 inline constexpr int kAmxTokens = 16;
@@ -96,15 +110,20 @@ struct AmxKernels {
   void (*multiply[kFormats])(const TileProduct& product);  // Indexed by Format; null for float formats.
 };
 
-// The header of one attention head's vector, quantised to 8 bits. Its levels follow it in memory.
+// The header of one attention head's vector, quantised to 8 or 16 bits. Its levels follow it in memory.
 struct QuantisedVector {
   float scale;
-  std::int32_t offset;  // -128 * the sum of the levels
+  std::int32_t offset;  // With 8 bits: -128 * the sum of the levels.
 };
+
+// The size of a QuantisedVector and room for 16-bit levels, in units of sizeof(QuantisedVector).
+constexpr int quantised_head_stride(int head_size) {
+  return 1 + 2 * head_size / static_cast<int>(sizeof(QuantisedVector));
+}
 
 // One query with the state of its online softmax. It starts with max = -infinity, sum = 0 and a zeroed `out`.
 struct Query {
-  const void* values;  // head_size floats, already scaled; or a QuantisedVector for a q8 KV cache.
+  const void* values;  // head_size floats, already scaled; or a QuantisedVector for a quantised KV cache.
   float* out;          // [head_size]: the weighted sum of values, not yet divided by `sum`.
   int first, end;      // The query attends to the logical positions [first, end).
   float max, sum;
@@ -113,9 +132,13 @@ struct Query {
 // One KV head's keys and values at positions [start, start + kSpanTokens), where start is a multiple of
 // kSpanTokens.
 //
-// A float tile holds its keys as [head_size, kTileTokens] and then its values as [kTileTokens, head_size]. A
-// q8 tile holds its keys as [head_size / 4, kTileTokens, 4] with 128 added, then its values as
-// [kTileTokens / 2, head_size, 2], and then the keys' scales and the values' scales in float16.
+// A tile holds its keys, then its values, and if those are quantised, the keys' scales and the values'
+// scales.
+//
+//            keys                                           values                             scales
+//   floats   [head_size, kTileTokens]                       [kTileTokens, head_size]
+//   q8       [head_size / 4, kTileTokens, 4], 128 added     [kTileTokens / 4, head_size, 4]    float16
+//   k16v8    [head_size / 2, kTileTokens, 2]                the same                           float32
 struct Span {
   const std::byte* tiles[kSpanTiles];  // A tile that no query attends to may be left unset.
   int start;
@@ -171,7 +194,8 @@ struct Kernels {
   // Multiplies each of `blocks` blocks by kBlockColumns factors, which lie `factor_stride` apart, and then
   // applies that transform to it. `out` may be `in`.
   void (*rotate_blocks)(const float* in, const float* factors, int factor_stride, int blocks, float* out);
-  void (*quantize_vector)(const float* in, int size, QuantisedVector* out);
+  void (*quantize_to_bytes)(const float* in, int size, QuantisedVector* out);
+  void (*quantize_to_words)(const float* in, int size, QuantisedVector* out);
   void (*quantize)(const float* in, int count, ActivationBlock* out, int out_stride);
   // Quantises one block of weights to levels from -8 to 7, and returns their scale.
   float (*quantize_nibbles)(const float* in, std::int8_t* out);

@@ -10,6 +10,16 @@ namespace {
 
 using namespace simd;
 
+template <class Block>
+inline constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
+
+// The most groups of prefetches that a pass issues for a run. Unpacked runs have so many passes that one is
+// enough.
+template <class Block>
+inline constexpr int kRunGroups = WeightStream::groups_in(kRunBytes<Block>);
+template <int... kTraits>
+inline constexpr int kRunGroups<UnpackedRun<kTraits...>> = 1;
+
 // The register tile of a matrix product: V vectors of a panel's rows for T tokens. The outputs stay in
 // registers throughout the loop over the blocks.
 template <class S, int V, int T>
@@ -23,7 +33,7 @@ struct MatmulTile {
   const float* floats;
   std::ptrdiff_t stride;  // The distance from one token's blocks to the next token's, in blocks.
   int first_row;
-  WeightStream stream = {};
+  WeightStream stream;
   F out[T][V] = {};
 
   OCTAVO_INLINE const ActivationBlock& input(int token) const { return blocks[token * stride]; }
@@ -51,10 +61,10 @@ struct MatmulTile {
   }
 
   template <class Block>
-  OCTAVO_INLINE void add_quad(Sums& sums, const RunReader<S, Block>& run, int order) const {
+  OCTAVO_INLINE void add_quad(Sums& sums, const RunReader<S, Block>& run, int order) {
     // Quads whose nibbles lie in the same bytes are taken one after the other, so that they share a load.
     const int quad = Block::kScales == 2 || Block::kStoredBits == 8 ? order : order / 2 + order % 2 * 4;
-    stream.prefetch<sizeof(Block) / Block::kRuns, 8>(order);
+    stream.prefetch<kRunGroups<Block>, 8>(order);
     if constexpr (Block::kBits == 8) {
       decltype(S::prepare(U{})) prepared[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(quad, row(v)));
@@ -68,7 +78,7 @@ struct MatmulTile {
 
   // Computes the exact integer dot products over one part of a run.
   template <class Block>
-  OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) const {
+  OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) {
     constexpr int kQuads = 8 / Block::kScales;
     for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
     if constexpr (S::kDotIsBiased || Block::kBits == 8) {
@@ -114,7 +124,7 @@ struct MatmulTile {
   template <class Element>
   OCTAVO_INLINE void add(const FloatBlock<Element>& block, int /*index*/) {
     _Pragma("GCC unroll 1") for (int column = 0; column < kBlockColumns; ++column) {
-      stream.prefetch<sizeof(block), kBlockColumns>(column);
+      stream.prefetch<kRunGroups<FloatBlock<Element>>, kBlockColumns>(column);
       F loaded[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) loaded[v] = load_floats<S>(block.columns[column] + row(v));
       for_outputs([&](int t, int v) {
@@ -124,151 +134,125 @@ struct MatmulTile {
   }
 };
 
-// Multiplies one register tile across the whole panel. The first pass over a panel streams it from memory.
-// Later passes find it in the cache, so each of them prefetches a share of the next panel.
-template <class S, class Block, int V, int T>
-[[gnu::noinline, gnu::flatten]] void multiply_tile(const PanelProduct& product, int first_token,
-                                                   int first_row, int pass) {
-  constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
-  constexpr int kLines = (kRunBytes + kCacheLine - 1) / kCacheLine;
-  constexpr bool kQuantised = requires(Block block) { block.levels; };
-  const std::ptrdiff_t count = product.block_count;
-  const auto* panel = reinterpret_cast<const Block*>(product.panel);
-  const char* next_panel = reinterpret_cast<const char*>(panel) + count * kRunBytes;
-  next_panel += lesser(pass - 1, kLines - 1) * count * kCacheLine;
+// Some of a panel's runs, which are multiplied by all the tokens while they are in the L1 cache.
+template <class Block>
+struct Chunk {
+  const Block* blocks;  // They start with the chunk's first run.
+  int first_run, runs;
+};
 
-  MatmulTile<S, V, T> tile{nullptr, nullptr, count, first_row};
-  if constexpr (T == 1 && S::kDotIsBiased && std::is_same_v<Block, PlainBlock<8>>)
-    tile.stream.use_short_distance();
-  for (std::ptrdiff_t b = 0; b < count; ++b) {
-    if (pass == 0) {
-      tile.stream.reading = product.panel + b * kRunBytes;
-    } else {
-      __builtin_prefetch(next_panel + b * kCacheLine, 0, kIntoL2);
-    }
-    if constexpr (kQuantised) {
-      tile.blocks = product.blocks + first_token * count + b;
-    } else {
-      tile.floats = product.floats + (first_token * count + b) * kBlockColumns;
-    }
-    const auto run_index = static_cast<std::size_t>(b);
-    tile.add(panel[run_index / Block::kRuns], static_cast<int>(run_index % Block::kRuns));
-  }
-  float* out = product.out + first_token * kPanelRows;
-  tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });
-}
-
-template <class S, class Block, int T = S::kTileTokens>
-void multiply_tokens(const PanelProduct& product, int first_token, int tokens, int& pass) {
-  if constexpr (T > 1) {
-    if (tokens < T) return multiply_tokens<S, Block, T - 1>(product, first_token, tokens, pass);
-  }
-  constexpr int kVectors = T == 1 ? kPanelRows / S::kLanes : S::kTileVectors;
-  for (int row = 0; row < kPanelRows; row += kVectors * S::kLanes) {
-    multiply_tile<S, Block, kVectors, T>(product, first_token, row, pass++);
-  }
-}
-
-inline constexpr int kChunkRuns = 16;          // This many unpacked runs fit in the L1 cache.
-inline constexpr int kMinTokensToUnpack = 32;  // With fewer tokens, unpacking the weights does not pay.
-
-// Adds the products of `count` unpacked runs to one register tile's outputs. For each run it prefetches one
-// cache line from `ahead`.
+// Adds a chunk's products to one register tile's outputs.
 template <class S, int V, int T, class Block>
-[[gnu::noinline, gnu::flatten]] void add_chunk(const Unpacked<Block>* runs, int count,
-                                               const ActivationBlock* blocks, int stride, float* out,
-                                               int first_row, const std::byte* ahead) {
-  MatmulTile<S, V, T> tile{blocks, nullptr, stride, first_row};
+[[gnu::noinline, gnu::flatten]] void add_chunk(const PanelProduct& product, const Chunk<Block>& chunk,
+                                               int first_token, int first_row, const WeightStream& stream) {
+  const std::ptrdiff_t stride = product.block_count, first_input = first_token * stride + chunk.first_run;
+  MatmulTile<S, V, T> tile{nullptr, nullptr, stride, first_row, stream};
+  float* out = product.out + first_token * kPanelRows;
   tile.for_outputs(
       [&](int t, int v) { tile.out[t][v] = load<typename S::F>(out + t * kPanelRows + tile.row(v)); });
-  for (int i = 0; i < count; ++i, ++tile.blocks) {
-    __builtin_prefetch(ahead + i * kCacheLine, 0, kIntoL2);
-    tile.add(runs[i], 0);
+  for (std::size_t run = 0; run < static_cast<std::size_t>(chunk.runs); ++run) {
+    if constexpr (requires { Block::kBits; }) {
+      tile.blocks = product.blocks + first_input + run;
+    } else {
+      tile.floats = product.floats + (first_input + run) * kBlockColumns;
+    }
+    tile.add(chunk.blocks[run / Block::kRuns], static_cast<int>(run % Block::kRuns));
   }
   tile.for_outputs([&](int t, int v) { store(tile.out[t][v], out + t * kPanelRows + tile.row(v)); });
 }
 
-// Unpacks each weight once, and reuses it for all the tokens that fill whole register tiles. Returns the
-// number of those tokens.
+// Deals out the prefetches that go with one chunk to the passes over it.
+class PrefetchShares {
+ public:
+  PrefetchShares(const std::byte* start, Prefetching how, int runs, int run_bytes, int passes)
+      : start_(start), how_(how), runs_(runs), run_bytes_(run_bytes), passes_(passes) {}
+
+  WeightStream next() {
+    const int all = WeightStream::groups_in(run_bytes_), first = dealt_;
+    for (owed_ += all; owed_ > 0 && dealt_ < all; owed_ -= passes_) ++dealt_;
+    return {start_ + first * runs_ * (run_bytes_ / all), how_, dealt_ - first, run_bytes_};
+  }
+
+ private:
+  const std::byte* start_;
+  Prefetching how_;
+  int runs_, run_bytes_, passes_;
+  int dealt_ = 0, owed_ = 0;
+};
+
+// One token has a register tile that spans the panel.
+template <class S>
+constexpr int tile_vectors(int tokens) {
+  return tokens == 1 ? kPanelRows / S::kLanes : S::kTileVectors;
+}
+
+template <class S, int kFewest, int T = S::kTileTokens, class Block>
+OCTAVO_INLINE void add_chunk_for(const PanelProduct& product, const Chunk<Block>& chunk, int first_token,
+                                 int tokens, PrefetchShares& shares) {
+  if constexpr (T > kFewest) {
+    if (tokens < T) return add_chunk_for<S, kFewest, T - 1>(product, chunk, first_token, tokens, shares);
+  }
+  for (int row = 0; row < kPanelRows; row += tile_vectors<S>(T) * S::kLanes)
+    add_chunk<S, tile_vectors<S>(T), T>(product, chunk, first_token, row, shares.next());
+}
+
+// Unpacks a chunk, so that several register tiles can read it without doing so again.
 template <class S, class Block>
-int multiply_unpacked(const PanelProduct& product) {
-  constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
-  const auto* panel = reinterpret_cast<const Block*>(product.panel);
-  const int tokens = product.tokens / S::kTileTokens * S::kTileTokens;
-  std::memset(product.out, 0, sizeof(float) * tokens * kPanelRows);
-  Unpacked<Block> runs[kChunkRuns];
-  for (int first = 0; first < product.block_count; first += kChunkRuns) {
-    const int count = lesser(kChunkRuns, product.block_count - first);
-    for (int i = 0; i < count; ++i)
-      runs[i].assign(RunReader<S, Block>{panel[(first + i) / Block::kRuns], i % Block::kRuns});
-    const std::byte* next_chunk = product.panel + (first + count) * kRunBytes;
-    for (int token = 0, fetched = 0; token < tokens; token += S::kTileTokens) {
-      for (int row = 0; row < kPanelRows; row += S::kTileVectors * S::kLanes) {
-        add_chunk<S, S::kTileVectors, S::kTileTokens>(
-            runs, count, product.blocks + token * product.block_count + first, product.block_count,
-            product.out + token * kPanelRows, row, next_chunk + fetched);
-        fetched = lesser(fetched + count * kCacheLine, kChunkRuns * kRunBytes);
+[[gnu::noinline]] void unpack(const Chunk<Block>& chunk, Unpacked<Block>* out, WeightStream stream) {
+  _Pragma("GCC unroll 1") for (int run = 0; run < chunk.runs; ++run) {
+    OCTAVO_UNROLL for (int step = 0; step < 8; ++step) stream.prefetch<kRunGroups<Block>, 8>(step);
+    out[run].assign(RunReader<S, Block>{chunk.blocks[run / Block::kRuns], run % Block::kRuns});
+  }
+}
+
+inline constexpr int kChunkRuns = 16;  // This many runs of 8-bit weights fit in the L1 cache.
+// With more register tiles than this, unpacking pays, and longer chunks of weights that need none save more
+// calls than the L1 cache saves time.
+inline constexpr int kFewTiles = 2;
+
+template <class S, class Block>
+[[gnu::flatten]] void multiply(const PanelProduct& product) {
+  // Looking a grid's points up costs far more than multiplying, so they are unpacked for any number of
+  // tokens.
+  constexpr bool kIsGrid = std::is_base_of_v<GridLevels, Block>;
+  constexpr bool kIsPacked = requires { requires Block::kStoredBits < 8; };
+  const int tiles = (product.tokens + S::kTileTokens - 1) / S::kTileTokens;
+  const bool unpacks = kIsGrid || (kIsPacked && tiles > kFewTiles);
+  const int passes =
+      kIsGrid ? 1 : tiles * kPanelRows / (tile_vectors<S>(product.tokens) * S::kLanes) + (unpacks ? 1 : 0);
+  const int chunk_runs = unpacks             ? kChunkRuns
+                         : passes == 1       ? product.block_count
+                         : tiles > kFewTiles ? 4 * kChunkRuns
+                                             : kChunkRuns;
+  // Tokens are spread evenly over the register tiles: 7 tokens run as 4 + 3, which is faster than 6 + 1.
+  const int narrow = product.tokens / greater(tiles, 1), wide_tiles = product.tokens - narrow * tiles;
+  const auto for_each_tile = [&](const auto& each) {
+    for (int tile = 0; tile < tiles; ++tile)
+      each(tile * narrow + lesser(tile, wide_tiles), narrow + (tile < wide_tiles ? 1 : 0));
+  };
+
+  std::memset(product.out, 0, sizeof(float) * product.tokens * kPanelRows);
+  for (int first = 0; first < product.block_count; first += chunk_runs) {
+    const Chunk<Block> chunk{reinterpret_cast<const Block*>(product.panel) + first / Block::kRuns, first,
+                             lesser(chunk_runs, product.block_count - first)};
+    // The first of several passes needs its whole chunk at once.
+    const int lead = passes > 1 ? chunk.runs : 0;
+    PrefetchShares shares(product.panel + (first + lead) * kRunBytes<Block>, product.prefetching, chunk.runs,
+                          kRunBytes<Block>, passes);
+    if constexpr (kIsPacked) {
+      if (unpacks) {
+        Unpacked<Block> runs[kChunkRuns];
+        unpack<S>(chunk, runs, shares.next());
+        for_each_tile([&](int token, int tokens) {
+          add_chunk_for<S, kIsGrid ? 1 : (kFewTiles * S::kTileTokens + 1) / (kFewTiles + 1)>(
+              product, Chunk<Unpacked<Block>>{runs, first, chunk.runs}, token, tokens, shares);
+        });
+        continue;
       }
     }
-  }
-  return tokens;
-}
-
-// Tokens are spread evenly over the register tiles: 7 tokens run as 4 + 3, which is faster than 6 + 1.
-template <class S, class Each>
-OCTAVO_INLINE void for_token_tiles(int first, int end, const Each& each) {
-  for (int tiles = (end - first + S::kTileTokens - 1) / S::kTileTokens; tiles > 0; --tiles) {
-    const int tokens = (end - first + tiles - 1) / tiles;
-    each(first, tokens);
-    first += tokens;
-  }
-}
-
-template <class S, int T = S::kTileTokens>
-void add_grid_runs(const Unpacked<GridLevels>* runs, const ActivationBlock* blocks, int stride, int tokens,
-                   float* out) {
-  if constexpr (T > 1) {
-    if (tokens < T) return add_grid_runs<S, T - 1>(runs, blocks, stride, tokens, out);
-  }
-  constexpr int kVectors = T == 1 ? kPanelRows / S::kLanes : S::kTileVectors;
-  for (int row = 0; row < kPanelRows; row += kVectors * S::kLanes)
-    add_chunk<S, kVectors, T>(runs, GridLevels::kRuns, blocks, stride, out, row,
-                              reinterpret_cast<const std::byte*>(runs));
-}
-
-// Looking points up costs far more than multiplying, so a grid's weights are unpacked for any number of
-// tokens. All the grids then share the code that multiplies.
-template <class S, class Block>
-void multiply_grid(const PanelProduct& product) {
-  std::memset(product.out, 0, sizeof(float) * product.tokens * kPanelRows);
-  const auto* block = reinterpret_cast<const Block*>(product.panel);
-  Unpacked<GridLevels> runs[Block::kRuns];
-  for (int first = 0; first < product.block_count; first += Block::kRuns, ++block) {
-    const WeightStream stream{reinterpret_cast<const std::byte*>(block)};
-    _Pragma("GCC unroll 1") for (int i = 0; i < Block::kRuns; ++i) {
-      stream.prefetch<sizeof(Block), Block::kRuns>(i);
-      runs[i].assign(RunReader<S, Block>{*block, i});
-    }
-    for_token_tiles<S>(0, product.tokens, [&](int token, int tokens) {
-      add_grid_runs<S>(runs, product.blocks + token * product.block_count + first, product.block_count,
-                       tokens, product.out + token * kPanelRows);
-    });
-  }
-}
-
-template <class S, class Block>
-void multiply(const PanelProduct& product) {
-  if constexpr (std::is_base_of_v<GridLevels, Block>) {
-    multiply_grid<S, Block>(product);
-  } else {
-    int pass = 0;
-    int done = 0;
-    if constexpr (requires { requires Block::kStoredBits < 8; }) {
-      if (product.tokens >= kMinTokensToUnpack) done = multiply_unpacked<S, Block>(product);
-    }
-    for_token_tiles<S>(done, product.tokens, [&](int first, int tokens) {
-      multiply_tokens<S, Block>(product, first, tokens, pass);
-    });
+    if constexpr (!kIsGrid)
+      for_each_tile(
+          [&](int token, int tokens) { add_chunk_for<S, 1>(product, chunk, token, tokens, shares); });
   }
 }
 

@@ -34,10 +34,10 @@ struct Neon : Vectors<4> {
 
   static U prepare(U biased) { return biased ^ 0x80808080U; }
   static I dot(I sum, U weights, I inputs) { return vdotq_s32(sum, (int8x16_t)weights, (int8x16_t)inputs); }
+  static I dot_small(I sum, U weights, I inputs) { return dot(sum, weights, inputs); }
   static I dot_nibbles(I sum, U nibbles, I inputs) { return dot(sum, nibbles, inputs); }
   static I widen(I sum) { return sum; }
 
-  static I load_byte_pairs(const void* from) { return (I)vmovl_s8(load<int8x8_t>(from)); }
   static void store_words(I value, void* to) { store(vmovn_s32(value), to); }
 
   static I dot_pairs(I sum, I a, I b) {

@@ -54,16 +54,12 @@ struct Portable : Vectors<4> {
   }
 
   static I dot(I sum, U weights, I inputs) { return sum + widen((I)pair_products(weights, inputs)); }
+  static I dot_small(I sum, U weights, I inputs) { return dot(sum, weights, inputs); }
   static I dot_nibbles(I sum, U nibbles, I inputs) {
     return (I)((Shorts)sum + pair_products(nibbles, inputs));
   }
   static I widen(I pairs) { return ((I)((U)pairs << 16) >> 16) + (pairs >> 16); }
 
-  using EightBytes = std::int8_t __attribute__((vector_size(8)));
-
-  static I load_byte_pairs(const void* from) {
-    return (I) __builtin_convertvector(load<EightBytes>(from), Shorts);
-  }
   static void store_words(I value, void* to) { store(__builtin_convertvector(value, FourWords), to); }
 
   static I dot_pairs(I sum, I a, I b) {

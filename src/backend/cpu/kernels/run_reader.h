@@ -155,10 +155,10 @@ OCTAVO_INLINE void read_levels(const RunReader<S, Block>& run, int row, typename
 
 // One run expanded to a byte for each level and float scales, so that many tokens can read it without
 // unpacking it again.
-template <class Block>
-struct alignas(64) Unpacked {
-  static constexpr int kBits = Block::kBits, kStoredBits = Block::kStoredBits, kBias = Block::kBias,
-                       kRuns = 1, kScales = Block::kScales, kMinimums = Block::kMinimums;
+template <int kLevelBits, int kLevelBias, int kScaleCount, int kMinimumCount>
+struct alignas(64) UnpackedRun {
+  static constexpr int kBits = kLevelBits, kStoredBits = 8, kBias = kLevelBias, kRuns = 1,
+                       kScales = kScaleCount, kMinimums = kMinimumCount;
 
   template <class S, class Stored>
   OCTAVO_INLINE void assign(const RunReader<S, Stored>& run) {
@@ -179,11 +179,16 @@ struct alignas(64) Unpacked {
   float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimums.
 };
 
-template <class S, class Block>
-struct RunReader<S, Unpacked<Block>> {
-  using F = typename S::F;
+// Blocks that unpack to the same form share the code that multiplies it.
+template <class Block>
+using Unpacked = UnpackedRun<Block::kBits, Block::kBias, Block::kScales, Block::kMinimums>;
 
-  const Unpacked<Block>& block;
+template <class S, int... kTraits>
+struct RunReader<S, UnpackedRun<kTraits...>> {
+  using F = typename S::F;
+  using Block = UnpackedRun<kTraits...>;
+
+  const Block& block;
   int run;
 
   OCTAVO_INLINE auto levels(int quad, int row) const { return load<typename S::U>(block.quads[quad][row]); }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "backend/cpu/kernels/antidiagonals.h"
-#include "backend/cpu/kernels/byte_tiles.h"
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tiles.h"
+#include "backend/cpu/kernels/head_vectors.h"
+#include "backend/cpu/kernels/integer_tiles.h"
 #include "backend/cpu/kernels/matmul.h"
 #include "backend/cpu/kernels/recurrence.h"
 
@@ -18,7 +19,8 @@
 //   kDotIsBiased                    true if dot leaves the weights' bias of 128 for the caller to cancel
 //   dot_nibbles, widen              as dot, for unsigned weights of up to 4, 5, 6 or 7 bits; widen
 //                                   must follow after 8, 4, 2 or 1 calls, as the sums may have only 16 bits
-//   load_byte_pairs, store_words    widens two signed bytes to 16 bits each; narrows lanes to 16 bits
+//   dot_small                       as dot, for unsigned weights of up to 7 bits
+//   store_words                     narrows lanes to 16 bits
 //   dot_pairs                       adds the dot product of two pairs of 16-bit numbers to each lane
 //   kTileVectors, kTileTokens       the shape of the matmul's register tile
 //
@@ -28,30 +30,22 @@
 namespace octavo::cpu {
 namespace {
 
-template <class S>
-struct TilesOf {
-  template <int Q>
-  using Halves = FloatTiles<S, Half, Q>;
-  template <int Q>
-  using Floats = FloatTiles<S, float, Q>;
-  template <int Q>
-  using Bytes = ByteTiles<S, Q>;
-};
-
 template <class S, class... Blocks>
 constexpr Kernels kernel_table_for(BlockList<Blocks...> /*quantised*/) {
   return {
       .multiply = {multiply<S, FloatBlock<float>>, multiply<S, FloatBlock<Half>>,
                    multiply<S, FloatBlock<Bfloat16>>, multiply<S, Blocks>...},
-      .attend = {attend<TilesOf<S>::template Halves>, attend<TilesOf<S>::template Floats>,
-                 attend<TilesOf<S>::template Bytes>},
+      .attend = {attend<S, FloatTiles<S, Half>>, attend<S, FloatTiles<S, float>>,
+                 attend<S, IntegerTiles<S, 1>>, attend<S, IntegerTiles<S, 2>>},
       .merge = merge<S>,
-      .unpack_keys = {unpack_float_keys<S, Half>, unpack_float_keys<S, float>, unpack_byte_keys<S>},
+      .unpack_keys = {unpack_float_keys<S, Half>, unpack_float_keys<S, float>, unpack_integer_keys<S, 1>,
+                      unpack_integer_keys<S, 2>},
       .antidiagonals = antidiagonals<S>,
       .exponentials = exponentials<S>,
       .hadamard_transform = hadamard_transform<S>,
       .rotate_blocks = rotate_blocks<S>,
-      .quantize_vector = quantize_vector<S>,
+      .quantize_to_bytes = quantize_to_bytes<S>,
+      .quantize_to_words = quantize_to_words<S>,
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,

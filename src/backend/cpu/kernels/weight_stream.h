@@ -3,67 +3,68 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backend/cpu/kernels/kernels.h"
 #include "base/vector.h"
 
 namespace octavo::cpu {
 namespace {
 
 inline constexpr int kCacheLine = 64;
-inline constexpr int kStreamAhead = 8192;  // The prefetch distance, in bytes.
-// The locality hint of a prefetch. On Zen 4, prefetching into L1 is slower than not prefetching at all.
-inline constexpr int kIntoL2 = 2;
+inline constexpr int kIntoL1 = 3, kIntoL2 = 2;  // The locality hints of a prefetch.
 
-// Prefetches the weights that follow those being read. The prefetches are spread between the multiplications,
-// because a burst of them fills the processor's queue of cache misses and stalls the arithmetic.
-struct WeightStream {
-  static constexpr int kL1Ahead = 1024;
-  static constexpr int kIntoL1 = 3;
-  static constexpr std::uintptr_t kPageBytes = 4096, kPagesAtOnce = 4;
-  static constexpr std::uintptr_t kWindowBytes = kPagesAtOnce * kPageBytes;
+// Prefetches the weights that follow those being read, in groups of four cache lines. The groups are spread
+// between the multiplications, because a burst of them fills the processor's queue of cache misses and stalls
+// the arithmetic. If several passes read the same weights, each takes a share, so that memory is never idle.
+class WeightStream {
+ public:
+  static constexpr int kGroupLines = 4, kGroupBytes = kGroupLines * kCacheLine;
 
-  const std::byte* reading = nullptr;  // Null if the weights are already in the processor's cache.
-  int ahead = kStreamAhead;
-#ifdef __x86_64__
-  bool is_intel = __builtin_cpu_is("intel") != 0;
-#else
-  bool is_intel = false;
-#endif
+  // A run of weights is covered by this many groups.
+  static constexpr int groups_in(int run_bytes) { return (run_bytes + kGroupBytes - 1) / kGroupBytes; }
 
-  // For one token of 8-bit weights with VNNI, Zen 4 decodes a sixth faster with a short prefetch distance.
-  // With more tokens, fewer bits, floats or AVX2, the short distance is slower.
-  OCTAVO_INLINE void use_short_distance() {
-#ifdef __x86_64__
-    constexpr int kShortDistance = 2048;
-    if (__builtin_cpu_is("amd") != 0) ahead = kShortDistance;
-#endif
-  }
+  // It fetches that many groups for each run, ahead of `reading`.
+  WeightStream(const std::byte* reading, Prefetching how, int groups, int run_bytes)
+      : at_(reading + how.distance),
+        pace_(run_bytes / groups_in(run_bytes)),
+        window_mask_(how.across_pages ? kPrefetchWindow - 1 : 0),
+        line_stride_(how.across_pages ? kPageBytes : kCacheLine),
+        groups_(groups),
+        into_l1_(how.into_l1) {}
 
-  // Issues part `share` of kShares equal parts of the prefetches for one run of kBytes.
-  template <int kBytes, int kShares>
-  OCTAVO_INLINE void prefetch(int share) const {
-    if (reading == nullptr) return;
-    constexpr int kLines = (kBytes + kCacheLine - 1) / kCacheLine;
-    const int first = kLines % kShares == 0 ? share * (kLines / kShares) : share * kLines / kShares;
-    const int end = kLines % kShares == 0 ? first + kLines / kShares : (share + 1) * kLines / kShares;
-    OCTAVO_UNROLL for (int line = first; line < end; ++line) {
-      const std::byte* at = reading + line * kCacheLine;
-      if (is_intel) {
-        __builtin_prefetch(across_pages(at + kWindowBytes + kPageBytes), 0, kIntoL2);
-        __builtin_prefetch(at + kL1Ahead, 0, kIntoL1);  // Fetching each line again is faster there.
-      } else {
-        __builtin_prefetch(at + ahead, 0, kIntoL2);
-      }
+  // Call it for each of the kSteps steps of a run, which has room for kGroups groups.
+  template <int kGroups, int kSteps>
+  OCTAVO_INLINE void prefetch(int step) {
+    const int group = (step * kGroups + kSteps - 1) / kSteps;
+    // With an odd count, every other group goes first, so that a few of them are spread over the run too.
+    const int rank = kGroups % 2 == 1 ? 2 * group % kGroups : group;
+    if (group * kSteps >= (step + 1) * kGroups || rank >= groups_) return;
+    // Across pages, a group has a line from each of four pages, and the next group from the window's other
+    // four.
+    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(at_) & window_mask_;
+    const std::byte* first =
+        at_ - offset + offset / (2 * kGroupLines) + (offset & kGroupBytes) * (kPageBytes / kCacheLine);
+    if (into_l1_) {
+      fetch<kIntoL1>(first);
+    } else {
+      fetch<kIntoL2>(first);
     }
+    at_ += pace_;
   }
 
-  // Intel's own prefetcher follows each page separately, so more reads are in flight if several pages advance
-  // together. This reorders a window's lines, so that neighbours come from different pages. On Ice Lake,
-  // decoding is a ninth faster for it.
-  OCTAVO_INLINE static const std::byte* across_pages(const std::byte* at) {
-    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(at) % kWindowBytes,
-                         line = offset / kCacheLine;
-    return at - offset + line % kPagesAtOnce * kPageBytes + line / kPagesAtOnce * kCacheLine;
+ private:
+  static constexpr int kPageBytes = 4096;
+  static_assert(kPrefetchWindow == 2 * kGroupLines * kPageBytes);
+
+  template <int kHint>
+  OCTAVO_INLINE void fetch(const std::byte* first) const {
+    OCTAVO_UNROLL for (int line = 0; line < kGroupLines; ++line)
+        __builtin_prefetch(first + line * line_stride_, 0, kHint);
   }
+
+  const std::byte* at_;
+  std::uintptr_t pace_, window_mask_, line_stride_;
+  int groups_;
+  bool into_l1_;
 };
 
 }  // namespace

@@ -2,13 +2,12 @@
 
 #include <cmath>
 
+#include "backend/openvino/settings.h"
+
 namespace octavo::openvino {
 namespace {
 
 using namespace nodes;
-
-// The fused attention needs a copy of the past. Up to about this many rows, that costs more than it saves.
-constexpr std::int64_t kMaxRowsByBlock = 16;
 
 struct Dimensions {
   explicit Dimensions(const AttentionInputs& in)
@@ -85,7 +84,8 @@ Value joined(const AttentionInputs& in, const Dimensions& d) {
 
 Value attend_to_blocks(const AttentionInputs& in, bool is_for_npu) {
   const Dimensions d(in);
-  const auto form = is_for_npu ? joined : d.rows <= kMaxRowsByBlock || in.sinks ? by_block : fused;
+  // The fused attention needs a copy of the past, which in decoding costs more than it saves.
+  const auto form = is_for_npu ? joined : d.rows <= kMaxDecodeRows || in.sinks ? by_block : fused;
   return reshape(form(in, d), {1, d.heads, d.rows, d.head_size});
 }
 

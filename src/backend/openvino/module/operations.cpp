@@ -7,6 +7,7 @@
 #include <numbers>
 
 #include "backend/openvino/module/attention.h"
+#include "base/half.h"
 
 namespace octavo::openvino {
 namespace {
@@ -192,7 +193,7 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
   // Other sequences' rows multiply these by zero, so rounding must not make them infinite.
   const auto store = [&](Port::Kind kind, const Value& x) {
     const bool may_overflow = trace_.port_type() != element_type(layout_.type);
-    Value finite = may_overflow ? clamp(x, -kLargestHalf, kLargestHalf) : x;
+    Value finite = may_overflow ? clamp(x, -base::kLargestHalf, base::kLargestHalf) : x;
     trace_.output({kind, layer}, finite, element_type(layout_.type));
     return finite;
   };
@@ -277,7 +278,7 @@ Rows Operations::gate(const Rows& x, int layer, const model::Mlp& mlp, int exper
   const Value gates = plain(project(x, {layer, Role::gate, expert}));
   if (mlp.activation != model::Activation::clamped_silu)
     return {(mlp.activation == model::Activation::gelu ? gelu : silu)(gates)*held_at(up, factor), factor};
-  const Value limited = clamp(gates, -kLargestHalf, 7);
+  const Value limited = clamp(gates, -base::kLargestHalf, 7);
   return {
       limited * sigmoid(limited * scalar(1.702F)) * held_at({clamp(plain(up), -7, 7) + scalar(1)}, factor),
       factor};

@@ -6,9 +6,6 @@
 
 namespace octavo::openvino {
 
-// Graphs of up to this many rows take the time of fetching their weights, and not of multiplying.
-inline constexpr int kMaxDecodeRows = 16;
-
 // Layers that see the same slots share the mask of the first of them, which this returns.
 int mask_layer(const model::ModelSpec& spec, int layer);
 

@@ -21,12 +21,13 @@ struct Port {
     logits,  // [1, R, vocabulary]
     weight,  // The tensor `index` of Weights.
     link,    // From one graph to a later one. The host never reads it.
-    // These are [1, R, index], and all layers share them. The host turns the first two into the next two.
+    // These are [1, R, index], and all layers share them. The host turns the first into the second, and
+    // the next two into the last.
     projections,
-    expert_input,
     recurred,
-    expert_sum,
+    expert_input,
     router_scores,
+    expert_sum,
     // The experts' own graph has these: [experts, rows for each, hidden].
     gathered,
     expert_results,

@@ -56,8 +56,7 @@ class StaticBackend final : public backend::Backend {
         generate_compiler_(shared_, "generate", settings_.generate, settings_),
         memory_(shared_.core, settings_),
         weights_(model_, settings_, memory_),
-        kernels_(
-            *cpu::choose_instruction_set(host.instruction_set, cpu::available_instruction_sets()).kernels),
+        kernels_(*cpu::choose_instruction_set(host.instruction_set).kernels),
         vectors_(model_),
         pool_(model_.spec.is_recurrent() ? std::max(settings.prefill.threads, settings.generate.threads) : 1),
         recurrent_(model_.spec, vectors_, kernels_, pool_),

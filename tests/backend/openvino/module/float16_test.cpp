@@ -29,7 +29,7 @@ void limit_to_float16(ov::Model& graph) {
     const auto readers = node->output(0).get_target_inputs();
     if (std::string_view(readers.begin()->get_node()->get_type_name()) == "Sqrt") continue;
     const auto fits = std::make_shared<ov::op::v1::LessEqual>(std::make_shared<ov::op::v0::Abs>(node),
-                                                              nodes::scalar(kLargestHalf));
+                                                              nodes::scalar(base::kLargestHalf));
     const auto limited = std::make_shared<ov::op::v1::Select>(fits, node, nodes::scalar(NAN));
     for (const ov::Input<ov::Node>& reader : readers) reader.replace_source_output(limited);
   }
@@ -67,7 +67,7 @@ TEST(Float16, EveryActivationOfAModelLikeGemmaStaysInRange) {
   const auto expected = testing::PlainCache(model, {.weights = WeightMode::native, .kv = cpu::KvType::f32})
                             .run(0, tokens, false, last);
   const float largest = std::ranges::max(expected.features);
-  ASSERT_GT(largest, 3 * kLargestHalf);
+  ASSERT_GT(largest, 3 * base::kLargestHalf);
 
   const StageSettings stage{.rows = 16, .overrides = {{"INFERENCE_PRECISION_HINT", "f16"}}};
   const Settings settings{.prefill = stage, .generate = stage, .weights = WeightMode::f16};

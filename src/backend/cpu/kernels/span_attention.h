@@ -1,0 +1,252 @@
+#pragma once
+
+#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/weight_stream.h"
+#include "base/vector.h"
+
+namespace octavo::cpu {
+namespace {
+
+using namespace simd;
+
+inline constexpr int kQueriesAtOnce = 6;  // In one register tile.
+inline constexpr int kGroupQueries =
+    12;  // These read each block of keys or values while it is in the L1 cache.
+inline constexpr int kKvBlockTiles = 4;
+inline constexpr int kKvBlockTokens = kKvBlockTiles * kTileTokens;
+inline constexpr int kSpanBlocks = kSpanTiles / kKvBlockTiles;
+
+// A quarter of a span, as a group of queries sees it. The tiles that none of them attends to repeat another.
+struct KvBlock {
+  OCTAVO_INLINE int first_tile() const { return first / kTileTokens; }
+  OCTAVO_INLINE int end_tile() const { return (end + kTileTokens - 1) / kTileTokens; }
+
+  int index;       // Within the span.
+  int first, end;  // Some query attends to these of its positions.
+  int head_size;
+  const std::byte* tiles[kKvBlockTiles];
+  const std::byte*
+      ahead[kKvBlockTiles];  // A kernel prefetches these at the offsets at which it reads `tiles`.
+};
+
+// What attention holds for one query. Its size keeps neighbours in different cache sets.
+struct alignas(kCacheLine) QueryScratch {
+  std::byte query[kMaxHeadSize * sizeof(float)];
+  float scores[kSpanTokens];            // They become the softmax weights.
+  float mixed[kMaxHeadSize];            // The weighted sum of the span's values.
+  std::uint8_t levels[kSpanTokens];     // These two are for quantised weights.
+  float level_scales[2 * kSpanBlocks];  // By block, with room to write all four from any block on.
+};
+
+// Calls each(query, vector) for a register tile's sums.
+template <int Q, int kVectors, class Each>
+OCTAVO_INLINE void for_each_sum(const Each& each) {
+  OCTAVO_UNROLL for (int q = 0; q < Q; ++q) { OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) each(q, v); }
+}
+
+// Attention of a group of queries over one span of the KV cache. The span's softmax is computed by itself and
+// then merged into each query's online softmax, so the result does not depend on which queries are batched
+// together. A masked position has a weight of exactly 0.
+//
+// `Tiles` has the arithmetic for one KV type:
+//   copy_query, tile_bytes      copies a query into its scratch; the size of a KV tile
+//   score, score_scale          queries times keys, and a factor that those scores still lack
+//   weigh                       turns one query's scores into softmax weights, and returns their sum
+//   prepare_weights             puts them into the form that `mix` reads
+//   mix                         adds the weights times the values to `mixed`
+template <class S, class Tiles>
+class SpanAttention {
+ public:
+  SpanAttention(const Span& span, Query* queries, int count) : span_(span), queries_(queries), count_(count) {
+    int first = kSpanTokens, end = 0;
+    for (int q = 0; q < count; ++q) {
+      if (first_of(q) >= end_of(q)) continue;
+      first = lesser(first, first_of(q));
+      end = greater(end, end_of(q));
+    }
+    for (int index = first / kKvBlockTokens; index * kKvBlockTokens < end; ++index) {
+      KvBlock& block = blocks_[block_count_++];
+      block.index = index;
+      block.first = greater(first - index * kKvBlockTokens, 0);
+      block.end = lesser(end - index * kKvBlockTokens, kKvBlockTokens);
+      block.head_size = span.head_size;
+      for (int i = 0; i < kKvBlockTiles; ++i) {
+        const int tile = lesser(greater(i, block.first_tile()), block.end_tile() - 1);
+        block.ahead[i] = block.tiles[i] = span.tiles[index * kKvBlockTiles + tile];
+      }
+    }
+  }
+
+  // For few queries: the next span is fetched at the pace at which this one is read, to keep memory busy.
+  void prefetch_while_reading() {
+    for (int b = 0; b < block_count_; ++b) {
+      for (int i = 0; i < kKvBlockTiles; ++i)
+        blocks_[b].ahead[i] = span_.ahead[blocks_[b].index * kKvBlockTiles + i];
+    }
+  }
+
+  // For many queries: each fetches its share of the next span, while its softmax leaves memory idle.
+  void prefetch_in_softmax(int first_query, int all_queries) {
+    const int lines = static_cast<int>(Tiles::tile_bytes(span_.head_size) / kCacheLine);
+    lines_per_query_ = (lines + all_queries - 1) / all_queries;
+    first_line_ = first_query * lines_per_query_;
+    end_line_ = lines;
+  }
+
+  void run() {
+    if (block_count_ == 0) return;
+    const std::ptrdiff_t size = span_.head_size;
+    for (int q = 0; q < count_; ++q) {
+      Tiles::copy_query(queries_[q].values, span_.head_size, scratch_[q].query);
+      for (std::ptrdiff_t i = 0; i < size; i += kLanes) store(F{}, scratch_[q].mixed + i);
+    }
+    for (int b = 0; b < block_count_; ++b) score<kQueriesAtOnce>(blocks_[b], 0);
+    softmax();
+    for (int b = 0; b < block_count_; ++b) mix<kQueriesAtOnce>(blocks_[b], 0);
+    for (int q = 0; q < count_; ++q) {
+      float* out = queries_[q].out;
+      const F own = splat<F>(new_rescales_[q]), earlier = splat<F>(old_rescales_[q]);
+      for (std::ptrdiff_t i = 0; i < size; i += kLanes)
+        store(S::fma(load<F>(scratch_[q].mixed + i), own, load<F>(out + i) * earlier), out + i);
+    }
+  }
+
+ private:
+  using F = typename S::F;
+  using I = typename S::I;
+  static constexpr int kLanes = S::kLanes;
+  static constexpr float kNoScore = -__builtin_inff();
+  // The maximum score of a query that attends to nothing in this span. It is finite, to avoid infinity minus
+  // infinity.
+  static constexpr float kLowestScore = -1e38F;
+
+  // With few queries there are too few independent sums to hide the multipliers' latency, so the register
+  // tile is wider.
+  template <int Q>
+  static constexpr int kWidth = kLanes == 16 ? 64
+                                : Q <= 2     ? 32
+                                             : 16;
+
+  int first_of(int q) const { return greater(queries_[q].first - span_.start, 0); }
+  int end_of(int q) const { return lesser(queries_[q].end - span_.start, kSpanTokens); }
+  int first_position() const { return blocks_[0].index * kKvBlockTokens; }
+  int end_position() const { return first_position() + block_count_ * kKvBlockTokens; }
+
+  // These two take the queries from `q` on.
+  template <int Q>
+  void score(const KvBlock& block, int q) {
+    constexpr int kTiles = kWidth<Q> / kTileTokens;
+    for (; q + Q <= count_; q += Q) {
+      for (int tile = block.first_tile() / kTiles * kTiles; tile < block.end_tile(); tile += kTiles)
+        Tiles::template score<Q, kTiles>(block, tile, scratch_ + q);
+    }
+    if constexpr (Q > 1) score<Q - 1>(block, q);
+  }
+
+  template <int Q>
+  void mix(const KvBlock& block, int q) {
+    for (; q + Q <= count_; q += Q) {
+      int column = 0;
+      for (; column + kWidth<Q> <= block.head_size; column += kWidth<Q>)
+        Tiles::template mix<Q, kWidth<Q>>(block, column, scratch_ + q);
+      for (; column < block.head_size; column += 16) Tiles::template mix<Q, 16>(block, column, scratch_ + q);
+    }
+    if constexpr (Q > 1) mix<Q - 1>(block, q);
+  }
+
+  void mask(int q) {
+    constexpr int kLaneIndices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const int first = first_of(q), end = end_of(q);
+    const auto mask_vector = [&, scores = scratch_[q].scores](int i) {
+      const I position = load<I>(kLaneIndices) + i;
+      const F kept = position < first ? splat<F>(kNoScore) : load<F>(scores + i);
+      store(position < end ? kept : splat<F>(kNoScore), scores + i);
+    };
+    for (int i = first_position(); i < lesser(first, end_position()); i += kLanes) mask_vector(i);
+    for (int i = end_position() - kLanes; i >= first_position() && i + kLanes > end; i -= kLanes)
+      mask_vector(i);
+  }
+
+  float largest_score(int q) const {
+    F maxima[4];
+    OCTAVO_UNROLL for (F& each : maxima) each = splat<F>(kLowestScore);
+    for (int i = first_position(); i < end_position(); i += 4 * kLanes) {
+      OCTAVO_UNROLL for (int k = 0; k < 4; ++k) maxima[k] =
+          greater(maxima[k], load<F>(scratch_[q].scores + i + k * kLanes));
+    }
+    return fold(greater(greater(maxima[0], maxima[1]), greater(maxima[2], maxima[3])), Greater{});
+  }
+
+  void prefetch_share() {
+    for (const int end = lesser(first_line_ + lines_per_query_, end_line_); first_line_ < end;
+         ++first_line_) {
+      OCTAVO_UNROLL for (const std::byte* tile : span_.ahead)
+          __builtin_prefetch(tile + first_line_ * kCacheLine, 0, kIntoL2);
+    }
+  }
+
+  // Converts the scores to softmax weights, and computes the factors that rescale each query's earlier output
+  // and this span's. Each loop is short, so that the processor overlaps the queries' chains of instructions.
+  void softmax() {
+    float max[kGroupQueries], sums[kGroupQueries];
+    for (int q = 0; q < count_; ++q) {
+      mask(q);
+      max[q] = largest_score(q);
+    }
+    for (int q = 0; q < count_; ++q) {
+      const float own = first_of(q) < end_of(q) ? max[q] * Tiles::score_scale(scratch_[q]) : kLowestScore;
+      const float merged = greater(queries_[q].max, own);
+      old_rescales_[q] = queries_[q].max - merged;
+      new_rescales_[q] = own - merged;
+      queries_[q].max = merged;
+    }
+    for (int q = 0; q < count_; ++q) {
+      prefetch_share();
+      sums[q] = Tiles::weigh(blocks_, block_count_, max[q], scratch_[q]);
+    }
+    for (int q = 0; q < count_; ++q) Tiles::prepare_weights(blocks_, block_count_, scratch_[q]);
+    for (int q = 0; q < count_; q += kLanes) {
+      store(exp<S>(load<F>(old_rescales_ + q)), old_rescales_ + q);
+      store(exp<S>(load<F>(new_rescales_ + q)), new_rescales_ + q);
+    }
+    for (int q = 0; q < count_; ++q)
+      queries_[q].sum = queries_[q].sum * old_rescales_[q] + sums[q] * new_rescales_[q];
+  }
+
+  const Span& span_;
+  Query* queries_;
+  int count_;
+  KvBlock blocks_[kSpanBlocks];
+  int block_count_ = 0;
+  int lines_per_query_ = 0, first_line_ = 0, end_line_ = 0;  // Of each of the next span's tiles.
+  float old_rescales_[16] = {}, new_rescales_[16] = {};
+  QueryScratch scratch_[kGroupQueries];
+};
+
+// Merges `part`, the result of attending to one span alone, into `query`. It gives the same bits as attending
+// to that span with `query` itself.
+template <class S>
+void merge(const Query& part, int head_size, Query& query) {
+  using F = typename S::F;
+  if (part.sum == 0) return;  // It attended to no position.
+  const float max = greater(query.max, part.max);
+  const F old_rescale = exp<S>(splat<F>(query.max - max));
+  const F new_rescale = exp<S>(splat<F>(part.max - max));
+  query.max = max;
+  query.sum = query.sum * old_rescale[0] + part.sum * new_rescale[0];
+  for (int i = 0; i < head_size; i += S::kLanes)
+    store(S::fma(load<F>(part.out + i), new_rescale, load<F>(query.out + i) * old_rescale), query.out + i);
+}
+
+template <class S, class Tiles>
+void attend(const Span& span, Query* queries, int count) {
+  for (int first = 0; first < count; first += kGroupQueries) {
+    SpanAttention<S, Tiles> group(span, queries + first, lesser(kGroupQueries, count - first));
+    if (span.ahead[0] != nullptr && count > kGroupQueries) group.prefetch_in_softmax(first, count);
+    if (span.ahead[0] != nullptr && count <= kGroupQueries) group.prefetch_while_reading();
+    group.run();
+  }
+}
+
+}  // namespace
+}  // namespace octavo::cpu
