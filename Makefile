@@ -57,6 +57,7 @@ test: build-all
 
 test-full: test lint sanitize test-device fuzz build-no-unity
 	@scripts/install-packages.sh full
+	OCTAVO_TEST_THREADS=64 build/tests/test_engine --gtest_brief=1 --gtest_filter='-OpenVino.*' --at-least=99
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
 	cmake --build build-address --target damage_probe api_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace octavo::draft {
 
@@ -10,26 +11,32 @@ class Calibration {
  public:
   float acceptance(float probability) const {
     const Counts& counts = bins_[bin(probability)];
-    return (counts.accepted + kPriorWeight * probability) / (counts.drafted + kPriorWeight);
+    return std::min(expectation(probability) * (counts.accepted + kPrior) / (counts.expected + kPrior), 1.0F);
   }
 
   void observe(float probability, bool accepted) {
     Counts& counts = bins_[bin(probability)];
-    counts.accepted = counts.accepted * kDecay + (accepted ? 1.0F : 0.0F);
-    counts.drafted = counts.drafted * kDecay + 1;
+    const float decay = 1 - expectation(probability) / kMemory;
+    counts.accepted = counts.accepted * decay + (accepted ? 1.0F : 0.0F);
+    counts.expected = counts.expected * decay + expectation(probability);
   }
 
  private:
+  // Most candidates of a tree are unlikely, so the bins are narrower there.
   static constexpr int kBins = 12;
-  static constexpr float kPriorWeight = 3;  // The drafter's own probability counts as this many observations.
-  static constexpr float kDecay = 0.985F;
+  // These two count expected acceptances: for the drafter's own probability, and for how long a bin
+  // remembers.
+  static constexpr float kPrior = 2, kMemory = 50;
 
   struct Counts {
     float accepted = 0;
-    float drafted = 0;
+    float expected = 0;
   };
 
-  static int bin(float probability) { return std::min(static_cast<int>(probability * kBins), kBins - 1); }
+  static float expectation(float probability) { return std::max(probability, 0.004F); }
+  static int bin(float probability) {
+    return std::min(static_cast<int>(std::sqrt(probability) * kBins), kBins - 1);
+  }
 
   std::array<Counts, kBins> bins_;
 };

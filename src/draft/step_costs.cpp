@@ -1,22 +1,40 @@
 #include "draft/step_costs.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 namespace octavo::draft {
 namespace {
 
-constexpr double kMaxRelativeError = 0.3;  // Limits the effect of a step that the system interrupted.
-constexpr double kMinLearningRate = 0.08;
-constexpr double kMinSlope = 0.02;
+constexpr double kFirstSlope = 0.06;
+constexpr double kMinSlope = 0.003;
 constexpr double kMaxSlope = 1;  // A row never costs more than a step of its own.
+
+// Standard deviations. A piece without samples is expected to be about as steep as the one before it.
+constexpr double kFirstSlopeError = 0.1;
+constexpr double kSlopeChange = 0.04;  // From one piece to the next.
+constexpr double kSlopeDrift = 0.002;  // From one step to the next, as the contexts change.
+constexpr double kTimingNoise = 0.08;
+
+// In standard deviations. It limits the effect of a step that the system interrupted.
+constexpr double kMaxSurprise = 2;
 constexpr double kTimeLearningRate = 0.2;
 constexpr int kMaxCountedSteps = 1000;
 
 }  // namespace
 
+StepCosts::StepCosts() {
+  slopes_.fill(kFirstSlope);
+  for (int i = 0; i < kPieces; ++i) {
+    for (int j = 0; j < kPieces; ++j)
+      covariance_[i][j] = kFirstSlopeError * kFirstSlopeError + kSlopeChange * kSlopeChange * std::min(i, j);
+  }
+}
+
 int StepCosts::rows_within(int piece, int rows) {
-  const int first = 1 << piece;
-  return std::clamp(rows - first, 0, piece + 1 < kPieces ? first : rows);
+  const int end = piece + 1 < kPieces ? std::min(rows, kStarts[piece + 1]) : rows;
+  return std::max(end - kStarts[piece], 0);
 }
 
 double StepCosts::of(int rows) const {
@@ -25,28 +43,30 @@ double StepCosts::of(int rows) const {
   return cost;
 }
 
-// The pieces between the two sizes share the error. A piece without samples is as steep as the one before it.
-void StepCosts::fit(int fewer_rows, int more_rows, double time_ratio) {
-  const double max_error = kMaxRelativeError * of(more_rows);
-  const double error = std::clamp(time_ratio * of(fewer_rows) - of(more_rows), -max_error, max_error);
-  for (int piece = 0; piece < kPieces; ++piece) {
-    const int between = rows_within(piece, more_rows) - rows_within(piece, fewer_rows);
-    if (between > 0) {
-      ++samples_[piece];
-      const double learning_rate =
-          std::min(std::max(1.0 / (samples_[piece] + 1), kMinLearningRate) * between / (1 << piece), 1.0);
-      slopes_[piece] =
-          std::clamp(slopes_[piece] + learning_rate * error / (more_rows - fewer_rows), kMinSlope, kMaxSlope);
-    } else if (piece > 0 && samples_[piece] == 0) {
-      slopes_[piece] = std::max(slopes_[piece], slopes_[piece - 1]);
-    }
+// What is measured is the logarithm of the ratio.
+void StepCosts::fit(int earlier_rows, int rows, double time_ratio) {
+  const double earlier_cost = of(earlier_rows), cost = of(rows);
+  std::array<double, kPieces> gradient{}, spread{};
+  for (int i = 0; i < kPieces; ++i) {
+    gradient[i] = rows_within(i, rows) / cost - rows_within(i, earlier_rows) / earlier_cost;
+    covariance_[i][i] += kSlopeDrift * kSlopeDrift;
+  }
+  const auto along_gradient = [&](const std::array<double, kPieces>& vector) {
+    return std::inner_product(vector.begin(), vector.end(), gradient.begin(), 0.0);
+  };
+  std::ranges::transform(covariance_, spread.begin(), along_gradient);
+  const double variance = along_gradient(spread) + kTimingNoise * kTimingNoise;
+  const double limit = kMaxSurprise * std::sqrt(variance);
+  const double error = std::clamp(std::log(time_ratio * earlier_cost / cost), -limit, limit);
+  for (int i = 0; i < kPieces; ++i) {
+    slopes_[i] = std::clamp(slopes_[i] + spread[i] * error / variance, kMinSlope, kMaxSlope);
+    for (int j = 0; j < kPieces; ++j) covariance_[i][j] -= spread[i] * spread[j] / variance;
   }
 }
 
 void StepCosts::observe(int rows, double ms) {
   const bool is_first = last_rows_ == 0;
-  if (!is_first && rows > last_rows_) fit(last_rows_, rows, ms / last_ms_);
-  if (rows < last_rows_) fit(rows, last_rows_, last_ms_ / ms);
+  if (!is_first && rows != last_rows_ && std::min(ms, last_ms_) > 0) fit(last_rows_, rows, ms / last_ms_);
   one_row_ms_ += (ms / of(rows) - one_row_ms_) * (is_first ? 1 : kTimeLearningRate);
   steps_of_same_size_ = rows == last_rows_ ? std::min(steps_of_same_size_ + 1, kMaxCountedSteps) : 1;
   last_rows_ = rows;

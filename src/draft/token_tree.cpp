@@ -5,11 +5,6 @@
 #include <numeric>
 
 namespace octavo::draft {
-namespace {
-
-constexpr int kMaxCandidates = 256;
-
-}  // namespace
 
 TokenTree::TokenTree(const Calibration& calibration) : calibration_(calibration) {
   candidates_.reserve(kMaxCandidates);
@@ -23,11 +18,24 @@ void TokenTree::restart(int max_depth, float min_acceptance, int max_tokens) {
   min_acceptance_ = min_acceptance;
 }
 
+float TokenTree::acceptance_of(int parent, float probability) const {
+  return (parent < 0 ? 1 : candidates_[parent].acceptance) * calibration_.acceptance(probability);
+}
+
 int TokenTree::add(int parent, Token token, float probability) {
-  const Candidate from = parent < 0 ? Candidate{.depth = 0, .acceptance = 1} : candidates_[parent];
-  candidates_.push_back(
-      {token, parent, from.depth + 1, probability, from.acceptance * calibration_.acceptance(probability)});
+  const int depth = parent < 0 ? 1 : candidates_[parent].depth + 1;
+  candidates_.push_back({token, parent, depth, probability, acceptance_of(parent, probability)});
   return static_cast<int>(candidates_.size()) - 1;
+}
+
+int TokenTree::add_or_raise(int parent, Token token, float probability) {
+  const auto known = std::ranges::find_if(
+      candidates_, [&](const Candidate& each) { return each.parent == parent && each.token == token; });
+  if (known == candidates_.end()) return add(parent, token, probability);
+  known->probability += (1 - known->probability) * probability;
+  for (Candidate& each : std::span(known, candidates_.end()))
+    each.acceptance = acceptance_of(each.parent, each.probability);
+  return static_cast<int>(known - candidates_.begin());
 }
 
 bool TokenTree::wants_children(int index) const {

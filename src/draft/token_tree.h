@@ -23,6 +23,8 @@ struct Candidate {
 // A tree of draft tokens. It allocates only when it is constructed.
 class TokenTree {
  public:
+  static constexpr int kMaxCandidates = 256;
+
   explicit TokenTree(const Calibration& calibration);
 
   // Empties the tree. A candidate gets children only if its acceptance is at least `min_acceptance`, and if
@@ -31,6 +33,9 @@ class TokenTree {
 
   // Returns the new candidate's index.
   int add(int parent, Token token, float probability);
+
+  // The same for a second drafter's guess. If the tree has that candidate already, it becomes likelier.
+  int add_or_raise(int parent, Token token, float probability);
 
   // Whether the drafter should expand this candidate. If so, there is room for kDraftTopK children.
   bool wants_children(int index) const;
@@ -43,6 +48,8 @@ class TokenTree {
   int max_depth() const { return max_depth_; }
 
  private:
+  float acceptance_of(int parent, float probability) const;
+
   const Calibration& calibration_;
   int max_depth_ = 0;
   int max_tokens_ = 0;

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "draft/ngram.h"
+#include "draft/recycling.h"
 #include "draft/tuner.h"
 
 namespace octavo::draft {
@@ -24,6 +25,91 @@ TEST(Ngram, ContinuesTheLongestAndThenTheLatestMatch) {
   EXPECT_EQ(ngram_draft("xabab"), "ababa");
   EXPECT_EQ(ngram_draft("abc"), "");
   EXPECT_EQ(ngram_draft("a"), "");
+}
+
+// Tells the drafter that the model has predicted `pair[1]` after `pair[0]`.
+void show_prediction(Drafter& drafter, std::string_view pair) {
+  std::array<float, 128> logits{};
+  logits[pair[1]] = 20;
+  drafter.observe({pair[0], {}, logits, 0});
+}
+
+// The likeliest path of at most five tokens.
+std::string likeliest_draft(Drafter& drafter, std::string_view text) {
+  const Calibration calibration;
+  TokenTree tree(calibration);
+  tree.restart(5, 0);
+  drafter.propose(std::vector<Token>(text.begin(), text.end()), tree, {});
+  tree.rank();
+  std::string draft;
+  for (int i = 0, tip = -1; i < std::ssize(tree.candidates()); ++i) {
+    if (tree.candidates()[i].parent != tip) continue;
+    draft += static_cast<char>(tree.candidates()[i].token);
+    tip = i;
+  }
+  return draft;
+}
+
+class FixedDrafter final : public Drafter {
+ public:
+  int propose(std::span<const Token> /*tokens*/, TokenTree& tree,
+              const std::stop_token& /*interrupt*/) override {
+    tree.add(-1, '!', 0.5F);
+    tree.add(tree.add(-1, ' ', 0.3F), 'x', 0.5F);
+    return 2;
+  }
+};
+
+TEST(Ngram, JoinsAnotherDraftersTreeWithoutRepeatingACandidate) {
+  NgramDrafter joined(std::make_unique<FixedDrafter>());
+  EXPECT_EQ(likeliest_draft(joined, "the old cat sat; the old cat"), " sat;");
+  EXPECT_EQ(likeliest_draft(joined, "it is; t"), "!");
+
+  const Calibration calibration;
+  TokenTree tree(calibration);
+  tree.restart(2, 0);
+  EXPECT_EQ(joined.propose(std::vector<Token>{1, 2, 3, ' ', 'x', 1, 2, 3}, tree, {}), 2);
+  ASSERT_EQ(tree.candidates().size(), 3);
+  EXPECT_GT(tree.candidates()[1].probability, 0.45);
+  EXPECT_FLOAT_EQ(tree.candidates()[2].acceptance,
+                  tree.candidates()[1].probability * tree.candidates()[2].probability);
+}
+
+TEST(Recycling, ChainsThePredictionsOfEarlierAnswersOfItsOwnScopeAlone) {
+  const auto table = std::make_shared<SuccessorTable>();
+  RecyclingDrafter earlier(table, 1000), later(table, 1000), strangers(table, 1000 + (1 << 20));
+  for (const std::string_view pair : {"ca", "at", "ts"}) {
+    show_prediction(earlier, pair);
+    likeliest_draft(earlier, "x");
+  }
+  EXPECT_EQ(likeliest_draft(later, "c").substr(0, 3), "ats");
+  EXPECT_EQ(likeliest_draft(strangers, "c"), "");
+}
+
+TEST(Recycling, PrefersALongMatchToTheTableAndTheTableToAShortOne) {
+  RecyclingDrafter drafter(std::make_shared<SuccessorTable>(), 1000);
+  show_prediction(drafter, "t!");
+  EXPECT_EQ(likeliest_draft(drafter, "it is; t").front(), '!');
+  EXPECT_EQ(likeliest_draft(drafter, "the old cat sat; the old cat"), " sat;");
+}
+
+TEST(Recycling, ReusesWhatFollowedTheRejectedCandidates) {
+  RecyclingDrafter drafter(std::make_shared<SuccessorTable>(), 1000);
+  std::array<float, 2 * 128> logits{};
+  logits['b'] = logits[128 + 'z'] = 20;
+  drafter.observe({'a', std::array{Candidate{'c', -1, 1, 0.5F, 0.5F}}, logits, 0});
+  EXPECT_EQ(likeliest_draft(drafter, "ab").front(), 'z');
+}
+
+TEST(StepCosts, LearnsWhereRowsStopBeingFreeWhileTheMachinesSpeedDrifts) {
+  const auto cost = [](int rows) { return 1 + 0.01 * (rows - 1) + 0.1 * std::max(rows - 6, 0); };
+  std::mt19937 random(3);
+  StepCosts costs;
+  for (int step = 0; step < 600; ++step) {
+    const int rows = 1 + static_cast<int>(random() % 16);
+    costs.observe(rows, cost(rows) * (step / 50 % 2 == 0 ? 10 : 16));
+  }
+  for (const int rows : {1, 4, 6, 10, 16}) EXPECT_NEAR(costs.of(rows), cost(rows), 0.05 * cost(rows));
 }
 
 TEST(TokenTree, RankingKeepsEachPathAndPutsParentsFirst) {

@@ -23,7 +23,7 @@ def drafter_of(octavo, model, *flags, **options):
 
 
 def test_an_assistant_beside_its_model_drafts_by_default_and_changes_no_bit(octavo, model, tmp_path):
-    assert drafter_of(octavo, model) == "ngram"
+    assert drafter_of(octavo, model) == "recycle"
     assert "no assistant beside it" in octavo("info", "-m", model, "--draft", "mtp", status=2).err
     assistant = newer_models.write_assistant(TARGET, tmp_path / "gemma-assistant", clusters=4)
     for name, folder in [(model, None), (f"{model}/", None), (".", model), ("gemma", tmp_path)]:
@@ -45,7 +45,7 @@ def test_a_hub_models_assistant_is_used_once_it_is_in_the_cache(octavo, model, t
 
     env = {**os.environ, "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
     put_in_cache(model, "gemma")
-    assert drafter_of(octavo, "org/gemma", env=env) == "ngram"
+    assert drafter_of(octavo, "org/gemma", env=env) == "recycle"
     put_in_cache(newer_models.write_assistant(TARGET, tmp_path / "download"), "gemma-assistant")
     assert drafter_of(octavo, "org/gemma", env=env) == "mtp"
 
@@ -66,7 +66,7 @@ def test_another_models_assistant_is_refused_by_name_and_passed_over_by_default(
     for draft in (assistant, "mtp"):
         assert named in octavo("info", "-m", model, "--draft", draft, status=1).err
     result = octavo("info", "-m", model, "--json")
-    assert result.json["draft"]["drafter"] == "ngram" and named in result.err
+    assert result.json["draft"]["drafter"] == "recycle" and named in result.err
 
 
 def test_an_assistant_cannot_run_alone(octavo, tmp_path):

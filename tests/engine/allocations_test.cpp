@@ -82,7 +82,7 @@ TEST(Allocations, TheCountSeesMappingsAndWorkerThreads) {
 // The answer crosses many pages, and several of the spans into which attention divides the past.
 TEST(Allocations, TheDecodeLoopMakesNone) {
   constexpr int kTokens = 900;
-  for (const char* kv : {"f16", "q8"}) {
+  for (const char* kv : {"auto", "f16", "q8"}) {
     model::Model model = random_model(kv[0] == 'q' ? 20 : 0);
     model.spec.context = 1024;
     Rig rig(Options{{"threads", "2"}, {"kv", kv}}, model);

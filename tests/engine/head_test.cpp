@@ -12,16 +12,17 @@ class Head : public ::testing::Test {
     return Rig(options, model, {}, other, &head);
   }
 
-  // The sequence's whole KV, with that of the EAGLE-3 head, as read from a saved file.
+  // The sequence's whole KV, with that of the EAGLE-3 head, as read from a saved file. Where it must be
+  // exact, each byte is a number.
   Floats slots_of(Sequence& sequence) const {
     sequence.logits();
     sequence.save(folder.path / "saved");
     const std::string bytes = read_file(folder.path / "saved");
-    Floats slots(sequence.size() * 3 * 2 * 32);
-    const std::size_t element = is_exact() ? 2 : 4;
-    const char* next = &bytes[bytes.size() - sizeof(base::Digest) - slots.size() * element];
-    formats::to_floats(is_exact() ? formats::ElementType::f16 : formats::ElementType::f32,
-                       reinterpret_cast<const std::byte*>(next), slots);
+    const std::size_t size = sequence.size() * 3 * 2 * (is_exact() ? 3 * 16 + 8 : 32 * sizeof(float));
+    const char* first = &bytes[bytes.size() - sizeof(base::Digest) - size];
+    if (is_exact()) return {first, first + size};
+    Floats slots(size / sizeof(float));
+    std::memcpy(slots.data(), first, size);
     return slots;
   }
 

@@ -1,6 +1,6 @@
-// What one request can learn of another through the KV cache, and what stays on disk.
+// What one request can learn of another through the KV cache or the drafter, and what stays on disk.
 
-#include "engine/rig.h"
+#include "engine/scripted_drafter.h"
 
 namespace octavo::testing {
 namespace {
@@ -61,6 +61,24 @@ TEST(Privacy, TheSamplesOfAnUncachedRequestStillShareItsPrompt) {
   Rig rig;
   engine::generate_many(rig.runtime, rig.tokens(50), 3, {.max_tokens = 1, .retention = Retention::none});
   EXPECT_EQ(rig.backend->written_rows, 50);
+}
+
+TEST(Privacy, TheDrafterRecyclesOnlyWhatTheSameCallerWasAnswered) {
+  const auto passes = [](const Rig& rig, GenerateOptions options) {
+    options.sampling.temperature = 0;
+    options.sampling.frequency_penalty = 1;  // It keeps the answer from looping.
+    options.max_tokens = 30;
+    return rig.generate(std::vector<Token>{1, 2, 3}, options).draft.target_passes;
+  };
+  for (const GenerateOptions& stranger :
+       {GenerateOptions{}, GenerateOptions{.caller = "two", .shared_tokens = 3},
+        GenerateOptions{.cache_salt = "salt", .caller = "one"},
+        GenerateOptions{.caller = "one", .retention = Retention::none}}) {
+    const Rig rig(tree_of("1"), random_model(), {}, engine::recycling_drafters());
+    const int unaided = passes(rig, {.caller = "one"});
+    EXPECT_LT(passes(rig, {.caller = "one"}), unaided);
+    EXPECT_EQ(passes(rig, stranger), unaided);
+  }
 }
 
 TEST(Privacy, WhatCannotBeObeyedIsRefused) {

@@ -86,7 +86,7 @@ TEST(Requests, EndAtAnEndTokenAStopStringOrTheContext) {
 TEST(Requests, OneThatCanNeverFitIsRefusedWithBothSizes) {
   Rig rig(Options{{"backend", "cpu"}, {"cache_memory", "8K"}});
   EXPECT_TRUE(
-      refuses("has 40 tokens (12.0 KiB), and must fit with its answer in a cache of 32 tokens (8.0 KiB)",
+      refuses("has 40 tokens (10.5 KiB), and must fit with its answer in a cache of 32 tokens (7.0 KiB)",
               [&] { rig.generate(rig.tokens(40), {}); }));
   EXPECT_TRUE(refuses("empty", [&] { rig.generate({}, {}); }));
 }

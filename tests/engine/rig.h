@@ -23,8 +23,8 @@ using engine::MakeDrafter;
 // character '0' + n.
 class Rig {
  public:
-  // A page of 16 tokens takes 4 KiB. Given both `head` and `make_drafter`, the EAGLE-3 head keeps its KV
-  // complete, and the other drafter proposes the tokens.
+  // A page of 16 tokens takes 3.5 KiB, or 4 with float16 KV. Given both `head` and `make_drafter`, the
+  // EAGLE-3 head keeps its KV complete, and the other drafter proposes the tokens.
   explicit Rig(const Options& options = {}, const model::Model& model = random_model(),
                std::vector<Token> end_tokens = {}, const MakeDrafter& make_drafter = {},
                const model::Model* head = nullptr)
@@ -82,7 +82,9 @@ class Rig {
 
  private:
   static Options with_defaults(Options options) {
-    options.values.insert({{"threads", "1"}, {"page_tokens", "16"}, {"cache_memory", "1M"}});
+    const char* threads = std::getenv("OCTAVO_TEST_THREADS");
+    options.values.insert(
+        {{"threads", threads != nullptr ? threads : "1"}, {"page_tokens", "16"}, {"cache_memory", "1M"}});
     return on_tested_backend(options);
   }
 };

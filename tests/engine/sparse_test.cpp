@@ -84,7 +84,7 @@ TEST(Sparse, ThePoolTheBudgetAndTheDiskFollowTheBlockAndNoSparsePageServesADense
     const int pages = (static_cast<int>(prompt.size()) + block - 1) / block;
     const Rig rig(options);
     EXPECT_EQ(rig.runtime->layout().page_tokens, block);
-    EXPECT_EQ(rig.runtime->sizes().pages, (1 << 20) / (256 * block));
+    EXPECT_EQ(rig.runtime->sizes().pages, (1 << 20) / (224 * block));
     const Generation first = rig.generate(prompt, {.max_tokens = 1});
     EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), pages);
 

@@ -39,6 +39,7 @@ TEST(Speculation, NoDrafterChangesABit) {
       EXPECT_EQ(accepted(drafting_with(small)) > 5, has_room);
       accepted(drafting_with(small), true);
       accepted(ngram);
+      accepted(engine::recycling_drafters());
     }
   }
 }
@@ -100,16 +101,26 @@ TEST(Concurrency, SpeculatingAnswersShareStepsInATightPoolUpToItsLastSlot) {
   small.check_pages();
 }
 
+TEST(Concurrency, SixteenRecyclingAnswersSampleOnSixtyFourThreads) {
+  const std::vector<Token> prompt{4, 5, 6};
+  const GenerateOptions options{.sampling = {.temperature = 0.5F, .top_p = 0.9F}, .max_tokens = 20};
+  const Rig rig(tree_of("3", {{"threads", "64"}}), random_model(), {}, engine::recycling_drafters());
+  EXPECT_TRUE(std::ranges::equal(engine::generate_many(rig.runtime, prompt, 16, options),
+                                 engine::generate_many(Rig().runtime, prompt, 16, options), same_answer));
+}
+
 TEST(Speculation, AllocatesNothingOnceItsBuffersHaveGrown) {
   const Rig small(Options{{"weights", "q4"}, {"threads", "2"}});
-  Rig rig(tree_of("8", {{"threads", "2"}}), random_model(), {}, drafting_with(small));
-  std::vector<std::int64_t> counts;
-  counts.reserve(400);
-  GenerateOptions options{.max_tokens = 200};
-  options.on_piece = [&](const Piece&) { counts.push_back(allocations()); };
-  const std::vector<Token> prompt = rig.tokens(20);
-  for (int run = 0; run < 2; ++run) rig.generate(prompt, options);
-  EXPECT_EQ(counts[399], counts[210]);
+  for (const MakeDrafter& drafter : {drafting_with(small), engine::recycling_drafters()}) {
+    Rig rig(tree_of("8", {{"threads", "2"}}), random_model(), {}, drafter);
+    std::vector<std::int64_t> counts;
+    counts.reserve(400);
+    GenerateOptions options{.max_tokens = 200};
+    options.on_piece = [&](const Piece&) { counts.push_back(allocations()); };
+    const std::vector<Token> prompt = rig.tokens(20);
+    for (int run = 0; run < 2; ++run) rig.generate(prompt, options);
+    EXPECT_EQ(counts[399], counts[210]);
+  }
 }
 
 TEST(Speculation, EachPieceOfAnAcceptedRunHasItsOwnAlternatives) {

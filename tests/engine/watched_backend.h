@@ -20,6 +20,11 @@ class WatchedBackend : public backend::Backend {
   const backend::Layout& layout() const override { return inner_->layout(); }
   base::Digest fingerprint() const override { return inner_->fingerprint(); }
   std::string report() const override { return inner_->report(); }
+  base::ThreadPool* pool() const override { return inner_->pool(); }
+  std::size_t f16_slot_bytes() const override { return inner_->f16_slot_bytes(); }
+  void convert_f16_slot(const std::byte* in, std::byte* out) const override {
+    inner_->convert_f16_slot(in, out);
+  }
   void reserve_pages(int count) override { inner_->reserve_pages(count); }
 
   void arrange(std::span<const backend::Holding> running) override {

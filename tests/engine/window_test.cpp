@@ -14,7 +14,7 @@ model::Model with_window(int context = 1024) {
 
 // Gives 64 pages, of which 16 can have their sliding-window KV.
 Options tight(Options options = {}) {
-  options.values.insert({"cache_memory", "160K"});
+  options.values.insert({{"cache_memory", "160K"}, {"kv", is_exact() ? "f16" : "f32"}});
   return options;
 }
 

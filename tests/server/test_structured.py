@@ -79,7 +79,7 @@ def as_format(schema):
 
 def test_schemas_hold_with_and_without_a_drafter(serve, small_model):
     answers = {}
-    for draft in (["none"], ["ngram", "--draft-tokens", 3]):
+    for draft in (["none"], ["ngram", "--draft-tokens", 3], ["recycle", "--draft-tokens", 9]):
         server = serve(small_model, "--draft", *draft)
         for name, schema in SCHEMAS.items():
             messages = [

@@ -41,8 +41,11 @@ class Job : public Schedulable {
   virtual std::span<const int> feature_layers() const { return {}; }
 
   // Uses the outputs, for example to sample, and sets `done` when the job has its whole result. It runs
-  // without the lock, before the rows are committed.
+  // without the lock, before the rows are committed. A step's jobs consume at once, on any threads.
   virtual void consume(const Outputs& outputs) = 0;
+
+  // Follows `consume`, for one job at a time, so it may change what the jobs share.
+  virtual void learn(const Outputs& /*outputs*/) {}
 
   // The draft tokens that the latest `consume` accepted and appended to the sequence, from the root down.
   // Each is given by its slot's offset from Outputs::stored.

@@ -4,6 +4,7 @@
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "draft/ngram.h"
+#include "draft/recycling.h"
 #include "engine/load/backends.h"
 #include "engine/load/model_files.h"
 #include "engine/speculation/assistant_head.h"
@@ -33,8 +34,8 @@ void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& dr
 std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
   if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
     fail(ErrorKind::invalid_argument,
-         "draft is '{}', but must be auto, none, ngram, mtp, or the folder, file or hub name of a head or a "
-         "model",
+         "draft is '{}', but must be auto, none, recycle, ngram, mtp, or the folder, file or hub name of a "
+         "head or a model",
          base::printable(name));
   }
   return locate_runnable(name, hub::Need::weights_or_head, on_download);
@@ -100,20 +101,29 @@ std::optional<model::Model> choose_own_head(const model::Model& model, const Mod
   }
   fail(ErrorKind::invalid_argument,
        "draft is mtp, but the model has no MTP head, and no assistant beside it; name one as the draft, or "
-       "use draft ngram");
+       "use draft recycle");
 }
 
 }  // namespace
+
+MakeDrafter recycling_drafters() {
+  return [table = std::make_shared<draft::SuccessorTable>()](const DraftContext& context) {
+    const cache::Salt& salt = context.sequence.salt;
+    const base::Digest scope = base::Hasher().add(std::array{salt.shared, salt.callers_own}).digest();
+    return std::make_unique<draft::RecyclingDrafter>(table, scope[0]);
+  };
+}
 
 std::optional<DraftModel> find_draft_model(const model::Model& model, const ModelSource& source,
                                            Settings& settings, const DownloadCallback& on_download,
                                            const std::function<void(const std::string&)>& on_warning) {
   if (settings.draft == "auto" || settings.draft == "mtp") {
     std::optional<model::Model> head = choose_own_head(model, source, settings.draft == "mtp", on_warning);
-    settings.draft = head ? "mtp" : "ngram";
+    settings.draft = head ? "mtp" : "recycle";
     if (head) return DraftModel{std::move(*head)};
   }
-  if (settings.draft == "none" || settings.draft == "ngram") return std::nullopt;
+  if (settings.draft == "none" || settings.draft == "recycle" || settings.draft == "ngram")
+    return std::nullopt;
   const std::filesystem::path path = locate_drafter(settings.draft, on_download);
   if (model::is_eagle_head(path)) return DraftModel{model::load_eagle_head(path, model)};
   model::Model drafter = model::load_model(path);
@@ -124,7 +134,7 @@ std::optional<DraftModel> find_draft_model(const model::Model& model, const Mode
 
 Settings draft_model_settings(Settings settings) {
   settings.cpu.weights = cpu::WeightMode::automatic;
-  settings.cpu.kv = cpu::KvType::f16;
+  settings.cpu.kv = cpu::KvType::k16v8;
   if (settings.openvino) {
     settings.openvino->weights = openvino::WeightMode::automatic;
     settings.openvino->prefill.kv = settings.openvino->generate.kv = openvino::KvType::f16;
@@ -160,12 +170,20 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelS
   std::optional<DraftModel> found = find_draft_model(model, source, settings, on_download, target.on_warning);
   if (settings.draft == "ngram")
     target.make_drafter = [](const DraftContext&) { return std::make_unique<draft::NgramDrafter>(); };
+  if (settings.draft == "recycle") target.make_drafter = recycling_drafters();
   if (!found) return;
-  if (found->is_head())
-    return add_head(target, found->model, make_head_backend(found->model, *target.backend, settings));
-  target.make_drafter = [runtime = load_drafter(target, settings, std::move(found->model), found->path),
-                         size = target.vocabulary.size](const DraftContext& context) {
-    return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
+  if (found->is_head()) {
+    add_head(target, found->model, make_head_backend(found->model, *target.backend, settings));
+  } else {
+    target.make_drafter = [runtime = load_drafter(target, settings, std::move(found->model), found->path),
+                           size = target.vocabulary.size](const DraftContext& context) {
+      return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
+    };
+  }
+  // Only the tuner's calibration makes two drafters' probabilities comparable.
+  if (settings.draft_shape.tokens) return;
+  target.make_drafter = [make_other = std::move(target.make_drafter)](const DraftContext& context) {
+    return std::make_unique<draft::NgramDrafter>(make_other(context));
   };
 }
 

@@ -23,6 +23,10 @@ std::optional<DraftModel> find_draft_model(const model::Model& model, const Mode
                                            Settings& settings, const DownloadCallback& on_download,
                                            const std::function<void(const std::string&)>& on_warning);
 
+// Makes drafters that share one table. Answers learn from each other only if they may share all their pages
+// in the KV cache.
+MakeDrafter recycling_drafters();
+
 // A smaller model runs with the main model's settings, except for those of precision and of the disk cache.
 Settings draft_model_settings(Settings settings);
 

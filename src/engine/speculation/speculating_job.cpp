@@ -47,35 +47,45 @@ void SpeculatingJob::fill_rows(int past, std::span<backend::Row> rows) const {
   }
 }
 
-// Returns the child of `parent` that is the token just sampled, or -1. The tuner learns from every child.
-int SpeculatingJob::find_sampled_child(int parent) {
-  int child = -1;
-  for (int i = 0; i < std::ssize(tree_.candidates()); ++i) {
+// Returns the verified child of `parent` that is the token just sampled, or -1.
+int SpeculatingJob::find_sampled_child(int parent) const {
+  for (int i = 0; i < round_.verified; ++i) {
     const draft::Candidate& candidate = tree_.candidates()[i];
-    if (candidate.parent != parent) continue;
-    const bool was_sampled = candidate.token == sequence.tokens.back();
-    speculation_.tuner.observe_candidate(candidate, was_sampled);
-    if (child < 0 && was_sampled) child = i;
+    if (candidate.parent == parent && candidate.token == sequence.tokens.back()) return i;
   }
-  return child;
+  return -1;
 }
 
 void SpeculatingJob::consume(const Outputs& outputs) {
   accepted_.clear();
-  if (!has_current_draft() || outputs.past != sequence.size() - 1) return GenerateJob::consume(outputs);
-  if (outputs.step.only_decodes && outputs.is_first_of_step)
-    speculation_.tuner.observe_step(outputs.step.rows, outputs.step.jobs, outputs.step.ms);
+  has_verified_ = has_current_draft() && outputs.past == sequence.size() - 1;
+  if (!has_verified_) return GenerateJob::consume(outputs);
 
   round_.verified = static_cast<int>(outputs.rows.size()) - 1;  // The scheduler may have cut the tree.
   const std::size_t vocabulary = outputs.logits.size() / outputs.rows.size();
   for (int node = -1;; accepted_.push_back(node)) {
     sample_token(outputs.logits.subspan((node + 1) * vocabulary, vocabulary));
     node = find_sampled_child(node);
-    if (done || node < 0 || node >= round_.verified) break;
+    if (done || node < 0) break;
   }
   round_.accepted = static_cast<int>(accepted_.size());
   count_pass(round_.verified, round_.accepted);
-  if (ran_drafter_) speculation_.tuner.observe_round(round_);
+  drafter_->observe({outputs.rows.front().token, tree_.candidates().first(round_.verified), outputs.logits,
+                     round_.accepted});
+}
+
+// The tuner learns from every child of an accepted candidate, whether or not that child was verified.
+void SpeculatingJob::learn(const Outputs& outputs) {
+  if (!has_verified_) return;
+  draft::Tuner& tuner = speculation_.tuner;
+  if (outputs.step.only_decodes && outputs.is_first_of_step)
+    tuner.observe_step(outputs.step.rows, outputs.step.jobs, outputs.step.ms);
+  for (const draft::Candidate& candidate : tree_.candidates()) {
+    if (candidate.parent < 0 || std::ranges::count(accepted_, candidate.parent) > 0)
+      tuner.observe_candidate(candidate,
+                              candidate.token == sequence.tokens[drafted_at_ + candidate.depth - 1]);
+  }
+  if (ran_drafter_) tuner.observe_round(round_);
 }
 
 }  // namespace octavo::engine

@@ -19,18 +19,20 @@ class SpeculatingJob final : public GenerateJob {
   Demand demand() const override;
   void fill_rows(int past, std::span<backend::Row> rows) const override;
   void consume(const Outputs& outputs) override;
+  void learn(const Outputs& outputs) override;
   std::span<const int> accepted_draft() const override { return accepted_; }
 
  private:
   bool is_decoding() const { return has_begun() && sequence.stored == sequence.size() - 1; }
   bool has_current_draft() const { return drafted_at_ == sequence.size(); }
-  int find_sampled_child(int parent);
+  int find_sampled_child(int parent) const;
 
   Speculation& speculation_;
   std::unique_ptr<draft::Drafter> drafter_;
   draft::TokenTree tree_;
   int drafted_at_ = 0;  // The sequence's size when the tree was made.
   bool ran_drafter_ = false;
+  bool has_verified_ = false;  // Whether the latest step ran the tree.
   draft::Tuner::Round round_;
   std::vector<int> accepted_;
 };

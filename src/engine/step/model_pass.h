@@ -25,6 +25,8 @@ class ModelPass {
   }
   virtual bool advance() { return model_.advance(); }
 
+  base::ThreadPool* pool() const { return model_.pool(); }
+
   void accept_candidates(std::size_t segment, std::span<const int> offsets) {
     model_.accept_candidates(segment, offsets);
   }

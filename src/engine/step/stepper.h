@@ -34,17 +34,24 @@ class Stepper {
   void withdraw(BookkeepingLock& lock, Job& job);
 
  private:
+  // What a pass gave one job, from its sampling to its commit.
+  struct Outcome {
+    Job* job = nullptr;  // Null if it has left.
+    Job::Outputs outputs;
+    int own_rows = 0;  // So many leading rows are the sequence's own tokens, and any others are candidates.
+    std::span<const int> accepted;
+    std::exception_ptr error;
+  };
+
   void remove_cancelled_jobs();
   void draft(BookkeepingLock& lock, const std::stop_token& cancel);
   void start_pass(BookkeepingLock& lock);
   bool is_worth_restarting() const;
   bool run_layer(BookkeepingLock& lock);
-  void sample_and_commit(BookkeepingLock& lock, std::size_t segment, double pass_ms);
-  void commit(cache::KvSequence& sequence, std::size_t segment, int stored, int own_rows,
-              std::span<const int> accepted);
-
-  template <class Work>
-  void run_unlocked(BookkeepingLock& lock, Job& job, const Work& work);
+  void sample(BookkeepingLock& lock);
+  void commit(std::size_t segment);
+  bool has_state(std::size_t segment) const;
+  bool is_pinned(const Job& job) const;
 
   Bookkeeping& books_;
   std::unique_ptr<ModelPass> pass_;
@@ -52,7 +59,9 @@ class Stepper {
   bool is_mid_pass_ = false;
   base::Clock::time_point pass_started_;
 
-  const Job* pinned_ = nullptr;  // The job that is drafting or sampling without the lock.
+  // These jobs work without the lock, and cannot be withdrawn meanwhile.
+  const Job* drafting_ = nullptr;
+  std::vector<Outcome> outcomes_;  // By segment. It is empty except from sampling to the commit.
   std::condition_variable_any unpinned_;
   std::stop_source interrupt_draft_;
 };
