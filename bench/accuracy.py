@@ -43,17 +43,24 @@ class Scorer:
     size: str
     text: Path
     windows: int
+    window: int
 
     def ours(self, name: str, model: Path, **options: object) -> Result:
         config = self.text.with_name("config.json")
         config.write_text(json.dumps(options), encoding="utf-8")
         flags = ["-m", model, "--config", config, "--json"]
-        scored = output_json(OCTAVO, "perplexity", *flags, "-f", self.text, "--windows", self.windows)
+        scored = output_json(
+            OCTAVO, "perplexity", *flags, "-f", self.text, "--windows", self.windows, "--window", self.window
+        )
         return name, scored["perplexity"], output_json(OCTAVO, "info", *flags)["backend"]["weight_bytes"]
 
     def cpu(self) -> Iterator[Result]:
         for weights in ("q8", "q4"):
             yield self.ours(f"`--weights {weights}`", model_folder(self.size), weights=weights)
+
+    def kv(self) -> Iterator[Result]:
+        for kv in ("f16", "k16v8", "q8"):
+            yield self.ours(f"`--weights q8 --kv {kv}`", model_folder(self.size), weights="q8", kv=kv)
 
     def openvino(self) -> Iterator[Result]:
         for name, options in (("OpenVINO", OPENVINO), ("OpenVINO, as for an NPU", NPU)):
@@ -70,7 +77,7 @@ class Scorer:
             model = gguf(self.size, kind)
             yield self.ours(f"{kind} file, Octavo", model)
             command = [llama_programs() / "llama-perplexity", "-m", model, "-f", self.text, "--no-escape"]
-            command += ["-c", 512, "--chunks", self.windows]
+            command += ["-c", self.window, "--chunks", self.windows]
             log = subprocess.check_output(
                 [str(word) for word in command], stderr=subprocess.STDOUT, text=True
             )
@@ -82,14 +89,15 @@ class Scorer:
 
 
 def main() -> None:
-    parts = ["cpu", "openvino", "nncf", "llama"]
+    parts = ["cpu", "kv", "openvino", "nncf", "llama"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B"])
+    parser.add_argument("--model", default="360M", choices=["135M", "360M", "1.7B", "3B"])
     parser.add_argument("--windows", type=int, default=24)
+    parser.add_argument("--window", type=int, default=512)
     parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        scorer = Scorer(arguments.model, Path(scratch, "prose.txt"), arguments.windows)
+        scorer = Scorer(arguments.model, Path(scratch, "prose.txt"), arguments.windows, arguments.window)
         scorer.text.write_text(prose(), encoding="utf-8")
         exact = scorer.ours(
             "`--weights native --kv f32`", model_folder(scorer.size), weights="native", kv="f32"

@@ -1,5 +1,5 @@
-// bench_bandwidth THREADS prints two rates, in bytes per second, at which that many threads read memory: the
-// best of short trials with several access patterns, and what the best pattern then sustains for a second.
+// bench_bandwidth THREADS prints the bytes per second at which that many threads read memory. It tries
+// several access patterns briefly, and then times the best one for a second.
 
 #include <algorithm>
 #include <chrono>
@@ -57,8 +57,7 @@ int main(int argc, char** argv) try {
     }
   }
   const auto [peak, streams, prefetch] = best;
-  const double sustained = measure(streams, prefetch, 1);
-  std::printf("%.0f %.0f\n", std::max(peak, sustained), sustained);
+  std::printf("%.0f\n", measure(streams, prefetch, 1));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_bandwidth: %s\n", error.what());
   return 1;

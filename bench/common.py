@@ -17,7 +17,7 @@ from typing import Any
 from urllib.error import URLError
 from urllib.request import urlopen
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build"))
@@ -61,6 +61,11 @@ def octavo_rate(program: Path, stage: str, *flags: object) -> float:
     return float(result["decode_tokens_per_second" if stage == "decode" else "prefill_tokens_per_second"])
 
 
+def bandwidth(threads: int) -> float:
+    """The bytes per second at which that many threads can read memory just now."""
+    return float(output(BUILD / "bench/bench_bandwidth", threads))
+
+
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -89,11 +94,14 @@ def llama_bench_rate(program: Path, model: Path, threads: int, settings: str, st
     return float(median(output_json(*command, *settings.split(), *STAGES[stage].split())[0]["samples_ts"]))
 
 
+def model_name(size: str) -> str:
+    return "SmolLM3-3B" if size == "3B" else f"SmolLM2-{size}"
+
+
 def model_folder(size: str) -> Path:
-    name = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
-    for part in ("config", "generation_config", "special_tokens_map", "tokenizer", "tokenizer_config"):
-        hf_hub_download(name, f"{part}.json")
-    return Path(hf_hub_download(name, "model.safetensors")).parent
+    repository = f"HuggingFaceTB/{model_name(size)}{'' if size == '3B' else '-Instruct'}"
+    patterns = ["*config.json", "special_tokens_map.json", "tokenizer.json", "*.jinja", "model*.safetensors*"]
+    return Path(snapshot_download(repository, allow_patterns=patterns))
 
 
 def optimum_export(size: str, flags: str) -> Path:
@@ -116,8 +124,8 @@ def optimum_export(size: str, flags: str) -> Path:
 
 
 def gguf(size: str, kind: str) -> Path:
-    """SmolLM2 as llama.cpp's own tools convert it; `kind` is BF16, or one of llama-quantize's."""
-    path = CACHE / "gguf" / f"SmolLM2-{size}-{kind}.gguf"
+    """A model as llama.cpp's own tools convert it; `kind` is BF16, or one of llama-quantize's."""
+    path = CACHE / "gguf" / f"{model_name(size)}-{kind}.gguf"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")

@@ -1,7 +1,7 @@
-"""Octavo's speed against llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
+"""Octavo's speed against llama.cpp, ik_llama.cpp and OpenVINO GenAI, on the same GGUF files and threads.
 
 Each peer's settings are chosen first, for each type and stage, on the first model; GenAI also runs with its
-defaults, and the faster result counts. The three alternate, and each ratio is the median over the rounds.
+defaults, and the faster result counts. All alternate, and each ratio is the median over the rounds.
 """
 
 import json
@@ -13,18 +13,18 @@ from pathlib import Path
 from statistics import median
 
 from common import (
-    BUILD,
     GGUF_TYPES,
     NEW_TOKENS,
     OCTAVO,
     PROMPT_TOKENS,
     STAGES,
     argument_parser,
+    bandwidth,
     gguf,
+    ik_llama_bench,
     llama_bench_rate,
     llama_programs,
     octavo_rate,
-    output,
     print_table,
 )
 
@@ -38,6 +38,7 @@ LLAMA_SETTINGS = {
     ]
     for stage in STAGES
 }
+IK_SETTINGS = ["-muge 1", "-rtr 1", "-rtr 1 -muge 1", "-rtr 1 -thp 1", "-rtr 1 -fa 0"]
 GENAI_SETTINGS = [
     json.dumps(settings)
     for settings in [
@@ -81,6 +82,10 @@ def choose_settings(model: Path, threads: int) -> Choices:
         for settings in choices:
             rate = max(run_llama(model, threads, settings, stage) for _ in range(2))
             rates.setdefault(("llama.cpp", stage), {})[settings] = rate
+    rates["ik_llama.cpp", "prefill"] = {
+        settings: llama_bench_rate(ik_llama_bench(), model, threads, settings, "prefill")
+        for settings in IK_SETTINGS
+    }
     for settings in GENAI_SETTINGS:
         with genai(model, threads, settings) as run:
             for stage in GENAI_WORK:
@@ -97,27 +102,28 @@ def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[
         chosen = {GENAI_DEFAULTS, *(best["GenAI", stage] for stage in GENAI_WORK)}
         workers = {settings: stack.enter_context(genai(model, threads, settings)) for settings in chosen}
         for stage in STAGES:
-            ours, llama, shares = [], [], []
+            ours, llama, fork, shares = [], [], [], []
             tried = {GENAI_DEFAULTS, best["GenAI", stage]} if stage in GENAI_WORK else set()
             genai_rates: dict[Runner, list[float]] = {run: [] for each in tried if (run := workers[each])}
             for _ in range(rounds):
                 ours.append(octavo_rate(OCTAVO, stage, "-m", model, "-t", threads))
                 if stage == "decode":
-                    read = ours[-1] * model.stat().st_size
-                    peak, sustained = map(float, output(BUILD / "bench/bench_bandwidth", threads).split())
-                    shares.append((read / sustained, sustained / 1e9, read / peak, peak / 1e9))
+                    available = bandwidth(threads)
+                    shares.append((ours[-1] * model.stat().st_size / available, available / 1e9))
+                if settings := best.get(("ik_llama.cpp", stage)):
+                    fork.append(llama_bench_rate(ik_llama_bench(), model, threads, settings, stage))
                 llama.append(run_llama(model, threads, best["llama.cpp", stage], stage))
                 for runner, rates in genai_rates.items():
                     rates.append(runner(stage))
             openvino = max(genai_rates.values(), key=median, default=[])
-            row = [model.stem.removeprefix("SmolLM2-").replace("-", " "), stage]
+            row = [" ".join(model.stem.split("-")[1:]), stage]
             row += [f"{median(rates):.1f}" if rates else "" for rates in (ours, llama, openvino)]
             row += [
                 f"{median(a / b for a, b in zip(ours, peer, strict=True)):.2f}" if peer else ""
-                for peer in (llama, openvino)
+                for peer in (llama, openvino, fork)
             ]
             medians = [median(column) for column in zip(*shares, strict=True)]
-            rows.append([*row, "{:.0%} of {:.0f} GB/s; {:.0%} of {:.0f}".format(*medians) if shares else ""])
+            rows.append([*row, "{:.0%} of {:.0f} GB/s".format(*medians) if shares else ""])
             print(*rows[-1], file=sys.stderr)
     return rows
 
@@ -154,7 +160,9 @@ def draw(rows: list[list[str]], path: Path) -> None:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B"])
+    parser.add_argument(
+        "--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B", "3B"]
+    )
     parser.add_argument("--types", nargs="+", default=GGUF_TYPES, choices=GGUF_TYPES)
     parser.add_argument("--chart", type=Path, help="a PNG file to draw the ratios in")
     arguments = parser.parse_args()
@@ -164,8 +172,8 @@ def main() -> None:
         best = choose_settings(models[0], arguments.threads)
         for model in models:
             rows += compare(model, arguments.threads, arguments.rounds, best)
-    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI"]
-    print_table([*header, "bandwidth: sustained; peak"], rows)
+    header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI", "÷ ik_llama.cpp"]
+    print_table([*header, "share of bandwidth"], rows)
     if arguments.chart:
         draw(rows, arguments.chart)
 

@@ -5,16 +5,27 @@ Each peer's settings are tried once, and the fastest kept for each stage. Then a
 
 import json
 import sys
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 import matplotlib.pyplot as plt
-from common import ROOT, argument_parser, gguf, llama_programs, model_folder, output_json, print_table
+from common import (
+    ROOT,
+    argument_parser,
+    bandwidth,
+    gguf,
+    llama_programs,
+    model_folder,
+    output_json,
+    print_table,
+)
 from workers import Worker, new_tokens, print_times, start, start_octavo
 
 DEPTH, PROMPT, CHUNK, ANSWER = 4096, 512, 256, 64
+PEERS = ["llama.cpp", "GenAI"]
 LLAMA_SETTINGS = ["-fa 1", "-fa 0", "-fa 1 -ctk q8_0 -ctv q8_0"]
 GENAI_SETTINGS = [{}, {"KV_CACHE_PRECISION": "bf16"}, {"INFERENCE_PRECISION_HINT": "f32"}]
 
@@ -48,8 +59,8 @@ def fastest(runs: dict[str, Run]) -> Run:
     return runs[prefills] if prefills == decodes else lambda: (runs[prefills]()[0], runs[decodes]()[1])
 
 
-def peers(threads: int, rounds: int) -> None:
-    model = gguf("360M", "Q8_0")
+def beside_peers(size: str, arguments: Namespace) -> None:
+    model, threads = gguf(size, "Q8_0"), arguments.threads
     with ExitStack() as stack:
 
         def genai(settings: dict[str, str]) -> Run:
@@ -57,25 +68,39 @@ def peers(threads: int, rounds: int) -> None:
             script = Path(__file__).with_name("genai_answers.py")
             return at_depth(stack.enter_context(start(sys.executable, script, model, "CPU", properties)))
 
-        runs = [
-            at_depth(stack.enter_context(start_octavo(model, threads=threads, kv=kv))) for kv in ("f16", "q8")
-        ]
-        runs.append(fastest({settings: llama(model, threads, settings) for settings in LLAMA_SETTINGS}))
-        runs.append(fastest({str(settings): genai(settings) for settings in GENAI_SETTINGS}))
-        results = [[run() for run in runs] for _ in range(rounds)]
-    for own, kv in enumerate(("f16", "q8")):
-        times = {
-            f"1,000 tokens of {work}, ms": [[1000 * row[i][stage] for i in (own, 2, 3)] for row in results]
-            for stage, work in enumerate(("prefill", "decoding"))
-        }
-        print_times([f"kv {kv}", "llama.cpp", "GenAI"], times)
+        workers = [stack.enter_context(start_octavo(model, threads=threads, kv=kv)) for kv in arguments.kv]
+        runs = {f"kv {kv}": at_depth(worker) for kv, worker in zip(arguments.kv, workers, strict=True)}
+        if "llama.cpp" in arguments.peers:
+            runs["llama.cpp"] = fastest(
+                {settings: llama(model, threads, settings) for settings in LLAMA_SETTINGS}
+            )
+        if "GenAI" in arguments.peers:
+            runs["GenAI"] = fastest({str(settings): genai(settings) for settings in GENAI_SETTINGS})
+        [group] = workers[0].ask(new_tokens(1), 1)["info"]["cache"]["groups"]
+        token_bytes = model.stat().st_size + DEPTH / group["page_tokens"] * group["page_bytes"]
+        results, shares = [], []
+        for _ in range(arguments.rounds):
+            available = bandwidth(threads)
+            results.append([run() for run in runs.values()])
+            shares.append(token_bytes / (results[-1][0][1] / 1000) / available)
+    times = {
+        f"{size}, 1,000 tokens of {work}, ms": [[1000 * each[stage] for each in row] for row in results]
+        for stage, work in enumerate(("prefill", "decoding"))
+    }
+    print_times(list(runs), times)
+    print(f"Decoding reads the weights and the KV at {median(shares):.0%} of the bandwidth.\n")
 
 
-def growth(threads: int, rounds: int) -> None:
+def peers(arguments: Namespace) -> None:
+    for size in arguments.models:
+        beside_peers(size, arguments)
+
+
+def growth(arguments: Namespace) -> None:
     """Each round visits every depth of one cached text, so that a slow minute cannot distort the curve."""
     depths = list(range(0, 32_769, 4096))
     text = new_tokens(depths[-1])
-    with start_octavo(model_folder("135M"), threads=threads, context=34_000) as worker:
+    with start_octavo(model_folder("135M"), threads=arguments.threads, context=34_000) as worker:
 
         def other_megabytes(depth: int) -> float:
             info = worker.ask(text[: max(depth, CHUNK)], 1)["info"]
@@ -86,7 +111,7 @@ def growth(threads: int, rounds: int) -> None:
         memory = [other_megabytes(depth) for depth in depths]
         answers = [
             [worker.ask(text[:depth] + new_tokens(CHUNK), ANSWER + 1) for depth in depths]
-            for _ in range(rounds)
+            for _ in range(arguments.rounds)
         ]
     prefills, decodes = (
         [median(answer[key] for answer in column) / tokens for column in zip(*answers, strict=True)]
@@ -109,9 +134,12 @@ def main() -> None:
     parts = {part.__name__: part for part in (peers, growth)}
     parser = argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", default=list(parts), choices=list(parts))
+    parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B"])
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--kv", nargs="+", default=["auto", "f16", "q8"], help="the ratios are to the first")
     arguments = parser.parse_args()
     for name in arguments.parts:
-        parts[name](arguments.threads, arguments.rounds)
+        parts[name](arguments)
 
 
 if __name__ == "__main__":

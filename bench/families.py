@@ -22,11 +22,11 @@ from typing import Any
 import gguf
 import numpy as np
 from common import (
-    BUILD,
     CACHE,
     OCTAVO,
     ROOT,
     argument_parser,
+    bandwidth,
     ik_llama_bench,
     llama_bench_rate,
     llama_programs,
@@ -180,7 +180,7 @@ def compare(name: str, file_type: str, stage: str, arguments: argparse.Namespace
     for _ in range(arguments.rounds):
         ours.append(octavo_rate(OCTAVO, stage, "-m", model, "-t", threads))
         if stage == "decode":
-            sustained = float(output(BUILD / "bench/bench_bandwidth", threads).split()[1])
+            sustained = bandwidth(threads)
             ratios["bandwidth"].append(ours[-1] * active / sustained)
         for peer, run in runners.items():
             ratios[peer].append(ours[-1] / run())

@@ -16,6 +16,7 @@ from tokenizers import Tokenizer
 from workers import Worker, start_octavo
 
 LENGTHS = [7700, 5120, 2560]
+LARGER_LENGTH = 16_000
 SPARSE = {"sparse": "xattention"}
 SETTINGS = {
     "dense": {},
@@ -116,8 +117,28 @@ def row(length: int, name: str, result: Result, dense: Result) -> list[str]:
     return [*cells, f"{perplexity_change(result, dense):+.1%}", f"{sum(result.found)} of {len(result.found)}"]
 
 
+def larger_model(threads: int) -> None:
+    folder = model_folder("3B")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    haystack = Haystack(tokenizer, tokenizer.encode(prose()).ids, LARGER_LENGTH, 0)
+    for name in list(SETTINGS)[:2]:
+        with start_octavo(folder, threads=threads, context=LARGER_LENGTH + 100, **SETTINGS[name]) as worker:
+            result = Result()
+            haystack.ask(worker, result)
+        print(
+            f"{name}: {result.seconds[0]:.1f} s, density {result.densities[0]:.2f}, {sum(result.found)} of 10 needles"
+        )
+
+
 def main() -> None:
-    threads = argument_parser(__doc__).parse_args().threads
+    parser = argument_parser(__doc__)
+    parser.add_argument(
+        "--larger", action="store_true", help="runs SmolLM3-3B on one longer haystack instead"
+    )
+    arguments = parser.parse_args()
+    threads = arguments.threads
+    if arguments.larger:
+        return larger_model(threads)
     folder = model_folder("360M")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     text = tokenizer.encode(prose()).ids
@@ -157,8 +178,6 @@ def main() -> None:
                 print(length, name, results[length, name], flush=True)
     print_table(header, [row(*key, result, results[key[0], "dense"]) for key, result in results.items()])
     plot(results)
-    with_q8_kv = perplexity(text[:8000], LENGTHS[0], {"kv": "q8"})
-    print(f"kv q8, dense: perplexity {with_q8_kv / results[LENGTHS[0], 'dense'].perplexities[0] - 1:+.2%}")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,22 @@
 """Decoding with each drafter against Octavo's own plain decoding, greedy, in Q8_0.
 
-Each drafter has an engine of its own for the whole run, and they alternate on each prompt.
+Each drafter has an engine of its own for the whole run, and they alternate on each prompt. No prompt is
+asked twice, because the default drafter would remember the answer.
 """
 
+import argparse
 import json
+import os
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 from typing import Any
 
-from common import BUILD, argument_parser, gguf, print_table, prose
+from common import BUILD, gguf, print_table, prose
 
 Decoder = Callable[[str], Any]  # Takes a prompt, and returns what bench/decode.cpp prints.
 
@@ -60,21 +63,19 @@ def loops(tokens: list[int]) -> bool:
     return len(set(ngrams)) < 0.7 * len(ngrams)
 
 
-def speedups(decoders: dict[str, Decoder], prompts: list[str], rounds: int) -> dict[str, float]:
-    """Each drafter's median speed-up. An answer that loops is too easy to draft, and is left out."""
-    ratios: dict[str, list[float]] = {name: [] for name in decoders}
-    while len(ratios["none"]) < rounds:
-        done = len(ratios["none"])
-        prompt = prompts[done % len(prompts)]
-        results = {name: decoders[name](prompt) for name in list(decoders)[:: -1 if done % 2 else 1]}
-        if loops(results["none"]["tokens"]):
+def speedups(decoders: dict[str, Decoder], prompts: list[str]) -> dict[str, list[float]]:
+    """Each drafter's speed-up on each prompt. An answer that loops is too easy to draft, and is left out."""
+    ratios: dict[str, list[float]] = {name: [] for name in decoders if name != "none"}
+    for number, prompt in enumerate(prompts):
+        results = {name: decoders[name](prompt) for name in list(decoders)[:: -1 if number % 2 else 1]}
+        plain = results.pop("none")
+        if loops(plain["tokens"]):
             print(f"left out, as its answer loops: {prompt[:50]!r}", file=sys.stderr)
-            prompts = [other for other in prompts if other != prompt]
             continue
         for name, result in results.items():
-            assert result["logprobs"] == results["none"]["logprobs"]
-            ratios[name].append(results["none"]["decode_ms"] / result["decode_ms"])
-    return {name: median(values) for name, values in ratios.items() if name != "none"}
+            assert result["logprobs"] == plain["logprobs"]
+            ratios[name].append(plain["decode_ms"] / result["decode_ms"])
+    return ratios
 
 
 def acceptance_rates(decode: Decoder, bigrams: dict[str, int], prompts: list[str]) -> list[str]:
@@ -91,32 +92,37 @@ def acceptance_rates(decode: Decoder, bigrams: dict[str, int], prompts: list[str
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
-    parser.set_defaults(rounds=15)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--models", nargs="+", default=["360M", "1.7B"], choices=["360M", "1.7B"])
-    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--tokens", type=int, default=256)
+    parser.add_argument("--instruction-set", default="auto")
+    parser.add_argument("--every", type=int, default=1, help="takes only one in this many prompts")
     parser.add_argument("--head", type=Path, help="a folder that octavo train-head wrote for 360M")
     arguments = parser.parse_args()
-    prompts = workloads()
+    options = {"threads": arguments.threads, "instruction_set": arguments.instruction_set}
+    prompts = {kind: texts[:: arguments.every] for kind, texts in workloads().items()}
     rows = []
     for size in arguments.models:
-        drafters: dict[str, object] = {"none": "none", "ngram": "ngram"}
+        drafters: dict[str, object] = {"none": "none", "recycle": "recycle"}
         if size == "1.7B":
             drafters["135M"] = gguf("135M", "Q8_0")
         elif arguments.head:
             drafters["head"] = arguments.head
         with ExitStack() as stack:
             decoders = {
-                name: stack.enter_context(
-                    decoder(size, arguments.tokens, threads=arguments.threads, draft=draft)
-                )
+                name: stack.enter_context(decoder(size, arguments.tokens, draft=draft, **options))
                 for name, draft in drafters.items()
             }
-            measured = [speedups(decoders, texts, arguments.rounds) for texts in prompts.values()]
+            measured = [speedups(decoders, texts) for texts in prompts.values()]
         for name in measured[0]:
             *usual, editing = (by_drafter[name] for by_drafter in measured)
-            rows.append([size, name, *(f"{ratio:.2f}" for ratio in (*usual, geometric_mean(usual), editing))])
-    print_table(["model", "drafter", *list(prompts)[:-1], "their geometric mean", "editing"], rows)
+            together = [ratio for kind in usual for ratio in kind]
+            medians = [f"{median(kind):.2f}" if kind else "" for kind in (*usual, together, editing)]
+            rows.append([size, name, *medians, f"{min(together):.2f}", str(len(together))])
+    print_table(
+        ["model", "drafter", *list(prompts)[:-1], "all those", "editing", "the worst", "prompts"], rows
+    )
 
     if arguments.head:
         bigrams = json.loads((arguments.head / "training/bigrams.json").read_text())
