@@ -52,9 +52,9 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
 }
 
 int DenseAttention::run_rows(int rows, int kv_heads, int threads) {
-  constexpr int kMultiple = 12;  // It fills the kernel's groups of queries.
   const int longest = rows * kv_heads / (2 * kTasksPerThread * threads);
-  return std::clamp(longest / kMultiple * kMultiple, kMultiple, kMaxRunRows);
+  const int multiple = longest < 48 ? 12 : 48;  // The kernels' groups have 12 queries, or 16 with AMX.
+  return std::clamp(longest / multiple * multiple, multiple, kMaxRunRows);
 }
 
 void DenseAttention::prepare(const RowPlan& plan) {

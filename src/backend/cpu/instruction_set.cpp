@@ -70,12 +70,13 @@ std::vector<float> sample_outputs(const Kernels& kernels) {
   return outputs;
 }
 
-[[maybe_unused]] Kernels with_amx(Kernels kernels, const AmxKernels& amx) {
+}  // namespace
+
+Kernels with_amx(Kernels kernels, const AmxKernels& amx) {
   kernels.amx = &amx;
+  kernels.attend[static_cast<int>(KvType::k16v8)] = amx.attend_k16v8;
   return kernels;
 }
-
-}  // namespace
 
 std::vector<InstructionSet> available_instruction_sets() {
   std::vector<InstructionSet> sets;

@@ -12,6 +12,8 @@ struct InstructionSet {
   const Kernels* kernels;
 };
 
+Kernels with_amx(Kernels kernels, const AmxKernels& amx);
+
 // The instruction sets that this processor and its system can run, fastest first. The last is "portable".
 std::vector<InstructionSet> available_instruction_sets();
 

@@ -20,7 +20,7 @@ struct RowRun {
 };
 
 // A run reads its keys and values from memory once, so a long one waits less for them.
-inline constexpr int kMaxRunRows = 72;
+inline constexpr int kMaxRunRows = 96;
 
 // A set of rows, grouped for attention.
 struct AttentionWork {

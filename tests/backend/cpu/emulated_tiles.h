@@ -40,8 +40,14 @@ template <int kRegister, class Row>
   for (int r = 0; r < tile.rows; ++r) std::memcpy(to + r, tile.bytes[r], tile.row_bytes);
 }
 
-template <int kOut, int kLeft, int kRight>
-[[gnu::noinline]] void multiply_bytes() {
+template <int kRegister>
+[[gnu::noinline]] void clear_tile() {
+  std::memset(shaped_tile(kRegister).bytes, 0, sizeof(EmulatedTile::bytes));
+}
+
+template <int kOut, int kLeft, int kRight, Bytes kLefts = Bytes::with_sign, Bytes kRights = Bytes::with_sign>
+[[gnu::noinline]] void add_tile_product() {
+  const auto number = [](int byte, Bytes kind) { return kind == Bytes::with_sign ? byte : byte & 255; };
   EmulatedTile& out = shaped_tile(kOut);
   const EmulatedTile& left = shaped_tile(kLeft);
   const EmulatedTile& right = shaped_tile(kRight);
@@ -49,8 +55,10 @@ template <int kOut, int kLeft, int kRight>
     std::abort();
   for (int r = 0; r < out.rows; ++r) {
     std::int32_t sums[16] = {};
+    std::memcpy(sums, out.bytes[r], out.row_bytes);
     for (int k = 0; k < left.row_bytes; ++k) {
-      for (int c = 0; c < 16; ++c) sums[c] += left.bytes[r][k] * right.bytes[k / 4][4 * c + k % 4];
+      for (int c = 0; c < 16; ++c)
+        sums[c] += number(left.bytes[r][k], kLefts) * number(right.bytes[k / 4][4 * c + k % 4], kRights);
     }
     std::memcpy(out.bytes[r], sums, out.row_bytes);
   }

@@ -19,10 +19,9 @@ using testing::random_floats;
 
 std::vector<InstructionSet> sets_to_test() {
 #ifdef OCTAVO_EMULATED_INTRINSICS
-  static Kernels with_amx = kAvx512VnniKernels;
-  with_amx.amx = &kAmxKernels;
+  static const Kernels kWithAmx = with_amx(kAvx512VnniKernels, kAmxKernels);
   return {{"avx512-vnni", &kAvx512VnniKernels},
-          {"amx", &with_amx},
+          {"amx", &kWithAmx},
           {"avx512", &kAvx512Kernels},
           {"avx2-vnni", &kAvx2VnniKernels},
           {"avx2", &kAvx2Kernels}};
@@ -441,6 +440,33 @@ TEST_P(KernelTest, AttendsToIntegersWithTheSameBitsInAnyCompanyAndUnpacksTheirKe
       for (int d = 0; d < size; ++d) ASSERT_NEAR(all[q * size + d], expected[d], 0.025);
       EXPECT_EQ(attend(kernels, q), std::vector(all.begin() + q * size, all.end()));
     }
+  }
+}
+
+// AMX takes groups of 16 such queries. Their words have every pattern of high and low bytes.
+TEST_P(KernelTest, AttendsForManyQueriesThatSeeAWholeSpan) {
+  constexpr int kQueries = 53, kSeeingAll = 37;
+  for (const int size : {64, 96, 128, 256}) {
+    const QuantisedHead head(random, KvType::k16v8, size);
+    const int stride = quantised_head_stride(size);
+    std::vector<QuantisedVector> quantised(kQueries * stride);
+    for (int q = 0; q < kQueries; ++q) {
+      std::vector<float> floats = random_floats(random, size, 0.3F);
+      if (q % 3 == 0) floats[q] = q % 2 == 0 ? 100 : -100;
+      kernels.quantize_to_words(floats.data(), size, &quantised[q * stride]);
+    }
+    const auto attend = [&](const Kernels& with) {
+      std::vector<float> out(kQueries * size, 0.5F);
+      std::vector<Query> queries(kQueries);
+      for (int q = 0; q < kQueries; ++q) {
+        const int cut = std::max(q + 1 - kSeeingAll, 0);
+        queries[q] = {&quantised[q * stride], &out[q * size], cut / 2, kSpanTokens - cut, 1, 2};
+      }
+      with.attend[static_cast<int>(KvType::k16v8)](head.span(), queries.data(), kQueries);
+      for (const Query& query : queries) out.insert(out.end(), {query.max, query.sum});
+      return out;
+    };
+    EXPECT_EQ(attend(kernels), attend(twin)) << size;
   }
 }
 

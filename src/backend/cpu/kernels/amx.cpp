@@ -5,6 +5,7 @@
 // The vector unit is the bottleneck: with a scale for every 32 weights, each sum goes through memory to be
 // scaled. One scale for 256 inputs would be faster, but less accurate.
 
+#include "backend/cpu/kernels/amx_attention.h"
 #include "backend/cpu/kernels/avx512_vnni.h"
 #include "backend/cpu/kernels/matmul.h"
 #include "backend/cpu/kernels/tile_unit.h"
@@ -174,7 +175,8 @@ class MatrixProduct {
     const auto quarter = [&]<int kIndex>() {
       constexpr int kPart = kIndex % 2;
       constexpr int kPrevious = (kIndex + 3) % 4;
-      if (kMultiply) multiply_bytes<kSums + kPart, kInputs + kPart, kWeights + kIndex>();
+      if (kMultiply) clear_tile<kSums + kPart>();
+      if (kMultiply) add_tile_product<kSums + kPart, kInputs + kPart, kWeights + kIndex>();
       if (kMultiply && kIndex == 0)
         load_tile<kInputs + 1>(input_values(to_multiply.inputs, 1), kBlockColumns);
       if (kMultiply && kIndex == 3) load_tile<kInputs>(input_values(next.inputs, 0), kBlockColumns);
@@ -201,7 +203,7 @@ void multiply_tiles(const TileProduct& product) {
 
 template <class... Blocks>
 constexpr AmxKernels amx_table(BlockList<Blocks...> /*quantised*/) {
-  return {{nullptr, nullptr, nullptr, multiply_tiles<Blocks>...}};
+  return {{nullptr, nullptr, nullptr, multiply_tiles<Blocks>...}, attend_with_amx};
 }
 
 }  // namespace

@@ -106,10 +106,6 @@ struct TileProduct {
   float* out;  // [tiles * kAmxTokens, kPanelRows]
 };
 
-struct AmxKernels {
-  void (*multiply[kFormats])(const TileProduct& product);  // Indexed by Format; null for float formats.
-};
-
 // The header of one attention head's vector, quantised to 8 or 16 bits. Its levels follow it in memory.
 struct QuantisedVector {
   float scale;
@@ -174,6 +170,11 @@ struct RecurrenceSteps {
   const float* inputs;  // For each token its query, its key and its value.
   const float *decays, *strengths;
   float* out;  // [tokens, value_size]
+};
+
+struct AmxKernels {
+  void (*multiply[kFormats])(const TileProduct& product);  // Indexed by Format; null for float formats.
+  void (*attend_k16v8)(const Span& span, Query* queries, int count);
 };
 
 // One instruction set's kernels. A `count` of floats is a multiple of kBlockColumns, unless its comment says

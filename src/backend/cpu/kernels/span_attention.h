@@ -9,9 +9,6 @@ namespace {
 
 using namespace simd;
 
-inline constexpr int kQueriesAtOnce = 6;  // In one register tile.
-inline constexpr int kGroupQueries =
-    12;  // These read each block of keys or values while it is in the L1 cache.
 inline constexpr int kKvBlockTiles = 4;
 inline constexpr int kKvBlockTokens = kKvBlockTiles * kTileTokens;
 inline constexpr int kSpanBlocks = kSpanTiles / kKvBlockTiles;
@@ -44,6 +41,53 @@ OCTAVO_INLINE void for_each_sum(const Each& each) {
   OCTAVO_UNROLL for (int q = 0; q < Q; ++q) { OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) each(q, v); }
 }
 
+// Attention's two matrix products for a group of queries, divided into tiles of vector registers.
+template <class S, class Tiles>
+class VectorProducts {
+ public:
+  // These read each block of keys or values while it is in the L1 cache.
+  static constexpr int kGroupQueries = 12;
+
+  static void score(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count) {
+    for (int b = 0; b < block_count; ++b) score_block<kQueriesAtOnce>(blocks[b], scratch, count);
+  }
+
+  static void mix(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count) {
+    for (int b = 0; b < block_count; ++b) mix_block<kQueriesAtOnce>(blocks[b], scratch, count);
+  }
+
+ private:
+  static constexpr int kQueriesAtOnce = 6;
+
+  // With few queries there are too few independent sums to hide the multipliers' latency, so the register
+  // tile is wider.
+  template <int Q>
+  static constexpr int kWidth = S::kLanes == 16 ? 64
+                                : Q <= 2        ? 32
+                                                : 16;
+
+  template <int Q>
+  static void score_block(const KvBlock& block, QueryScratch* scratch, int count) {
+    constexpr int kTiles = kWidth<Q> / kTileTokens;
+    for (; count >= Q; count -= Q, scratch += Q) {
+      for (int tile = block.first_tile() / kTiles * kTiles; tile < block.end_tile(); tile += kTiles)
+        Tiles::template score<Q, kTiles>(block, tile, scratch);
+    }
+    if constexpr (Q > 1) score_block<Q - 1>(block, scratch, count);
+  }
+
+  template <int Q>
+  static void mix_block(const KvBlock& block, QueryScratch* scratch, int count) {
+    for (; count >= Q; count -= Q, scratch += Q) {
+      int column = 0;
+      for (; column + kWidth<Q> <= block.head_size; column += kWidth<Q>)
+        Tiles::template mix<Q, kWidth<Q>>(block, column, scratch);
+      for (; column < block.head_size; column += 16) Tiles::template mix<Q, 16>(block, column, scratch);
+    }
+    if constexpr (Q > 1) mix_block<Q - 1>(block, scratch, count);
+  }
+};
+
 // Attention of a group of queries over one span of the KV cache. The span's softmax is computed by itself and
 // then merged into each query's online softmax, so the result does not depend on which queries are batched
 // together. A masked position has a weight of exactly 0.
@@ -54,7 +98,9 @@ OCTAVO_INLINE void for_each_sum(const Each& each) {
 //   weigh                       turns one query's scores into softmax weights, and returns their sum
 //   prepare_weights             puts them into the form that `mix` reads
 //   mix                         adds the weights times the values to `mixed`
-template <class S, class Tiles>
+//
+// `Products` runs `score` and `mix` for a whole group.
+template <class S, class Tiles, class Products>
 class SpanAttention {
  public:
   SpanAttention(const Span& span, Query* queries, int count) : span_(span), queries_(queries), count_(count) {
@@ -93,16 +139,16 @@ class SpanAttention {
     end_line_ = lines;
   }
 
-  void run() {
+  void run(Products& products) {
     if (block_count_ == 0) return;
     const std::ptrdiff_t size = span_.head_size;
     for (int q = 0; q < count_; ++q) {
       Tiles::copy_query(queries_[q].values, span_.head_size, scratch_[q].query);
       for (std::ptrdiff_t i = 0; i < size; i += kLanes) store(F{}, scratch_[q].mixed + i);
     }
-    for (int b = 0; b < block_count_; ++b) score<kQueriesAtOnce>(blocks_[b], 0);
+    products.score(blocks_, block_count_, scratch_, count_);
     softmax();
-    for (int b = 0; b < block_count_; ++b) mix<kQueriesAtOnce>(blocks_[b], 0);
+    products.mix(blocks_, block_count_, scratch_, count_);
     for (int q = 0; q < count_; ++q) {
       float* out = queries_[q].out;
       const F own = splat<F>(new_rescales_[q]), earlier = splat<F>(old_rescales_[q]);
@@ -114,45 +160,16 @@ class SpanAttention {
  private:
   using F = typename S::F;
   using I = typename S::I;
-  static constexpr int kLanes = S::kLanes;
+  static constexpr int kLanes = S::kLanes, kGroupQueries = Products::kGroupQueries;
   static constexpr float kNoScore = -__builtin_inff();
   // The maximum score of a query that attends to nothing in this span. It is finite, to avoid infinity minus
   // infinity.
   static constexpr float kLowestScore = -1e38F;
 
-  // With few queries there are too few independent sums to hide the multipliers' latency, so the register
-  // tile is wider.
-  template <int Q>
-  static constexpr int kWidth = kLanes == 16 ? 64
-                                : Q <= 2     ? 32
-                                             : 16;
-
   int first_of(int q) const { return greater(queries_[q].first - span_.start, 0); }
   int end_of(int q) const { return lesser(queries_[q].end - span_.start, kSpanTokens); }
   int first_position() const { return blocks_[0].index * kKvBlockTokens; }
   int end_position() const { return first_position() + block_count_ * kKvBlockTokens; }
-
-  // These two take the queries from `q` on.
-  template <int Q>
-  void score(const KvBlock& block, int q) {
-    constexpr int kTiles = kWidth<Q> / kTileTokens;
-    for (; q + Q <= count_; q += Q) {
-      for (int tile = block.first_tile() / kTiles * kTiles; tile < block.end_tile(); tile += kTiles)
-        Tiles::template score<Q, kTiles>(block, tile, scratch_ + q);
-    }
-    if constexpr (Q > 1) score<Q - 1>(block, q);
-  }
-
-  template <int Q>
-  void mix(const KvBlock& block, int q) {
-    for (; q + Q <= count_; q += Q) {
-      int column = 0;
-      for (; column + kWidth<Q> <= block.head_size; column += kWidth<Q>)
-        Tiles::template mix<Q, kWidth<Q>>(block, column, scratch_ + q);
-      for (; column < block.head_size; column += 16) Tiles::template mix<Q, 16>(block, column, scratch_ + q);
-    }
-    if constexpr (Q > 1) mix<Q - 1>(block, q);
-  }
 
   void mask(int q) {
     constexpr int kLaneIndices[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -238,14 +255,21 @@ void merge(const Query& part, int head_size, Query& query) {
     store(S::fma(load<F>(part.out + i), new_rescale, load<F>(query.out + i) * old_rescale), query.out + i);
 }
 
-template <class S, class Tiles>
-void attend(const Span& span, Query* queries, int count) {
+template <class S, class Tiles, class Products>
+void attend_with(Products& products, const Span& span, Query* queries, int count) {
+  constexpr int kGroupQueries = Products::kGroupQueries;
   for (int first = 0; first < count; first += kGroupQueries) {
-    SpanAttention<S, Tiles> group(span, queries + first, lesser(kGroupQueries, count - first));
+    SpanAttention<S, Tiles, Products> group(span, queries + first, lesser(kGroupQueries, count - first));
     if (span.ahead[0] != nullptr && count > kGroupQueries) group.prefetch_in_softmax(first, count);
     if (span.ahead[0] != nullptr && count <= kGroupQueries) group.prefetch_while_reading();
-    group.run();
+    group.run(products);
   }
+}
+
+template <class S, class Tiles>
+void attend(const Span& span, Query* queries, int count) {
+  VectorProducts<S, Tiles> products;
+  attend_with<S, Tiles>(products, span, queries, count);
 }
 
 }  // namespace

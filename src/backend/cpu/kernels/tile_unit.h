@@ -17,6 +17,8 @@ struct alignas(64) TileShapes {
   std::uint8_t rows[16];
 };
 
+enum class Bytes { with_sign, without_sign };
+
 }  // namespace octavo::cpu
 
 // Tests define this as a header that emulates the instructions, to run the kernel on a machine without AMX.
@@ -39,12 +41,26 @@ OCTAVO_INLINE void store_tile(Row* to) {
   asm volatile("tilestored %%tmm%c2, (%0,%1,1)" : : "r"(to), "r"(sizeof(Row)), "i"(kRegister) : "memory");
 }
 
-// Sets tile kOut to the matrix product of two tiles of signed bytes, as 32-bit sums.
-template <int kOut, int kLeft, int kRight>
-OCTAVO_INLINE void multiply_bytes() {
-  asm volatile("tilezero %%tmm%c0\n\ttdpbssd %%tmm%c2, %%tmm%c1, %%tmm%c0"
-               :
-               : "i"(kOut), "i"(kLeft), "i"(kRight));
+template <int kRegister>
+OCTAVO_INLINE void clear_tile() {
+  asm volatile("tilezero %%tmm%c0" : : "i"(kRegister));
+}
+
+// Adds the matrix product of two tiles of bytes to the 32-bit sums in tile kOut.
+template <int kOut, int kLeft, int kRight, Bytes kLefts = Bytes::with_sign, Bytes kRights = Bytes::with_sign>
+OCTAVO_INLINE void add_tile_product() {
+#define OCTAVO_TILE_PRODUCT(name) \
+  asm volatile(name " %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kOut), "i"(kLeft), "i"(kRight))
+  if constexpr (kLefts == Bytes::with_sign && kRights == Bytes::with_sign) {
+    OCTAVO_TILE_PRODUCT("tdpbssd");
+  } else if constexpr (kLefts == Bytes::with_sign) {
+    OCTAVO_TILE_PRODUCT("tdpbsud");
+  } else if constexpr (kRights == Bytes::with_sign) {
+    OCTAVO_TILE_PRODUCT("tdpbusd");
+  } else {
+    OCTAVO_TILE_PRODUCT("tdpbuud");
+  }
+#undef OCTAVO_TILE_PRODUCT
 }
 
 }  // namespace
