@@ -1,4 +1,4 @@
-"""Sixteen requests at once against `octavo serve` and llama-server, sampled with top-p, half under a JSON schema.
+"""Sixteen requests at once to `octavo serve` and llama-server, sampled with top-p, half under a JSON schema.
 
 Every run has a new server. llama-server first tries its settings and keeps the best. Octavo has its defaults.
 """

@@ -76,19 +76,20 @@ def genai(model: Path, threads: int, settings: str) -> Iterator[Runner | None]:
         yield run if run("prefill") else None  # This first run also compiles its kernels.
 
 
-def choose_settings(model: Path, threads: int) -> Choices:
+def choose_settings(model: Path, threads: int, stages: list[str]) -> Choices:
     rates: dict[tuple[str, str], dict[str, float]] = {}
-    for stage, choices in LLAMA_SETTINGS.items():
-        for settings in choices:
+    for stage in stages:
+        for settings in LLAMA_SETTINGS[stage]:
             rate = max(run_llama(model, threads, settings, stage) for _ in range(2))
             rates.setdefault(("llama.cpp", stage), {})[settings] = rate
-    rates["ik_llama.cpp", "prefill"] = {
-        settings: llama_bench_rate(ik_llama_bench(), model, threads, settings, "prefill")
-        for settings in IK_SETTINGS
-    }
+    if "prefill" in stages:
+        rates["ik_llama.cpp", "prefill"] = {
+            settings: llama_bench_rate(ik_llama_bench(), model, threads, settings, "prefill")
+            for settings in IK_SETTINGS
+        }
     for settings in GENAI_SETTINGS:
         with genai(model, threads, settings) as run:
-            for stage in GENAI_WORK:
+            for stage in GENAI_WORK.keys() & stages:
                 rates.setdefault(("GenAI", stage), {})[settings] = max(run(stage), run(stage)) if run else 0
     for (peer, stage), by_settings in rates.items():
         tried = ", ".join(f"{settings}: {rate:.0f}" for settings, rate in by_settings.items())
@@ -96,12 +97,12 @@ def choose_settings(model: Path, threads: int) -> Choices:
     return {key: max(by_settings, key=by_settings.__getitem__) for key, by_settings in rates.items()}
 
 
-def compare(model: Path, threads: int, rounds: int, best: Choices) -> list[list[str]]:
+def compare(model: Path, threads: int, stages: list[str], rounds: int, best: Choices) -> list[list[str]]:
     rows = []
     with ExitStack() as stack:
-        chosen = {GENAI_DEFAULTS, *(best["GenAI", stage] for stage in GENAI_WORK)}
+        chosen = {GENAI_DEFAULTS, *(best["GenAI", stage] for stage in GENAI_WORK.keys() & stages)}
         workers = {settings: stack.enter_context(genai(model, threads, settings)) for settings in chosen}
-        for stage in STAGES:
+        for stage in stages:
             ours, llama, fork, shares = [], [], [], []
             tried = {GENAI_DEFAULTS, best["GenAI", stage]} if stage in GENAI_WORK else set()
             genai_rates: dict[Runner, list[float]] = {run: [] for each in tried if (run := workers[each])}
@@ -164,14 +165,15 @@ def main() -> None:
         "--models", nargs="+", default=["360M", "1.7B"], choices=["135M", "360M", "1.7B", "3B"]
     )
     parser.add_argument("--types", nargs="+", default=GGUF_TYPES, choices=GGUF_TYPES)
+    parser.add_argument("--stages", nargs="+", default=list(STAGES), choices=list(STAGES))
     parser.add_argument("--chart", type=Path, help="a PNG file to draw the ratios in")
     arguments = parser.parse_args()
     rows = []
     for kind in arguments.types:
         models = [gguf(size, kind) for size in arguments.models]
-        best = choose_settings(models[0], arguments.threads)
+        best = choose_settings(models[0], arguments.threads, arguments.stages)
         for model in models:
-            rows += compare(model, arguments.threads, arguments.rounds, best)
+            rows += compare(model, arguments.threads, arguments.stages, arguments.rounds, best)
     header = ["model", "stage", "Octavo", "llama.cpp", "GenAI", "÷ llama.cpp", "÷ GenAI", "÷ ik_llama.cpp"]
     print_table([*header, "share of bandwidth"], rows)
     if arguments.chart:

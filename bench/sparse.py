@@ -125,9 +125,8 @@ def larger_model(threads: int) -> None:
         with start_octavo(folder, threads=threads, context=LARGER_LENGTH + 100, **SETTINGS[name]) as worker:
             result = Result()
             haystack.ask(worker, result)
-        print(
-            f"{name}: {result.seconds[0]:.1f} s, density {result.densities[0]:.2f}, {sum(result.found)} of 10 needles"
-        )
+        [seconds], [density] = result.seconds, result.densities
+        print(f"{name}: {seconds:.1f} s, density {density:.2f}, {sum(result.found)} of 10 needles")
 
 
 def main() -> None:

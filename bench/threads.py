@@ -1,4 +1,4 @@
-"""How decoding uses its threads: its barriers and serial time, a projection, and its speed beside a busy core."""
+"""How decoding uses threads: its barriers and serial time, a projection, and its speed beside a busy core."""
 
 import os
 import subprocess

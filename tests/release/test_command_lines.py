@@ -166,7 +166,8 @@ def test_info_with_the_defaults(shell, model, pin, name):
     pin(
         "info",
         shell(
-            f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {RELEASE_KV} --draft ngram {flags}"
+            f"info -m {model(name)} --json -t 1 --cache-memory 8M --weight-cache none {RELEASE_KV} "
+            f"--draft ngram {flags}"
         ).json,
     )
 
