@@ -40,6 +40,9 @@ class LineReader::Editor {
   std::optional<std::string> read(const std::string& prompt) {
     base::wait_for_interrupt(std::chrono::milliseconds(0));  // Discards a Ctrl-C from before the prompt.
     prompt_ = prompt;
+    // libedit would show the prompt first, and a Ctrl-D typed before it has set the terminal up would be
+    // lost.
+    el_set(libedit_.get(), EL_PREP_TERM, 1);
     int count = 0;
     const char* text = el_gets(libedit_.get(), &count);
     if (text == nullptr) {

@@ -138,6 +138,7 @@ def say(child, keys, reply):
     child.sendline(keys)
     child.expect(reply)
     child.expect_exact("> ")
+    assert not child.getecho(), "the prompt came before the editor had taken over the terminal"
 
 
 def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
