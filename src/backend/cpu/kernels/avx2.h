@@ -72,7 +72,7 @@ struct Avx2 : Vectors<8> {
   }
 
   static I dot_pairs(I sum, I a, I b) {
-    sum += (I)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    sum = (I)((U)sum + (U)_mm256_madd_epi16((__m256i)a, (__m256i)b));
     OCTAVO_KEEP_ORDER(sum);
     return sum;
   }

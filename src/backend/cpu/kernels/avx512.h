@@ -61,7 +61,7 @@ struct Avx512 : Vectors<16> {
   static void store_words(I value, void* to) { store(_mm512_cvtepi32_epi16((__m512i)value), to); }
 
   static I dot_pairs(I sum, I a, I b) {
-    sum += (I)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    sum = (I)((U)sum + (U)_mm512_madd_epi16((__m512i)a, (__m512i)b));
     OCTAVO_KEEP_ORDER(sum);
     return sum;
   }

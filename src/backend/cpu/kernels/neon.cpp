@@ -42,7 +42,7 @@ struct Neon : Vectors<4> {
 
   static I dot_pairs(I sum, I a, I b) {
     const int32x4_t low = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
-    return sum + vpaddq_s32(low, vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+    return (I)((U)sum + (U)vpaddq_s32(low, vmull_high_s16((int16x8_t)a, (int16x8_t)b)));
   }
 };
 

@@ -62,9 +62,10 @@ struct Portable : Vectors<4> {
 
   static void store_words(I value, void* to) { store(__builtin_convertvector(value, FourWords), to); }
 
+  // The sum wraps in every instruction set. Only keys or queries that were not finite make it overflow.
   static I dot_pairs(I sum, I a, I b) {
     const auto low = [](I pairs) { return (I)((U)pairs << 16) >> 16; };
-    return sum + low(a) * low(b) + (a >> 16) * (b >> 16);
+    return (I)((U)sum + (U)(low(a) * low(b)) + (U)((a >> 16) * (b >> 16)));
   }
 };
 
