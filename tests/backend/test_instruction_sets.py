@@ -15,6 +15,7 @@ KERNELS = ROOT / "src/backend/cpu/kernels"
 GTEST = Path("/usr/src/googletest/googletest")
 COMMON = [
     ROOT / "tests/backend/cpu/kernels_test.cpp",
+    ROOT / "tests/backend/cpu/attention_kernels_test.cpp",
     ROOT / "src/base/os/system.cpp",
     ROOT / "src/backend/cpu/instruction_set.cpp",
     ROOT / "src/backend/cpu/packed_matrix.cpp",

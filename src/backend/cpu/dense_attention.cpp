@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 namespace octavo::cpu {
 namespace {
@@ -33,9 +34,8 @@ void line_up_branch(const AttentionSite& site, int kv_head, const PlannedRow& ro
 void look_ahead(const AttentionSite& site, RowRun run, int kv_head, int next_span, Span& span) {
   const PlannedRow& row = site.plan.rows[run.first];
   const int last = row.segment->past + row.ancestors;
-  for (int i = 0; i < kSpanTiles && next_span * kSpanTokens <= last; ++i)
-    span.ahead[i] =
-        site.tile(*row.segment, std::min(next_span * kSpanTokens + i * kTileTokens, last), kv_head);
+  for (int at = next_span * kSpanTokens; at <= last && span.ahead_count < kSpanTiles; at += kTileTokens)
+    span.ahead[span.ahead_count++] = site.tile(*row.segment, at, kv_head);
 }
 
 }  // namespace
@@ -53,7 +53,8 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
 
 int DenseAttention::run_rows(int rows, int kv_heads, int threads) {
   const int longest = rows * kv_heads / (2 * kTasksPerThread * threads);
-  const int multiple = longest < 48 ? 12 : 48;  // The kernels' groups have 12 queries, or 16 with AMX.
+  constexpr int kAnyGroup = std::lcm(kVectorGroupQueries, kAmxTokens);  // It fills every kernel's groups.
+  const int multiple = longest < kAnyGroup ? kVectorGroupQueries : kAnyGroup;
   return std::clamp(longest / multiple * multiple, multiple, kMaxRunRows);
 }
 

@@ -38,7 +38,7 @@ class AmxProducts {
   ~AmxProducts() { release_tiles(); }
 
   [[gnu::noinline, gnu::flatten]] void score(const KvBlock* /*blocks*/, int /*block_count*/,
-                                             QueryScratch* scratch, int /*count*/) {
+                                             QueryScratch* scratch, int /*count*/, KvStreams& /*streams*/) {
     constexpr int kHighSums = 0, kMiddleSums = 1, kLowSums = 2;  // These seven number the tile registers.
     constexpr int kHighQueries = 3, kLowQueries = 4, kHighKeys = 5, kLowKeys = 6;
     for (int q = 0; q < kGroupQueries; ++q) split_query(scratch[q], q);
@@ -85,7 +85,7 @@ class AmxProducts {
   // A step multiplies one block's weights by one strip of its values. It stores the sums of the step before,
   // and scales those of three steps before.
   [[gnu::noinline, gnu::flatten]] void mix(const KvBlock* /*blocks*/, int /*block_count*/,
-                                           QueryScratch* scratch, int /*count*/) {
+                                           QueryScratch* scratch, int /*count*/, KvStreams& /*streams*/) {
     constexpr int kSums = 0, kValues = 2;  // Each has two registers, which are used alternately.
     constexpr int kWeights = 4;            // Each block has a register.
     for_each_block([&]<int kBlock>() {
@@ -177,10 +177,9 @@ class AmxProducts {
 };
 
 template <int kHeadSize>
-[[gnu::noinline]] int attend_in_tiles(const Span& span, Query* queries, int count) {
+[[gnu::noinline]] void attend_in_tiles(const Span& span, Query* queries, int count) {
   AmxProducts<kHeadSize> products(span);
   attend_with<Avx512Vnni, IntegerTiles<Avx512Vnni, 2>>(products, span, queries, count);
-  return count;
 }
 
 // The matrix unit takes whole groups of queries that see the whole span, and the vector unit the rest.
@@ -190,12 +189,20 @@ inline void attend_with_amx(const Span& span, Query* queries, int count) {
          queries[whole].end >= span.start + kSpanTokens)
     ++whole;
   whole -= whole % kAmxTokens;
-  const int done = whole == 0              ? 0
-                   : span.head_size == 64  ? attend_in_tiles<64>(span, queries, whole)
-                   : span.head_size == 128 ? attend_in_tiles<128>(span, queries, whole)
-                   : span.head_size == 256 ? attend_in_tiles<256>(span, queries, whole)
-                                           : 0;
-  kAvx512VnniKernels.attend[static_cast<int>(KvType::k16v8)](span, queries + done, count - done);
+  switch (whole > 0 ? span.head_size : 0) {
+    case 64:
+      attend_in_tiles<64>(span, queries, whole);
+      break;
+    case 128:
+      attend_in_tiles<128>(span, queries, whole);
+      break;
+    case 256:
+      attend_in_tiles<256>(span, queries, whole);
+      break;
+    default:
+      whole = 0;
+  }
+  kAvx512VnniKernels.attend[static_cast<int>(KvType::k16v8)](span, queries + whole, count - whole);
 }
 
 }  // namespace

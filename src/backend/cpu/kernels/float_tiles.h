@@ -12,7 +12,6 @@ struct FloatTiles {
   using F = typename S::F;
   static constexpr int kLanes = S::kLanes;
   static constexpr int kTileParts = kTileTokens / kLanes;
-  static constexpr int kLineElements = kCacheLine / sizeof(Element);
 
   static std::size_t tile_bytes(int head_size) { return 2 * sizeof(Element) * kTileTokens * head_size; }
   static float score_scale(const QueryScratch& /*scratch*/) { return 1; }
@@ -23,15 +22,18 @@ struct FloatTiles {
   }
 
   template <int Q, int kTiles>
-  [[gnu::noinline, gnu::flatten]] static void score(const KvBlock& block, int tile, QueryScratch* scratch) {
+  [[gnu::noinline, gnu::flatten]] static void score(const KvBlock& block, int tile, QueryScratch* scratch,
+                                                    auto& streams) {
     constexpr int kVectors = kTiles * kTileParts;
+    constexpr std::size_t kStepBytes = kTiles * kTileTokens * sizeof(Element);
+    auto ahead = streams.take(block.head_size * kStepBytes);
     F sums[Q][kVectors] = {};
     for (std::size_t d = 0; d < static_cast<std::size_t>(block.head_size); ++d) {
+      ahead.template prefetch<kStepBytes>(d);
       F keys[kVectors];
       OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
         const int own = tile + v / kTileParts;
         keys[v] = load_floats<S>(elements(block.tiles[own]) + d * kTileTokens + v % kTileParts * kLanes);
-        if (v % kTileParts == 0) __builtin_prefetch(elements(block.ahead[own]) + d * kTileTokens, 0, kIntoL2);
       }
       OCTAVO_UNROLL for (int q = 0; q < Q; ++q) {
         const F query = splat<F>(load<float>(scratch[q].query + 4 * d));
@@ -61,20 +63,21 @@ struct FloatTiles {
   // It reads no slot outside the block's range, because that may hold a NaN.
   template <int Q, int kColumns>
   [[gnu::noinline, gnu::flatten]] static void mix(const KvBlock& block, std::size_t column,
-                                                  QueryScratch* scratch) {
+                                                  QueryScratch* scratch, auto& streams) {
     constexpr int kVectors = kColumns / kLanes;
+    constexpr std::size_t kStepBytes = kColumns * sizeof(Element);
+    auto ahead = streams.take((block.end - block.first) * kStepBytes);
     F sums[Q][kVectors];
     for_each_sum<Q, kVectors>(
         [&](int q, int v) { sums[q][v] = load<F>(scratch[q].mixed + column + v * kLanes); });
     for (int tile = block.first_tile(); tile < block.end_tile(); ++tile) {
       const int first = greater(block.first, tile * kTileTokens),
                 end = lesser(block.end, (tile + 1) * kTileTokens);
-      const Element *start = elements(block.tiles[tile]), *ahead = elements(block.ahead[tile]);
+      const Element* start = elements(block.tiles[tile]);
       std::size_t at = (kTileTokens + first % kTileTokens) * block.head_size + column;
       const std::ptrdiff_t offset = block.index * kKvBlockTokens;
       for (std::ptrdiff_t i = offset + first; i < offset + end; ++i, at += block.head_size) {
-        OCTAVO_UNROLL for (int line = 0; line < kColumns; line += kLineElements)
-            __builtin_prefetch(ahead + at + line, 0, kIntoL2);
+        ahead.template prefetch<kStepBytes>(i);
         F values[kVectors];
         OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) values[v] = load_floats<S>(start + at + v * kLanes);
         for_each_sum<Q, kVectors>([&](int q, int v) {

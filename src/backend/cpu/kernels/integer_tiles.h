@@ -46,22 +46,22 @@ class IntegerTiles {
 
   template <int Q, int kTiles>
   [[gnu::noinline, gnu::flatten]] static void score(const KvBlock& block, int first_tile,
-                                                    QueryScratch* scratch) {
+                                                    QueryScratch* scratch, auto& streams) {
     constexpr int kVectors = kTiles * kTileParts;
-    const std::byte *const *tiles = block.tiles + first_tile, *const *ahead = block.ahead + first_tile;
+    const std::byte* const* tiles = block.tiles + first_tile;
     I sums[Q][kVectors];
     for_each_sum<Q, kVectors>([&](int q, int v) {
       sums[q][v] =
           splat<I>(kKeyBytes == 1 && S::kDotIsBiased ? load<QuantisedVector>(scratch[q].query).offset : 0);
     });
     const std::size_t bytes = block.head_size * kKeyBytes;
+    auto ahead = streams.take(kTiles * kTileTokens * bytes);
     std::size_t at = 0;
     do {
+      ahead.template prefetch<kVectors * sizeof(I)>(at / 4);
       decltype(load_keys(nullptr)) keys[kVectors];
-      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) {
-        keys[v] = load_keys(tiles[v / kTileParts] + at * kTileTokens + v % kTileParts * sizeof(I));
-        if (v % kTileParts == 0) __builtin_prefetch(ahead[v / kTileParts] + at * kTileTokens, 0, kIntoL2);
-      }
+      OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) keys[v] =
+          load_keys(tiles[v / kTileParts] + at * kTileTokens + v % kTileParts * sizeof(I));
       for_each_sum<Q, kVectors>([&](int q, int v) {
         const auto inputs = load<std::int32_t>(scratch[q].query + sizeof(QuantisedVector) + at);
         sums[q][v] = dot_keys(sums[q][v], keys[v], splat<I>(inputs));
@@ -121,19 +121,17 @@ class IntegerTiles {
 
   template <int Q, int kColumns>
   [[gnu::noinline, gnu::flatten]] static void mix(const KvBlock& block, std::size_t column,
-                                                  QueryScratch* scratch) {
+                                                  QueryScratch* scratch, auto& streams) {
     constexpr int kVectors = kColumns / kLanes;
     const std::size_t quad_bytes = 4 * block.head_size, values_at = Tile::values_at(block.head_size);
     I sums[Q][kVectors] = {};
     std::size_t quad = block.first_tile() * kTileQuads;
     const std::size_t end = block.end_tile() * kTileQuads, first_level = block.index * kKvBlockTokens;
+    auto ahead = streams.take((end - quad) * kVectors * sizeof(I));
     do {
-      const std::size_t at = values_at + quad % kTileQuads * quad_bytes + 4 * column;
-      const std::byte *from = block.tiles[quad / kTileQuads] + at, *ahead = block.ahead[quad / kTileQuads];
-      OCTAVO_UNROLL for (int line = 0; line < 4 * kColumns; line += kCacheLine)
-          __builtin_prefetch(ahead + at + line, 0, kIntoL2);
-      __builtin_prefetch(ahead + values_at + kTileQuads * quad_bytes + quad % kKeyBytes * kCacheLine, 0,
-                         kIntoL2);
+      ahead.template prefetch<kVectors * sizeof(I)>(quad);
+      const std::byte* from =
+          block.tiles[quad / kTileQuads] + values_at + quad % kTileQuads * quad_bytes + 4 * column;
       I values[kVectors];
       OCTAVO_UNROLL for (int v = 0; v < kVectors; ++v) values[v] = load<I>(from + v * sizeof(I));
       for_each_sum<Q, kVectors>([&](int q, int v) {

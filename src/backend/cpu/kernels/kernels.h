@@ -15,6 +15,8 @@ inline constexpr int kTileTokens = 16;    // Tokens whose keys and values are st
 inline constexpr int kSpanTiles = 16;     // KV tiles in a span, which has a softmax of its own.
 inline constexpr int kSpanTokens = kSpanTiles * kTileTokens;
 inline constexpr int kMaxHeadSize = 512;
+// Without AMX, this many queries read each block of keys or values while it is in the L1 cache.
+inline constexpr int kVectorGroupQueries = 12;
 
 // How packed weights are stored. Each is one of the block types in blocks.h. From u4 on, none has more bits
 // in a level than q4.
@@ -138,8 +140,10 @@ struct Query {
 struct Span {
   const std::byte* tiles[kSpanTiles];  // A tile that no query attends to may be left unset.
   int start;
-  int head_size;                            // A multiple of 16.
-  const std::byte* ahead[kSpanTiles] = {};  // The next span's tiles, to prefetch. Set all or none.
+  int head_size;  // A multiple of 16.
+  // The next span's tiles, to prefetch.
+  const std::byte* ahead[kSpanTiles] = {};
+  int ahead_count = 0;
 };
 
 // The number of keys that one call of XAttention's estimate covers.

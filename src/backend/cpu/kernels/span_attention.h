@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernels/kernels.h"
-#include "backend/cpu/kernels/weight_stream.h"
+#include "backend/cpu/kernels/kv_streams.h"
 #include "base/vector.h"
 
 namespace octavo::cpu {
@@ -22,8 +22,6 @@ struct KvBlock {
   int first, end;  // Some query attends to these of its positions.
   int head_size;
   const std::byte* tiles[kKvBlockTiles];
-  const std::byte*
-      ahead[kKvBlockTiles];  // A kernel prefetches these at the offsets at which it reads `tiles`.
 };
 
 // What attention holds for one query. Its size keeps neighbours in different cache sets.
@@ -45,15 +43,30 @@ OCTAVO_INLINE void for_each_sum(const Each& each) {
 template <class S, class Tiles>
 class VectorProducts {
  public:
-  // These read each block of keys or values while it is in the L1 cache.
-  static constexpr int kGroupQueries = 12;
+  static constexpr int kGroupQueries = kVectorGroupQueries;
 
-  static void score(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count) {
-    for (int b = 0; b < block_count; ++b) score_block<kQueriesAtOnce>(blocks[b], scratch, count);
+  static void score(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count,
+                    KvStreams& streams) {
+    for (int b = 0; b < block_count; ++b) {
+      for_each_register_tile(scratch, count, streams, [&]<int Q>(QueryScratch* own, auto& ahead) {
+        constexpr int kTiles = kWidth<Q> / kTileTokens;
+        for (int tile = blocks[b].first_tile() / kTiles * kTiles; tile < blocks[b].end_tile(); tile += kTiles)
+          Tiles::template score<Q, kTiles>(blocks[b], tile, own, ahead);
+      });
+    }
   }
 
-  static void mix(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count) {
-    for (int b = 0; b < block_count; ++b) mix_block<kQueriesAtOnce>(blocks[b], scratch, count);
+  static void mix(const KvBlock* blocks, int block_count, QueryScratch* scratch, int count,
+                  KvStreams& streams) {
+    for (int b = 0; b < block_count; ++b) {
+      for_each_register_tile(scratch, count, streams, [&]<int Q>(QueryScratch* own, auto& ahead) {
+        int column = 0;
+        for (; column + kWidth<Q> <= blocks[b].head_size; column += kWidth<Q>)
+          Tiles::template mix<Q, kWidth<Q>>(blocks[b], column, own, ahead);
+        for (; column < blocks[b].head_size; column += 16)
+          Tiles::template mix<Q, 16>(blocks[b], column, own, ahead);
+      });
+    }
   }
 
  private:
@@ -66,25 +79,20 @@ class VectorProducts {
                                 : Q <= 2        ? 32
                                                 : 16;
 
-  template <int Q>
-  static void score_block(const KvBlock& block, QueryScratch* scratch, int count) {
-    constexpr int kTiles = kWidth<Q> / kTileTokens;
-    for (; count >= Q; count -= Q, scratch += Q) {
-      for (int tile = block.first_tile() / kTiles * kTiles; tile < block.end_tile(); tile += kTiles)
-        Tiles::template score<Q, kTiles>(block, tile, scratch);
+  // Only the first register tile prefetches, so that the streams advance at the pace of the blocks.
+  template <int Q = kQueriesAtOnce, class Each>
+  static void for_each_register_tile(QueryScratch* scratch, int count, KvStreams& streams, const Each& each) {
+    KvStreams none, *ahead = &streams;
+    for (; count >= Q; count -= Q, scratch += Q, ahead = &none) {
+      if constexpr (Q == kQueriesAtOnce) {
+        if (NoKvStreams nothing; ahead->have_ended()) {
+          each.template operator()<Q>(scratch, nothing);
+          continue;
+        }
+      }
+      each.template operator()<Q>(scratch, *ahead);
     }
-    if constexpr (Q > 1) score_block<Q - 1>(block, scratch, count);
-  }
-
-  template <int Q>
-  static void mix_block(const KvBlock& block, QueryScratch* scratch, int count) {
-    for (; count >= Q; count -= Q, scratch += Q) {
-      int column = 0;
-      for (; column + kWidth<Q> <= block.head_size; column += kWidth<Q>)
-        Tiles::template mix<Q, kWidth<Q>>(block, column, scratch);
-      for (; column < block.head_size; column += 16) Tiles::template mix<Q, 16>(block, column, scratch);
-    }
-    if constexpr (Q > 1) mix_block<Q - 1>(block, scratch, count);
+    if constexpr (Q > 1) for_each_register_tile<Q - 1>(scratch, count, *ahead, each);
   }
 };
 
@@ -118,37 +126,23 @@ class SpanAttention {
       block.head_size = span.head_size;
       for (int i = 0; i < kKvBlockTiles; ++i) {
         const int tile = lesser(greater(i, block.first_tile()), block.end_tile() - 1);
-        block.ahead[i] = block.tiles[i] = span.tiles[index * kKvBlockTiles + tile];
+        block.tiles[i] = span.tiles[index * kKvBlockTiles + tile];
       }
     }
   }
 
-  // For few queries: the next span is fetched at the pace at which this one is read, to keep memory busy.
-  void prefetch_while_reading() {
-    for (int b = 0; b < block_count_; ++b) {
-      for (int i = 0; i < kKvBlockTiles; ++i)
-        blocks_[b].ahead[i] = span_.ahead[blocks_[b].index * kKvBlockTiles + i];
-    }
-  }
-
-  // For many queries: each fetches its share of the next span, while its softmax leaves memory idle.
-  void prefetch_in_softmax(int first_query, int all_queries) {
-    const int lines = static_cast<int>(Tiles::tile_bytes(span_.head_size) / kCacheLine);
-    lines_per_query_ = (lines + all_queries - 1) / all_queries;
-    first_line_ = first_query * lines_per_query_;
-    end_line_ = lines;
-  }
-
-  void run(Products& products) {
+  // The products prefetch from `paced` as they read. The softmax leaves memory idle, so it prefetches
+  // `query_bytes` from `streams` for each query.
+  void run(Products& products, KvStreams& paced, KvStreams& streams, std::size_t query_bytes) {
     if (block_count_ == 0) return;
     const std::ptrdiff_t size = span_.head_size;
     for (int q = 0; q < count_; ++q) {
       Tiles::copy_query(queries_[q].values, span_.head_size, scratch_[q].query);
       for (std::ptrdiff_t i = 0; i < size; i += kLanes) store(F{}, scratch_[q].mixed + i);
     }
-    products.score(blocks_, block_count_, scratch_, count_);
-    softmax();
-    products.mix(blocks_, block_count_, scratch_, count_);
+    products.score(blocks_, block_count_, scratch_, count_, paced);
+    softmax(streams, query_bytes);
+    products.mix(blocks_, block_count_, scratch_, count_, paced);
     for (int q = 0; q < count_; ++q) {
       float* out = queries_[q].out;
       const F own = splat<F>(new_rescales_[q]), earlier = splat<F>(old_rescales_[q]);
@@ -194,17 +188,9 @@ class SpanAttention {
     return fold(greater(greater(maxima[0], maxima[1]), greater(maxima[2], maxima[3])), Greater{});
   }
 
-  void prefetch_share() {
-    for (const int end = lesser(first_line_ + lines_per_query_, end_line_); first_line_ < end;
-         ++first_line_) {
-      OCTAVO_UNROLL for (const std::byte* tile : span_.ahead)
-          __builtin_prefetch(tile + first_line_ * kCacheLine, 0, kIntoL2);
-    }
-  }
-
   // Converts the scores to softmax weights, and computes the factors that rescale each query's earlier output
   // and this span's. Each loop is short, so that the processor overlaps the queries' chains of instructions.
-  void softmax() {
+  void softmax(KvStreams& streams, std::size_t query_bytes) {
     float max[kGroupQueries], sums[kGroupQueries];
     for (int q = 0; q < count_; ++q) {
       mask(q);
@@ -218,7 +204,7 @@ class SpanAttention {
       queries_[q].max = merged;
     }
     for (int q = 0; q < count_; ++q) {
-      prefetch_share();
+      streams.prefetch(query_bytes);
       sums[q] = Tiles::weigh(blocks_, block_count_, max[q], scratch_[q]);
     }
     for (int q = 0; q < count_; ++q) Tiles::prepare_weights(blocks_, block_count_, scratch_[q]);
@@ -235,7 +221,6 @@ class SpanAttention {
   int count_;
   KvBlock blocks_[kSpanBlocks];
   int block_count_ = 0;
-  int lines_per_query_ = 0, first_line_ = 0, end_line_ = 0;  // Of each of the next span's tiles.
   float old_rescales_[16] = {}, new_rescales_[16] = {};
   QueryScratch scratch_[kGroupQueries];
 };
@@ -258,12 +243,18 @@ void merge(const Query& part, int head_size, Query& query) {
 template <class S, class Tiles, class Products>
 void attend_with(Products& products, const Span& span, Query* queries, int count) {
   constexpr int kGroupQueries = Products::kGroupQueries;
+  if (count == 0) return;
+  // With few queries memory is the limit, so the products prefetch as they read. That leaves the softmax
+  // little more than the scales. With many, the softmax has time enough to prefetch everything.
+  constexpr int kRestFraction = 16;
+  const bool are_few = count <= kVectorGroupQueries;
+  KvStreams streams(span, Tiles::tile_bytes(span.head_size)), none;
+  const std::size_t query_bytes = streams.bytes() / (are_few ? kRestFraction * count : count);
   for (int first = 0; first < count; first += kGroupQueries) {
     SpanAttention<S, Tiles, Products> group(span, queries + first, lesser(kGroupQueries, count - first));
-    if (span.ahead[0] != nullptr && count > kGroupQueries) group.prefetch_in_softmax(first, count);
-    if (span.ahead[0] != nullptr && count <= kGroupQueries) group.prefetch_while_reading();
-    group.run(products);
+    group.run(products, are_few ? streams : none, streams, query_bytes);
   }
+  streams.prefetch(streams.bytes());  // Some are left if this span is shorter than the next.
 }
 
 template <class S, class Tiles>
