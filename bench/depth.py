@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import matplotlib.pyplot as plt
+import openvino
 from common import (
     ROOT,
     argument_parser,
@@ -27,7 +28,10 @@ from workers import Worker, new_tokens, print_times, start, start_octavo
 DEPTH, PROMPT, CHUNK, ANSWER = 4096, 512, 256, 64
 PEERS = ["llama.cpp", "GenAI"]
 LLAMA_SETTINGS = ["-fa 1", "-fa 0", "-fa 1 -ctk q8_0 -ctv q8_0"]
-GENAI_SETTINGS = [{}, {"KV_CACHE_PRECISION": "bf16"}, {"INFERENCE_PRECISION_HINT": "f32"}]
+GENAI_SETTINGS = [{}, {"INFERENCE_PRECISION_HINT": "f32"}]
+# Without bfloat16 in the processor, this setting prefills 15 times as slowly, and would take hours on 1.7B.
+if "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+    GENAI_SETTINGS.append({"KV_CACHE_PRECISION": "bf16"})
 
 Run = Callable[[], tuple[float, float]]  # Returns milliseconds per token for prefill and for decoding.
 

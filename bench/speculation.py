@@ -75,6 +75,8 @@ def speedups(decoders: dict[str, Decoder], prompts: list[str]) -> dict[str, list
         for name, result in results.items():
             assert result["logprobs"] == plain["logprobs"]
             ratios[name].append(plain["decode_ms"] / result["decode_ms"])
+            drafts = f"{result['accepted']} of {result['proposed']} drafts in {len(result['tokens'])} tokens"
+            print(f"{name}: {ratios[name][-1]:.2f}, {drafts}, for {prompt[:50]!r}", file=sys.stderr)
     return ratios
 
 
