@@ -235,8 +235,9 @@ template <class S, class Block>
   for (int first = 0; first < product.block_count; first += chunk_runs) {
     const Chunk<Block> chunk{reinterpret_cast<const Block*>(product.panel) + first / Block::kRuns, first,
                              lesser(chunk_runs, product.block_count - first)};
-    // The first of several passes needs its whole chunk at once.
-    const int lead = passes > 1 ? chunk.runs : 0;
+    // The first of several passes needs its whole chunk at once. A short last chunk keeps the same lead, or
+    // some of the next panel would never be prefetched.
+    const int lead = passes > 1 ? lesser(chunk_runs, product.block_count) : 0;
     PrefetchShares shares(product.panel + (first + lead) * kRunBytes<Block>, product.prefetching, chunk.runs,
                           kRunBytes<Block>, passes);
     if constexpr (kIsPacked) {
