@@ -9,8 +9,9 @@ async function call(path, key, options = {}) {
   throw Object.assign(new Error(message), { status: response.status });
 }
 
-export async function modelName(key) {
-  return (await (await call("v1/models", key)).json()).data[0].id;
+/** @type {(key: string) => Promise<{id: string, status?: "loaded" | "unloaded"}[]>} */
+export async function listModels(key) {
+  return (await (await call("v1/models", key)).json()).data;
 }
 
 // Yields each chunk of a streamed answer.

@@ -1,6 +1,9 @@
 // Renders Markdown as DOM nodes. Nothing is parsed as HTML and nothing is fetched, so a model's output cannot
 // inject markup.
 
+import { element } from "./dom.js";
+import { formulaAt, formulaNode, linesOfFormula } from "./formula.js";
+
 const MAX_DEPTH = 12;
 const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
 const HEADING = /^(#{1,6})\s+(.*)/;
@@ -10,7 +13,8 @@ const ITEM = /^( *)([-*+]|\d{1,9}[.)]) +/;
 const TABLE_RULE = /^(?=.*\|)(?=.*-)[\s|:-]+$/;
 // Inline markup spans at most 2,000 characters, which bounds the search after an unmatched marker.
 const SPAN = new RegExp([
-  /\\(?<escaped>[\\`*_~[\]|#<>])/,
+  /\\(?<escaped>[\\`*_~[\]|#<>$])/,
+  /(?<opening>\$+|\\\()/,
   /(?<ticks>`{1,3})(?<code>[^`].{0,2000}?)\k<ticks>/,
   /\*\*(?<strong>\S.{0,2000}?)(?<=\S)\*\*(?!\*)/,
   /~~(?<del>\S.{0,2000}?)~~/,
@@ -18,26 +22,35 @@ const SPAN = new RegExp([
   /!?\[(?<label>[^[\]]{1,2000})\]\((?<url>(?:https?:\/\/|mailto:)[^\s()]{1,2000})\)/,
 ].map((part) => part.source).join("|"), "gs");
 
-export function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  for (const child of children.flat()) node.append(child);
-  return node;
+/** @type {(groups: Record<string, string>, depth: number) => Node | string} */
+function marked(groups, depth) {
+  const tag = ["strong", "del", "em"].find((name) => groups[name]);
+  if (tag) return element(tag, {}, spans(groups[tag], depth + 1));
+  if (groups.code) return element("code", {}, groups.code);
+  if (!groups.url) return groups.escaped ?? groups.opening;
+  const link = { href: groups.url, title: groups.url, target: "_blank", rel: "noreferrer" };
+  return element("a", link, groups.label);
 }
 
 function spans(text, depth = 0) {
   if (depth > MAX_DEPTH) return [text];
   const nodes = [];
-  let done = 0;
-  for (const { 0: whole, index, groups } of text.matchAll(SPAN)) {
-    nodes.push(text.slice(done, index));
-    done = index + whole.length;
-    const tag = ["strong", "del", "em"].find((name) => groups[name]);
-    if (tag) nodes.push(element(tag, {}, spans(groups[tag], depth + 1)));
-    else if (groups.code) nodes.push(element("code", {}, groups.code));
-    else if (groups.escaped) nodes.push(groups.escaped);
-    else nodes.push(element("a", { href: groups.url, title: groups.url, target: "_blank", rel: "noreferrer" }, groups.label));
+  for (let done = 0; ; ) {
+    SPAN.lastIndex = done;
+    const match = SPAN.exec(text);
+    if (!match) return [...nodes, text.slice(done)];
+    const before = text.slice(done, match.index);
+    const formula = formulaAt(text, match.index);
+    const math = formula && formulaNode(formula);
+    done = match.index + (formula?.written ?? match[0]).length;
+    if (math && formula.display) {
+      // A displayed formula has a line of its own, so the line breaks around it would be blank lines.
+      nodes.push(before.trimEnd(), math);
+      done += indent(text.slice(done));
+    } else {
+      nodes.push(before, math ?? formula?.written ?? marked(match.groups, depth));
+    }
   }
-  return [...nodes, text.slice(done)];
 }
 
 // Removes the leading lines that pass the test, and returns them.
@@ -71,13 +84,43 @@ function list(lines, depth) {
   return node;
 }
 
+/**
+ * A row's cells. If there are more than `columns`, a bar in a formula such as $|x|$ does not end a cell.
+ * @type {(line: string, columns: number) => string[]}
+ */
+function cells(line, columns) {
+  const inner = line.trim().replace(/^\||(?<!\\)\|$/g, "");
+  const plain = inner.split(/(?<!\\)\|/);
+  if (plain.length <= columns) return plain;
+  const found = [""];
+  for (let at = 0; at < inner.length; ) {
+    const piece = formulaAt(inner, at)?.written ?? inner.slice(at, at + (inner[at] === "\\" ? 2 : 1));
+    if (piece === "|") found.push("");
+    else found[found.length - 1] += piece;
+    at += piece.length;
+  }
+  return found;
+}
+
 function table(lines) {
-  const row = (tag) => (line) => {
-    const cells = line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
-    return element("tr", {}, cells.map((cell) => element(tag, {}, spans(cell.trim()))));
-  };
-  const [header, , ...body] = takeWhile(lines, (line) => line.includes("|"));
+  const [header, rule, ...body] = takeWhile(lines, (line) => line.includes("|"));
+  const columns = cells(rule, Infinity).length;
+  const row = (tag) => (line) =>
+    element("tr", {}, cells(line, columns).map((cell) => element(tag, {}, spans(cell.trim()))));
   return element("table", {}, row("th")(header), body.map(row("td")));
+}
+
+/**
+ * A line inside a displayed formula never ends the paragraph, though "+ x" looks like a list's item.
+ * @type {(lines: string[]) => HTMLElement}
+ */
+function paragraph(lines) {
+  const startsBlock = (at) =>
+    startsTable(lines, at) || [FENCE, RULE, HEADING, QUOTE, ITEM].some((kind) => kind.test(lines[at]));
+  let end = 0;
+  do end += linesOfFormula(lines, end) || 1;
+  while (lines[end]?.trim() && !startsBlock(end));
+  return element("p", {}, spans(lines.splice(0, end).join("\n")));
 }
 
 function block(lines, depth) {
@@ -97,9 +140,7 @@ function block(lines, depth) {
   }
   if (ITEM.test(line)) return list(lines, depth);
   if (startsTable(lines, 0)) return table(lines);
-  const continuesParagraph = (next, at) =>
-    at === 0 || (next.trim() && !startsTable(lines, at) && ![FENCE, RULE, HEADING, QUOTE, ITEM].some((kind) => kind.test(next)));
-  return element("p", {}, spans(takeWhile(lines, continuesParagraph).join("\n")));
+  return paragraph(lines);
 }
 
 function blocks(lines, depth) {

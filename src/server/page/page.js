@@ -1,205 +1,202 @@
-import { chat, modelName } from "./client.js";
-import { element, markdown } from "./markdown.js";
+// Holds the page's state, and connects its parts.
 
-const STORAGE_KEY = "octavo.v1"; // In sessionStorage, so a chat survives a reload but not its tab.
-const FOLLOW_DISTANCE = 60; // Within this many pixels of the end, the page scrolls with a growing answer.
-const byId = (id) => document.getElementById(id);
-const scroller = document.querySelector("main");
-const settingsForm = document.querySelector("#settings form");
-const settings = () => Object.fromEntries(new FormData(settingsForm));
+import { chatRequest, streamInto } from "./answer.js";
+import { fitHeight, makeComposer } from "./composer.js";
+import { addMessage, ancestorsOf, newConversation, ROOT, shownBranch, UNFINISHED } from "./conversation.js";
+import { byId, tell } from "./dom.js";
+import { Library } from "./library.js";
+import { ModelPicker } from "./picker.js";
+import { Sidebar } from "./sidebar.js";
+import { forgetSingleChat, recall, recallSettings, recallSingleChat, remember } from "./tab.js";
+import { Transcript } from "./transcript.js";
 
-let messages = []; // Each has a role and content. An answer may add reasoning_content, timings and a note.
-let running = null; // The AbortController of the answer that is being generated.
+/** @typedef {import("./conversation.js").Conversation} Conversation */
 
-function save() {
-  try {
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ messages, settings: settings() }));
-  } catch {
-    // Storage is full or turned off. The chat goes on without it.
-  }
+const SAVE_INTERVAL = 2000; // An answer in progress is saved after this many milliseconds.
+const DIALOG_SETTINGS = ["system", "temperature", "max_tokens"];
+const fields = document.querySelector("#settings form").elements;
+
+const library = new Library(onOtherTab);
+const picker = new ModelPicker((model) => configure({ model }));
+const sidebar = new Sidebar(library, {
+  open,
+  rename: (conversation, title) => change(conversation, () => (conversation.title = title)),
+  delete: deleteConversation,
+});
+const transcript = new Transcript({
+  choose: ({ id, parent }) => change(current, () => (current.chosen[parent] = id)),
+  edit: ({ parent }, content) => running.has(current) || ask(parent, content),
+  regenerate: ({ parent }) => running.has(current) || answer(current, parent),
+});
+
+/** @type {Map<Conversation, import("./transcript.js").Writing & {controller: AbortController}>} */
+const running = new Map();
+const singleChat = recallSingleChat();
+let key = recall("key") || (singleChat.key ?? "");
+let current =
+  singleChat.conversation ?? library.conversations.get(recall("open")) ?? newConversation(recallSettings());
+let lastOpen = recall("open"); // What this tab showed before the reload. It is reported if it cannot be read.
+
+/** @type {() => string} */
+function storageNotice() {
+  const isGone = current.messages.length > 0 && !library.conversations.has(current.id);
+  const flaw = library.unreadable.get(current.messages.length > 0 ? current.id : lastOpen);
+  if (library.warning()) return library.warning();
+  if (flaw) return `The saved copy of this tab's conversation is ${flaw}. It is left as it is.`;
+  if (isGone) return "This conversation was deleted in another tab. It is saved again if you go on with it.";
+  return singleChat.damaged ? "This tab's earlier chat is damaged. It is left as it is." : "";
 }
 
-function restore() {
-  try {
-    const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
-    for (const [name, value] of Object.entries(stored.settings)) settingsForm.elements[name].value = value;
-    messages = stored.messages;
-  } catch {
-    // Nothing is stored.
-  }
+function show() {
+  const busy = running.has(current);
+  tell(byId("storage-notice"), storageNotice());
+  picker.show(current.settings.model);
+  byId("thinking").value = current.settings.thinking;
+  byId("send").hidden = busy;
+  byId("stop").hidden = !busy;
+  document.body.classList.toggle("busy", busy);
+  document.title = current.title ? `${current.title} – Octavo` : "Octavo";
+  transcript.show(current, running.get(current));
+  sidebar.show(current);
+  remember({ key, open: current.id, ...current.settings });
+  if (singleChat.conversation && !library.unsaved.has(singleChat.conversation)) forgetSingleChat();
 }
 
 function showError(error) {
   const texts = { 401: "This server needs its API key. Enter it under Settings." };
-  const unreachable = error instanceof TypeError && "The server cannot be reached. Is octavo serve still running?";
-  byId("error").textContent = texts[error?.status] ?? (unreachable || error?.message);
-  byId("error").hidden = !error;
+  const unreachable =
+    error instanceof TypeError && "The server cannot be reached. Is octavo serve still running?";
+  tell(byId("error"), error ? (texts[error.status] ?? (unreachable || error.message)) : "");
 }
 
-function fitHeight(textarea) {
-  textarea.style.height = "auto";
-  textarea.style.height = `${textarea.scrollHeight}px`;
+/** @type {<T>(conversation: Conversation, edit?: () => T) => T} */
+function change(conversation, edit) {
+  const result = library.update(conversation, edit);
+  show();
+  return result;
 }
 
-function makeComposer(form, textarea, onText) {
-  textarea.oninput = () => fitHeight(textarea);
-  textarea.onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    form.requestSubmit();
-  };
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    if (!running && textarea.value.trim()) onText(textarea.value);
-  };
+/** @type {(settings: Partial<import("./conversation.js").Settings>) => void} */
+function configure(settings) {
+  change(current, () => Object.assign(current.settings, settings));
 }
 
-const button = (label, onclick) => element("button", { type: "button", onclick }, label);
-
-function figures({ timings, note }) {
-  const node = element("div", { className: "figures" });
-  const add = (text, title) => node.append(element("span", { title }, text));
-  if (timings) {
-    const reused = element("span");
-    reused.style.width = `${(100 * timings.cache_n) / (timings.cache_n + timings.prompt_n)}%`;
-    node.append(element("span", { className: "share", title: "The share of the prompt that was reused" }, reused));
-    add(`${timings.cache_n} reused`, "Prompt tokens that were in the cache");
-    add(`${timings.prompt_n} computed`, `Prompt tokens that were new; they took ${Math.round(timings.prompt_ms)} ms`);
-    add(`${timings.predicted_n} written`, "Tokens of the answer");
-    add(`${timings.draft_n_accepted} drafted`, "Tokens of the answer that were guessed ahead");
-    add(`${timings.predicted_per_second.toFixed(1)} tokens/s`, "The speed after the first token");
-  }
-  if (note) add(note, "");
-  return node;
+/** @type {(conversation: Conversation) => void} */
+function open(conversation) {
+  current = conversation;
+  lastOpen = "";
+  if (picker.models) showError(null);
+  sidebar.setOpen(false);
+  show();
+  transcript.scrollToEnd();
 }
 
-function edit(article, index) {
-  const textarea = element("textarea", { value: messages[index].content, rows: 1, ariaLabel: "Edited message" });
-  const submit = element("button", { className: "primary" }, "Save and send");
-  const form = element("form", { className: "editor" }, textarea, button("Cancel", show), submit);
-  makeComposer(form, textarea, (content) => answer([...messages.slice(0, index), { role: "user", content }]));
-  article.replaceChildren(form);
-  fitHeight(textarea);
-  textarea.focus();
+/**
+ * A new conversation starts with the settings of the one before, but not with a model that is gone.
+ * @type {() => Conversation}
+ */
+function nextConversation() {
+  return newConversation({ ...current.settings, model: picker.resolve(current.settings.model) });
 }
 
-function fillAnswer(article, message) {
-  const thinking = article.querySelector("details");
-  thinking.hidden = !message.reasoning_content;
-  thinking.lastChild.textContent = message.reasoning_content ?? "";
-  article.querySelector(".text").replaceChildren(...markdown(message.content));
+/** @type {(id: string) => void} */
+function deleteConversation(id) {
+  const conversation = library.conversations.get(id);
+  running.get(conversation)?.controller.abort();
+  running.delete(conversation);
+  library.delete(id);
+  if (conversation === current) current = nextConversation();
+  show();
 }
 
-function view(message, index) {
-  const article = element("article", { className: message.role });
-  const text = element("div", { className: "text" });
-  const below = element("div", { className: "below" });
-  if (message.role === "user") {
-    text.append(message.content);
-    below.append(button("Edit", () => edit(article, index)));
-    article.append(text, below);
-    return article;
-  }
-  below.append(figures(message));
-  if (navigator.clipboard) below.append(button("Copy", () => navigator.clipboard.writeText(message.content)));
-  below.append(button("Regenerate", () => running || answer(messages.slice(0, index))));
-  article.append(element("details", {}, element("summary", {}, "Thinking"), element("div")), text, below);
-  fillAnswer(article, message);
-  return article;
+/** @type {(id: string) => void} */
+function onOtherTab(id) {
+  // A conversation that was deleted and then saved again comes back as another object. The one in use stays.
+  const inUse = [current, ...running.keys()].find((conversation) => conversation.id === id);
+  const listed = library.conversations.get(id);
+  if (inUse && listed && listed !== inUse) library.update(inUse);
+  show();
 }
 
-function show() {
-  byId("messages").replaceChildren(...messages.map(view));
-  byId("welcome").hidden = messages.length > 0;
+/** @type {(parent: string, content: string) => void} */
+function ask(parent, content) {
+  answer(current, library.update(current, () => addMessage(current, parent, { role: "user", content })).id);
 }
 
-function setRunning(controller) {
-  running = controller;
-  byId("send").hidden = Boolean(running);
-  byId("stop").hidden = !running;
-  document.body.classList.toggle("busy", Boolean(running));
-}
-
-function request(history) {
-  const { system, temperature, max_tokens } = settings();
-  const sent = history.map(({ role, content, reasoning_content }) => ({ role, content, reasoning_content }));
-  return {
-    messages: system ? [{ role: "system", content: system }, ...sent] : sent,
-    temperature: temperature ? Number(temperature) : null,
-    max_tokens: max_tokens ? Number(max_tokens) : null,
-  };
-}
-
-// Applies `change`, and keeps the end of the chat in view unless the reader has scrolled away from it.
-function keepingEndInView(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < FOLLOW_DISTANCE;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
-}
-
-async function answer(history) {
-  const message = { role: "assistant", content: "" };
-  messages = [...history, message];
+/**
+ * Adds an answer under `parent`. It goes on while another conversation is open.
+ * @type {(conversation: Conversation, parent: string) => Promise<void>}
+ */
+async function answer(conversation, parent) {
+  const blank = { role: "assistant", content: "", note: UNFINISHED };
+  const message = library.update(conversation, () => addMessage(conversation, parent, blank));
+  const writing = { message, loading: false, controller: new AbortController() };
+  running.set(conversation, writing);
   showError(null);
   show();
-  const article = byId("messages").lastChild;
-  article.classList.add("writing");
-  scroller.scrollTop = scroller.scrollHeight;
-  setRunning(new AbortController());
-  let frame = 0;
-  try {
-    for await (const { choices: [choice], timings } of chat(request(history), settings().key, running.signal)) {
-      for (const key of ["content", "reasoning_content"]) {
-        if (choice.delta[key]) message[key] = (message[key] ?? "") + choice.delta[key];
-      }
-      if (choice.finish_reason === "length") message.note = "cut off at the length limit";
-      message.timings = timings;
-      cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => keepingEndInView(() => fillAnswer(article, message)));
-    }
-  } catch (error) {
-    message.note = running.signal.aborted ? "stopped" : "failed";
-    if (!running.signal.aborted) showError(error);
-  }
-  setRunning(null);
-  keepingEndInView(() => {
-    fillAnswer(article, message);
-    article.classList.remove("writing");
-    article.querySelector(".figures").replaceWith(figures(message));
+  transcript.scrollToEnd();
+  const saver = setInterval(() => running.has(conversation) && change(conversation), SAVE_INTERVAL);
+  const note = await write(conversation, writing).catch((error) => {
+    if (writing.controller.signal.aborted) return "stopped";
+    showError(error);
+    return message.content || message.reasoning_content ? UNFINISHED : "failed";
   });
-  save();
+  clearInterval(saver);
+  // A conversation that was deleted meanwhile must not be saved again.
+  if (running.delete(conversation)) change(conversation, () => (message.note = note));
+  // The answer may have loaded one model and unloaded another, or have failed because its model is gone.
+  picker.refresh(key).then(show, () => {});
 }
 
-async function showModel() {
-  try {
-    byId("model").textContent = await modelName(settings().key);
-    showError(null);
-  } catch (error) {
-    showError(error);
-  }
+/** @type {(conversation: Conversation, writing: object) => Promise<string | undefined>} */
+async function write(conversation, writing) {
+  const { message, controller: { signal } } = writing;
+  if (!picker.models?.length) await picker.refresh(key);
+  signal.throwIfAborted();
+  const model = picker.resolve(conversation.settings.model);
+  if (!model) throw new Error("There is no model to answer.");
+  writing.loading = picker.isUnloaded(model);
+  change(conversation, () => (conversation.settings.model = message.model = model));
+  let frame = 0;
+  const onChunk = () => {
+    if (message.content || message.reasoning_content) writing.loading = false;
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => transcript.show(current, running.get(current)));
+  };
+  const request = chatRequest(ancestorsOf(conversation, message), conversation.settings);
+  return streamInto(message, request, { key, signal, onChunk });
+}
+
+/** @type {() => Promise<void>} */
+function loadModels() {
+  return picker.refresh(key).then(() => showError(null), showError).then(show);
 }
 
 makeComposer(byId("composer"), byId("prompt"), (content) => {
+  if (running.has(current)) return;
   byId("prompt").value = "";
   fitHeight(byId("prompt"));
-  answer([...messages, { role: "user", content }]);
+  ask(shownBranch(current).at(-1)?.id ?? ROOT, content);
 });
-byId("stop").onclick = () => running?.abort();
+byId("stop").onclick = () => running.get(current)?.controller.abort();
+byId("thinking").onchange = () => configure({ thinking: byId("thinking").value });
 byId("new").onclick = () => {
-  running?.abort();
-  messages = [];
-  show();
-  save();
+  open(nextConversation());
   byId("prompt").focus();
 };
-byId("open-settings").onclick = () => byId("settings").showModal();
-byId("settings").onclose = () => {
-  save();
-  showModel();
+byId("open-settings").onclick = () => {
+  for (const name of DIALOG_SETTINGS) fields[name].value = current.settings[name];
+  fields.key.value = key;
+  byId("settings").showModal();
 };
-addEventListener("pagehide", save);
+// The dialog's close event comes late, so each value is taken as soon as it is entered.
+for (const name of DIALOG_SETTINGS) fields[name].oninput = () => configure({ [name]: fields[name].value });
+fields.key.oninput = () => remember({ key: (key = fields.key.value) });
+byId("settings").onclose = loadModels;
+addEventListener("pagehide", () => running.forEach((_, conversation) => change(conversation)));
+addEventListener("beforeunload", (event) => library.unsaved.size > 0 && event.preventDefault());
 
-restore();
+if (singleChat.conversation) library.update(current);
 show();
-scroller.scrollTop = scroller.scrollHeight;
-showModel();
+transcript.scrollToEnd();
+loadModels();
