@@ -23,7 +23,7 @@ struct CacheUse {
 // A loaded model and its KV cache. Any number of threads may call it at once, and their work is batched.
 class Engine {
  public:
-  // `model` is a folder, a GGUF file or a hub name.
+  // `model` is a folder, a GGUF file, a hub name, a cached model's short name or a name in Ollama's store.
   explicit Engine(const std::string& model, const Options& options = {});
   Engine(Engine&&) noexcept;
   Engine& operator=(Engine&&) noexcept;
@@ -46,6 +46,10 @@ class Engine {
 
   // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
+
+  // Scores a whole prompt, and leaves its KV for a `generate` with the same options. Of those it uses
+  // `top_logprobs`, `cancel`, `dense` and the fields on caching. After a stop request the result is partial.
+  Scores score_prompt(std::span<const Token> prompt, const GenerateOptions& options = {});
 
   // A vector for each text, pooled as the model's files or the option `pooling` say. They are batched.
   std::vector<std::vector<float>> embed(std::span<const std::vector<Token>> texts,

@@ -24,6 +24,13 @@ struct Sampling {
   std::optional<float> presence_penalty;    // Applies to the tokens of the answer.
   std::optional<float> frequency_penalty;   // Applies to the tokens of the answer.
   std::optional<std::uint64_t> seed;        // If unset, a fresh one is drawn, and reported in the result.
+
+  // These have llama.cpp's meanings. docs/commands.md describes them.
+  std::optional<int> repeat_last_n;  // The repetition penalty covers this many tokens; -1 is all.
+  std::optional<float> typical_p;
+  std::optional<float> xtc_probability, xtc_threshold;
+  std::optional<float> dry_multiplier, dry_base;
+  std::optional<int> dry_allowed_length, dry_penalty_last_n;
 };
 
 struct Alternative {
@@ -83,13 +90,29 @@ struct GenerateOptions {
   Retention retention = Retention::disk;
 
   // The markers around a chat model's thinking, such as <think> and </think>. If the prompt ends with the
-  // first, or the answer starts with it, stop strings count only after the second.
+  // first, or the answer starts with it, stop strings count only after the second. With only the second, the
+  // answer starts inside its thinking.
   std::string thinking_start;
   std::string thinking_end;
 
   // The text leaves out special tokens, except those whose names occur in one of these strings, in a stop
   // string or in a thinking marker, and those that a schema or a structural tag allows.
   std::vector<std::string> shown_markers;
+
+  // After this many tokens of thinking, `thinking_end` is written for the model, which then answers.
+  std::optional<int> thinking_budget;
+
+  std::string grammar;  // In llama.cpp's GBNF. It excludes `json_schema` and `structural_tag`.
+
+  // For the DRY penalty, no repetition reaches across a token whose text holds one of these. If it is unset,
+  // they are the newline, the colon, the double quote and the asterisk.
+  std::optional<std::vector<std::string>> dry_sequence_breakers;
+};
+
+// How likely a model finds each token of a text, given those before it. The first token has no entry.
+struct Scores {
+  std::vector<float> logprobs;
+  std::vector<Alternative> alternatives;  // [tokens - 1, top_logprobs], the likeliest first.
 };
 
 struct EmbedOptions {

@@ -5,10 +5,28 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
 namespace octavo {
+
+namespace base {
+class ThreadPool;
+}
+namespace engine {
+struct Settings;
+}
+
+// Engines that are loaded with the same SharedThreads compute on one set of threads, and take turns by layer.
+// It has no effect on OpenVINO, which has threads of its own.
+class SharedThreads {
+  friend struct engine::Settings;
+
+  std::mutex mutex_;
+  std::shared_ptr<base::ThreadPool> pool_;  // The first engine makes it.
+};
 
 struct DownloadProgress {
   std::string file;
@@ -38,6 +56,9 @@ struct Options {
   std::function<void()> between_steps;
   // While a model loads on OpenVINO, this is called before the first graph is compiled, and after each one.
   std::function<void(int done, int total)> on_compile;
+  // While weights that are not in the weight cache are packed for the CPU, this is called after each matrix.
+  std::function<void(std::uint64_t done_bytes, std::uint64_t total_bytes)> on_pack;
+  std::shared_ptr<SharedThreads> shared_threads;
 };
 
 }  // namespace octavo

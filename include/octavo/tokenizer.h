@@ -22,20 +22,24 @@ class Tokenizer {
   // Adds nothing. A special token's name in the text, such as <|im_end|>, becomes that token.
   std::vector<Token> encode(std::string_view text) const;
 
+  // As encode, except that special tokens' names stay text.
+  std::vector<Token> encode_text(std::string_view text) const;
+
   // As encode, with the tokens that the model expects around plain text, such as BOS.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
   // The tokens of render_chat, except that special tokens' names in messages and tools stay text.
   std::vector<Token> encode_chat(const Chat& chat) const;
 
-  // As the three above, but they return nothing if there are more than `limit` tokens. They find that out
-  // by tokenising only a sample of a huge input.
+  // As encode, encode_prompt and encode_chat, but they return nothing if there are more than `limit` tokens.
+  // They find that out by tokenising only a sample of a huge input.
   std::optional<std::vector<Token>> encode_within(std::string_view text, std::size_t limit) const;
   std::optional<std::vector<Token>> encode_prompt_within(std::string_view text, std::size_t limit) const;
   std::optional<std::vector<Token>> encode_chat_within(const Chat& chat, std::size_t limit) const;
 
   std::string render_chat(const Chat& chat) const;
   bool has_chat_template() const;
+  std::string_view chat_template() const;  // Its Jinja source, or nothing.
 
   // Always valid UTF-8: a broken character becomes U+FFFD.
   std::string decode(std::span<const Token> tokens) const;

@@ -91,8 +91,9 @@ class Keywords {
     for (const auto entry : given_) {
       const std::string name = as_text(entry.first, "a keyword");
       if (std::ranges::count(known_, name) > 0) continue;
-      throw nb::type_error(
-          fmt::format("'{}' is unknown; did you mean '{}'?", name, base::nearest_name(name, known_)).c_str());
+      throw nb::type_error(fmt::format("'{}' is unknown; {}", name,
+                                       base::suggestion(name, known_, "docs/python.md lists the keywords"))
+                               .c_str());
     }
   }
 
@@ -211,6 +212,10 @@ GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt) 
   }
   read("thinking_start", result.thinking_start, "a string");
   read("thinking_end", result.thinking_end, "a string");
+  result.thinking_budget = keywords.find<int>("thinking_budget");
+  read("grammar", result.grammar, "a string");
+  result.dry_sequence_breakers =
+      keywords.find<std::vector<std::string>>("dry_sequence_breakers", "a list of strings");
   if (const nb::object stop = keywords.find("stop"); nb::isinstance<nb::str>(stop)) {
     result.stop = {as_text(stop, "stop")};
   } else {

@@ -26,6 +26,15 @@ class _GenerateOptions(TypedDict, total=False):
     repetition_penalty: float | None
     presence_penalty: float | None
     frequency_penalty: float | None
+    repeat_last_n: int | None
+    typical_p: float | None
+    xtc_probability: float | None
+    xtc_threshold: float | None
+    dry_multiplier: float | None
+    dry_base: float | None
+    dry_allowed_length: int | None
+    dry_penalty_last_n: int | None
+    dry_sequence_breakers: abc.Sequence[str] | None
     seed: int | None
     stop: str | abc.Sequence[str] | None
     ignore_end_tokens: bool | None
@@ -38,6 +47,8 @@ class _GenerateOptions(TypedDict, total=False):
     retention: Literal["disk", "memory", "none"] | None
     thinking_start: str | None
     thinking_end: str | None
+    thinking_budget: int | None
+    grammar: str | None
     shown_markers: abc.Sequence[str] | None
     dense: bool | None
 

@@ -11,6 +11,7 @@ namespace octavo::base {
 namespace {
 
 constexpr std::size_t kLongestComparedName = 256;
+constexpr std::size_t kShortestSuggestedName = 3;  // Any shorter name is near to too many others.
 
 char fold_letter(char letter) {
   return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
@@ -42,6 +43,19 @@ std::string_view nearest_name(std::string_view name, std::span<const std::string
     }
   }
   return nearest;
+}
+
+std::string suggestion(std::string_view name, std::span<const std::string_view> known,
+                       std::string_view otherwise) {
+  const auto ask = [](std::string_view meant) { return "did you mean '" + std::string(meant) + "'?"; };
+  const std::size_t letters = name.size() - std::min(name.find_first_not_of('-'), name.size());
+  if (letters < kShortestSuggestedName || letters > kLongestComparedName) return std::string(otherwise);
+  const std::string_view nearest = nearest_name(name, known);
+  // Two swapped letters are two edits, but only one slip.
+  const std::size_t allowed = std::ranges::is_permutation(name, nearest) ? 2 : (letters + 2) / 4;
+  if (edit_distance(name, nearest) <= allowed) return ask(nearest);
+  const auto longer = std::ranges::find_if(known, [&](auto entry) { return entry.starts_with(name); });
+  return longer != known.end() ? ask(*longer) : std::string(otherwise);
 }
 
 }  // namespace octavo::base

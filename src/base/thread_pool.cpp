@@ -32,6 +32,22 @@ void relax() {
 
 }  // namespace
 
+ThreadPool::Turn::Turn(ThreadPool& pool)
+    : pool_(pool),
+      is_nested_(pool.turn_holder_.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
+  if (is_nested_) return;
+  const std::uint32_t ticket = pool.next_ticket_++;
+  for (std::uint32_t served = pool.served_ticket_; served != ticket; served = pool.served_ticket_)
+    pool.served_ticket_.wait(served);
+  pool.turn_holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+}
+
+ThreadPool::Turn::~Turn() {
+  if (is_nested_) return;
+  pool_.turn_holder_.store({}, std::memory_order_relaxed);
+  if (++pool_.served_ticket_ != pool_.next_ticket_) pool_.served_ticket_.notify_all();
+}
+
 ThreadPool::ThreadPool(int threads, Topology topology)
     : topology_(std::move(topology)),
       nodes_(topology_.nodes_of(threads)),
@@ -100,6 +116,8 @@ void ThreadPool::wake(int thread) {
 }
 
 void ThreadPool::dispatch(int tasks, const void* body, Call call) {
+  if (tasks == 1) return call(body, 0, 0);
+  const Turn turn(*this);
   const int threads = std::min(active_, tasks);
   if (threads <= 1) {
     for (int task = 0; task < tasks; ++task) call(body, task, 0);

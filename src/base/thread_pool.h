@@ -12,12 +12,26 @@
 namespace octavo::base {
 
 // Runs parallel loops that may last only microseconds, so idle workers spin for a while before they sleep.
-// Only one thread may call it at a time.
+// Several threads may call it, and take turns.
 //
 // A loop starts with one write, and ends when its tasks are done, whichever threads took part. So a worker
 // that is slow, asleep or without a core holds the others up only for the tasks that it has already claimed.
 class ThreadPool {
  public:
+  // Keeps the pool for one thread while it lives. Turns are served in the order of their requests, and may be
+  // nested. Each loop takes one, so a caller needs its own only to run several loops without handing over.
+  class Turn {
+   public:
+    explicit Turn(ThreadPool& pool);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn();
+
+   private:
+    ThreadPool& pool_;
+    bool is_nested_;
+  };
+
   // The caller's thread counts as one.
   explicit ThreadPool(int threads, Topology topology = {});
   ThreadPool(const ThreadPool&) = delete;
@@ -26,7 +40,8 @@ class ThreadPool {
 
   int size() const { return static_cast<int>(shares_.size()); }
 
-  // Sets how many threads the next loops use, from 1 to size().
+  // Sets how many threads the next loops use, from 1 to size(). If the pool has several callers, these
+  // two need a Turn.
   void use_threads(int threads) { active_ = threads; }
   int threads() const { return active_; }
 
@@ -112,6 +127,8 @@ class ThreadPool {
 
   alignas(kFalseSharingBytes) std::atomic<int> sleepers_{0};
   int active_;
+  std::atomic<std::uint32_t> next_ticket_{0}, served_ticket_{0};
+  std::atomic<std::thread::id> turn_holder_{};
   std::atomic<std::uint64_t> shared_loops_{0};
   std::atomic<double> shared_ms_{0};
 };

@@ -31,6 +31,10 @@ void append_utf8(std::string& text, char32_t code_point) {
   text.append(reinterpret_cast<const char*>(bytes.data()), count);
 }
 
+int terminal_columns(char32_t code_point) {
+  return utf8proc_charwidth(static_cast<utf8proc_int32_t>(code_point));
+}
+
 bool is_white_space(char32_t code_point) {
   const utf8proc_category_t category = utf8proc_category(static_cast<utf8proc_int32_t>(code_point));
   return (code_point >= '\t' && code_point <= '\r') || code_point == 0x85 ||

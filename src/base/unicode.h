@@ -16,6 +16,8 @@ void append_utf8(std::string& text, char32_t code_point);
 bool is_white_space(char32_t code_point);
 bool is_word_character(char32_t code_point);  // What \w matches in a regular expression.
 
+int terminal_columns(char32_t code_point);  // 0, 1 or 2.
+
 std::string ascii_lower(std::string_view text);
 std::string ascii_upper(std::string_view text);
 

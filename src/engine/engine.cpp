@@ -41,7 +41,11 @@ std::vector<Generation> Engine::generate_many(std::span<const Token> prompt, int
 }
 
 std::vector<float> Engine::score(std::span<const Token> tokens, int first) {
-  return engine::score(impl_->runtime, tokens, first);
+  return engine::score(impl_->runtime, tokens, first).logprobs;
+}
+
+Scores Engine::score_prompt(std::span<const Token> prompt, const GenerateOptions& options) {
+  return engine::score(impl_->runtime, prompt, 1, options);
 }
 
 std::vector<std::vector<float>> Engine::embed(std::span<const std::vector<Token>> texts,

@@ -126,9 +126,12 @@ void Runtime::check_prompt(std::size_t tokens) const {
 
 std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions& options) {
   const bool is_json = !options.json_schema.empty();
-  if (!is_json && options.structural_tag.empty()) return std::nullopt;
-  if (is_json && !options.structural_tag.empty())
-    fail(ErrorKind::invalid_argument, "json_schema and structural_tag are both given; leave one out");
+  const int given = int{is_json} + int{!options.structural_tag.empty()} + int{!options.grammar.empty()};
+  if (given == 0) return std::nullopt;
+  if (given > 1) {
+    fail(ErrorKind::invalid_argument, "{} are both given; leave one out",
+         options.grammar.empty() ? "json_schema and structural_tag" : "a grammar and a schema");
+  }
   if (options.ignore_end_tokens || (is_json && !options.stop.empty())) {
     fail(ErrorKind::invalid_argument, "{} could break the structure that is asked for; leave it out",
          options.ignore_end_tokens ? "going on past end tokens" : "a stop string");
@@ -136,6 +139,7 @@ std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions&
   std::call_once(grammars_made_, [this] {
     grammars_.emplace(vocabulary().size, vocabulary().bytes, vocabulary().end_tokens);
   });
+  if (!options.grammar.empty()) return grammars_->gbnf(options.grammar);
   return is_json ? grammars_->json(options.json_schema) : grammars_->structural_tag(options.structural_tag);
 }
 

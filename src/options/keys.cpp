@@ -124,8 +124,8 @@ void check_keys(const Values& values, BackendKind backend) {
     const auto known = std::ranges::find(keys, lower, &Key::name);
     // THREADS has the form of a property, but is surely a misspelt option.
     if (known == keys.end() ? !is_property_key(name) && device_of_key(name).empty() : known->name != name) {
-      fail(ErrorKind::invalid_argument, "there is no option '{}'; did you mean '{}'?", base::printable(name),
-           base::nearest_name(lower, names));
+      fail(ErrorKind::invalid_argument, "there is no option '{}'; {}", base::printable(name),
+           base::suggestion(lower, names, "docs/options.md lists them"));
     }
     const BackendKind needed = known == keys.end() ? BackendKind::openvino : known->only_on.value_or(backend);
     // The other backend does what a folder that is turned off asks for: it writes nothing there.

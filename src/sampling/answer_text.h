@@ -28,6 +28,8 @@ class AnswerText {
   // The stop string that ended the answer, or an empty one.
   std::string_view stop() const { return stop_; }
 
+  bool is_thinking() const { return thinking_.is_thinking(); }
+
   const std::vector<std::string>& stops() const { return stops_; }
 
  private:

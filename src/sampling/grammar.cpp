@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "sampling/gbnf.h"
 #include "sampling/schema/compile.h"
 
 namespace {
@@ -117,7 +118,16 @@ Grammar GrammarCompiler::structural_tag(std::string_view tag) const {
   return compile(parse(tag, "the structural tag", kMaxTagBytes));
 }
 
-Grammar GrammarCompiler::compile(OrderedJson tag) const {
+Grammar GrammarCompiler::gbnf(const std::string& rules) const {
+  if (rules.size() > kMaxSchemaBytes)
+    fail(ErrorKind::invalid_input, "the grammar has {} bytes, and the limit is {}", rules.size(),
+         kMaxSchemaBytes);
+  OrderedJson format{{"type", "grammar"},
+                     {"grammar", gbnf_to_ebnf(base::decode_text(rules, "the grammar"), tokens_->pieces)}};
+  return compile({{"type", "structural_tag"}, {"format", std::move(format)}}, "the grammar");
+}
+
+Grammar GrammarCompiler::compile(OrderedJson tag, std::string_view what) const {
   SchemaReplacer schemas;
   schemas.replace_in(tag);
   try {
@@ -129,7 +139,7 @@ Grammar GrammarCompiler::compile(OrderedJson tag) const {
     return {std::make_shared<xgrammar::CompiledGrammar>(compiler_->CompileGrammar(std::get<0>(parsed))),
             tokens_, std::move(schemas.checks)};
   } catch (const std::runtime_error& error) {
-    fail(ErrorKind::invalid_input, "the schema cannot be enforced, so change it; XGrammar says: {}",
+    fail(ErrorKind::invalid_input, "{} cannot be enforced, so change it; XGrammar says: {}", what,
          base::printable(error.what(), 300));
   }
 }

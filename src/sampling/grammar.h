@@ -40,9 +40,10 @@ class GrammarCompiler {
 
   Grammar json(std::string_view schema) const;
   Grammar structural_tag(std::string_view tag) const;
+  Grammar gbnf(const std::string& rules) const;
 
  private:
-  Grammar compile(formats::OrderedJson tag) const;
+  Grammar compile(formats::OrderedJson tag, std::string_view what = "the schema") const;
 
   std::shared_ptr<const GrammarTokens> tokens_;
   std::shared_ptr<xgrammar::GrammarCompiler> compiler_;

@@ -60,6 +60,11 @@ SampledToken GrammarState::sample(Sampler& sampler, std::span<const float> logit
   }
 }
 
+bool GrammarState::try_token(Token token) {
+  fill_mask();
+  return is_allowed(mask_, token) && try_advance(token);
+}
+
 void GrammarState::fill_mask() {
   std::int64_t words = std::ssize(mask_);
   DLTensor tensor{.data = mask_.data(),

@@ -16,6 +16,9 @@ class GrammarState {
   // Samples a token that the grammar and its checks allow, and moves past it.
   SampledToken sample(Sampler& sampler, std::span<const float> logits, int position);
 
+  // Moves past a token if the grammar and its checks allow it, and returns whether they do.
+  bool try_token(Token token);
+
  private:
   void fill_mask();
   bool try_advance(Token token);

@@ -15,6 +15,8 @@ namespace {
 // together have a probability of 1e-7.
 constexpr float kNegligibleLogRatio = -30;
 
+constexpr std::size_t kReservedHistory = std::size_t{1} << 16U;  // Only a longer answer allocates.
+
 // SplitMix64's finaliser.
 std::uint64_t scramble(std::uint64_t bits) {
   bits += 0x9e3779b97f4a7c15U;
@@ -46,12 +48,21 @@ Parameters resolve(const Sampling& given, Parameters defaults) {
   defaults.presence_penalty = given.presence_penalty.value_or(defaults.presence_penalty);
   defaults.frequency_penalty = given.frequency_penalty.value_or(defaults.frequency_penalty);
   defaults.seed = given.seed.value_or(defaults.seed);
+  defaults.repeat_last_n = given.repeat_last_n.value_or(defaults.repeat_last_n);
+  defaults.typical_p = given.typical_p.value_or(defaults.typical_p);
+  defaults.xtc_probability = given.xtc_probability.value_or(defaults.xtc_probability);
+  defaults.xtc_threshold = given.xtc_threshold.value_or(defaults.xtc_threshold);
+  DryPenalty& dry = defaults.dry;
+  dry.multiplier = given.dry_multiplier.value_or(dry.multiplier);
+  dry.base = given.dry_base.value_or(dry.base);
+  dry.allowed_length = std::max(given.dry_allowed_length.value_or(dry.allowed_length), 1);
+  dry.last_n = given.dry_penalty_last_n.value_or(dry.last_n);
   return defaults;
 }
 
 Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
-                 const std::map<Token, float>& bias)
-    : parameters_(parameters), sample_(sample) {
+                 const std::map<Token, float>& bias, std::function<bool(Token)> is_dry_breaker)
+    : parameters_(parameters), sample_(sample), is_dry_breaker_(std::move(is_dry_breaker)) {
   for (const auto& [token, value] : bias) {
     if (token < 0 || token >= vocabulary_size) {
       fail(ErrorKind::invalid_argument, "logit_bias names token {}, but the model's are 0 to {}", token,
@@ -64,31 +75,37 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
   }
   adjusted_.reserve(vocabulary_size);
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
+  if (parameters.dry.multiplier > 0 && parameters.dry.base >= 1) dry_lengths_.resize(vocabulary_size);
   if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 &&
-      parameters.frequency_penalty == 0) {
+      parameters.frequency_penalty == 0 && dry_lengths_.empty()) {
     return;
   }
   counts_.assign(vocabulary_size, kUnseen);
   seen_.reserve(vocabulary_size);
+  if (parameters.repeat_last_n >= 0 || !dry_lengths_.empty())
+    history_.reserve(prompt.size() + kReservedHistory);
   for (const Token token : prompt) count_token(token, 0);
 }
 
 void Sampler::count_token(Token token, int times) {
   if (counts_.empty()) return;
+  if (history_.capacity() > 0) history_.push_back(token);
   if (counts_[token] == kUnseen) seen_.push_back(token);
   counts_[token] = std::max(counts_[token], 0) + times;
 }
 
 std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask allowed) {
   adjusted_.assign(logits.begin(), logits.end());
+  const float penalty = parameters_.repetition_penalty;
+  const int window = parameters_.repeat_last_n;
+  for (const Token token : window < 0 ? std::span<const Token>(seen_) : last_tokens(history_, window))
+    adjusted_[token] = logits[token] < 0 ? logits[token] * penalty : logits[token] / penalty;
   for (const Token token : seen_) {
-    float& logit = adjusted_[token];
-    logit = logit < 0 ? logit * parameters_.repetition_penalty : logit / parameters_.repetition_penalty;
-    if (counts_[token] > 0) {
-      logit -=
-          parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
-    }
+    if (counts_[token] == 0) continue;
+    adjusted_[token] -=
+        parameters_.presence_penalty + parameters_.frequency_penalty * static_cast<float>(counts_[token]);
   }
+  if (!dry_lengths_.empty()) parameters_.dry.apply(history_, is_dry_breaker_, dry_lengths_, adjusted_);
   for (const auto& [value, token] : bias_) adjusted_[token] += value;
   for (std::size_t token = 0; !allowed.empty() && token < logits.size(); ++token) {
     if (!is_allowed(allowed, token)) adjusted_[token] = -std::numeric_limits<float>::infinity();
@@ -118,7 +135,8 @@ void Sampler::gather_candidates(std::span<const float> logits, float max) {
   if (keep < logits.size()) std::ranges::sort(candidates_, kMoreLikely);
 }
 
-Token Sampler::draw(std::span<const float> logits, float max, double random) {
+// Leaves the candidates that pass top-k, top-p and min-p, with their weights.
+void Sampler::keep_nucleus(std::span<const float> logits, float max) {
   gather_candidates(logits, max);
   double total = 0;
   for (Candidate& candidate : candidates_) {
@@ -138,12 +156,56 @@ Token Sampler::draw(std::span<const float> logits, float max, double random) {
   while (count < candidates_.size() && (count == 0 || kept < parameters_.top_p * total)) {
     kept += candidates_[count++].value;
   }
-  double point = random * kept;
-  for (std::size_t i = 0; i + 1 < count; ++i) {
-    point -= candidates_[i].value;
-    if (point < 0) return candidates_[i].token;
+  candidates_.resize(count);
+}
+
+double Sampler::total_weight() const {
+  double total = 0;
+  for (const Candidate& candidate : candidates_) total += candidate.value;
+  return total;
+}
+
+// A token is typical if its log probability is near the expected one.
+void Sampler::keep_typical() {
+  const double total = total_weight();
+  double expected = 0;
+  for (const Candidate& candidate : candidates_)
+    expected += candidate.value * std::log(candidate.value) / total;
+  std::ranges::sort(candidates_, {}, [&](const Candidate& candidate) {
+    return std::pair(std::abs(std::log(candidate.value) - expected), candidate.token);
+  });
+  std::size_t count = 0;
+  for (double kept = 0; count < candidates_.size() && kept <= parameters_.typical_p * total; ++count)
+    kept += candidates_[count].value;
+  candidates_.resize(count);
+}
+
+// XTC: of the tokens that reach the threshold, only the least likely stays.
+void Sampler::exclude_top_choices() {
+  const double threshold = parameters_.xtc_threshold * total_weight();
+  std::ranges::sort(candidates_, kMoreLikely);
+  const auto above =
+      std::ranges::count_if(candidates_, [&](const Candidate& one) { return one.value >= threshold; });
+  if (above > 1) candidates_.erase(candidates_.begin(), candidates_.begin() + above - 1);
+}
+
+Token Sampler::draw(std::span<const float> logits, float max, int position, int attempt) {
+  keep_nucleus(logits, max);
+  if (parameters_.typical_p < 1) keep_typical();
+  if (uniform(~parameters_.seed, sample_, position, attempt) < parameters_.xtc_probability)
+    exclude_top_choices();
+  double point = uniform(parameters_.seed, sample_, position, attempt) * total_weight();
+  for (const Candidate& candidate : candidates_) {
+    point -= candidate.value;
+    if (point < 0) return candidate.token;
   }
-  return candidates_[count - 1].token;
+  return candidates_.back().token;
+}
+
+SampledToken Sampler::dictate(std::span<const float> logits, Token token) {
+  const LogSoftmax softmax(logits);
+  accept(token);
+  return {token, softmax.logprob(logits[token]), softmax};
 }
 
 SampledToken Sampler::next(std::span<const float> logits, int position, TokenMask allowed) {
@@ -158,7 +220,7 @@ SampledToken Sampler::propose(std::span<const float> logits, int position, Token
   const std::span<const float> adjusted = unadjusted ? logits : adjust(logits, allowed);
   const float max = unadjusted ? softmax.max : std::ranges::max(adjusted);
   const Token token = parameters_.temperature > 0
-                          ? draw(adjusted, max, uniform(parameters_.seed, sample_, position, attempt))
+                          ? draw(adjusted, max, position, attempt)
                           : static_cast<Token>(std::ranges::find(adjusted, max) - adjusted.begin());
   return {token, softmax.logprob(logits[token]), softmax};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "octavo/generation.h"
+#include "sampling/dry_penalty.h"
 #include "sampling/log_softmax.h"
 
 namespace octavo::sampling {
@@ -22,6 +23,11 @@ struct Parameters {
   float presence_penalty = 0;
   float frequency_penalty = 0;
   std::uint64_t seed = 0;
+  int repeat_last_n = -1;
+  float typical_p = 1;
+  float xtc_probability = 0;
+  float xtc_threshold = 0.1F;
+  DryPenalty dry;
 };
 
 // Returns `defaults`, overridden by the fields that `given` sets. Throws if one of those is out of range.
@@ -40,13 +46,13 @@ inline bool is_allowed(TokenMask mask, std::size_t token) {
   return mask.empty() || (mask[token / 32] >> token % 32 & 1U) != 0;
 }
 
-// Samples the tokens of one answer. It applies penalties, logit bias, the mask, temperature, top-k, top-p and
-// min-p, in transformers' order. The random number depends only on the seed, the sample's index and the
-// position.
+// Samples the tokens of one answer. It applies penalties, logit bias, the mask, temperature, top-k, top-p,
+// min-p and typical-p, in transformers' order, and then XTC. The random number depends only on the seed, the
+// sample's index and the position.
 class Sampler {
  public:
   Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
-          const std::map<Token, float>& bias = {});
+          const std::map<Token, float>& bias = {}, std::function<bool(Token)> is_dry_breaker = {});
 
   // Samples a token, and counts it for the penalties. It does not allocate.
   SampledToken next(std::span<const float> logits, int position, TokenMask allowed = {});
@@ -55,6 +61,9 @@ class Sampler {
   // number.
   SampledToken propose(std::span<const float> logits, int position, TokenMask allowed, int attempt);
   void accept(Token token) { count_token(token, 1); }
+
+  // Takes a token that something else has chosen, as next() would have.
+  SampledToken dictate(std::span<const float> logits, Token token);
 
  private:
   static constexpr int kUnseen = -1;
@@ -67,14 +76,21 @@ class Sampler {
   void count_token(Token token, int times);
   std::span<const float> adjust(std::span<const float> logits, TokenMask allowed);
   void gather_candidates(std::span<const float> logits, float max);
-  Token draw(std::span<const float> logits, float max, double random);
+  void keep_nucleus(std::span<const float> logits, float max);
+  void keep_typical();
+  void exclude_top_choices();
+  double total_weight() const;
+  Token draw(std::span<const float> logits, float max, int position, int attempt);
 
   Parameters parameters_;
   int sample_;
   // For each token id, how often it occurs in the answer, or kUnseen if it occurs in neither the prompt nor
   // the answer. Empty if no penalty is set.
   std::vector<int> counts_;
-  std::vector<Token> seen_;  // The distinct tokens of the prompt and the answer.
+  std::vector<Token> seen_;     // The distinct tokens of the prompt and the answer.
+  std::vector<Token> history_;  // All their tokens, if a penalty needs their order.
+  std::function<bool(Token)> is_dry_breaker_;
+  std::vector<int> dry_lengths_;  // Scratch for DryPenalty. Empty if that is off.
   std::vector<Candidate> bias_;
   std::vector<float> adjusted_;
   std::vector<Candidate> candidates_;

@@ -10,9 +10,9 @@ namespace octavo::sampling {
 
 Thinking::Thinking(std::string start, std::string end, bool has_begun)
     : start_(std::move(start)), end_(std::move(end)) {
-  if (start_.empty() != end_.empty())
-    fail(ErrorKind::invalid_argument, "only one of the thinking markers is given; give both, or neither");
-  if (!end_.empty()) state_ = has_begun ? State::thinking : State::undecided;
+  if (!start_.empty() && end_.empty())
+    fail(ErrorKind::invalid_argument, "thinking_start is given without thinking_end; give both, or neither");
+  if (!end_.empty()) state_ = has_begun || start_.empty() ? State::thinking : State::undecided;
 }
 
 void Thinking::read(std::string_view text, bool is_final) {
@@ -47,7 +47,8 @@ std::optional<std::size_t> Thinking::answer_begin() const {
 }
 
 bool Thinking::has_marker(std::string_view text) const {
-  return !end_.empty() && (text.find(start_) != text.npos || text.find(end_) != text.npos);
+  return !end_.empty() &&
+         ((!start_.empty() && text.find(start_) != text.npos) || text.find(end_) != text.npos);
 }
 
 }  // namespace octavo::sampling

@@ -20,6 +20,8 @@ class Thinking {
   // True while the text so far could still turn out to be the start marker.
   bool is_undecided() const { return state_ == State::undecided; }
 
+  bool is_thinking() const { return state_ == State::thinking; }
+
   // The offset of the answer proper: after the end marker and the white space that follows it.
   std::optional<std::size_t> answer_begin() const;
 

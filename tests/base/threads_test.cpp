@@ -36,6 +36,25 @@ TEST(ThreadPool, RunsEachTaskOnceOnTheThreadsAllowed) {
   }
 }
 
+TEST(ThreadPool, SeveralCallersTakeTurns) {
+  ThreadPool pool(3);
+  int turns = 0;  // Only a Turn guards it.
+  const auto call = [&](int threads) {
+    for (int round = 0; round < 300; ++round) {
+      std::vector<int> runs(20);
+      pool.run(20, [&](int task, int /*thread*/) { ++runs[task]; });
+      const ThreadPool::Turn turn(pool);
+      const int before = turns;
+      pool.use_threads(threads);
+      pool.run(20, [&](int task, int thread) { runs[task] += thread < threads ? 1 : 100; });
+      turns = before + 1;
+      ASSERT_EQ(runs, std::vector(20, 2));
+    }
+  };
+  { const std::array callers{std::jthread(call, 1), std::jthread(call, 2), std::jthread(call, 3)}; }
+  EXPECT_EQ(turns, 900);
+}
+
 // Each worker's first task lasts until the caller has run more than its own share and the others' second
 // halves.
 TEST(ThreadPool, TheTasksOfASlowThreadGoToTheOthers) {

@@ -59,7 +59,8 @@ TEST_F(OpenVino, NoPastIsCopiedFromPrefillToGenerationOrBetweenTiers) {
     sequence.append(rig.tokens(prompt));
     const Generation answer = sequence.generate({.max_tokens = 40});
     const Rig cpu(Options{{"backend", "cpu"}, {"weights", "native"}, {"kv", "f32"}}, model);
-    EXPECT_TRUE(alike(answer.logprobs, engine::score(cpu.runtime, sequence.tokens(), prompt))) << hint;
+    EXPECT_TRUE(alike(answer.logprobs, engine::score(cpu.runtime, sequence.tokens(), prompt).logprobs))
+        << hint;
     EXPECT_EQ(report(rig)["generate"]["tiers"], Json(tiers));
     EXPECT_EQ(counter(rig, "written"), (prompt + 39) * kSlotBytes);
     for (const char* name : {"copied", "compacted", "converted"}) EXPECT_EQ(counter(rig, name), 0) << name;

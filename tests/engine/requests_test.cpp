@@ -100,8 +100,8 @@ TEST(Requests, ScoresAreThoseOfTheLogitsWhetherOrNotTheTextIsCached) {
     const auto row = std::span(logits).subspan((i - 1) * kVocabulary, kVocabulary);
     expected.push_back(sampling::LogSoftmax(row).logprob(row[tokens[i]]));
   }
-  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
-  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7), expected));
+  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7).logprobs, expected));
+  EXPECT_TRUE(alike(engine::score(rig.runtime, tokens, 7).logprobs, expected));
   EXPECT_EQ(rig.backend->written_rows, 199);
 }
 
@@ -110,7 +110,7 @@ TEST(Requests, ScoringLimitsTheLogitsOfOneStep) {
   rig.backend->on_step = [](const backend::Batch& batch) {
     EXPECT_LE(batch.logits.size(), 128U * kVocabulary);
   };
-  EXPECT_EQ(engine::score(rig.runtime, rig.tokens(300), 1).size(), 299U);
+  EXPECT_EQ(engine::score(rig.runtime, rig.tokens(300), 1).logprobs.size(), 299U);
 }
 
 TEST(Requests, TextHeldBackForAStopStringIsSentWhenTheAnswerEndsWithoutIt) {

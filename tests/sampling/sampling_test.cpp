@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "sampling/answer_text.h"
 #include "sampling/log_softmax.h"
@@ -52,6 +53,70 @@ TEST(Sampler, DrawsFromTheFilteredDistribution) {
       ASSERT_NEAR(counts[token], mean, mean == 0 ? 0 : 4.5 * std::sqrt(mean) + 2) << token;
     }
   }
+}
+
+// The tokens that 2,000 draws give from these probabilities.
+std::set<Token> drawn_from(const std::vector<float>& probabilities, Parameters parameters) {
+  std::vector<float> logits(probabilities.size());
+  std::ranges::transform(probabilities, logits.begin(), [](float one) { return std::log(one); });
+  parameters.temperature = parameters.top_p = 1;
+  Sampler sampler(parameters, 0, static_cast<int>(logits.size()), {});
+  std::set<Token> drawn;
+  for (int position = 0; position < 2000; ++position) drawn.insert(sampler.next(logits, position).token);
+  return drawn;
+}
+
+TEST(Sampler, TypicalSamplingKeepsTheTokensNearestToTheEntropy) {
+  // The entropy is 1.48, and the tokens' surprisals are 0.92, 1.61, 1.71, 2.12 and 2.30.
+  const std::vector<float> probabilities{0.4F, 0.2F, 0.18F, 0.12F, 0.1F};
+  EXPECT_EQ(drawn_from(probabilities, {.typical_p = 0}), std::set({1}));
+  EXPECT_EQ(drawn_from(probabilities, {.typical_p = 0.3F}), std::set({1, 2}));
+  EXPECT_EQ(drawn_from(probabilities, {.typical_p = 0.5F}), std::set({0, 1, 2}));
+  EXPECT_EQ(drawn_from(probabilities, {.typical_p = 0.8F}), std::set({0, 1, 2, 3}));
+}
+
+TEST(Sampler, XtcKeepsTheLeastLikelyOfTheTopChoices) {
+  const std::vector<float> probabilities{0.1F, 0.4F, 0.2F, 0.3F};
+  EXPECT_EQ(drawn_from(probabilities, {.xtc_probability = 1, .xtc_threshold = 0.15F}), std::set({0, 2}));
+  EXPECT_EQ(drawn_from(probabilities, {.xtc_probability = 1, .xtc_threshold = 0.35F}).size(), 4U);
+  EXPECT_EQ(drawn_from(probabilities, {.xtc_probability = 0.5F, .xtc_threshold = 0.15F}).size(), 4U);
+}
+
+// The reference: the longest end of the history, with no breaker, that `token` has followed before.
+int longest_repetition(std::span<const Token> history, Token token, Token breaker) {
+  int longest = 0;
+  for (std::size_t length = 1; length < history.size() && history[history.size() - length] != breaker;
+       ++length) {
+    std::vector<Token> extended(history.last(length).begin(), history.end());
+    extended.push_back(token);
+    if (!std::ranges::search(history, extended).empty()) longest = static_cast<int>(length);
+  }
+  return token == breaker ? 0 : longest;
+}
+
+TEST(DryPenalty, GrowsWithTheRepetitionThatATokenWouldExtend) {
+  constexpr int kTokens = 3;
+  std::mt19937 random(1);
+  int penalised = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::vector<Token> history(random() % 60);
+    for (Token& token : history) token = static_cast<Token>(random() % kTokens);
+    const Token breaker = round % 5;
+    const DryPenalty dry{
+        .multiplier = 0.5F, .base = 2, .allowed_length = 1 + round % 3, .last_n = round % 2 == 0 ? -1 : 20};
+    std::vector<int> scratch(kTokens);
+    std::vector<float> logits(kTokens);
+    dry.apply(
+        history, [&](Token token) { return token == breaker; }, scratch, logits);
+    for (Token token = 0; token < kTokens; ++token) {
+      const int excess =
+          longest_repetition(last_tokens(history, dry.last_n), token, breaker) - dry.allowed_length;
+      ASSERT_EQ(logits[token], excess < 0 ? 0 : -std::ldexp(0.5F, excess)) << round;
+      penalised += excess < 0 ? 0 : 1;
+    }
+    ASSERT_EQ(scratch, std::vector(kTokens, 0));
+  }
+  EXPECT_GT(penalised, 100);
 }
 
 TEST(Sampler, TheDrawDependsOnSeedSampleAndPositionAlone) {

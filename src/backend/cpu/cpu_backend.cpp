@@ -75,12 +75,11 @@ class CpuBackend final : public backend::Backend {
     });
     pass_threads_ = prefills ? settings_.prefill_threads : settings_.generate_threads;
     weights_.layer_embeddings().require_unchanged_files();
-    pass_.start(batch);
+    on_own_threads([&] { pass_.start(batch); });
   }
 
   bool advance() override {
-    pool_->use_threads(pass_threads_);  // Another backend may have used the pool since the last call.
-    return pass_.advance();
+    return on_own_threads([&] { return pass_.advance(); });
   }
 
   void copy_slots(std::span<const backend::SlotCopy> copies) override { store_.copy_slots(copies); }
@@ -114,11 +113,18 @@ class CpuBackend final : public backend::Backend {
   }
 
   void accept_candidates(std::size_t segment, std::span<const int> offsets) override {
-    pool_->use_threads(pass_threads_);
-    recurrent_.accept_candidates(segment, offsets);
+    on_own_threads([&] { recurrent_.accept_candidates(segment, offsets); });
   }
 
  private:
+  // Other backends may use the pool between two calls, and with another number of threads.
+  template <class Work>
+  std::invoke_result_t<Work> on_own_threads(const Work& work) {
+    const base::ThreadPool::Turn turn(*pool_);
+    pool_->use_threads(pass_threads_);
+    return work();
+  }
+
   bool borrows_weights() const {
     return settings_.target != nullptr && spec_.eagle3 && !spec_.is_head(model::HeadKind::eagle3);
   }

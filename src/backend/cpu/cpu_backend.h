@@ -57,6 +57,7 @@ struct Settings {
   // head.
   backend::Backend* target = nullptr;
   std::function<void(const std::string&)> on_warning;
+  std::function<void(std::uint64_t, std::uint64_t)> on_pack;  // As in Options.
 };
 
 // Empty if the kernels can run the model.

@@ -43,24 +43,48 @@ base::Digest checksum_of(std::span<const std::byte> weights, base::ThreadPool& p
   return base::Hasher().add(parts).digest();
 }
 
+// The model's file that these weights were packed from, or nothing if they are of another version. Throws if
+// the file is damaged.
+std::optional<fs::path> source_of(const fs::path& path) {
+  const base::MappedFile file(path);
+  base::ByteReader reader(file.bytes(), "the weight cache");
+  const auto trailer = reader.read_last<Trailer>();
+  if (trailer.magic == Trailer().magic && trailer.version != kWeightFileVersion) return std::nullopt;
+  if (trailer.magic != Trailer().magic || trailer.source_bytes > kMaxPathBytes)
+    fail(ErrorKind::bad_file, "the packed weights are damaged");
+  return base::as_text(reader.take_last(trailer.source_bytes));
+}
+
 // Whether the model that the file was packed from is gone, or the file is damaged. A file of another
 // version is kept, because another release may be using it.
 bool has_lost_its_model(const fs::path& path) {
   try {
-    const base::MappedFile file(path);
-    base::ByteReader reader(file.bytes(), "the weight cache");
-    const auto trailer = reader.read_last<Trailer>();
-    if (trailer.magic != Trailer().magic) return true;
-    if (trailer.version != kWeightFileVersion) return false;
-    if (trailer.source_bytes > kMaxPathBytes) return true;
+    const std::optional<fs::path> source = source_of(path);
     std::error_code error;
-    return !fs::exists(base::as_text(reader.take_last(trailer.source_bytes)), error);
+    return source && !fs::exists(*source, error);
   } catch (const Error& error) {
     return error.kind() != ErrorKind::out_of_memory;
   }
 }
 
 }  // namespace
+
+std::vector<PackedWeights> list_packed_weights(const fs::path& folder) {
+  std::vector<PackedWeights> all;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    PackedWeights packed{.file = entry.path(), .bytes = entry.file_size(error)};
+    if (error || packed.file.extension() != kWeightSuffix) continue;
+    try {
+      packed.source = source_of(packed.file).value_or("");
+    } catch (const Error&) {
+      packed.source.clear();  // A damaged file takes room too.
+    }
+    all.push_back(std::move(packed));
+  }
+  std::ranges::sort(all, {}, &PackedWeights::source);
+  return all;
+}
 
 WeightCache::WeightCache(const Settings& settings, const model::Model& model, std::size_t bytes,
                          const Kernels& kernels, std::string_view contents)

@@ -7,6 +7,7 @@
 #include "base/os/mapped_file.h"
 #include "base/os/memory.h"
 #include "base/thread_pool.h"
+#include "octavo/hub.h"
 
 namespace octavo::cpu {
 
@@ -44,5 +45,7 @@ class WeightCache {
   std::filesystem::path path_;  // Empty if nothing is to be cached.
   base::Digest key_{};
 };
+
+std::vector<PackedWeights> list_packed_weights(const std::filesystem::path& folder);
 
 }  // namespace octavo::cpu

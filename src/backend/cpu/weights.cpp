@@ -123,6 +123,13 @@ void Linear::transform_input(const Kernels& kernels, const float* in, int first_
     out = std::transform(in, in + kBlockColumns, factors, out, std::multiplies());
 }
 
+std::size_t packed_bytes(const model::Model& model, WeightMode mode) {
+  std::size_t bytes = 0;
+  for (const Packing& packing : plan_packing(model, mode))
+    bytes += PackedMatrix::bytes_for(*packing.source, packing.format);
+  return bytes;
+}
+
 Weights::Weights(const model::Model& model, const Settings& settings, const Kernels& kernels,
                  base::ThreadPool& pool, const Weights* target)
     : Vectors(model), linears_(table_size(model.spec)), layer_embeddings_(model) {
@@ -185,6 +192,7 @@ void Weights::pack_or_map(std::span<const Packing> packings, std::size_t bytes, 
         pack_matrix(*next->source, place_of(next->id).weight, model, kernels, pool);
         finished += PackedMatrix::bytes_for(*next->source, next->format);
       } while (next++->id.role == Role::gate);  // Its panels alternate with those of the next matrix.
+      if (settings.on_pack) settings.on_pack(finished, bytes);
       return finished;
     };
     if (fits) {

@@ -79,4 +79,7 @@ class Weights : public Vectors {
   std::optional<base::MappedFile> mapping_;
 };
 
+// What the model's matrices would take in memory.
+std::size_t packed_bytes(const model::Model& model, WeightMode mode);
+
 }  // namespace octavo::cpu

@@ -29,4 +29,9 @@ FileLock::FileLock(const std::filesystem::path& path) {
   }
 }
 
+bool FileLock::is_held(const std::filesystem::path& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file.is_open() && ::flock(file.number(), LOCK_SH | LOCK_NB) != 0;
+}
+
 }  // namespace octavo::base

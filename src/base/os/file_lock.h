@@ -12,6 +12,8 @@ class FileLock {
  public:
   explicit FileLock(const std::filesystem::path& path);
 
+  static bool is_held(const std::filesystem::path& path);  // By anyone. It does not wait.
+
  private:
   Descriptor descriptor_;
 };

@@ -1,5 +1,6 @@
 #include "base/os/stream.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,11 @@ Stream open_for_reading(const std::filesystem::path& path) {
 }
 
 bool is_terminal(std::FILE* stream) { return ::isatty(::fileno(stream)) != 0; }
+
+int terminal_width(std::FILE* stream) {
+  winsize size{};
+  return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
 
 std::error_code last_system_error() { return {errno, std::generic_category()}; }
 

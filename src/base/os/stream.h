@@ -14,6 +14,7 @@ using Stream = std::unique_ptr<std::FILE, void (*)(std::FILE*)>;
 Stream open_for_reading(const std::filesystem::path& path);
 
 bool is_terminal(std::FILE* stream);
+int terminal_width(std::FILE* stream);  // In columns, or 0 if it is no terminal or does not say.
 
 // Why this thread's latest failed call to the system or the C library failed.
 std::error_code last_system_error();

@@ -7,7 +7,7 @@ namespace octavo::engine {
 namespace {
 
 bool has_grammar(const GenerateOptions& options) {
-  return !options.json_schema.empty() || !options.structural_tag.empty();
+  return !options.json_schema.empty() || !options.structural_tag.empty() || !options.grammar.empty();
 }
 
 // The model's own stop strings act like its end tokens, except that they could cut a grammar's text short.

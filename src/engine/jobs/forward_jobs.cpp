@@ -1,6 +1,6 @@
 #include "engine/jobs/forward_jobs.h"
 
-#include "sampling/log_softmax.h"
+#include "engine/jobs/alternatives.h"
 
 namespace octavo::engine {
 namespace {
@@ -51,9 +51,11 @@ void ScoreJob::consume(const Outputs& outputs) {
   for (std::ptrdiff_t i = 0; i < scored; ++i) {
     const std::size_t vocabulary = outputs.logits.size() / scored;
     const std::span<const float> row = outputs.logits.subspan(i * vocabulary, vocabulary);
-    logprobs.push_back(sampling::LogSoftmax(row).logprob(row[targets_[logprobs.size()]]));
+    const sampling::LogSoftmax softmax(row);
+    scores.logprobs.push_back(softmax.logprob(row[targets_[scores.logprobs.size()]]));
+    add_alternatives(row, softmax, top_logprobs_, scores.alternatives);
   }
-  done = logprobs.size() == targets_.size();
+  done = scores.logprobs.size() == targets_.size();
 }
 
 Demand TreeJob::demand() const {

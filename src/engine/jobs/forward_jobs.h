@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/jobs/job.h"
+#include "octavo/generation.h"
 
 // The jobs that run given tokens and collect the outputs, without sampling.
 namespace octavo::engine {
@@ -30,18 +31,22 @@ class AppendJob final : public Job {
 // before it the token before that, and so on.
 class ScoreJob final : public Job {
  public:
-  ScoreJob(cache::KvSequence& sequence, std::span<const Token> targets) : Job(sequence), targets_(targets) {}
+  ScoreJob(cache::KvSequence& sequence, std::span<const Token> targets, int top_logprobs = 0)
+      : Job(sequence), targets_(targets), top_logprobs_(top_logprobs) {}
 
   Demand demand() const override;
   void fill_rows(int past, std::span<backend::Row> rows) const override;
   void consume(const Outputs& outputs) override;
 
-  std::vector<float> logprobs;
+  Scores scores;
 
  private:
-  int next_output() const { return sequence.size() - static_cast<int>(targets_.size() - logprobs.size()); }
+  int next_output() const {
+    return sequence.size() - static_cast<int>(targets_.size() - scores.logprobs.size());
+  }
 
   std::span<const Token> targets_;
+  int top_logprobs_;
 };
 
 // Runs a tree of candidates after the sequence, in one step. Their KV stays in the sequence's reserved slots.

@@ -1,7 +1,7 @@
 #include "engine/jobs/generate_job.h"
 
 #include "base/fail.h"
-#include "sampling/top_k.h"
+#include "engine/jobs/alternatives.h"
 
 namespace octavo::engine {
 namespace {
@@ -12,10 +12,7 @@ constexpr std::size_t kReservedBytesPerToken = 16;
 const GenerateOptions& checked(const GenerateOptions& options, int vocabulary_size) {
   if (options.max_tokens && *options.max_tokens < 1)
     fail(ErrorKind::invalid_argument, "max_tokens is {}, but must be at least 1", *options.max_tokens);
-  const int limit = std::min(GenerateOptions::kMaxTopLogprobs, vocabulary_size);
-  if (options.top_logprobs < 0 || options.top_logprobs > limit)
-    fail(ErrorKind::invalid_argument, "top_logprobs is {}, but must be from 0 to {}", options.top_logprobs,
-         limit);
+  check_top_logprobs(options.top_logprobs, vocabulary_size);
   return options;
 }
 
@@ -32,6 +29,17 @@ std::map<Token, float> logit_bias(const GenerateJob::Request& request) {
   return bias;
 }
 
+std::function<bool(Token)> dry_breakers(const GenerateJob::Request& request) {
+  if (sampling_parameters(request).dry.multiplier == 0) return {};
+  std::vector<std::string> breakers =
+      request.options.dry_sequence_breakers.value_or(std::vector<std::string>{"\n", ":", "\"", "*"});
+  std::erase(breakers, "");
+  return [breakers, &vocabulary = request.vocabulary](Token token) {
+    const std::string_view text = vocabulary.bytes(token);
+    return std::ranges::any_of(breakers, [&](const std::string& one) { return text.find(one) != text.npos; });
+  };
+}
+
 }  // namespace
 
 GenerateJob::GenerateJob(const Request& request)
@@ -42,9 +50,11 @@ GenerateJob::GenerateJob(const Request& request)
       max_length_(request.max_length),
       max_tokens_(std::min(options_.max_tokens.value_or(vocabulary_.default_max_tokens.value_or(max_length_)),
                            max_length_ - sequence.size())),
-      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, logit_bias(request)),
+      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, logit_bias(request),
+               dry_breakers(request)),
       decoder_(options_, vocabulary_, sequence.tokens,
                std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
+      thinking_(options_, vocabulary_),
       pieces_(options_, sequence.size()) {
   if (request.grammar != nullptr) grammar_.emplace(*request.grammar);
   const int reserved = std::min(max_tokens_, kReservedTokens);
@@ -89,10 +99,17 @@ void GenerateJob::count_pass(int proposed, int accepted) {
   result_.draft.accepted += accepted;
 }
 
+sampling::SampledToken GenerateJob::choose_token(std::span<const float> logits) {
+  const std::optional<Token> due = decoder_.text().is_thinking() ? thinking_.due_token() : std::nullopt;
+  if (due && (!grammar_ || grammar_->try_token(*due))) return sampler_.dictate(logits, *due);
+  return grammar_ ? grammar_->sample(sampler_, logits, sequence.size())
+                  : sampler_.next(logits, sequence.size());
+}
+
 void GenerateJob::sample_token(std::span<const float> logits) {
-  const sampling::SampledToken choice =
-      grammar_ ? grammar_->sample(sampler_, logits, sequence.size()) : sampler_.next(logits, sequence.size());
-  if (options_.top_logprobs > 0) record_alternatives(logits, choice.softmax);
+  const sampling::SampledToken choice = choose_token(logits);
+  if (decoder_.text().is_thinking()) thinking_.count(choice.token);
+  add_alternatives(logits, choice.softmax, options_.top_logprobs, result_.alternatives);
 
   const double elapsed_ms = base::milliseconds_since(started_);
   if (!has_begun()) result_.prefill_ms = elapsed_ms;
@@ -115,12 +132,6 @@ void GenerateJob::sample_token(std::span<const float> logits) {
                 .text = decoder_.text().sendable().substr(text_begin),
                 .alternatives = std::span(result_.alternatives).last(options_.top_logprobs),
                 .is_end = is_end});
-}
-
-void GenerateJob::record_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax) {
-  const auto best = sampling::top_k_indices<GenerateOptions::kMaxTopLogprobs>(logits);
-  for (const Token token : std::span(best).first(options_.top_logprobs))
-    result_.alternatives.push_back({token, softmax.logprob(logits[token])});
 }
 
 void GenerateJob::finish(FinishReason reason) {

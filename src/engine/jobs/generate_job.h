@@ -6,6 +6,7 @@
 #include "engine/jobs/answer_decoder.h"
 #include "engine/jobs/job.h"
 #include "engine/jobs/piece_queue.h"
+#include "engine/jobs/thinking_budget.h"
 #include "sampling/grammar_state.h"
 #include "sampling/sampler.h"
 
@@ -48,7 +49,7 @@ class GenerateJob : public Job {
 
  private:
   void record_prefill(const Outputs& outputs);
-  void record_alternatives(std::span<const float> logits, const sampling::LogSoftmax& softmax);
+  sampling::SampledToken choose_token(std::span<const float> logits);
   void finish(FinishReason reason);
 
   const GenerateOptions& options_;
@@ -59,6 +60,7 @@ class GenerateJob : public Job {
   sampling::Sampler sampler_;
   std::optional<sampling::GrammarState> grammar_;
   AnswerDecoder decoder_;
+  ThinkingBudget thinking_;
   PieceQueue pieces_;
   Generation result_;
   int computed_prompt_tokens_ = 0;

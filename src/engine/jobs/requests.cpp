@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/fail.h"
+#include "engine/jobs/alternatives.h"
 #include "engine/jobs/forward_jobs.h"
 #include "engine/storage/disk_cache.h"
 
@@ -78,22 +79,27 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
   return generate_on(pointers, options);
 }
 
-std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first) {
+Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first,
+             const GenerateOptions& options) {
   if (first < 1 || first > std::ssize(tokens)) {
     fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first,
          tokens.size());
   }
   runtime->check_tokens(tokens);
   runtime->check_length(tokens.size(), "the text");
+  check_top_logprobs(options.top_logprobs, runtime->vocabulary().size);
   if (first == std::ssize(tokens)) return {};
   const SequenceHandle handle(runtime);
-  handle.sequence().tokens.assign(tokens.begin(), tokens.end() - 1);
-  runtime->plan_attention(handle.sequence());
-  ScoreJob job(handle.sequence(), tokens.subspan(first));
-  read_disk_cache(handle);
-  runtime->steps().run(std::array<Job*, 1>{&job});
-  write_disk_cache(handle, handle.sequence().size());
-  return std::move(job.logprobs);
+  cache::KvSequence& sequence = handle.sequence();
+  sequence.tokens.assign(tokens.begin(), tokens.end() - 1);
+  sequence.salt = salt_of(options, static_cast<int>(tokens.size()), runtime->layout().page_tokens);
+  sequence.may_go_to_disk = options.retention == Retention::disk;
+  runtime->plan_attention(sequence, options.dense);
+  ScoreJob job(sequence, tokens.subspan(first), options.top_logprobs);
+  read_disk_cache(handle, options.cancel);
+  runtime->steps().run(std::array<Job*, 1>{&job}, options.cancel);
+  write_disk_cache(handle, sequence.size());
+  return std::move(job.scores);
 }
 
 }  // namespace octavo::engine

@@ -13,6 +13,7 @@ std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handl
 // These two implement the calls of Engine with the same names.
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
                                       int samples, const GenerateOptions& options);
-std::vector<float> score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first);
+Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first,
+             const GenerateOptions& options = {});
 
 }  // namespace octavo::engine

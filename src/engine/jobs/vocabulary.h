@@ -29,6 +29,8 @@ struct Vocabulary {
   // A SentencePiece vocabulary marks a text's first word with a space, which decoding drops. For such a
   // vocabulary, these are the endings of a prompt after which the chat template starts a new text.
   std::vector<std::string> answer_openings;
+
+  std::function<std::vector<Token>(std::string_view)> encode;  // Special tokens' names become those tokens.
 };
 
 }  // namespace octavo::engine

@@ -23,7 +23,15 @@ OrderedJson describe_sampling(const sampling::Parameters& sampling) {
           {"min_p", short_form(sampling.min_p)},
           {"repetition_penalty", short_form(sampling.repetition_penalty)},
           {"presence_penalty", short_form(sampling.presence_penalty)},
-          {"frequency_penalty", short_form(sampling.frequency_penalty)}};
+          {"frequency_penalty", short_form(sampling.frequency_penalty)},
+          {"repeat_last_n", sampling.repeat_last_n},
+          {"typical_p", short_form(sampling.typical_p)},
+          {"xtc_probability", short_form(sampling.xtc_probability)},
+          {"xtc_threshold", short_form(sampling.xtc_threshold)},
+          {"dry_multiplier", short_form(sampling.dry.multiplier)},
+          {"dry_base", short_form(sampling.dry.base)},
+          {"dry_allowed_length", sampling.dry.allowed_length},
+          {"dry_penalty_last_n", sampling.dry.last_n}};
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ model::Model load_main_model(const std::string& name, const std::filesystem::pat
   if (model.spec.eagle3)
     fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
          name);
+  Presets(name, settings.cpu.on_warning).apply(model.defaults, settings);
   if (!settings.context) settings.context = model.spec.short_context();
   model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
   if (settings.model_chooses_chunk && model.spec.first_experts() != nullptr)
@@ -31,17 +32,18 @@ model::Model load_main_model(const std::string& name, const std::filesystem::pat
 Loaded load(const std::string& name, const Options& options) {
   Settings settings(options);
   // A drafter's model runs between this one's steps, so they share their threads.
-  const int threads = std::max(settings.prefill.threads, settings.generate.threads);
-  if (!settings.openvino) settings.cpu.pool = std::make_shared<base::ThreadPool>(threads);
+  if (!settings.openvino) settings.start_threads(options.shared_threads.get());
   Loaded loaded{locate_runnable(name, hub::Need::weights, options.on_download)};
   const model::Model& model = loaded.model = load_main_model(name, loaded.path, settings);
-  loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file);
+  loaded.text =
+      std::make_shared<const Tokenizer::Impl>(loaded.path, settings.chat_template_file, Presets(name));
   Runtime::Parts parts{model.spec, model::identify_outline(model), read_vocabulary(model, loaded.text),
                        make_backend(model, settings), options.on_warning};
   parts.pooling = model.pooling;
   if (settings.pooling) parts.pooling = {.kind = *settings.pooling, .lacks_head = model.pooling.lacks_head};
   parts.identify_weights = identify_later(loaded.path, model);
   parts.between_steps = options.between_steps;
+  if (const auto seed = model.defaults.sampling.seed) parts.draw_seed = [seed] { return *seed; };
   parts.final_norm = model.final_norm();
   add_drafter(parts, model, {name, loaded.path}, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);

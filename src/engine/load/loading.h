@@ -16,7 +16,7 @@ struct Loaded {
 // Opens the model that was found for `name`, and fills in the settings that depend on it.
 model::Model load_main_model(const std::string& name, const std::filesystem::path& path, Settings& settings);
 
-// `name` is a folder, a GGUF file or a hub name.
+// `name` is as for Engine's constructor.
 Loaded load(const std::string& name, const Options& options);
 
 }  // namespace octavo::engine

@@ -34,7 +34,8 @@ Vocabulary read_vocabulary(const model::Model& model, const std::shared_ptr<cons
                         .end_tokens = model.defaults.end_tokens,
                         .is_special = [text](Token token) { return text->tokenizer.is_special(token); },
                         .default_stops = model.defaults.stop_strings,
-                        .default_max_tokens = model.defaults.max_new_tokens};
+                        .default_max_tokens = model.defaults.max_new_tokens,
+                        .encode = [text](std::string_view marker) { return text->tokenizer.encode(marker); }};
   std::ranges::copy_if(model.defaults.barred_tokens, std::back_inserter(vocabulary.barred_tokens),
                        [&](Token token) { return token >= 0 && token < vocabulary.size; });
   std::vector<Token>& ends = vocabulary.end_tokens;

@@ -73,6 +73,7 @@ void read_host_options(const options::Reader& reader, const Options& given, Sett
   cpu.prefill_threads = settings.prefill.threads;
   cpu.generate_threads = settings.generate.threads;
   cpu.on_warning = given.on_warning;
+  cpu.on_pack = given.on_pack;
 }
 
 void read_cpu_options(const options::Reader& reader, Settings& settings) {
@@ -110,6 +111,16 @@ Settings::Settings(const Options& given) {
     read_cpu_options(reader, *this);
   }
   read_sparse_options(reader, *this);
+}
+
+void Settings::start_threads(SharedThreads* shared) {
+  SharedThreads own;
+  SharedThreads& source = shared != nullptr ? *shared : own;
+  const int threads = std::max(prefill.threads, generate.threads);
+  const std::lock_guard guard(source.mutex_);
+  if (!source.pool_ || source.pool_->size() < threads)
+    source.pool_ = std::make_shared<base::ThreadPool>(threads);
+  cpu.pool = source.pool_;
 }
 
 }  // namespace octavo::engine

@@ -28,6 +28,9 @@ struct SparsePrompts {
 struct Settings {
   explicit Settings(const Options& given);
 
+  // Gives the CPU backend its thread pool: the shared one, unless that is null or has too few threads.
+  void start_threads(SharedThreads* shared);
+
   StageSettings prefill, generate;
   bool model_chooses_chunk = false;  // Prefill's chunk was left out, and the backend allows any.
   cpu::Settings cpu;

@@ -1,4 +1,4 @@
-// Implements list_models and remove_model of octavo/hub.h.
+#include "formats/hub/cached_models.h"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,6 @@
 #include "formats/hub/environment.h"
 #include "formats/hub/repo_cache.h"
 #include "formats/hub/selection.h"
-#include "octavo/hub.h"
 
 namespace octavo {
 namespace {
@@ -32,6 +31,14 @@ std::set<fs::path> all_contents(const RepoCache& cache) {
     if (fs::is_regular_file(blob)) contents.insert(fs::canonical(blob));
   }
   return contents;
+}
+
+bool holds_whole_model(const RepoCache& cache) {
+  const auto is_whole = [&](const std::string& commit) {
+    return !hub::cached_copies({.repo = cache.repo(), .revision = commit}, hub::Need::weights_or_head)
+                .empty();
+  };
+  return std::ranges::any_of(cache.commits(), is_whole);
 }
 
 bool is_below(const fs::path& path, const fs::path& folder) {
@@ -202,21 +209,25 @@ std::uint64_t remove_cached(const hub::Name& name, const RemoveOptions& options)
 
 }  // namespace
 
-std::vector<CachedModel> list_models() {
+std::vector<hub::CachedRepo> hub::list_cached_repos() {
   try {
-    std::vector<CachedModel> models;
+    std::vector<CachedRepo> repos;
     for (const RepoCache& cache : RepoCache::all()) {
-      CachedModel model{cache.repo(), 0, cache.folder()};
-      for (const fs::path& path : all_contents(cache)) model.bytes += fs::file_size(path);
-      models.push_back(model);
+      CachedRepo repo{{cache.repo(), 0, cache.folder()}, all_contents(cache)};
+      for (const fs::path& path : repo.contents) {
+        repo.model.bytes += fs::file_size(path);
+        if (path.extension() == ".incomplete") repo.model.unfinished_bytes += fs::file_size(path);
+      }
+      repo.model.is_complete = holds_whole_model(cache);
+      repos.push_back(std::move(repo));
     }
-    return models;
+    return repos;
   } catch (const fs::filesystem_error& error) {
     hub::fail_in_cache(error);
   }
 }
 
-std::uint64_t remove_model(const std::string& name, const RemoveOptions& options) {
+std::uint64_t hub::remove_downloads(const std::string& name, const RemoveOptions& options) {
   try {
     return remove_cached(hub::require_name(name), options);
   } catch (const fs::filesystem_error& error) {

@@ -1,10 +1,13 @@
 #include "formats/hub/locate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <optional>
 
 #include "base/fail.h"
 #include "base/os/user_path.h"
+#include "base/unicode.h"
 #include "formats/hub/environment.h"
 #include "formats/hub/fetch.h"
 #include "formats/hub/local_path.h"
@@ -70,6 +73,13 @@ std::optional<CachedCopy> find_cached(const Name& name, Need need) {
        error ? error.message() : "no such file or folder", remedy);
 }
 
+std::string remedy_for_unknown(const std::string& model) {
+  if (model.find(':') != model.npos && model.find('/') == model.npos)
+    return fmt::format("it is not in Ollama's store at {} either; ollama pull gets it",
+                       ollama_folder().string());
+  return "give a folder, a GGUF file, or a hub name like org/repo";
+}
+
 fs::path locate_on_hub(FetchPlan plan) {
   const std::optional<CachedCopy> cached = find_cached(plan.name, plan.need);
   const std::string offline = offline_variable();
@@ -99,8 +109,9 @@ fs::path locate_model(const std::string& model, Need need, const DownloadCallbac
   std::error_code error;
   const std::string path = base::expand_path(model);
   if (fs::exists(path, error)) return path;
-  const auto name = parse_name(model);
-  if (!name) refuse_missing(model, error, "give a folder, a GGUF file, or a hub name like org/repo");
+  if (const std::optional<OllamaModel> stored = find_in_ollama(model)) return stored->weights;
+  const auto name = parse_name(with_organisation(model));
+  if (!name) refuse_missing(model, error, remedy_for_unknown(model));
   try {
     if (!resembles_local_path(*name))
       return locate_on_hub({.name = *name, .need = need, .on_download = on_download, .inspect = inspect});
@@ -111,8 +122,70 @@ fs::path locate_model(const std::string& model, Need need, const DownloadCallbac
   refuse_missing(model, error, fmt::format("check the path, or for the hub's model write hf.co/{}", model));
 }
 
+fs::path locate_without_network(const std::string& model) {
+  std::error_code error;
+  if (const std::string path = base::expand_path(model); fs::exists(path, error)) return path;
+  if (const std::optional<OllamaModel> stored = find_in_ollama(model)) return stored->weights;
+  const std::optional<Name> name = parse_name(with_organisation(model));
+  if (const auto cached = name ? find_cached(*name, Need::weights_or_head) : std::nullopt)
+    return cached->path;
+  refuse_missing(model, error, "octavo list --all shows the models on this machine");
+}
+
+std::optional<OllamaModel> find_in_ollama(const std::string& model) {
+  if (std::error_code error; fs::exists(base::expand_path(model), error)) return std::nullopt;
+  try {
+    if (const auto name = parse_name(model); name && find_cached(*name, Need::tokenizer)) return std::nullopt;
+  } catch (const fs::filesystem_error& failure) {
+    fail_in_cache(failure);
+  }
+  return read_ollama_model(model);
+}
+
+std::string with_organisation(const std::string& model) {
+  const std::string wanted = base::ascii_lower(model.substr(0, model.find_first_of(":@")));
+  if (wanted.empty() || wanted.find('/') != wanted.npos) return model;
+  std::vector<std::string> matches;
+  try {
+    for (const RepoCache& cache : RepoCache::all()) {
+      if (base::ascii_lower(cache.repo()).ends_with("/" + wanted)) matches.push_back(cache.repo());
+    }
+  } catch (const fs::filesystem_error&) {
+    return model;  // A cache that cannot be read has no short names.
+  }
+  if (matches.size() > 1)
+    fail(ErrorKind::invalid_argument, "{} could mean {}; write one of them in full", model,
+         fmt::join(matches, " or "));
+  return matches.empty() ? model : matches.front() + model.substr(wanted.size());
+}
+
+std::vector<LocalModel> cached_copies(Name name, Need need) {
+  const RepoCache cache(name.repo);
+  std::set<std::string> files;
+  for (const std::string& commit : cache.commits()) files.merge(cache.files(commit));
+  std::vector<LocalModel> copies;
+  if (const auto copy = find_cached(name, need); copy && fs::is_directory(copy->path))
+    copies.push_back({name.text(), copy->path});
+  for (const std::string& quant : gguf_quant_names(files)) {
+    name.quant = quant;
+    if (const auto copy = find_cached(name, need)) copies.push_back({name.text(), copy->path});
+  }
+  return copies;
+}
+
+std::vector<LocalModel> all_cached_copies() {
+  std::vector<LocalModel> all;
+  try {
+    for (const RepoCache& cache : RepoCache::all())
+      std::ranges::move(cached_copies({.repo = cache.repo()}, Need::weights), std::back_inserter(all));
+  } catch (const fs::filesystem_error& failure) {
+    fail_in_cache(failure);
+  }
+  return all;
+}
+
 std::optional<fs::path> find_cached_sibling(const std::string& model, std::string_view suffix) {
-  const std::optional<Name> name = parse_name(model);
+  const std::optional<Name> name = parse_name(with_organisation(model));
   if (!name) return std::nullopt;
   try {
     if (const auto cached = find_cached({.repo = name->repo + std::string(suffix)}, Need::weights_or_head))

@@ -185,6 +185,16 @@ std::vector<std::string> gguf_files_named(const Name& name, const std::set<std::
   return parts;
 }
 
+std::vector<std::string> gguf_quant_names(const std::set<std::string>& files) {
+  const GgufFiles models = gguf_models(files);
+  std::vector<std::string> names;
+  for (const auto& [stem, file] : models) {
+    const std::string last_word = stem.substr(stem.find_last_of("-./") + 1);
+    names.push_back(best_matches(models, last_word) == std::vector{file} ? last_word : stem);
+  }
+  return names;
+}
+
 Selection select_files(const Name& name, const std::set<std::string>& files, Need need) {
   const bool sharded = files.contains(std::string(kShardIndex));
   const std::string graph(formats::OpenVinoIr::kGraphFile), constants(formats::OpenVinoIr::kWeightsFile);

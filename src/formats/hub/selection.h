@@ -39,6 +39,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
 // settles for a looser match, which is no ground for deleting a file.
 std::vector<std::string> gguf_files_named(const Name& name, const std::set<std::string>& files);
 
+// For each model among the GGUF files, the shortest text after a name's colon that selects it.
+std::vector<std::string> gguf_quant_names(const std::set<std::string>& files);
+
 // The shards that an index names. Each must be among `files`.
 std::set<std::string> read_shard_names(const std::filesystem::path& index,
                                        const std::set<std::string>& files);

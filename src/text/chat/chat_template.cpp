@@ -157,6 +157,7 @@ struct ChatTemplate::Parts {
 
   std::map<std::string, std::variant<jinja::Template, Error>> templates;
   Entries token_names;
+  std::string source;  // Of the default template.
 };
 
 ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement) {
@@ -167,10 +168,12 @@ ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesy
   }
   if (!replacement.empty()) {
     source.templates.clear();
-    parts->templates.emplace("default", jinja::Template(base::read_text_file(replacement),
-                                                        "the chat template " + replacement.string()));
+    parts->source = base::read_text_file(replacement);
+    parts->templates.emplace("default",
+                             jinja::Template(parts->source, "the chat template " + replacement.string()));
   }
   for (const auto& [name, text] : source.templates) {
+    if (name == "default") parts->source = text;
     try {
       parts->templates.emplace(name, jinja::Template(text, "the model's chat template"));
     } catch (const Error& error) {
@@ -181,6 +184,8 @@ ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesy
 }
 
 bool ChatTemplate::exists() const { return parts_->templates.contains("default"); }
+
+std::string_view ChatTemplate::source() const { return parts_->source; }
 
 std::string ChatTemplate::render(const Chat& chat) const { return jinja::to_utf8(parts_->render(chat)); }
 

@@ -18,6 +18,7 @@ class ChatTemplate {
   ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement);
 
   bool exists() const;
+  std::string_view source() const;
 
   std::string render(const Chat& chat) const;
 

@@ -7,6 +7,8 @@ namespace octavo::reply {
 
 // What a chat template supports, and how it writes an answer.
 struct TemplateTraits {
+  static constexpr std::size_t kTailTokens = 16;  // So much of a prompt is enough for thinking_after.
+
   // Decides from the end of a prompt whether its answer starts inside, or may start with, a thinking block.
   Thinking thinking_after(std::string_view prompt) const;
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "backend/cpu/instruction_set.h"
+#include "backend/cpu/weights.h"
 #include "support/backend_contract.h"
 #include "support/helpers.h"
 #include "support/random_model.h"
@@ -273,6 +274,20 @@ TEST(CpuBackend, EachAdvanceTakesItsThreadsBackFromAnotherBackend) {
     is_done = cache.backend().advance();
     EXPECT_EQ(pool->threads(), 2);
   }
+}
+
+TEST(CpuBackend, PackingReportsItsProgressUpToTheWeightsSize) {
+  std::vector<std::uint64_t> done;
+  std::uint64_t total = 0;
+  const auto on_pack = [&](std::uint64_t done_bytes, std::uint64_t total_bytes) {
+    done.push_back(done_bytes);
+    total = total_bytes;
+  };
+  const model::Model model = testing::random_model();
+  make_backend(model, {.on_pack = on_pack});
+  ASSERT_GT(done.size(), 3U);
+  EXPECT_TRUE(std::ranges::is_sorted(done) && done.back() == total);
+  EXPECT_EQ(total, packed_bytes(model, WeightMode::automatic));
 }
 
 TEST(CpuBackend, AnotherThreadMayAskForTheReportDuringAPass) {
