@@ -6,6 +6,13 @@ get_property(layers GLOBAL PROPERTY OCTAVO_LAYERS)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/octavo)
 
 install(TARGETS octavo_cli)
+# The unit names the program's path, which is known only once the prefix is.
+install(CODE "set(bin_folder \"${CMAKE_INSTALL_BINDIR}\")
+  cmake_path(ABSOLUTE_PATH bin_folder BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  cmake_path(ABSOLUTE_PATH bin_folder)
+  set(program \"\${bin_folder}/octavo\")
+  configure_file(\"${PROJECT_SOURCE_DIR}/packaging/octavo.service\" \"${PROJECT_BINARY_DIR}/octavo.service\" @ONLY)")
+install(FILES ${PROJECT_BINARY_DIR}/octavo.service DESTINATION ${CMAKE_INSTALL_DATADIR}/systemd/user)
 if(OCTAVO_OPENVINO)
   install(TARGETS octavo_openvino_module LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import tiny_models
 from huggingface_hub import hf_hub_download
+from local_hub import Hub
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build")).resolve()
@@ -128,9 +129,42 @@ def tiny(tmp_path):
     return tiny_models.write_folder("llama", tmp_path / "tiny")
 
 
+@pytest.fixture
+def gguf(tmp_path):
+    """The same as a GGUF file."""
+    tiny_models.write_gguf("llama", tmp_path / "tiny.gguf")
+    return tmp_path / "tiny.gguf"
+
+
 @pytest.fixture(scope="session")
 def prose():
     with gzip.open(
         "/usr/share/doc/jargon-text/jargon.txt.gz", "rt", encoding="utf-8", errors="replace"
     ) as file:
         return file.read()
+
+
+@pytest.fixture
+def hub(tiny):
+    files = {file.name: file.read_bytes() for file in tiny.iterdir()}
+    with Hub(files | {"pytorch_model.bin": b"unwanted"}) as server:
+        yield server
+
+
+@pytest.fixture
+def own_home(hub, tmp_path):
+    """An environment in which the caches and Ollama's store are below tmp_path, and `hub` is the hub."""
+    return {"HOME": str(tmp_path), "HF_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url}
+
+
+@pytest.fixture
+def client(octavo, own_home, tmp_path):
+    """Runs the program in tmp_path/work, with tmp_path/home/hub as its cache and `hub` as its endpoint."""
+    (tmp_path / "work").mkdir()
+
+    def run(*arguments, status=0, preexec_fn=None, **variables):
+        return octavo(
+            *arguments, status=status, preexec_fn=preexec_fn, env=own_home | variables, cwd=tmp_path / "work"
+        )
+
+    return run

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import anthropic
 import numpy as np
+import ollama
 import openai
 import tiny_models
 from prometheus_client.parser import text_string_to_metric_families
@@ -77,7 +78,7 @@ class Server(contextlib.AbstractContextManager):
         self.folder = tempfile.TemporaryDirectory()
         self.log_file = Path(self.folder.name, "log")
         with self.log_file.open("w") as log:
-            command = [program, "serve", "-m", model, "--port", 0, *arguments]
+            command = [program, "serve", *(["-m", model] if model else []), "--port", 0, *arguments]
             self.process = subprocess.Popen([str(word) for word in command], stderr=log, env=env)
         wait_until(lambda: self.process.poll() is not None or re.search(r"^serving .*\n", self.log(), re.M))
         assert self.process.poll() is None, self.log()
@@ -87,6 +88,13 @@ class Server(contextlib.AbstractContextManager):
         options = {"api_key": key, "max_retries": 0, "_strict_response_validation": True}
         self.openai = SeededOpenAI(base_url=f"{self.url}/v1", **options)
         self.anthropic = SeededAnthropic(base_url=self.url, **options)
+
+    @property
+    def ollama(self):
+        return ollama.Client(self.url)
+
+    def loaded(self):
+        return sorted(model.model for model in self.ollama.ps().models)
 
     def __exit__(self, *_):
         was_running = self.process.poll() is None

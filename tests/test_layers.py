@@ -20,7 +20,7 @@ LAYERS = [
 # Front ends reach models through the public API. The rest is for their own files, messages and protocols.
 SHARED = ["octavo/", "base/", "formats/"]
 FRONT_ENDS = {
-    "server": [*SHARED, "server/", "text/reply/", "page_files.inc"],
+    "server": [*SHARED, "server/", "options/", "text/reply/", "page_files.inc"],
     "cli": [
         *SHARED,
         "cli/",

@@ -6,10 +6,15 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
+#include "base/blanks.h"
 #include "base/os/user_path.h"
+#include "base/unicode.h"
 #include "cli/commands.h"
+#include "cli/model_argument.h"
 #include "cli/option_flags.h"
+#include "cli/synonyms.h"
 
 namespace octavo::cli {
 namespace {
@@ -56,30 +61,71 @@ FlagGroup text_group(Arguments& arguments) {
       {text_flag("TEXT", "", "Without it or --file, standard input is read", arguments.text), file});
 }
 
-FlagGroup prompt_group(Arguments& arguments) {
-  return own_group({text_flag("PROMPT", "", "It comes after any text that is piped in, and after the file's",
-                              arguments.text),
-                    path_flag(text_flag("-f,--file", "FILE", "Read a text from a file; - is standard input",
-                                        arguments.file))});
+FlagGroup prompt_group(Arguments& arguments, std::vector<std::string>& words) {
+  return own_group(
+      {{.names = "PROMPT",
+        .help = "[MODEL] [PROMPT]. The prompt comes after any text that is piped in, and after the file's",
+        .target = &words},
+       path_flag(
+           text_flag("-f,--file", "FILE", "Read a text from a file; - is standard input", arguments.file))});
 }
 
 FlagGroup model_group(Arguments& arguments, std::optional<std::string>& config_file) {
   std::vector<Flag> flags = option_flags(arguments.options);
   flags.insert(flags.begin(),
-               text_flag("-m,--model", "NAME", "A folder, a GGUF file or org/repo[@revision][:Q8_0]",
-                         arguments.model));
+               {.names = "-m,--model",
+                .placeholder = "NAME",
+                .help = fmt::format("A folder, a GGUF file, org/repo[@revision][:Q8_0] or Ollama's name:tag. "
+                                    "serve takes several, as [NAME=]MODEL [{}, or else {}]",
+                                    kDefaultModelVariable, kDefaultModel),
+                .target = [&arguments](const std::string& name) { arguments.models.push_back(name); },
+                .repeatable = true});
   flags.push_back(text_flag("--config", "FILE", "These options as a JSON object", config_file));
   return {"Model", flags};
 }
 
 FlagGroup sampling_group(GenerateOptions& generate) {
   std::vector<Flag> flags = sampling_flags(generate.sampling);
-  flags.insert(flags.begin(),
-               number_flag("-n,--max-tokens", "The longest answer", generate.max_tokens, {.least = 1}));
+  flags.insert(flags.begin(), ignoring_minus_one(number_flag("-n,--max-tokens", "The longest answer",
+                                                             generate.max_tokens, {.least = 1})));
   flags.push_back(list_flag("--stop", "TEXT", "End the answer before this text", generate.stop));
   flags.push_back(
       {.names = "--ignore-eos", .help = "Go on past end tokens", .target = &generate.ignore_end_tokens});
+  const auto take_breaker = [&breakers = generate.dry_sequence_breakers](const std::string& text) {
+    (breakers ? *breakers : breakers.emplace()).push_back(text);
+  };
+  flags.push_back({.names = "--dry-sequence-breaker",
+                   .placeholder = "TEXT",
+                   .help = "No repetition reaches across this text; repeatable [a newline, :, \" and *]",
+                   .target = take_breaker,
+                   .repeatable = true});
+  flags.push_back(text_flag("--grammar", "GBNF", "The answer follows this grammar", generate.grammar));
+  flags.push_back(path_flag(
+      {.names = "--grammar-file",
+       .placeholder = "FILE",
+       .help = "The same, from a file",
+       .target = [&generate](const std::string& file) { generate.grammar = base::read_text_file(file); },
+       .excludes = {"--grammar"}}));
   return {"Sampling (octavo info shows the model's defaults)", flags};
+}
+
+FlagGroup thinking_group(reply::ThinkingRequest& thinking) {
+  const auto take_switch = [&thinking](const std::string& given) {
+    const std::string word = base::ascii_lower(given);
+    if (word == "auto") return;
+    thinking.is_enabled = word == "on" || word == "true";
+    if (!*thinking.is_enabled && word != "off" && word != "false")
+      fail(ErrorKind::invalid_argument, "--thinking is '{}', but must be on, off or auto",
+           base::printable(given));
+  };
+  return {"Thinking",
+          {{"--thinking", "HOW", "on, off, or auto for the chat template's choice [auto]", take_switch},
+           ignoring_minus_one(number_flag("--thinking-budget",
+                                          "After this many tokens of thinking the model must answer",
+                                          thinking.budget, {.least = 0})),
+           {.names = "--hide-thinking",
+            .help = "The model thinks, but only its answer is shown",
+            .target = &thinking.is_hidden}}};
 }
 
 FlagGroup run_group(Arguments& arguments) {
@@ -90,13 +136,46 @@ FlagGroup run_group(Arguments& arguments) {
        {.names = "--raw",
         .help = "Continue the text, with no chat template",
         .target = &arguments.raw,
-        .excludes = {"--system", "--tools"}},
+        .excludes = {"--system", "--tools", "--thinking", "--thinking-budget", "--hide-thinking"}},
        text_flag("--json-schema", "SCHEMA", "The answer fits this JSON schema, given as text or as a file",
                  arguments.json_schema),
        json_flag(arguments)});
 }
 
-FlagGroup server_group(server::Settings& server) {
+FlagGroup served_models_group(Arguments& arguments) {
+  server::Settings& server = arguments.server;
+  return {
+      "Several models",
+      {{.names = "--all-models",
+        .help = "Offer all that are in the Hugging Face cache and in Ollama's store",
+        .target = &server.all_models},
+       {.names = "--allow-pull",
+        .help = "Requests may download models from the hub",
+        .target = &server.allow_pull},
+       number_flag("--unload-after",
+                   "Idle seconds until a model is unloaded; -1 is never [300, or -1 for a single model]",
+                   arguments.unload_after_seconds, {.least = -1}),
+       size_flag("--memory",
+                 "For the loaded models' weights and KV caches together [three quarters of the machine's]",
+                 server.memory)}};
+}
+
+// In llama-server's list, "localhost" stands for the server's own page alone.
+void allow_cors_origins(const std::string& list, server::Settings& server) {
+  std::istringstream items(list);
+  for (std::string item; std::getline(items, item, ',');) {
+    const std::string origin = base::trimmed(item);
+    if (origin == "localhost") continue;
+    server.allowed_origins.push_back(origin);
+    if (const std::size_t scheme_end = origin.find("://"); scheme_end != origin.npos) {
+      const std::string rest = origin.substr(scheme_end + 3);
+      server.allowed_hosts.push_back(rest.substr(0, rest.find('/')));
+    }
+  }
+}
+
+FlagGroup server_group(Arguments& arguments) {
+  server::Settings& server = arguments.server;
   const std::string formats = fmt::format("{}", fmt::join(kToolFormats, " or "));
   const auto take_tool_format = [&server, formats](const std::string& name) {
     if (std::ranges::count(kToolFormats, name) == 0)
@@ -111,8 +190,13 @@ FlagGroup server_group(server::Settings& server) {
                  server.api_keys),
        path_flag(list_flag("--api-key-file", "FILE", "More keys, one on each line", server.api_key_files)),
        list_flag("--allow-origin", "URL", "Pages of this origin may call the server", server.allowed_origins),
+       {"--cors-origins", "LIST",
+        "llama-server's form of --allow-origin, with commas; it also allows their hosts",
+        [&server](const std::string& list) { allow_cors_origins(list, server); }},
        list_flag("--allow-host", "NAME", "Clients may reach the server by this name", server.allowed_hosts),
-       text_flag("--alias", "NAME", "The model's name in answers", server.model_name),
+       text_flag("--alias", "NAME", "The model's name in answers", arguments.alias),
+       text_flag("--system", "TEXT", "The system message of a chat that has none", arguments.system),
+       {.names = "--no-page", .help = "Do not serve the chat page", .target = &arguments.no_page},
        {"--tool-format", "NAME", formats + " [as the chat template shows]", take_tool_format}});
 }
 
@@ -128,7 +212,9 @@ FlagGroup server_limits_group(server::Settings& server) {
        number_flag("--client-timeout", "Seconds for a client to send a request, or to read a reply",
                    server.client_timeout_seconds, kServerSeconds),
        number_flag("--keep-alive", "Seconds of silence in a stream before a keep-alive is sent",
-                   server.keep_alive_seconds, kServerSeconds)}};
+                   server.keep_alive_seconds, kServerSeconds),
+       number_flag("--log-progress", "Seconds between two lines of the log about a slow request",
+                   server.progress_seconds, kServerSeconds)}};
 }
 
 FlagGroup perplexity_group(Arguments& arguments) {
@@ -188,21 +274,35 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   const FlagGroup json = own_group({json_flag(arguments)});
   const FlagGroup hub_names = own_group({hub_names_flag(arguments)});
 
+  const FlagGroup thinking = thinking_group(arguments.thinking);
+  std::vector<std::string> words;
+  const FlagGroup model_word =
+      own_group({{.names = "MODEL", .help = "The same as --model", .target = &words}});
+  const Flag weight_cache = {
+      "--weight-cache", "DIR", "Where packed weights are kept, if not in the default folder",
+      [&arguments](const std::string& folder) { arguments.options.values["weight_cache"] = folder; }};
+
   std::vector<CommandSyntax> commands;
   const auto add = [&](const char* name, void (&command)(const Arguments&), const char* help,
-                       std::vector<FlagGroup> groups) {
-    commands.push_back(
-        {name, help, std::move(groups), [&arguments, &command] { arguments.command = command; }});
+                       std::vector<FlagGroup> groups, std::map<std::string, std::string> synonyms = {}) {
+    commands.push_back({name, help, std::move(groups),
+                        [&arguments, &command] { arguments.command = command; }, std::move(synonyms)});
   };
-  add("run", run, "Answer one prompt", {prompt_group(arguments), run_group(arguments), sampling, model});
-  add("chat", chat, "Hold a conversation", {own_group({system_flag(arguments)}), sampling, model});
-  add("serve", serve, "Serve OpenAI's and Anthropic's APIs, and a chat page, over HTTP",
-      {server_group(arguments.server), server_limits_group(arguments.server), model});
+  add("run", run, "Answer one prompt",
+      {prompt_group(arguments, words), thinking, run_group(arguments), sampling, model},
+      generation_synonyms());
+  add("chat", chat, "Hold a conversation",
+      {model_word, own_group({system_flag(arguments)}), thinking, sampling, model}, generation_synonyms());
+  add("serve", serve, "Serve OpenAI's, Anthropic's, Ollama's and llama-server's APIs, and a chat page",
+      {model_word, server_group(arguments), served_models_group(arguments),
+       server_limits_group(arguments.server), thinking, sampling, model},
+      server_synonyms());
   add("tokenize", tokenize, "Print a text's token ids", {text, model});
   add("perplexity", perplexity, "Measure how well the model predicts a text",
       {text, perplexity_group(arguments), model});
   add("bench", bench, "Measure tokens per second", {bench_group(arguments), model});
-  add("info", info, "Show the model, the KV cache's layout and the options in effect", {json, model});
+  add("info", info, "Show the model, the KV cache's layout and the options in effect",
+      {model_word, json, model});
   add("check-device", check_device, "Check an NPU's or GPU's logits against the CPU's, and measure its speed",
       {json, model});
   add("export-graphs", export_graphs, "Write the graphs that OpenVINO would compile, as IR files",
@@ -210,11 +310,23 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   add("train-head", train_head, "Train an EAGLE-3 head that drafts for the model",
       {train_head_group(arguments.train_head), model});
   add("pull", pull, "Download models into the Hugging Face cache", {hub_names});
-  add("list", list, "List the models in the Hugging Face cache", {json});
-  add("rm", remove, "Delete models from the Hugging Face cache",
-      {hub_names, own_group({force_flag(arguments)})});
+  add("list", list, "List the models in the Hugging Face cache",
+      {json, own_group({{.names = "--all",
+                         .help = "Also list Ollama's models, and other models' packed weights",
+                         .target = &arguments.all},
+                        weight_cache})});
+  add("rm", remove, "Delete models from the Hugging Face cache, with their packed weights",
+      {hub_names, own_group({force_flag(arguments),
+                             {.names = "--packed",
+                              .help = "Delete only the packed weights, of any model",
+                              .target = &arguments.only_packed,
+                              .excludes = {"--force"}},
+                             weight_cache})});
 
   if (!parse_command_line(commands, argc, argv)) return std::nullopt;
+  const std::span<const char* const> given(argv, argc);
+  const auto after_dashes = given.end() - std::ranges::find(given, std::string_view("--")) - 1;
+  choose_model(arguments, words, /*words_are_text=*/after_dashes >= std::ssize(words));
   // A merge keeps the keys that are there, so flags win over the file.
   if (config_file) arguments.options.values.merge(Options::from_file(*config_file).values);
   return arguments;

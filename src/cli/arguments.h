@@ -9,16 +9,22 @@
 
 namespace octavo::cli {
 
+inline constexpr const char* kDefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
+inline constexpr const char* kDefaultModelVariable = "OCTAVO_MODEL";  // It replaces that one.
 inline constexpr int kDefaultPerplexityWindow = 512;
 inline constexpr double kDefaultWritingShare = 0.45;  // Of train-head's minutes.
 
 // The parsed command line. Each command reads the fields that it has flags for.
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;
-  std::string model = "HuggingFaceTB/SmolLM2-360M-Instruct";
+  std::vector<std::string> models;  // Those that the command line names.
+  std::string model;                // The first of them, or else the default.
   Options options;
   GenerateOptions generate;
+  reply::ThinkingRequest thinking;
   server::Settings server;
+  std::optional<std::string> alias;
+  std::optional<double> unload_after_seconds;
 
   std::optional<std::string> text;  // The input, if it is on the command line.
   std::optional<std::string> file;  // The input's file, or "-" for standard input.
@@ -30,6 +36,9 @@ struct Arguments {
   bool raw = false;
   bool json = false;
   bool force = false;
+  bool all = false;
+  bool only_packed = false;
+  bool no_page = false;
 
   struct Perplexity {
     std::optional<int> window_tokens, max_windows;

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
+#include "cli/answer_printer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/markers.h"
@@ -18,6 +19,7 @@ constexpr std::string_view kHelp =
     "/retry      answer the last question again, with another seed\n"
     "/save FILE  save the conversation, and its cache as FILE.kv; /save! also replaces another chat\n"
     "/load FILE  go on with a saved conversation\n"
+    "/think HOW  set the thinking: on, off, auto, hide or show\n"
     "/clear      start again\n"
     "/exit       leave, as Ctrl-D does\n"
     "End a line with \\ to go on in the next. Start with // to send a leading /. Ctrl-C stops an answer.";
@@ -36,12 +38,12 @@ int longest_prompt(const Engine& engine) {
 class Conversation {
  public:
   explicit Conversation(const Arguments& arguments)
-      : engine_(load_engine(arguments)), options_(arguments.generate) {
+      : engine_(load_engine(arguments)), options_(arguments.generate), thinking_(arguments.thinking) {
     if (!engine_.tokenizer().has_chat_template()) {
       fail(ErrorKind::invalid_input,
            "the model has no chat template; give one with --chat-template-file, or use run --raw");
     }
-    set_markers(template_traits(engine_.tokenizer()), /*has_tools=*/false, options_);
+    set_markers(traits_, /*has_tools=*/false, thinking_, options_);
     if (arguments.system) messages_.push_back({"system", *arguments.system});
   }
 
@@ -50,10 +52,13 @@ class Conversation {
     while (const std::optional<std::string> line = read_message()) {
       if (*line == "/exit" || *line == "/quit") return;
       try {
-        if (line->starts_with('/') && !line->starts_with("//")) {
+        // Pasted code may start with a slash.
+        const bool is_one_line = line->find('\n') == line->npos;
+        if (is_one_line && line->starts_with('/') && !line->starts_with("//")) {
           run_command(*line);
         } else if (line->find_first_not_of(" \t\n") != line->npos) {
-          ask(messages_, base::decode_text(line->substr(line->starts_with("//") ? 1 : 0), "the message"));
+          ask(messages_,
+              base::decode_text(line->substr(is_one_line && line->starts_with("//") ? 1 : 0), "the message"));
         }
       } catch (const Error& error) {
         // A person can go on after an error, but a script's later lines would depend on the failed one.
@@ -91,6 +96,7 @@ class Conversation {
       return saved_.save(base::expand_path(file), messages_,
                          command == "/save!" ? OtherChat::replace : OtherChat::keep);
     }
+    if (command == "/think") return set_thinking(file);
     if (line == "/help") return note(kHelp);
     if (command == "/clear" && file.empty()) {
       messages_.erase(std::ranges::find(messages_, "user", &Message::role), messages_.end());
@@ -112,8 +118,22 @@ class Conversation {
     note("The last question and its answer are taken back.");
   }
 
+  void set_thinking(const std::string& how) {
+    reply::ThinkingRequest thinking = thinking_;
+    if (how == "hide" || how == "show") {
+      thinking.is_hidden = how == "hide";
+    } else if (how == "on" || how == "off" || how == "auto") {
+      thinking.is_enabled = how == "auto" ? std::nullopt : std::optional(how == "on");
+    } else {
+      fail(ErrorKind::invalid_input, "/think takes on, off, auto, hide or show");
+    }
+    set_markers(traits_, /*has_tools=*/false, thinking, options_);
+    thinking_ = thinking;
+  }
+
   std::vector<Token> encode_prompt(const Messages& messages) const {
-    return engine_.tokenizer().encode_chat({.messages = messages, .add_generation_prompt = true});
+    return engine_.tokenizer().encode_chat(
+        {.messages = messages, .template_variables = thinking_variables(thinking_)});
   }
 
   // Offers to drop the oldest turns if the context is full. Returns false if the user declines.
@@ -153,17 +173,20 @@ class Conversation {
     if (!make_room(messages)) return;
     Progress progress;
     const InterruptWatch interrupt;
+    const std::vector<Token> prompt = encode_prompt(messages);
+    AnswerPrinter printer(thinking_syntax(traits_, engine_.tokenizer(), prompt), thinking_.is_hidden);
     std::size_t printed = 0;
     GenerateOptions options = options_;
     options.cancel = interrupt.token();
     options.on_prefill = [&](int done, int total) { progress.show("reading", done, total, "tokens"); };
     options.on_piece = [&](const Piece& piece) {
-      print_answer(piece.text);
+      printer.push(piece.text);
       printed += piece.text.size();
     };
-    const Generation answer = engine_.generate(encode_prompt(messages), options);
+    const Generation answer = engine_.generate(prompt, options);
     progress.clear();
-    print_answer(answer.text.substr(printed) + "\n");
+    printer.push(answer.text.substr(printed));
+    printer.finish();
     if (answer.finish_reason == FinishReason::cancelled) note("Stopped.");
     if (answer.tokens.empty()) return;
     if (has_filled_context(engine_, options, answer)) {
@@ -177,7 +200,9 @@ class Conversation {
   Engine engine_;  // Loads before lines_ takes over Ctrl-C, so that Ctrl-C can end a download.
   LineReader lines_;
   SavedChats saved_{engine_};
+  reply::TemplateTraits traits_ = template_traits(engine_.tokenizer());
   GenerateOptions options_;
+  reply::ThinkingRequest thinking_;
   Messages messages_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/os/standard_input.h"
 #include "base/os/stream.h"
 #include "base/text_file.h"
+#include "formats/json.h"
 
 namespace octavo::cli {
 namespace {
@@ -17,6 +18,8 @@ constexpr double kFirstProgressMs = 400;
 constexpr double kUpdatedProgressMs = 100;
 constexpr double kLoggedProgressMs = 2000;
 
+constexpr std::uint64_t kMegabyte = 1'000'000;
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -25,16 +28,6 @@ void print(std::string_view text) {
   const std::error_code error = base::last_system_error();
   fail(ErrorKind::io, "cannot write the output: {}{}", error.message(),
        base::is_out_of_space(error) ? "; make room on the disk" : "");
-}
-
-void print_answer(std::string_view text) {
-  if (!base::is_terminal(stdout)) return print(text);
-  std::string shown;
-  for (const char byte : text) {
-    const bool control = byte >= 0 && byte < ' ' && byte != '\n' && byte != '\t';
-    shown += control ? std::string{'^', static_cast<char>(byte + '@')} : std::string(1, byte);
-  }
-  print(shown);
 }
 
 void note(std::string_view text) {
@@ -78,7 +71,6 @@ void Progress::clear() {
 DownloadCallback show_downloads(Progress& progress) {
   return [&progress, current = std::string(),
           retry_reason = std::string()](const DownloadProgress& download) mutable {
-    constexpr std::uint64_t kMegabyte = 1'000'000;
     if (std::exchange(retry_reason, download.retry_reason) != download.retry_reason &&
         !retry_reason.empty()) {
       progress.clear();
@@ -99,13 +91,24 @@ Options with_console_callbacks(Options options, Progress& progress) {
   options.on_compile = [&progress](int done, int total) {
     progress.show("compiling", done, total, "graphs");
   };
+  options.on_pack = [&progress](std::uint64_t done, std::uint64_t total) {
+    progress.show("packing the weights", done / kMegabyte, total / kMegabyte, "MB");
+  };
   options.on_warning = [](const std::string& warning) { note("octavo: warning: " + warning); };
   return options;
 }
 
 Engine load_engine(const Arguments& arguments) {
   Progress progress;
-  return Engine(arguments.model, with_console_callbacks(arguments.options, progress));
+  Engine engine(arguments.model, with_console_callbacks(arguments.options, progress));
+  const int context = formats::parse_json(engine.info(), "info")["cache"]["context"];
+  const auto& given = arguments.options.values;
+  if (engine.context() < context && (given.contains("cache_memory") || given.contains("context"))) {
+    note(fmt::format(
+        "the context is {} tokens and not {}, as the KV cache holds no more; --cache-memory raises it",
+        engine.context(), context));
+  }
+  return engine;
 }
 
 bool has_filled_context(const Engine& engine, const GenerateOptions& options, const Generation& answer) {

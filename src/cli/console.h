@@ -14,9 +14,6 @@ using base::milliseconds_since;
 // Writes to standard output and flushes it. Throws if that fails.
 void print(std::string_view text);
 
-// Prints a model's text. On a terminal, control characters appear as ^X, so that they cannot drive it.
-void print_answer(std::string_view text);
-
 // Writes a line to standard error.
 void note(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include "options/help.h"
 #include "options/keys.h"
+#include "options/reader.h"
 #include "options/sampling.h"
 #include "options/table.h"
 
@@ -44,7 +45,8 @@ Flag sampling_flag(const options::SamplingOption<Number>& option, Sampling& targ
                      {.least = option.least, .most = option.most});
 }
 
-// As in llama.cpp, the seed -1 asks for a fresh one, which is what an unset seed gets.
+}  // namespace
+
 Flag ignoring_minus_one(Flag flag) {
   flag.target = [take = std::get<Flag::Take>(flag.target)](const std::string& value) {
     if (value != "-1") take(value);
@@ -52,7 +54,17 @@ Flag ignoring_minus_one(Flag flag) {
   return flag;
 }
 
-}  // namespace
+Flag size_flag(std::string names, std::string help, std::optional<std::uint64_t>& target) {
+  const auto take = [names, &target](const std::string& value) {
+    try {
+      target = options::Reader({{"cache_memory", value}}).find(options::kTable.cache_memory);
+    } catch (const Error&) {
+      fail(ErrorKind::invalid_argument, "{} is '{}', but must be a size such as 512M or 16G", names,
+           base::printable(value));
+    }
+  };
+  return {std::move(names), "SIZE", std::move(help), take};
+}
 
 std::vector<Flag> option_flags(Options& target) {
   std::vector<Flag> flags;

@@ -12,4 +12,9 @@ std::vector<Flag> option_flags(Options& target);
 
 std::vector<Flag> sampling_flags(Sampling& target);
 
+// As in llama.cpp, -1 leaves a seed or a limit unset.
+Flag ignoring_minus_one(Flag flag);
+
+Flag size_flag(std::string names, std::string help, std::optional<std::uint64_t>& target);
+
 }  // namespace octavo::cli

@@ -1,7 +1,9 @@
 #include "cli/parser.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
+#include <utility>
 
 #include "base/nearest.h"
 
@@ -51,8 +53,34 @@ void refuse_unknown_words(const CLI::App& app) {
       known.push_back(option->get_name());
   }
   const std::vector<std::string_view> views(known.begin(), known.end());
-  fail(ErrorKind::invalid_argument, "'{}' is unknown; did you mean '{}'?", base::printable(word),
-       base::nearest_name(word, views));
+  fail(ErrorKind::invalid_argument, "'{}' is unknown; {}", base::printable(word),
+       base::suggestion(
+           word, views,
+           app.get_subcommands().empty() ? "octavo --help lists the commands" : "--help lists the flags"));
+}
+
+// Returns the words with the command's synonyms replaced, in reverse order, as CLI11 takes them.
+std::vector<std::string> resolve_synonyms(const CLI::App& app, std::span<const CommandSyntax> commands,
+                                          std::span<const char* const> given) {
+  std::vector<std::string> words;
+  const auto syntax =
+      given.empty() ? commands.end() : std::ranges::find(commands, given.front(), &CommandSyntax::name);
+  bool has_flags = syntax != commands.end(), is_value = false;
+  for (std::string word : given) {
+    if (has_flags && !std::exchange(is_value, false) && word.starts_with('-')) {
+      const std::size_t name_end = std::min(word.find('='), word.size());
+      if (const auto synonym = syntax->synonyms.find(word.substr(0, name_end));
+          synonym != syntax->synonyms.end())
+        word.replace(0, name_end, synonym->second);
+      if (word.empty()) continue;
+      const CLI::Option* option = app.get_subcommand(syntax->name)->get_option_no_throw(word);
+      is_value = option != nullptr && option->get_expected_min() > 0;
+      has_flags = word != "--";
+    }
+    words.push_back(std::move(word));
+  }
+  std::ranges::reverse(words);
+  return words;
 }
 
 }  // namespace
@@ -64,7 +92,7 @@ bool parse_command_line(std::span<const CommandSyntax> commands, int argc, const
   app.allow_extras();  // They are refused below, with a suggestion.
   for (const CommandSyntax& command : commands) add_command(app, command);
   try {
-    app.parse(argc, argv);
+    app.parse(resolve_synonyms(app, commands, std::span(argv, argc).subspan(argc > 0 ? 1 : 0)));
   } catch (const CLI::Success& success) {
     app.exit(success);
     return false;

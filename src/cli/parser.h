@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,7 @@ struct CommandSyntax {
   std::string help;
   std::vector<FlagGroup> groups;
   std::function<void()> on_chosen;
+  std::map<std::string, std::string> synonyms;  // Other names for flags. One that maps to nothing is dropped.
 };
 
 // Passes the flags' values to their targets, and calls the command's `on_chosen`. Returns false after

@@ -1,7 +1,9 @@
 #include "base/blanks.h"
 #include "base/fail.h"
+#include "base/os/stream.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
+#include "cli/answer_printer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/markers.h"
@@ -12,7 +14,7 @@ namespace octavo::cli {
 namespace {
 
 Chat make_chat(const Arguments& arguments, const std::string& prompt) {
-  Chat chat;
+  Chat chat{.template_variables = thinking_variables(arguments.thinking)};
   if (arguments.system) chat.messages.push_back({"system", *arguments.system});
   chat.messages.push_back({"user", prompt});
   if (arguments.tools_file) {
@@ -25,14 +27,12 @@ Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   return chat;
 }
 
-void fit_to_template(const Tokenizer& tokenizer, Chat& chat, GenerateOptions& options) {
-  const reply::TemplateTraits traits = template_traits(tokenizer);
+void fit_to_template(const reply::TemplateTraits& traits, Chat& chat) {
   if (!chat.tools.empty() && !traits.shows_tools) {
     fail(ErrorKind::invalid_input,
          "the chat template has no place for tools; give one that has with --chat-template-file");
   }
   traits.fit.apply(chat);
-  set_markers(traits, !chat.tools.empty(), options);
 }
 
 std::string read_schema(const std::string& given) {
@@ -66,6 +66,12 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
 }  // namespace
 
 void run(const Arguments& arguments) {
+  // As in Ollama, a model without a prompt starts a chat.
+  const bool has_prompt = arguments.text || arguments.file || !base::is_terminal(stdin);
+  const bool suits_chat =
+      !arguments.raw && !arguments.json && !arguments.tools_file && !arguments.json_schema;
+  if (!has_prompt && suits_chat && !arguments.models.empty()) return cli::chat(arguments);
+
   const PromptInput input(arguments);
   Chat chat = make_chat(arguments, input.text());
   GenerateOptions options = arguments.generate;
@@ -74,19 +80,33 @@ void run(const Arguments& arguments) {
   Engine engine = load_engine(arguments);
   const double load_ms = milliseconds_since(start);
   const Tokenizer& tokenizer = engine.tokenizer();
-  if (!arguments.raw) fit_to_template(tokenizer, chat, options);
-  const std::vector<Token> prompt =
-      arguments.raw ? tokenizer.encode_prompt(input.text()) : tokenizer.encode_chat(chat);
+  std::vector<Token> prompt;
+  reply::Syntax syntax;
+  if (arguments.raw) {
+    prompt = tokenizer.encode_prompt(input.text());
+  } else {
+    const reply::TemplateTraits traits = template_traits(tokenizer);
+    fit_to_template(traits, chat);
+    set_markers(traits, !chat.tools.empty(), arguments.thinking, options);
+    prompt = tokenizer.encode_chat(chat);
+    syntax = thinking_syntax(traits, tokenizer, prompt);
+  }
   input.refuse_late_text();
 
   Progress progress;
   options.on_prefill = [&](int done, int total) {
     progress.show("reading the prompt", done, total, "tokens");
   };
-  if (!arguments.json) options.on_piece = [](const Piece& piece) { print_answer(piece.text); };
-  const Generation answer = engine.generate(prompt, options);
+  AnswerPrinter printer(syntax, arguments.thinking.is_hidden);
+  if (!arguments.json) options.on_piece = [&](const Piece& piece) { printer.push(piece.text); };
+  Generation answer = engine.generate(prompt, options);
   input.refuse_late_text();
-  print(arguments.json ? result_json(prompt, answer, load_ms) : "\n");
+  if (arguments.json) {
+    if (arguments.thinking.is_hidden) answer.text = without_thinking(syntax, answer.text);
+    print(result_json(prompt, answer, load_ms));
+  } else {
+    printer.finish();
+  }
   if (has_filled_context(engine, options, answer)) {
     note(fmt::format(
         "octavo: the answer is cut off: the context of {} tokens is full; raise --context or --cache-memory",

@@ -1,16 +1,21 @@
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
 #include "base/blanks.h"
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/private_cache.h"
 #include "server/server.h"
 
 namespace octavo::cli {
 namespace {
+
+constexpr double kIdleSeconds = 300;  // As in Ollama.
 
 // The model's name for clients. A local model's parent folders are left out, since they are private.
 std::string served_name(const std::string& model) {
@@ -18,6 +23,27 @@ std::string served_name(const std::string& model) {
   const std::filesystem::path path = std::filesystem::absolute(model, error).lexically_normal();
   if (!exists(path, error)) return model;
   return (path.has_filename() ? path : path.parent_path()).filename();
+}
+
+server::NamedModel named_model(const std::string& given) {
+  const std::size_t equals = given.find('=');
+  if (std::error_code error; equals == given.npos || std::filesystem::exists(given, error))
+    return {served_name(base::expand_path(given)), given};
+  if (equals == 0 || equals + 1 == given.size())
+    fail(ErrorKind::invalid_argument, "-m is '{}', but must be MODEL or NAME=MODEL", base::printable(given));
+  return {given.substr(0, equals), given.substr(equals + 1)};
+}
+
+std::vector<server::NamedModel> named_models(const Arguments& arguments) {
+  std::vector<server::NamedModel> models(arguments.models.size());
+  std::ranges::transform(arguments.models, models.begin(), named_model);
+  if (models.empty() && !arguments.server.all_models && !arguments.server.allow_pull)
+    models.push_back(named_model(arguments.model));
+  if (!arguments.alias || arguments.alias->empty()) return models;
+  if (models.size() != 1)
+    fail(ErrorKind::invalid_argument, "--alias names a single model; give each its name with -m NAME=MODEL");
+  models.front().name = *arguments.alias;
+  return models;
 }
 
 // Reads a key from each line that is not blank. A source without any is an error, because an unset variable
@@ -48,9 +74,24 @@ std::vector<std::string> read_api_keys(const server::Settings& settings) {
 void serve(const Arguments& arguments) {
   server::Settings settings = arguments.server;
   settings.log = note;
-  if (settings.model_name.empty()) settings.model_name = served_name(arguments.model);
   settings.api_keys = read_api_keys(settings);
-  server::serve(settings, [&] { return load_engine(arguments); });
+  settings.models = named_models(arguments);
+  settings.has_page = !arguments.no_page;
+  settings.defaults = arguments.generate;
+  settings.system = arguments.system;
+  settings.thinking = arguments.thinking;
+  settings.unload_after_seconds =
+      arguments.unload_after_seconds.value_or(settings.has_several_models() ? kIdleSeconds : -1);
+  Progress progress;
+  settings.options = with_console_callbacks(arguments.options, progress);
+  settings.options.shared_threads = std::make_shared<SharedThreads>();
+
+  // An unloaded model's prefixes come back from the disk, but no prompt outlives the server unasked.
+  std::optional<PrivateCache> cache;
+  const bool may_unload = settings.has_several_models() || settings.unload_after_seconds >= 0;
+  if (may_unload && !settings.options.values.contains("disk_cache") && !cache.emplace().folder().empty())
+    settings.options.values["disk_cache"] = cache->folder();
+  server::serve(settings);
 }
 
 }  // namespace octavo::cli

@@ -15,6 +15,12 @@ namespace {
 constexpr int kHistoryLines = 1000;
 constexpr auto kInterruptPollTime = std::chrono::milliseconds(20);
 
+// In this mode a terminal puts these around pasted text, so that its line ends are not taken for Enter.
+constexpr const char* kBracketPastes = "\033[?2004h";
+constexpr const char* kStopBracketingPastes = "\033[?2004l";
+constexpr const char* kPasteStart = "\033[200~";
+constexpr std::wstring_view kPasteEnd = L"\033[201~";
+
 std::string without_line_end(std::string line) {
   line.erase(line.find_last_not_of("\r\n") + 1);
   return line;
@@ -33,6 +39,8 @@ class LineReader::Editor {
     el_set(libedit_.get(), EL_CLIENTDATA, this);
     el_set(libedit_.get(), EL_PROMPT, &give_prompt);
     el_set(libedit_.get(), EL_GETCFN, &give_key);
+    el_wset(libedit_.get(), EL_ADDFN, L"insert-paste", L"Insert pasted text", &insert_paste);
+    el_set(libedit_.get(), EL_BIND, kPasteStart, "insert-paste", nullptr);
   }
   Editor(const Editor&) = delete;
   Editor& operator=(const Editor&) = delete;
@@ -44,7 +52,9 @@ class LineReader::Editor {
     // lost.
     el_set(libedit_.get(), EL_PREP_TERM, 1);
     int count = 0;
+    std::fputs(kBracketPastes, stderr);
     const char* text = el_gets(libedit_.get(), &count);
+    std::fputs(kStopBracketingPastes, stderr);
     if (text == nullptr) {
       note("");
       if (last_event_ == Event::interrupt) return "";
@@ -73,6 +83,18 @@ class LineReader::Editor {
     self.last_event_ = self.keyboard_.read(*key);
     if (self.last_event_ == Event::key) return 1;
     return self.last_event_ == Event::end_of_input ? 0 : -1;
+  }
+
+  static unsigned char insert_paste(EditLine* libedit, wint_t /*key*/) {
+    std::wstring text;
+    wchar_t key = 0;
+    for (wchar_t previous = 0; !text.ends_with(kPasteEnd); previous = key) {
+      if (give_key(libedit, &key) != 1) return CC_ERROR;
+      if (key != 0 && (key != L'\n' || previous != L'\r')) text += key == L'\r' ? L'\n' : key;
+    }
+    text.resize(text.size() - kPasteEnd.size());
+    if (!text.empty()) el_winsertstr(libedit, text.c_str());
+    return CC_REFRESH;
   }
 
   base::Keyboard keyboard_;  // It sets the locale, which el_init reads, so it comes first.

@@ -5,13 +5,14 @@
 #include <random>
 #include <utility>
 
+#include "base/text_file.h"
 #include "formats/exact_json.h"
 #include "server/broken_text.h"
 
 namespace octavo::server {
 namespace {
 
-constexpr int kClientDisconnected = 499;  // The status that nginx logs when a client disconnects early.
+constexpr std::size_t kLongestLoggedReason = 400;
 
 const char* error_type(int status, Dialect dialect) {
   const bool is_anthropic = dialect == Dialect::anthropic;
@@ -33,6 +34,7 @@ const char* error_type(int status, Dialect dialect) {
 }
 
 Json error_body(const Refusal& refusal, Dialect dialect) {
+  if (dialect == Dialect::ollama) return {{"error", refusal.what()}};
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json json{{"error", {{"message", refusal.what()}, {"type", error_type(refusal.status, dialect)}}}};
   if (dialect == Dialect::anthropic) {
@@ -64,7 +66,20 @@ std::string describe(const Usage& usage) {
                                  usage.cached_tokens, usage.output_tokens, usage.accepted);
   if (usage.replayed_tokens > 0) text += fmt::format(" replayed={}", usage.replayed_tokens);
   if (usage.first_token_ms) text += fmt::format(" first_token_ms={:.0f}", *usage.first_token_ms);
+  if (!usage.cache_miss.code.empty()) text += " cache_miss=" + usage.cache_miss.code;
   return text;
+}
+
+// The log holds none of a request's text. A message has such text only in quotes, after a colon or in a
+// schema's #/path, so a client's error is logged up to the first of those.
+std::string reason_to_log(const Refusal& refusal) {
+  const std::string_view message = refusal.what();
+  const bool has_only_own_words = refusal.status >= 500 || refusal.code == "context_length_exceeded";
+  const std::size_t end =
+      has_only_own_words ? message.npos : std::min(message.find(" '"), message.find_first_of(":#\""));
+  const std::string kept = base::printable(message.substr(0, end), kLongestLoggedReason);
+  return fmt::format("{}{}{}", kept, end == message.npos ? "" : " ...",
+                     refusal.code.empty() ? "" : " (" + refusal.code + ")");
 }
 
 }  // namespace
@@ -92,18 +107,34 @@ Call::~Call() {
   }
 }
 
+void Call::hold_model(std::shared_ptr<const void> lease, std::string name) {
+  lease_ = std::move(lease);
+  model_name_ = std::move(name);
+}
+
+void Call::log(std::string_view text) {
+  logged_ = base::Clock::now();
+  settings_.log(fmt::format("{:%FT%TZ} {} {}", fmt::gmtime(std::time(nullptr)), id_, text));
+}
+
+bool Call::is_progress_due() const {
+  return base::milliseconds_since(logged_) >= settings_.progress_seconds * 1000;
+}
+
 void Call::conclude() {
+  lease_.reset();
   if (status_ == 0) {
     refuse({503, "the server is stopping; send the request again"});
     status_ = kClientDisconnected;
   }
   metrics_.record(route_, status_, usage);
-  std::string line = fmt::format("{:%FT%TZ} {} {} {} {} ms={:.0f}{}", fmt::gmtime(std::time(nullptr)), id_,
-                                 method_, route_, status_, age_ms(), describe(usage));
+  std::string line = fmt::format("{} {} {} ms={:.0f}{}", method_, route_, status_, age_ms(), describe(usage));
   if (seed) line += fmt::format(" seed={}", *seed);
   if (!ignored.empty()) line += " ignored=" + ignored;
   if (!changed.empty()) line += " changed=" + changed;
-  settings_.log(line);
+  if (settings_.has_several_models() && !model_name_.empty()) line += " model=" + model_name_;
+  if (refusal_ && status_ != kClientDisconnected) line += " reason: " + reason_to_log(*refusal_);
+  log(line);
   if (!response_) return stream_->end(std::move(events_));
   if (stream_ && refusal_ && stream_->fail(*refusal_, error_body(*refusal_, dialect_))) return;
   responder_->respond(std::move(*response_));
@@ -153,7 +184,7 @@ void Call::refuse_for_current_exception() {
 }
 
 void Call::offer_stream(StreamProtocol protocol) {
-  http::Headers all = all_headers("text/event-stream");
+  http::Headers all = all_headers(protocol.is_json_lines ? "application/x-ndjson" : "text/event-stream");
   all.emplace_back("X-Accel-Buffering", "no");  // Stops nginx from buffering the events.
   stream_ = std::make_shared<EventStream>(responder_, std::move(protocol));
   // The pointer is weak, because the stream owns the responder that keeps it.

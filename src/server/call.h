@@ -12,7 +12,7 @@
 namespace octavo::server {
 
 // Which API's JSON format errors have.
-enum class Dialect { openai, anthropic };
+enum class Dialect { openai, anthropic, ollama };
 
 // One request, from its arrival to its line in the log. One thread uses it at a time. The destructor sends
 // the end of the response, so a client that has the whole response finds the metrics and the queue up to
@@ -27,6 +27,12 @@ class Call {
 
   std::stop_token abandoned() const { return responder_->abandoned(); }
   double age_ms() const { return base::milliseconds_since(arrival_); }
+
+  // Keeps the model loaded until the response is ready.
+  void hold_model(std::shared_ptr<const void> lease, std::string name);
+
+  void log(std::string_view text);  // Writes a line about this request.
+  bool is_progress_due() const;     // Whether the log has long been silent about it.
 
   // If none of these three is called, the request counts as cancelled.
   void respond(const Json& json, int status = 200);
@@ -56,6 +62,9 @@ class Call {
   const Settings& settings_;
   Metrics& metrics_;
   base::Clock::time_point arrival_ = base::Clock::now();
+  base::Clock::time_point logged_ = arrival_;
+  std::shared_ptr<const void> lease_;
+  std::string model_name_;
   int status_ = 0;
   std::optional<http::Response> response_;
   std::optional<Refusal> refusal_;

@@ -13,6 +13,10 @@ void EventStream::write(std::vector<Json> events) {
     events.insert(events.begin(), protocol_.opening.begin(), protocol_.opening.end());
   std::string text;
   for (Json& event : events) {
+    if (protocol_.is_json_lines) {
+      text += formats::dump_exact_json(event) + "\n";
+      continue;
+    }
     if (protocol_.has_sequence_numbers) event["sequence_number"] = sequence_number_++;
     if (event.contains("type")) text += fmt::format("event: {}\n", event["type"].get<std::string>());
     text += fmt::format("data: {}\n\n",

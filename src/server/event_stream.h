@@ -20,6 +20,7 @@ struct StreamProtocol {
   std::vector<Json> opening;  // They come before all others, even before a keep-alive.
   Json keep_alive;            // If it is null, a comment is sent.
   bool has_sequence_numbers = false;
+  bool is_json_lines = false;  // Each event is a line of JSON, and `keep_alive` is required.
   // The events that report an error. If it is unset, the error's body is the only one.
   std::function<std::vector<Json>(const Refusal&)> failure;
 };

@@ -86,6 +86,11 @@ std::optional<Refusal> Guard::check(const http::Request& request, bool needs_key
                       base::printable(origin)),
           "", "origin_not_allowed");
     }
+  } else if (const auto site = request.header("sec-fetch-site");
+             needs_key && (site == "cross-site" || site == "same-site")) {
+    // A browser sends no origin for a link or a picture, and even such a request could load a model.
+    return Refusal(403, "another site's page has sent this request; use fetch, and --allow-origin for it", "",
+                   "origin_not_allowed");
   }
   if (needs_key && !api_keys_.empty() && key_of(request).empty()) {
     return Refusal(

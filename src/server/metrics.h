@@ -12,6 +12,12 @@
 
 namespace octavo::server {
 
+// Why a prompt's KV was computed, and not found. Both are empty if only new tokens were computed.
+struct CacheMiss {
+  std::string code;      // For the log, so it holds none of the request's text.
+  std::string sentence;  // For the client.
+};
+
 // What the model did for one request.
 struct Usage {
   int prompt_tokens = 0, cached_tokens = 0, output_tokens = 0, reasoning_tokens = 0;
@@ -20,6 +26,8 @@ struct Usage {
   double prefill_ms = 0, decode_ms = 0;
   int decoded = 0;  // The divisor of `decode_ms`: the tokens of the longest parallel answer, after its first.
   std::optional<double> first_token_ms;  // Measured from the request's arrival.
+  double load_ms = 0, total_ms = 0;      // So are these.
+  CacheMiss cache_miss;                  // Of the first prompt.
 };
 
 // Counts requests, and writes Prometheus's text format. Any thread may call it.

@@ -6,6 +6,8 @@
 
 namespace octavo::server {
 
+inline constexpr int kClientDisconnected = 499;  // The status that nginx logs when a client leaves early.
+
 // An error response: an HTTP status, and the message that the client gets.
 struct Refusal : std::runtime_error {
   Refusal(int status, const std::string& message, std::string parameter = {}, std::string code = {})

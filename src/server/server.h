@@ -1,11 +1,10 @@
 #pragma once
 
-#include "octavo/engine.h"
 #include "server/settings.h"
 
 namespace octavo::server {
 
-// Binds the address, calls `load`, and serves until a signal ends it.
-void serve(const Settings& settings, const std::function<Engine()>& load);
+// Binds the address, and serves until a signal ends it. A single model is loaded first.
+void serve(const Settings& settings);
 
 }  // namespace octavo::server

@@ -4,6 +4,7 @@ import re
 
 import pexpect
 import pytest
+from serving import write_scripted
 
 
 @pytest.fixture
@@ -119,9 +120,9 @@ def test_old_turns_can_be_dropped_at_a_limit_on_the_prompt(tiny_chat, tmp_path, 
 def terminal(build_dir, tmp_path):
     children = []
 
-    def start(model, *flags):
-        arguments = ["chat", "-m", str(model), *map(str, flags)]
-        environment = {**os.environ, "TERM": "xterm", "LC_ALL": "C"}
+    def start(model, *flags, command=("chat", "-m")):
+        arguments = [*command, str(model), *map(str, flags)]
+        environment = {**os.environ, "TERM": "xterm", "LC_ALL": "C", "NO_COLOR": ""}
         child = pexpect.spawn(
             str(build_dir / "octavo"), arguments, cwd=tmp_path, env=environment, encoding="utf-8", timeout=60
         )
@@ -173,3 +174,40 @@ def test_a_full_context_offers_to_drop_the_oldest_turns(terminal, tiny, tmp_path
         say(child, reply, outcome)
     say(child, "/save chat", "Saved 3 messages")
     assert saved(tmp_path / "chat")[:2] == ["S", "c" * 15]
+
+
+def test_a_paste_is_one_message_and_run_with_a_model_alone_is_a_chat(terminal, tmp_path):
+    child = terminal(write_scripted(tmp_path / "model", ["Yes."]), "--temp", 0, command=["run"])
+    assert "\x1b[?2004h" in child.before
+    pasted = "// café\r\tint a;\r\r/exit\r" + "x" * 3000
+    say(child, f"\x1b[200~{pasted}\x1b[201~!", "answer: ")
+    say(child, "\x1b[A", "answer: ")
+    say(child, "/save chat", "chat")
+    assert saved(tmp_path / "chat") == [pasted.replace("\r", "\n") + "!", "Yes."] * 2
+
+
+def test_a_terminal_gets_wrapped_words_and_dim_thinking(terminal, octavo, tmp_path):
+    words = [
+        "<think>",
+        "Let me see.",
+        "</think>",
+        "One two thr",
+        "ee four fi",
+        "ve\n  six 天地玄黄宇宙洪荒 \x07",
+    ]
+    model = write_scripted(tmp_path / "model", words)
+    child = terminal(model, "--temp", 0)
+    child.setwinsize(24, 14)
+
+    def answer():
+        child.sendline("Hi")
+        child.expect(r"\?2004l(.*)\r\nprompt: ")
+        shown = child.match[1].replace("\r\n", "\n").replace("\x1b[22m\x1b[2m", "")
+        child.expect_exact("> ")
+        return shown
+
+    text = "One two three\nfour five\n  six 天地玄黄\n宇宙洪荒 ^G"
+    assert answer() == "\x1b[2mLet me see.\n\n\x1b[22m" + text
+    say(child, "/think hide", "2004l")
+    assert answer() == text
+    assert octavo("run", model, "Hi", "--temp", 0).out == "".join(words) + "\n"

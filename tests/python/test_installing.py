@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -117,6 +118,15 @@ def test_a_program_on_the_shared_library_gives_the_releases_results(build_dir, t
         f"{tmp_path}/prefix"
     )
     users_program.check_results(program, Recording())
+
+
+def test_the_systemd_unit_names_the_installed_program_and_flags_that_it_takes(build_dir, tmp_path):
+    subprocess.run(["cmake", "--install", build_dir, "--prefix", tmp_path / "my prefix"], check=True)
+    unit = (tmp_path / "my prefix/share/systemd/user/octavo.service").read_text()
+    program, command, _ = shlex.split(re.search(r"^ExecStart=(.*)", unit, re.M)[1])
+    assert Path(program) == tmp_path / "my prefix/bin/octavo"
+    flags = subprocess.check_output([program, command, "--help"], text=True)
+    assert re.search(r"^Environment=OCTAVO_FLAGS=(.*)", unit, re.M)[1] in flags
 
 
 def defined_symbols(*arguments):

@@ -272,5 +272,5 @@ def test_responses_whole_and_streamed(scripted, template):
 
     cut = server.openai.responses.create(**options, max_output_tokens=2)
     assert (cut.status, cut.incomplete_details.reason) == ("incomplete", "max_output_tokens")
-    with pytest.raises(openai.BadRequestError, match="stores nothing"):
-        server.openai.responses.create(**options, previous_response_id=cut.id)
+    with pytest.raises(openai.BadRequestError, match="use previous_response_id"):
+        server.openai.responses.create(**options, conversation="conv_1")

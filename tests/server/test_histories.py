@@ -79,7 +79,17 @@ def test_a_picture_in_the_question_is_refused(quick):
 
 @pytest.mark.parametrize(
     ("field", "neutral", "changing"),
-    [("top_a", 0, 0.5), ("typical_p", 1, 0.5), ("mirostat", 0, 2), ("lora", [], [{"id": 0}])],
+    [
+        (
+            "samplers",
+            ["penalties", "dry", "top_k", "typ_p", "top_p", "min_p", "xtc", "temperature"],
+            ["top_k"],
+        ),
+        ("top_a", 0, 0.5),
+        ("tfs_z", 1, 0.5),
+        ("mirostat", 0, 2),
+        ("lora", [], [{"id": 0}]),
+    ],
 )
 def test_a_field_that_would_change_the_answer_is_refused_on_each_route(quick, field, neutral, changing):
     for path, body in [

@@ -26,7 +26,7 @@ def test_metrics_and_the_log_have_counts_and_no_text(serve, random_model):
     server.post(CHAT, 400, messages=[{"role": "PRIVATE"}])
     server.post(CHAT, 400, **body, json_schema={"$ref": "#/PRIVATE"})
     server.request("/PRIVATE?PRIVATE")
-    lines = server.log().splitlines()[1:]
+    lines = [line for line in server.log().splitlines() if " ms=" in line]
     assert len(lines) == 5 and "PRIVATE" not in server.log()
     prompt = answers[0]["usage"]["prompt_tokens"]
     assert f"POST {CHAT} 200" in lines[1] and f"prompt={prompt} cached={prompt} generated=20" in lines[1]
@@ -70,8 +70,15 @@ def test_a_disconnect_in_prefill_stops_the_work_and_keeps_what_is_done(serve, ra
 
 def test_keep_alives_fill_a_long_prefill(serve, random_model):
     server = serve(random_model, *SLOWLY, "--keep-alive", 0.01)
-    assert server.request("/v1/completions", LONG | {"stream": True}).text.startswith(": keep-alive\n\n" * 2)
+    assert server.request("/completion", LONG | {"stream": True}).text.startswith(": keep-alive\n\n" * 2)
+    # OpenAI's Go client fails on an event without data, and Ollama's clients on a line that is not JSON.
     messages = [{"role": "user", "content": "abc" * 2000}]
+    for path, body in [("/v1/completions", LONG), (CHAT, {"messages": messages, "max_tokens": 1})]:
+        events = server.request(path, body | {"stream": True, "cache_prompt": False}).text.split("\n\n")[:-2]
+        assert len(events) > 4 and all(
+            json.loads(event.removeprefix("data: "))["choices"] for event in events
+        )
+    assert len(list(server.ollama.generate("any", "def" * 2000, options={"num_predict": 1}, stream=True))) > 3
     with server.anthropic.messages.stream(model="any", messages=messages, max_tokens=1) as stream:
         assert stream.get_final_message().stop_reason == "max_tokens"
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from serving import wait_until
+from serving import wait_until, write_scripted
 
 expect.set_options(timeout=120_000)
 
@@ -424,6 +424,17 @@ def test_each_conversation_remembers_its_model(visit, quick, mock, build_dir):
     last_answer(page)
     expect(page.get_by_role("status")).to_have_count(0)
     assert [request["model"] for request in mock.requests] == ["small", "large", "small", "large", "small"]
+
+
+def test_the_picker_chooses_among_a_real_servers_models(visit, serve, tmp_path, own_home):
+    one, two = (write_scripted(tmp_path / name, [f"I am {name}."]) for name in ("one", "two"))
+    page = visit(serve(one, "-m", two, env=own_home))
+    picker = page.get_by_label("Model", exact=True)
+    expect(picker.locator("option")).to_have_text(["one (not loaded)", "two (not loaded)"])
+    picker.select_option("two")
+    assert ask(page, "Who are you?") == "I am two."
+    expect(page.locator(".author")).to_have_text(["two"])
+    expect(page.locator(".cache-miss")).to_contain_text("No recent prompt")
 
 
 def test_a_server_without_models(visit, quick, mock):

@@ -1,27 +1,12 @@
 #include "server/api/choices.h"
 
-#include <fmt/core.h>
-
-#include "base/text_file.h"
+#include "server/api/logprobs.h"
+#include "server/api/timings.h"
 
 namespace octavo::server::api {
 namespace {
 
 using Kind = reply::Part::Kind;
-
-// A token that is not valid UTF-8 by itself is written in OpenAI's notation, as in bytes:\xf0\x9f.
-std::string token_text(std::string_view bytes) {
-  if (base::is_utf8(bytes)) return std::string(bytes);
-  std::string text = "bytes:";
-  for (const unsigned char byte : bytes) text += fmt::format("\\x{:02x}", byte);
-  return text;
-}
-
-std::string joined(std::span<const reply::Part> parts, Kind kind) {
-  std::string text;
-  for (const reply::Part& part : parts) text += part.kind == kind ? part.text : "";
-  return text;
-}
 
 Json usage_json(const Usage& usage) {
   return {{"prompt_tokens", usage.prompt_tokens},
@@ -29,22 +14,6 @@ Json usage_json(const Usage& usage) {
           {"total_tokens", usage.prompt_tokens + usage.output_tokens},
           {"prompt_tokens_details", {{"cached_tokens", usage.cached_tokens}}},
           {"completion_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}}};
-}
-
-// The field names are llama-server's, which existing chat front ends understand.
-Json timings_json(const Usage& usage) {
-  const auto per_second = [](int count, double ms) { return ms > 0 ? count * 1000.0 / ms : 0; };
-  const int computed = usage.prompt_tokens - usage.cached_tokens;
-  return {{"cache_n", usage.cached_tokens},
-          {"prompt_n", computed},
-          {"replayed_n", usage.replayed_tokens},
-          {"prompt_ms", usage.prefill_ms},
-          {"prompt_per_second", per_second(computed, usage.prefill_ms)},
-          {"predicted_n", usage.output_tokens},
-          {"predicted_ms", usage.decode_ms},
-          {"predicted_per_second", per_second(usage.decoded, usage.decode_ms)},
-          {"draft_n", usage.proposed},
-          {"draft_n_accepted", usage.accepted}};
 }
 
 // The part that chat completions and text completions share: a list of choices, sent as one object or
@@ -63,7 +32,9 @@ class ChoicesWriter : public Writer {
     Json list = Json::array();
     for (const Choice& choice : choices) {
       const int index = static_cast<int>(list.size());
-      list.push_back(entry(index, whole_content(index, choice), choice.tokens, &choice));
+      std::vector<ScoredToken> tokens = choice.prompt;
+      tokens.insert(tokens.end(), choice.tokens.begin(), choice.tokens.end());
+      list.push_back(entry(index, whole_content(index, choice), tokens, &choice));
     }
     Json json = envelope(is_chat_ ? "chat.completion" : "text_completion", std::move(list));
     json["usage"] = usage_json(usage);
@@ -115,7 +86,7 @@ class ChoicesWriter : public Writer {
     return json;
   }
 
-  std::string_view bytes(Token token) const { return model_.tokenizer.bytes(token); }
+  const Tokenizer& tokenizer() const { return model_.tokenizer; }
 
  private:
   Json envelope(const char* object, Json choices) const {
@@ -138,9 +109,13 @@ class ChatWriter final : public ChoicesWriter {
         tools_(task.client_tools),
         streamed_calls_(task.samples) {}
 
-  void begin(Call& call) override {
+  // The keep-alive is an empty chunk, because OpenAI's Go client fails on an event that has only a comment.
+  StreamProtocol protocol() const override {
+    StreamProtocol events{.keep_alive = chunk(entry(0, {{"delta", Json::object()}}, {}))};
     for (int index = 0; index < std::ssize(streamed_calls_); ++index)
-      call.add_event(chunk(entry(index, {{"delta", {{"role", "assistant"}, {"content", ""}}}}, {})));
+      events.opening.push_back(
+          chunk(entry(index, {{"delta", {{"role", "assistant"}, {"content", ""}}}}, {})));
+    return events;
   }
 
  private:
@@ -198,20 +173,7 @@ class ChatWriter final : public ChoicesWriter {
   }
 
   Json logprobs(std::span<const ScoredToken> tokens) const override {
-    const auto describe = [&](Token token, float logprob) {
-      const std::string_view token_bytes = bytes(token);
-      return Json{{"token", token_text(token_bytes)},
-                  {"logprob", logprob},
-                  {"bytes", std::vector<std::uint8_t>(token_bytes.begin(), token_bytes.end())}};
-    };
-    Json content = Json::array();
-    for (const ScoredToken& scored : tokens) {
-      Json& top = content.emplace_back(describe(scored.token, scored.logprob))["top_logprobs"] =
-          Json::array();
-      for (const Alternative& other : scored.alternatives)
-        top.push_back(describe(other.token, other.logprob));
-    }
-    return {{"content", content}};
+    return {{"content", logprobs_json(tokens, tokenizer())}};
   }
 
   ClientTools tools_;
@@ -225,9 +187,11 @@ class TextWriter final : public ChoicesWriter {
         echoes_(std::move(echoes)),
         samples_(task.samples) {}
 
-  void begin(Call& call) override {
-    for (int index = 0; index < std::ssize(echoes_) * samples_; ++index)
-      call.add_event(chunk(entry(index, {{"text", echoes_[index / samples_]}}, {})));
+  StreamProtocol protocol() const override { return {.keep_alive = chunk(entry(0, {{"text", ""}}, {}))}; }
+
+  void open_choice(Call& call, int index, const Choice& choice) override {
+    if (!echoes_.empty())
+      call.add_event(chunk(entry(index, {{"text", echoes_[index / samples_]}}, choice.prompt)));
   }
 
  private:
@@ -240,15 +204,16 @@ class TextWriter final : public ChoicesWriter {
   }
 
   Json logprobs(std::span<const ScoredToken> tokens) const override {
+    const auto text = [&](Token token) { return token_text(tokenizer().bytes(token)); };
     Json json;
     for (const ScoredToken& scored : tokens) {
-      json["tokens"].push_back(token_text(bytes(scored.token)));
-      json["token_logprobs"].push_back(scored.logprob);
+      json["tokens"].push_back(text(scored.token));
+      json["token_logprobs"].push_back(scored.is_first_of_prompt ? Json() : Json(scored.logprob));
       json["text_offset"].push_back(scored.offset);
-      Json& top = json["top_logprobs"].emplace_back(Json::object());
-      for (const Alternative& other : scored.alternatives)
-        top.emplace(token_text(bytes(other.token)), other.logprob);
-      top.emplace(token_text(bytes(scored.token)), scored.logprob);
+      Json& top = json["top_logprobs"].emplace_back();
+      if (scored.is_first_of_prompt) continue;
+      for (const Alternative& other : scored.alternatives) top.emplace(text(other.token), other.logprob);
+      top.emplace(text(scored.token), scored.logprob);
     }
     return json;
   }

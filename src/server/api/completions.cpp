@@ -17,7 +17,7 @@ ToolCall read_past_call(const Field& call, const ContentReader& reader) {
   if (const Field custom = call["custom"])
     return {id, custom["name"].string_or(""), custom_arguments(custom["input"])};
   const Field function = call["function"];
-  function.required().accept_unused({"parsed_arguments"});
+  function.required().accept_unused({"parsed_arguments", "index"});
   return {id, function["name"].string_or(""), reader.arguments(function["arguments"])};
 }
 
@@ -72,25 +72,14 @@ void read_chat_messages(Body& body, Chat& chat) {
   chat.add_generation_prompt = opens_turn.boolean_or(true);
 }
 
-// Besides reasoning_effort, this reads the switches of OpenRouter, DeepSeek, Ollama and Qwen.
-void read_thinking_switches(Body& body, Conversation& conversation) {
-  const Field reasoning = body["reasoning"], think = body["think"];
-  conversation.read_effort(reasoning["effort"]);
-  if (think.is_string()) conversation.read_effort(think);
-  for (const Field& given : {reasoning["enabled"], think, body["enable_thinking"]}) {
-    if (given && !given.is_string()) conversation.variables["enable_thinking"] = given.boolean();
-  }
-  if (const Field type = body["thinking"]["type"])
-    conversation.variables["enable_thinking"] = type.string() != "disabled";
-  conversation.read_effort(body["reasoning_effort"]);
-}
-
 Task read_completion_task(Body& body, const Model& model, int least_tokens) {
   Task task = read_task(body, model);
   for (const char* key : {"n_predict", "max_tokens", "max_completion_tokens"})
     read_max_tokens(body[key], task, least_tokens);
   read_stops(body["stop"], task);
-  if (const Field samples = body["n"]) task.samples = samples.integer(1, kMaxSamples);
+  for (const char* key : {"n_cmpl", "n"}) {
+    if (const Field samples = body[key]) task.samples = samples.integer(1, kMaxSamples);
+  }
   return task;
 }
 
@@ -122,8 +111,7 @@ Conversation read_chat(Body& body) {
   }
   conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
   read_tool_choice(body["tool_choice"], conversation);
-  read_thinking_switches(body, conversation);
-  conversation.read_template_variables(body);
+  conversation.read_thinking(body);
   return conversation;
 }
 
@@ -133,10 +121,7 @@ Work chat_completions(Body& body, const Model& model) {
   body.forbid({"audio", "web_search_options", "moderation"});
   body.accept_unused({"prediction"});  // It is only a hint for speed.
   for (const Field& modality : body["modalities"].items()) modality.one_of({"text"});
-  task.has_logprobs = body["logprobs"].boolean_or(false);
-  if (const Field top = body["top_logprobs"]) task.options.top_logprobs = top.integer(0, kMaxAlternatives);
-  if (task.options.top_logprobs > 0 && !task.has_logprobs)
-    body["top_logprobs"].refuse("needs logprobs to be true");
+  read_logprobs(body, task);
   Conversation conversation = read_chat(body);
   read_response_format(body, conversation);
   conversation.prepare(task, body, model);
@@ -144,24 +129,38 @@ Work chat_completions(Body& body, const Model& model) {
   return make_work(std::move(task), std::move(writer), body, model);
 }
 
-Work completions(Body& body, const Model& model) {
+Work count_chat_tokens(Body& body, const Model& model) {
+  return immediate_response(
+      {{"object", "response.input_tokens"}, {"input_tokens", read_chat(body).tokenize(body, model).size()}});
+}
+
+Task read_text_task(Body& body, const Model& model) {
   Task task = read_completion_task(body, model, /*least_tokens=*/0);
-  body.forbid({"suffix"}, "put the model's own fill-in-the-middle tokens in the prompt");
+  Conversation constraints;
+  read_response_format(body, constraints);
+  if (constraints.schema) task.options.json_schema = formats::dump_exact_json(*constraints.schema);
+  return task;
+}
+
+Work completions(Body& body, const Model& model) {
+  Task task = read_text_task(body, model);
   if (const Field best_of = body["best_of"]; best_of && best_of.integer(1) > task.samples)
     best_of.refuse("above n is not supported; ask for n answers with logprobs, and choose");
   const Field logprobs = body["logprobs"];
   task.has_logprobs = static_cast<bool>(logprobs);
   if (logprobs) task.options.top_logprobs = logprobs.integer(0, kMaxAlternatives);
-  Conversation constraints;
-  read_response_format(body, constraints);
-  if (constraints.schema) task.options.json_schema = formats::dump_exact_json(*constraints.schema);
-  task.prompts = model.read_prompts(body["prompt"]);
+  const Field suffix = body["suffix"];
+  task.prompts = suffix.is_blank() ? model.read_prompts(body["prompt"])
+                                   : std::vector<std::vector<Token>>{model.infill_prompt(
+                                         {body["prompt"].string(), suffix.string()}, task.options)};
   std::vector<std::string> echoes;
   if (body["echo"].boolean_or(false)) {
-    if (logprobs) body["echo"].refuse("together with logprobs is not supported; leave one out");
+    if (!suffix.is_blank()) body["echo"].refuse("together with suffix is not supported; leave one out");
+    task.scores_prompts = task.has_logprobs;
     const Json& given = body["prompt"].json();
     for (const std::vector<Token>& prompt : task.prompts) {
-      const Json& item = given.is_array() ? given[echoes.size()] : given;
+      const Json& item =
+          given.is_array() && given.size() == task.prompts.size() ? given[echoes.size()] : given;
       echoes.push_back(item.is_string() ? item.get<std::string>() : model.tokenizer.decode(prompt));
     }
   }

@@ -83,7 +83,7 @@ std::string ContentReader::part_text(const Field& part) const {
   if (type == "search_result")
     return as_paragraphs({part["title"].string_or(""), part["source"].string_or(""), text(part["content"])});
   if (type == "tool_reference")
-    return fmt::format("[The tool {} can be called.]", part["tool_name"].string());
+    return fmt::format("[The tool {} can be called.]", part[part["name"] ? "name" : "tool_name"].string());
   if (type == "compaction" && part["content"].is_string()) return as_paragraphs({part["content"].string()});
   part.accept_all();
   return placeholder(part["type"], type);

@@ -15,14 +15,14 @@ constexpr const char* kOutlineTool =
 
 }  // namespace
 
-void Conversation::read_effort(const Field& effort) {
-  if (!effort) return;
-  variables["reasoning_effort"] = effort.one_of({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
-  variables["enable_thinking"] = effort.string() != "none";
+std::string prompt_tail(std::span<const Token> prompt, const Model& model) {
+  return model.tokenizer.decode(prompt.last(std::min(prompt.size(), reply::TemplateTraits::kTailTokens)));
 }
 
-void Conversation::read_template_variables(Body& body) {
-  if (const Field given = body["chat_template_kwargs"]) variables.update(given.object());
+void Conversation::add_defaults(const Settings& settings) {
+  if (settings.system && leading_system_messages(chat.messages) == 0)
+    chat.messages.insert(chat.messages.begin(), {"system", *settings.system});
+  if (settings.thinking.is_enabled) variables.emplace("enable_thinking", *settings.thinking.is_enabled);
 }
 
 Chat Conversation::for_template(const Model& model) const {
@@ -34,9 +34,14 @@ Chat Conversation::for_template(const Model& model) const {
   return shown;
 }
 
-std::vector<Token> Conversation::encode(const Model& model) const {
-  const std::size_t limit = model.prompt_limit();
-  return model.within(model.tokenizer.encode_chat_within(for_template(model), limit), limit);
+std::vector<Token> Conversation::encode(const Model& model, std::size_t limit) const {
+  std::vector<Token> tokens =
+      model.within(model.tokenizer.encode_chat_within(for_template(model), limit), limit);
+  // Some templates have no switch, and always open the thinking.
+  if (thinking_request(model.settings).is_enabled == false && !chat.continue_final_message &&
+      model.traits.thinking_after(prompt_tail(tokens, model)) == reply::Thinking::begun)
+    std::ranges::copy(model.tokenizer.encode(model.traits.format.thinking_end), std::back_inserter(tokens));
+  return tokens;
 }
 
 // Of the template's variables it keeps the switches. The others, such as `documents`, may hold a caller's
@@ -79,7 +84,7 @@ int Conversation::count_shared_tokens(std::vector<Message> system, const History
     probe.chat.tools = chat.tools;
     repair.apply(probe.chat.messages);
     try {
-      const std::vector<Token> tokens = probe.encode(model);
+      const std::vector<Token> tokens = probe.encode(model, model.prompt_limit());
       prompt = {prompt.begin(), std::ranges::mismatch(prompt, tokens).in1};
     } catch (const std::runtime_error&) {
       return 0;  // The template needs something of this request's own.
@@ -89,6 +94,7 @@ int Conversation::count_shared_tokens(std::vector<Message> system, const History
 }
 
 void Conversation::prepare(Task& task, Body& body, const Model& model) {
+  add_defaults(model.settings);
   const std::span<const Message> leading =
       std::span(chat.messages).first(leading_system_messages(chat.messages));
   std::vector<Message> system(leading.begin(), leading.end());
@@ -100,9 +106,9 @@ void Conversation::prepare(Task& task, Body& body, const Model& model) {
 }
 
 std::vector<Token> Conversation::tokenize(Body& body, const Model& model) {
+  add_defaults(model.settings);
   repair_history(body, model);
-  const std::size_t limit = model.request_limit();
-  return model.within(model.tokenizer.encode_chat_within(for_template(model), limit), limit);
+  return encode(model, model.request_limit());
 }
 
 void read_format(const Field& format, const Field& schema, Conversation& conversation) {

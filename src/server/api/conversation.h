@@ -29,7 +29,8 @@ struct Conversation {
   void allow_tool(const Field& name, const ToolGroup& group = {});
 
   void read_effort(const Field& effort);
-  void read_template_variables(Body& body);
+  void read_thinking(Body& body);  // It also reads the template's other variables.
+  reply::ThinkingRequest thinking_request(const Settings& settings) const;
 
   // Repairs the history, and fills in everything of the task that comes from the conversation.
   void prepare(Task& task, Body& body, const Model& model);
@@ -37,7 +38,7 @@ struct Conversation {
   // The tokens of the prompt that prepare() makes, even if they do not fit in the context.
   std::vector<Token> tokenize(Body& body, const Model& model);
 
-  std::vector<Token> encode(const Model& model) const;
+  std::vector<Token> encode(const Model& model, std::size_t limit) const;
 
   // Sets the task's prompt, its grammar, and the syntax for parsing its answer.
   void apply(Task& task, const Model& model) const;
@@ -49,17 +50,23 @@ struct Conversation {
   std::vector<std::string> allowed_tools;  // If empty, every tool is allowed.
   Calls calls = Calls::optional;
   bool parallel_calls = true;
-  std::optional<Json> schema;  // The JSON schema that the answer must match.
+  std::optional<Json> schema;          // The JSON schema that the answer must match.
+  std::optional<int> thinking_budget;  // -1 lifts the server's.
+  std::optional<bool> hides_thinking;
 
  private:
   void add_function(const Field& spec, const ToolGroup& group, Json function, bool is_strict,
                     const Json* shown);
+  void add_defaults(const Settings& settings);
   HistoryRepair repair_history(Body& body, const Model& model);
   Chat for_template(const Model& model) const;
   Conversation with_only(std::vector<Message> messages) const;
   int count_shared_tokens(std::vector<Message> system, const HistoryRepair& repair,
                           std::span<const Token> prompt, const Model& model) const;
 };
+
+// The text at a prompt's end, which shows whether it opens or closes a thinking block.
+std::string prompt_tail(std::span<const Token> prompt, const Model& model);
 
 // The arguments with which the model calls a custom tool.
 std::string custom_arguments(const Field& input);

@@ -8,8 +8,8 @@
 
 namespace octavo::server::api {
 
-// The latest output items of the Responses API, in memory, for clients that send back only their ids. A
-// caller finds only its own. Any thread may call it.
+// The latest responses and output items of the Responses API, in memory, for clients that send back only
+// their ids. A caller finds only its own. Any thread may call it.
 class ItemStore {
  public:
   struct Key {

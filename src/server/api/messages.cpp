@@ -4,6 +4,7 @@
 #include "server/api/content.h"
 #include "server/api/conversation.h"
 #include "server/api/json_object.h"
+#include "server/api/timings.h"
 
 namespace octavo::server::api {
 namespace {
@@ -33,10 +34,11 @@ class MessageWriter final : public BlockWriter {
  private:
   // In Anthropic's API, input_tokens excludes the cached tokens.
   static Json usage_json(const Usage& usage) {
-    return {{"input_tokens", usage.prompt_tokens - usage.cached_tokens},
-            {"cache_read_input_tokens", usage.cached_tokens},
-            {"cache_creation_input_tokens", 0},
-            {"output_tokens", usage.output_tokens}};
+    return with_cache_miss({{"input_tokens", usage.prompt_tokens - usage.cached_tokens},
+                            {"cache_read_input_tokens", usage.cached_tokens},
+                            {"cache_creation_input_tokens", 0},
+                            {"output_tokens", usage.output_tokens}},
+                           usage);
   }
 
   static Json stop_fields(const Choice& choice) {
@@ -133,7 +135,7 @@ void read_tools(Body& body, Conversation& conversation) {
   if (type == "tool") conversation.allow_tool(choice["name"]);
 }
 
-Conversation read_conversation(Body& body) {
+Conversation read_conversation(Body& body, const Model& model) {
   Conversation conversation;
   const std::vector<Message>& messages = conversation.chat.messages = read_anthropic_messages(body);
   conversation.chat.continue_final_message =
@@ -142,9 +144,9 @@ Conversation read_conversation(Body& body) {
 
   const Field thinking = body["thinking"];
   conversation.read_effort(body["output_config"]["effort"]);
-  conversation.variables["enable_thinking"] =
-      thinking && thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"}) != "disabled";
-  conversation.read_template_variables(body);
+  if (thinking) thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"});
+  conversation.variables["enable_thinking"] = model.settings.thinking.is_enabled.value_or(false);
+  conversation.read_thinking(body);
   for (const Field& format : {body["output_format"], body["output_config"]["format"]})
     read_format(format, format["schema"], conversation);
   return conversation;
@@ -157,14 +159,14 @@ Work messages(Body& body, const Model& model) {
   body.forbid({"container", "mcp_servers", "thread"});
   read_max_tokens(body["max_tokens"].required(), task, /*least=*/0);
   read_stops(body["stop_sequences"], task);
-  read_conversation(body).prepare(task, body, model);
+  read_conversation(body, model).prepare(task, body, model);
   auto writer = std::make_shared<MessageWriter>(model, task);
   return make_work(std::move(task), std::move(writer), body, model);
 }
 
 Work count_tokens(Body& body, const Model& model) {
-  body.accept_unused({"model", "cache_control"});
-  return immediate_response({{"input_tokens", read_conversation(body).tokenize(body, model).size()}});
+  body.accept_unused({"cache_control"});
+  return immediate_response({{"input_tokens", read_conversation(body, model).tokenize(body, model).size()}});
 }
 
 }  // namespace octavo::server::api

@@ -1,10 +1,10 @@
 #include "server/api/model.h"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
-#include "base/text_file.h"
+#include "base/os/memory.h"
 #include "server/api/reply_format.h"
 
 namespace octavo::server::api {
@@ -26,24 +26,44 @@ Refusal too_long(const std::string& count, int context) {
 
 }  // namespace
 
-Model::Model(Engine& engine, const Settings& settings)
-    : engine(engine),
+Model::Model(Engine loaded, ListingPtr listing, const Settings& settings, ItemStore& items)
+    : engine(std::move(loaded)),
       tokenizer(engine.tokenizer()),
-      name(base::printable(settings.model_name, std::string::npos)),
-      traits(template_traits(tokenizer, settings)) {}
+      listing(std::move(listing)),
+      name(this->listing->name),
+      settings(settings),
+      items(items),
+      info(formats::parse_ordered_json(engine.info(), "info")),
+      presets(formats::parse_ordered_json(this->listing->summary.presets, "the parameters")),
+      traits(template_traits(tokenizer, settings)),
+      infill(InfillFormat::find(tokenizer, engine.vocabulary_size())) {}
 
-Json Model::card() const {
-  return {{"id", name},
-          {"object", "model"},
-          {"created", loaded},
-          {"owned_by", "octavo"},
-          {"max_model_len", engine.context()},
-          // The rest is for Anthropic's clients.
-          {"type", "model"},
-          {"display_name", name},
-          {"created_at", fmt::format("{:%FT%TZ}", fmt::gmtime(loaded))},
-          {"lifecycle", "active"},
-          {"max_input_tokens", engine.context() - 1}};
+std::uint64_t Model::memory_bytes() const {
+  return info["backend"]["weight_bytes"].get<std::uint64_t>() +
+         info["draft"].value("weight_bytes", std::uint64_t{0}) +
+         info["cache"]["memory_bytes"].get<std::uint64_t>();
+}
+
+std::string Model::settings_in_effect() const {
+  const Json &backend = info["backend"], &cache = info["cache"];
+  const auto text = [](const Json& value) {
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  };
+  std::string line = fmt::format("context {}", engine.context());
+  if (cache["context"] > engine.context())
+    line +=
+        fmt::format(" (not {}, as the KV cache holds no more; raise --cache-memory)", text(cache["context"]));
+  line += fmt::format(
+      ", KV cache {} for {} tokens, weights {} ({}), {} {}, {} threads, drafter {}, disk cache {}",
+      base::format_bytes(cache["memory_bytes"]), text(cache["capacity_tokens"]), text(backend["weights"]),
+      base::format_bytes(backend["weight_bytes"]), text(backend["name"]), text(backend["device"]),
+      text(info["prefill"]["threads"]), text(info["draft"]["drafter"]),
+      cache.contains("disk") ? text(cache["disk"]["folder"]) : "none");
+  const Sampling& given = settings.defaults.sampling;
+  const Json& own = info["sampling"];
+  return line + fmt::format(", temperature {}, top_k {}, top_p {}",
+                            given.temperature.value_or(own["temperature"]),
+                            given.top_k.value_or(own["top_k"]), given.top_p.value_or(own["top_p"]));
 }
 
 std::size_t Model::prompt_limit() const {
@@ -73,21 +93,53 @@ std::vector<Token> Model::read_tokens(const Field& list) const {
   return tokens;
 }
 
+std::vector<Token> Model::read_prompt(const Field& field) const {
+  if (field.is_object() && field["prompt_string"]) {  // llama-server's form for a text with pictures.
+    if (!field["multimodal_data"].is_blank())
+      field["multimodal_data"].refuse("is not supported; put text in the prompt");
+    return read_prompt(field["prompt_string"]);
+  }
+  if (!field.required().is_string() && !field.is_list())
+    field.refuse("must be a string or a list of token ids");
+  if (field.is_blank()) field.refuse("is empty; give some text");
+  const std::size_t limit = prompt_limit();
+  if (field.is_string()) return within(tokenizer.encode_prompt_within(field.string(), limit), limit);
+  const auto is_text = [](const Json& item) { return item.is_string(); };
+  if (std::none_of(field.json().begin(), field.json().end(), is_text)) return read_tokens(field);
+  std::vector<Token> tokens;
+  for (const Field& item : field.items()) {
+    const std::vector<Token> part =
+        !item.is_string() ? std::vector{item.integer(0, engine.vocabulary_size() - 1)}
+        : tokens.empty()  ? read_prompt(item)
+                          : within(tokenizer.encode_within(item.string(), limit), limit);
+    tokens.insert(tokens.end(), part.begin(), part.end());
+    if (tokens.size() > limit) within(std::nullopt, limit);
+  }
+  return tokens;
+}
+
+std::vector<Token> Model::infill_prompt(const Gap& gap, GenerateOptions& options) const {
+  if (!infill)
+    throw Refusal(400, "the model has no tokens for filling in the middle; use a code model that has",
+                  "suffix");
+  std::string all = gap.before + gap.after;
+  for (const Gap::File& file : gap.files) all += file.name + "\n" + file.text;
+  within(tokenizer.encode_within(all, prompt_limit()), prompt_limit());  // This refuses a vast text quickly.
+  if (options.json_schema.empty() && options.grammar.empty()) infill->add_stops(options, tokenizer);
+  return infill->prompt(gap, tokenizer);
+}
+
 std::vector<std::vector<Token>> Model::read_prompts(const Field& field) const {
-  const auto read = [&](const Field& one) {
-    if (!one.required().is_string() && !one.is_list()) one.refuse("must be a string or a list of token ids");
-    if (one.is_blank()) one.refuse("is empty; give some text");
-    return one.is_string()
-               ? within(tokenizer.encode_prompt_within(one.string(), prompt_limit()), prompt_limit())
-               : read_tokens(one);
-  };
-  if (!field.is_list() || field.json().empty() || field.json().front().is_number()) return {read(field)};
+  const auto is_id = [](const Json& item) { return item.is_number(); };
+  if (!field.is_list() || field.json().empty() ||
+      std::any_of(field.json().begin(), field.json().end(), is_id))
+    return {read_prompt(field)};
   if (field.json().size() > kMaxPrompts)
     field.refuse(fmt::format("has more than {} items; send several requests", kMaxPrompts));
   std::vector<std::vector<Token>> prompts;
   std::size_t total = 0;
   for (const Field& item : field.items()) {
-    total += prompts.emplace_back(read(item)).size();
+    total += prompts.emplace_back(read_prompt(item)).size();
     if (total > request_limit())
       field.refuse(fmt::format("has more than {} tokens in all; send several requests", request_limit()));
   }

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <ctime>
-
 #include "octavo/engine.h"
+#include "server/api/catalog.h"
 #include "server/api/field.h"
+#include "server/api/infill.h"
 #include "server/api/item_store.h"
 #include "text/reply/traits.h"
 
 namespace octavo::server::api {
 
-// The model that is served, and what the server knows of it. Threads share it.
+// A loaded model, and what the server knows of it. Threads share it.
 struct Model {
-  Model(Engine& engine, const Settings& settings);
+  Model(Engine loaded, ListingPtr listing, const Settings& settings, ItemStore& items);
 
-  Json card() const;  // The model's entry in /v1/models.
+  std::string settings_in_effect() const;  // For the log.
+  std::uint64_t memory_bytes() const;      // The weights, and the most that the KV cache may take.
 
   // Tokenising stops after this many tokens. A prompt's limit is above the context, so the refusal of one
   // that is somewhat too long can give its exact length.
@@ -26,15 +27,25 @@ struct Model {
 
   std::vector<Token> read_tokens(const Field& list) const;
 
-  // Reads prompts from a text, a list of token ids, or a list of either.
+  // Reads a prompt, or a list of prompts. Each is a text, or a list of token ids and texts with some ids.
   std::vector<std::vector<Token>> read_prompts(const Field& field) const;
 
-  Engine& engine;
+  // Also adds the format's stop strings to `options`. It refuses a model that has no such format.
+  std::vector<Token> infill_prompt(const Gap& gap, GenerateOptions& options) const;
+
+  mutable Engine engine;
   const Tokenizer& tokenizer;
-  std::string name;
+  ListingPtr listing;
+  const std::string& name;
+  const Settings& settings;
+  ItemStore& items;
+  const Json info;     // Engine::info at the load.
+  const Json presets;  // The parameters of its Modelfile.
   reply::TemplateTraits traits;
-  std::time_t loaded = std::time(nullptr);
-  mutable ItemStore items;
+  std::optional<InfillFormat> infill;
+
+ private:
+  std::vector<Token> read_prompt(const Field& field) const;
 };
 
 }  // namespace octavo::server::api

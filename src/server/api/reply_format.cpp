@@ -8,12 +8,6 @@
 #include "text/reply/structure.h"
 
 namespace octavo::server::api {
-namespace {
-
-// Enough of a prompt's end to see whether it opens or closes a thinking block.
-constexpr std::size_t kTailTokens = 16;
-
-}  // namespace
 
 reply::TemplateTraits template_traits(const Tokenizer& tokenizer, const Settings& settings) {
   std::optional<reply::NamedFormat> named;
@@ -50,7 +44,7 @@ void Conversation::apply(Task& task, const Model& model) const {
   if ((must_call || schema) && !task.options.stop.empty())
     throw Refusal(400, "a stop string could cut the JSON or the call that is asked for; leave it out",
                   "stop");
-  const std::span<const Token> prompt = task.prompts.emplace_back(encode(model));
+  const std::span<const Token> prompt = task.prompts.emplace_back(encode(model, model.prompt_limit()));
 
   reply::Syntax& syntax = task.syntax;
   for (const reply::Tool& tool : tools) {
@@ -62,8 +56,7 @@ void Conversation::apply(Task& task, const Model& model) const {
   if (chat.continue_final_message) {
     syntax.format.before_text = {};
   } else {
-    syntax.thinking = model.traits.thinking_after(
-        model.tokenizer.decode(prompt.last(std::min(prompt.size(), kTailTokens))));
+    syntax.thinking = model.traits.thinking_after(prompt_tail(prompt, model));
   }
   task.one_call = !parallel_calls;
   task.options.structural_tag =
@@ -71,14 +64,18 @@ void Conversation::apply(Task& task, const Model& model) const {
                                      .one_call = task.one_call || !model.traits.fit.takes_several_calls,
                                      .schema = schema,
                                      .restricts_tool_names = !allowed_tools.empty()});
+  if (!task.options.grammar.empty() && (schema || !syntax.tools.empty()))
+    throw Refusal(400, "grammar is given beside tools or a JSON schema; leave one out", "grammar");
   // A model may write <think> even though its template never mentions it.
   if (syntax.thinking == reply::Thinking::never && !model.traits.thinks && !chat.continue_final_message)
     syntax.thinking = reply::Thinking::may_begin;
   task.options.shown_markers = model.traits.markers(/*with_calls=*/!syntax.tools.empty());
-  if (syntax.thinking != reply::Thinking::never && !syntax.format.thinking_start.empty()) {
-    task.options.thinking_start = syntax.format.thinking_start;
-    task.options.thinking_end = syntax.format.thinking_end;
-  }
+  const reply::ThinkingRequest thinking = thinking_request(model.settings);
+  task.hides_thinking = thinking.is_hidden;
+  if (syntax.thinking == reply::Thinking::never) return;
+  task.options.thinking_start = syntax.format.thinking_start;
+  task.options.thinking_end = syntax.format.thinking_end;
+  task.options.thinking_budget = thinking.effective_budget(model.traits.thinks);
 }
 
 }  // namespace octavo::server::api

@@ -4,6 +4,7 @@
 
 #include "formats/exact_json.h"
 #include "server/api/block_writer.h"
+#include "server/api/timings.h"
 
 namespace octavo::server::api {
 namespace {
@@ -50,13 +51,20 @@ class ResponseWriter final : public BlockWriter {
                  {"incomplete_details", nullptr},
                  {"output", Json::array()},
                  {"usage", nullptr},
-                 {"store", false},
+                 {"store", keeps_items_},
                  {"tools", Json::array()},
                  {"tool_choice", "auto"},
                  {"parallel_tool_calls", true}};
     brief_response_ = response_;
-    for (const char* key : {"tools", "tool_choice", "parallel_tool_calls", "instructions",
-                            "max_output_tokens", "metadata", "temperature", "top_p", "text", "reasoning"}) {
+    if (const Field input = body["input"]; keeps_items_) {
+      stored_ = {
+          {"previous", body["previous_response_id"].string_or("")},
+          {"items", input.is_string() ? Json::array({Json{{"role", "user"}, {"content", input.json()}}})
+                                      : input.json()}};
+    }
+    for (const char* key :
+         {"tools", "tool_choice", "parallel_tool_calls", "instructions", "previous_response_id",
+          "max_output_tokens", "metadata", "temperature", "top_p", "text", "reasoning"}) {
       if (const Field field = body[key]) response_[key] = field.json();
     }
   }
@@ -76,7 +84,11 @@ class ResponseWriter final : public BlockWriter {
         {"output_tokens", usage.output_tokens},
         {"output_tokens_details", {{"reasoning_tokens", usage.reasoning_tokens}}},
         {"total_tokens", usage.prompt_tokens + usage.output_tokens}};
-    return json;
+    if (keeps_items_) {
+      for (const Json& item : json["output"]) stored_["items"].push_back(item);
+      model_.items.add({caller_, json["id"]}, formats::dump_exact_json(stored_));
+    }
+    return with_cache_miss(std::move(json), usage);
   }
 
   // Codex's idle timer counts only events, so a keep-alive is one.
@@ -173,6 +185,7 @@ class ResponseWriter final : public BlockWriter {
   std::string caller_;
   bool keeps_items_;
   std::string key_;
+  Json stored_;  // What a later request's previous_response_id finds.
   Json response_;
   Json brief_response_;  // Without the request's fields, which may be large.
 };

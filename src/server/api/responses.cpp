@@ -5,6 +5,7 @@
 #include "server/api/content.h"
 #include "server/api/conversation.h"
 #include "server/api/json_object.h"
+#include "server/api/privacy.h"
 #include "server/api/response_object.h"
 
 namespace octavo::server::api {
@@ -21,10 +22,10 @@ bool is_dispensable(std::string_view type) {
 // Reads a request's tools and its input into a conversation.
 class InputReader {
  public:
-  InputReader(Body& body, const Model& model, const Task& task, Conversation& conversation)
+  InputReader(Body& body, const Model& model, std::string caller, Conversation& conversation)
       : body_(body),
         model_(model),
-        task_(task),
+        caller_(std::move(caller)),
         conversation_(conversation),
         messages_(conversation.chat.messages),
         history_(body, Unreadable::replace),
@@ -38,6 +39,8 @@ class InputReader {
 
     if (std::string text = question_.instructions(body_["instructions"]); !text.empty())
       messages_.push_back({"system", std::move(text)});
+    if (const Field previous = body_["previous_response_id"]; !previous.is_blank())
+      read_earlier_responses(previous);
     const Field input = body_["input"];
     if (input.required().is_string()) return messages_.push_back({"user", input.string()});
     const std::vector<Field> items = input.items();
@@ -47,6 +50,26 @@ class InputReader {
   }
 
  private:
+  // Each stored response has its own input and output, and the id of the one before. As in OpenAI's API,
+  // their instructions are not carried over.
+  void read_earlier_responses(const Field& newest) {
+    std::vector<Json> chain;
+    for (std::string id = newest.string(); !id.empty(); id = chain.back()["previous"]) {
+      const auto text = id.starts_with("resp_") ? model_.items.find({caller_, id}) : std::nullopt;
+      std::optional<Json> stored = text ? parse_json_object(*text) : std::nullopt;
+      if (!stored) {
+        throw Refusal(400,
+                      "previous_response_id names a response that is not stored, or no longer; send the "
+                      "whole conversation as input",
+                      "previous_response_id", "previous_response_not_found");
+      }
+      chain.push_back(std::move(*stored));
+    }
+    for (auto stored = chain.rbegin(); stored != chain.rend(); ++stored) {
+      for (const Json& item : (*stored)["items"]) read_item(Field(&item, "input"), history_);
+    }
+  }
+
   void read_tool(const Field& tool, const ToolGroup& group, bool may_repeat) {
     const Field type = tool.required()["type"];
     if (is_dispensable(type.string())) {
@@ -102,7 +125,7 @@ class InputReader {
   }
 
   void read_reference(const Field& id) {
-    const auto text = model_.items.find({task_.options.caller, id.string()});
+    const auto text = model_.items.find({caller_, id.string()});
     if (const auto item = text ? parse_json_object(*text) : std::nullopt) {
       referenced_bytes_ += text->size();
       if (referenced_bytes_ > kMaxReferencedBytes)
@@ -155,7 +178,7 @@ class InputReader {
 
   Body& body_;
   const Model& model_;
-  const Task& task_;
+  std::string caller_;
   Conversation& conversation_;
   std::vector<Message>& messages_;
   ContentReader history_, question_;
@@ -164,8 +187,8 @@ class InputReader {
 
 Task read_response_task(Body& body, const Model& model) {
   Task task = read_task(body, model);
-  body.forbid({"previous_response_id", "conversation", "prompt", "background"},
-              "the server stores nothing to continue from, so send the whole conversation as input");
+  body.forbid({"conversation", "prompt", "background"},
+              "use previous_response_id, or send the whole conversation as input");
   body.forbid({"top_logprobs"}, "use /v1/chat/completions");
   body.forbid({"moderation"});
   // max_tool_calls limits only OpenAI's hosted tools.
@@ -177,18 +200,27 @@ Task read_response_task(Body& body, const Model& model) {
   return task;
 }
 
-}  // namespace
-
-Work responses(Body& body, const Model& model) {
-  Task task = read_response_task(body, model);
+Conversation read_response_conversation(Body& body, const Model& model, const std::string& caller) {
   Conversation conversation;
-  InputReader(body, model, task, conversation).read();
+  InputReader(body, model, caller, conversation).read();
   conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
   read_tool_choice(body["tool_choice"], conversation);
   read_format(body["text"]["format"], body["text"]["format"]["schema"], conversation);
-  conversation.read_effort(body["reasoning_effort"]);
-  conversation.read_effort(body["reasoning"]["effort"]);
-  conversation.read_template_variables(body);
+  conversation.read_thinking(body);
+  return conversation;
+}
+
+}  // namespace
+
+Work count_response_tokens(Body& body, const Model& model) {
+  Conversation conversation = read_response_conversation(body, model, read_privacy(body).caller);
+  return immediate_response(
+      {{"object", "response.input_tokens"}, {"input_tokens", conversation.tokenize(body, model).size()}});
+}
+
+Work responses(Body& body, const Model& model) {
+  Task task = read_response_task(body, model);
+  Conversation conversation = read_response_conversation(body, model, task.options.caller);
   try {
     conversation.prepare(task, body, model);
   } catch (const Refusal& refusal) {
@@ -199,7 +231,7 @@ Work responses(Body& body, const Model& model) {
       call.refuse(refusal);
     };
     return {.run = fail_in_stream,
-            .needs_model = false,
+            .queue = Work::Queue::none,
             .stream = make_response_writer(body, model, task)->protocol()};
   }
   auto writer = make_response_writer(body, model, task);

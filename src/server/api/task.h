@@ -29,6 +29,8 @@ struct Task {
   int samples = 1;         // The number of answers for each prompt.
   bool streams = false;
   bool has_logprobs = false;
+  bool scores_prompts = false;
+  bool hides_thinking = false;
   bool only_prefills = false;  // The prompt goes into the cache, and the answer is empty.
   reply::Syntax syntax;
   bool one_call = false;  // Tool calls after the first are dropped.
@@ -39,7 +41,13 @@ struct Task {
 // `cache_salt`.
 Task read_task(Body& body, const Model& model);
 
-// These read the fields whose names differ between protocols.
+// As read_task, with the length limit, the stop strings and the constraints of a completion without a chat.
+Task read_text_task(Body& body, const Model& model);
+
+// These read the fields whose names or places differ between protocols.
+void read_sampling(const std::function<Field(const std::string&)>& field_named, Sampling& sampling);
+std::uint64_t read_seed(const Field& seed);
+void read_logprobs(Body& body, Task& task);
 void read_max_tokens(const Field& field, Task& task, int least = 1);
 void read_stops(const Field& field, Task& task);
 
@@ -47,7 +55,8 @@ struct ScoredToken {
   Token token;
   float logprob;
   std::vector<Alternative> alternatives;
-  std::size_t offset;  // Where the token's text starts in the answer, in characters.
+  std::size_t offset;               // Where the token's text starts in the answer, in characters.
+  bool is_first_of_prompt = false;  // Nothing predicts it, so it has no logprob.
 };
 
 struct Choice {
@@ -59,6 +68,8 @@ struct Choice {
   // arguments of a custom tool's call are its free text.
   std::vector<reply::Part> parts;
   std::vector<ScoredToken> tokens;  // Only for a whole response with logprobs. It omits the end token.
+  std::vector<ScoredToken> prompt;  // Only if the task scores prompts.
+  std::vector<Token> token_ids;     // It includes the end token.
   bool has_calls = false;
   bool is_cut_off = false;
   bool fills_context = false;  // It was the context that cut it off, and not the request's limit.
@@ -66,8 +77,12 @@ struct Choice {
   std::string stop_string;
 };
 
+// The text of all the parts of one kind.
+std::string joined(std::span<const reply::Part> parts, reply::Part::Kind kind);
+
 // Formats a task's result for one protocol. A complete response comes from whole(). A stream has the events
-// of protocol(), and gets begin(), any number of update() calls, and end().
+// of protocol(), and gets open_choice() and any number of update() calls for each choice, and
+// end().
 class Writer {
  public:
   virtual ~Writer() = default;
@@ -75,7 +90,7 @@ class Writer {
   virtual Json whole(std::span<const Choice> choices, const Usage& usage) = 0;
 
   virtual StreamProtocol protocol() const { return {}; }
-  virtual void begin(Call& /*call*/) {}
+  virtual void open_choice(Call& /*call*/, int /*index*/, const Choice& /*choice*/) {}
   virtual void update(Call& call, int choice, std::span<const reply::Part> parts,
                       std::span<const ScoredToken> tokens) = 0;
   virtual void end(Call& call, std::span<const Choice> choices) = 0;

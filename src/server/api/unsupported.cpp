@@ -16,6 +16,13 @@ bool is_at_most_one(const Field& field) { return is_at_most_zero(field) || is_on
 bool is_plain_format(const Field& field) {
   return field.is_blank() || field.json() == Json{{"type", "text"}};
 }
+// llama-server's own page, and others, send its default order, which is the same as sending none.
+bool is_default_order(const Field& field) {
+  Json usual{"penalties", "dry", "top_n_sigma", "top_k", "typ_p", "top_p", "min_p", "xtc", "temperature"};
+  if (field.is_blank() || field.json() == usual) return true;
+  usual.erase(2);
+  return field.json() == usual;
+}
 bool is_never_neutral(const Field& /*field*/) { return false; }
 
 void refuse_unread(Body& body, IsNeutral is_neutral, std::initializer_list<const char*> keys,
@@ -38,18 +45,18 @@ void refuse_media(Body& body) {
 
 void refuse_samplers(Body& body) {
   refuse_unread(body, is_one,
-                {"typical_p", "typ_p", "typical", "tfs", "tfs_z", "length_penalty", "guidance_scale",
-                 "cfg_scale", "encoder_repetition_penalty", "rep_pen"});
+                {"typical", "tfs", "tfs_z", "length_penalty", "guidance_scale", "cfg_scale",
+                 "encoder_repetition_penalty", "rep_pen"});
   refuse_unread(body, is_at_most_zero,
                 {"top_a", "top_n_sigma", "top_nsigma", "nsigma", "top_h", "epsilon_cutoff", "eta_cutoff",
-                 "penalty_alpha", "xtc_probability", "dry_multiplier", "dynatemp_range",
-                 "dynamic_temperature", "smoothing_factor", "mirostat", "mirostat_mode", "skew",
-                 "adaptive_target", "diversity_penalty", "use_beam_search"});
+                 "penalty_alpha", "dynatemp_range", "dynamic_temperature", "smoothing_factor", "mirostat",
+                 "mirostat_mode", "skew", "adaptive_target", "diversity_penalty", "use_beam_search"});
   refuse_unread(body, is_at_most_one, {"min_keep", "num_beams", "best_of"});
   refuse_unread(body, is_true, {"do_sample"}, "set temperature to 0");
+  refuse_unread(body, is_default_order, {"samplers"});
   refuse_unread(body, is_unset,
-                {"samplers", "sampler_order", "sampler_priority", "logits_processors",
-                 "custom_logit_processor", "vllm_xargs", "lora", "lora_path", "lora_request"});
+                {"sampler_order", "sampler_priority", "logits_processors", "custom_logit_processor",
+                 "vllm_xargs", "lora", "lora_path", "lora_request"});
   refuse_unread(body, is_unset, {"options", "sampling_params", "generation_config", "extra_body"},
                 "give its fields at the top level");
 }
@@ -60,8 +67,8 @@ void refuse_constraints(Body& body) {
                  "suppress_tokens", "allowed_token_ids", "force_words_ids", "sequence_bias", "ban_eos_token"},
                 "use logit_bias");
   refuse_unread(body, is_unset,
-                {"grammar", "grammar_string", "guided_json", "guided_regex", "guided_choice",
-                 "guided_grammar", "structured_outputs", "structural_tag", "regex", "ebnf", "format"},
+                {"grammar_string", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
+                 "structured_outputs", "structural_tag", "regex", "ebnf", "format"},
                 "give a JSON schema as the response's format");
   refuse_unread(
       body, is_at_most_zero,

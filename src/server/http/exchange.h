@@ -29,7 +29,7 @@ struct Request {
   }
 
   std::string method;
-  std::string path;  // Without the query string.
+  std::string path, query;  // The target's parts before and after its "?".
   Headers headers;
   std::string body;
   std::string local_address;   // The server's address that the client connected to.

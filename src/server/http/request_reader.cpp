@@ -27,6 +27,8 @@ void RequestReader::copy_header() {
   const auto& header = parser_->get();
   request.method = std::string(header.method_string());
   request.path = std::string(header.target().substr(0, header.target().find('?')));
+  request.query =
+      std::string(header.target().substr(std::min(request.path.size() + 1, header.target().size())));
   request.headers.clear();
   for (const auto& field : header)
     request.headers.emplace_back(base::ascii_lower(std::string(field.name_string())), field.value());
