@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import IO, Any
 from urllib.error import URLError
 from urllib.request import urlopen
 
@@ -147,12 +147,12 @@ def prose() -> str:
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[str]:
+def serving(*command: object, log: IO[str] | None = None) -> Iterator[str]:
     """Starts a server on a free port, and gives its URL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     words = [str(word) for word in (*command, "--port", port)]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=log or subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
                 try:
