@@ -49,7 +49,7 @@ class Server {
     if (auto refusal = guard_.check(request, !is_preflight && (route == nullptr || route->needs_key)))
       return refusal;
     if (route == nullptr || (route->path == "/" && !settings_.has_page))
-      return Refusal(404, fmt::format("there is no route {}; chats go to /v1/chat/completions",
+      return Refusal(404, fmt::format("there is no route '{}'; chats go to /v1/chat/completions",
                                       base::printable(request.path)));
     if (!is_preflight && (request.method == "HEAD" ? "GET" : request.method) != route->method)
       return Refusal(405, fmt::format("{} takes {}", route->path, route->method));

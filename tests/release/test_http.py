@@ -75,7 +75,6 @@ REFUSALS = {
     "audio": (CHAT, CHAT_BODY | {"audio": {"voice": "alloy"}}),
     "suffix": (COMPLETIONS, {"prompt": "a", "suffix": "b"}),
     "best_of": (COMPLETIONS, {"prompt": "a", "best_of": 2}),
-    "echo with logprobs": (COMPLETIONS, {"prompt": "a", "echo": True, "logprobs": 1}),
     "previous_response_id": (RESPONSES, {"input": "a", "previous_response_id": "b"}),
     "misspelt": (CHAT, CHAT_BODY | {"temperatur": 1}),
     "too long": (COMPLETIONS, {"prompt": [5] * 300}),

@@ -89,7 +89,8 @@ int longest_repetition(std::span<const Token> history, Token token, Token breake
        ++length) {
     std::vector<Token> extended(history.last(length).begin(), history.end());
     extended.push_back(token);
-    if (!std::ranges::search(history, extended).empty()) longest = static_cast<int>(length);
+    if (std::search(history.begin(), history.end(), extended.begin(), extended.end()) != history.end())
+      longest = static_cast<int>(length);
   }
   return token == breaker ? 0 : longest;
 }

@@ -1,6 +1,7 @@
 """llama-server's routes, grammars and flags, and filling in the middle."""
 
 import json
+import random
 import re
 
 import pytest
@@ -90,7 +91,7 @@ def test_an_answer_follows_its_grammar(quick):
         ('root ::= true 1st Token\r\ntrue ::= "t" # "x"\r\n1st ::= "#"\r\nToken ::=\r\n  "."', r"t#\."),
         (r'root ::= "\x41b\[\-\]\u00e9" [+-] [\]^] [^\x00-\x60c-\U0010FFFF]', r"Ab\[-\]é[+-][]^][ab]"),
         ('root ::= . . "!"', "..!"),
-        ('root ::= <|im_start|> <[70]> "-" !<[70]> .*', r"<\|im_start\|>d-[^d].*"),
+        ("root ::= <|im_start|> <[70]> [ab]", r"<\|im_start\|>d[ab]"),
     ],
 )
 def test_gbnf_means_what_it_does_in_llama_cpp(quick, grammar, language):
@@ -108,11 +109,29 @@ def test_gbnf_means_what_it_does_in_llama_cpp(quick, grammar, language):
     assert len(texts) > 1 or language == r"t#\."
 
 
+def test_a_grammar_can_exclude_a_token(quick):
+    fields = {"prompt": "Hi", "temperature": 0, "logit_bias": [[70, 100], [71, 50]]}
+    assert quick.post("/completion", grammar="root ::= . !<[70]>", **fields)["content"] == "de"
+
+
 def test_the_grammars_that_llama_cpp_ships_compile(quick, llama_source):
     files = list((llama_source / "grammars").glob("*.gbnf"))
     assert len(files) >= 6
     for file in files:
         quick.post("/completion", prompt="Hi", n_predict=8, grammar=file.read_text(encoding="utf-8"))
+
+
+def test_a_damaged_grammar_gets_an_answer_or_a_400(quick, llama_source):
+    whole, generator = (llama_source / "grammars/json.gbnf").read_text(), random.Random(0)
+    statuses = set()
+    for _ in range(150):
+        at = generator.randrange(len(whole))
+        damage = generator.choice([*'"[]()|\\{}<>!#.é\n\0', "::=", "", "{9,1}", "<[99999999999999999999]>"])
+        grammar = whole[:at] + damage + whole[at + generator.choice([0, 1, 9999]) :]
+        statuses.add(
+            quick.request("/completion", {"prompt": "Hi", "n_predict": 3, "grammar": grammar}).status
+        )
+    assert statuses == {200, 400}
 
 
 def test_dry_and_a_windowed_penalty_break_a_loop(real):

@@ -52,21 +52,21 @@ void describe_files(std::span<const std::filesystem::path> files, ModelSummary& 
 
 }  // namespace
 
-ModelSummary summarise_model(const std::string& name, const Options& options) {
+ModelSummary summarise_model(const std::string& model, const Options& options) {
   engine::Settings settings(options);
-  ModelSummary summary{.path = engine::locate_runnable(name, hub::Need::weights, options.on_download)};
-  const model::Model model = engine::load_main_model(name, summary.path, settings);
-  summary.family = model.spec.family;
-  summary.context = settings.context.value_or(model.spec.context);
-  summary.hidden_size = model.spec.hidden_size;
-  summary.vocabulary_size = model.spec.vocabulary_size;
-  summary.generates = !model.pooling.lacks_head;
-  summary.embeds = model.pooling.lacks_head || model.pooling.kind != model::Pooling::Kind::none;
-  summary.weight_bytes = cpu::packed_bytes(model, settings.cpu.weights);
-  summary.kv_bytes_per_token = kv_bytes_per_token(model.spec);
-  count_weights(model, summary);
-  describe_files(model.files, summary);
-  if (const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(name)) {
+  ModelSummary summary{.path = engine::locate_runnable(model, hub::Need::weights, options.on_download)};
+  const model::Model opened = engine::load_main_model(model, summary.path, settings);
+  summary.family = opened.spec.family;
+  summary.context = settings.context.value_or(opened.spec.context);
+  summary.hidden_size = opened.spec.hidden_size;
+  summary.vocabulary_size = opened.spec.vocabulary_size;
+  summary.generates = !opened.pooling.lacks_head;
+  summary.embeds = opened.pooling.lacks_head || opened.pooling.kind != model::Pooling::Kind::none;
+  summary.weight_bytes = cpu::packed_bytes(opened, settings.cpu.weights);
+  summary.kv_bytes_per_token = kv_bytes_per_token(opened.spec);
+  count_weights(opened, summary);
+  describe_files(opened.files, summary);
+  if (const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model)) {
     summary.digest = stored->digest;
     summary.system = stored->system;
     summary.license = stored->license;

@@ -113,8 +113,8 @@ ListingPtr Catalog::find(const std::string& name) {
 ListingPtr Catalog::require(const std::string& name) {
   if (ListingPtr listing = find(name)) return listing;
   const std::vector<ListingPtr> listings = all();
-  std::vector<std::string_view> names;
-  for (const ListingPtr& listing : listings) names.emplace_back(listing->name);
+  std::vector<std::string_view> names(listings.size());
+  std::ranges::transform(listings, names.begin(), &Listing::name);
   throw Refusal(404,
                 fmt::format("{}; {}",
                             name.empty() ? "the request names no model"

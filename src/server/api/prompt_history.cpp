@@ -53,9 +53,10 @@ CacheMiss PromptHistory::add(std::span<const Token> prompt, const GenerateOption
                         "raise --cache-memory, or use --disk-cache.",
                         common, found)};
   }
-  if (common == 0 || found > common)
+  if (found == 0) return {"new", "No recent prompt of this caller starts as this one does."};
+  if (found > common)
     return {"new",
-            fmt::format("No recent prompt of this caller shares more than the first {} tokens.", found)};
+            fmt::format("No recent prompt of this caller shares more than its first {} tokens.", found)};
   return {fmt::format("differs_at_{}", common),
           fmt::format("The prompt first differs from an earlier {} after {} tokens, {}.",
                       common < earlier_prompt ? "prompt" : "answer", common,
