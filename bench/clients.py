@@ -80,12 +80,14 @@ def codex(session: Session) -> bool:
 
 def claude_code(session: Session) -> bool:
     program = from_python("site.getsitepackages()[0] + '/claude_agent_sdk/_bundled/claude'")
+    task = session.task_with("Write")
+    task += "\nUse no code block and no explanation. The first word of your reply must be <tool_call>"
     variables = {"ANTHROPIC_BASE_URL": session.url, "ANTHROPIC_AUTH_TOKEN": "none"}
-    variables["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+    variables |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "API_TIMEOUT_MS": str(SECONDS * 1000)}
     session.run(
         program,
         "-p",
-        session.task_with("Write"),
+        task,
         "--model",
         MODEL,
         "--permission-mode",
@@ -165,6 +167,7 @@ def main() -> None:
     parser.add_argument("--flags", default="", help="More flags for the server")
     arguments = parser.parse_args()
     command = [OCTAVO, "serve", "-m", f"{MODEL}={model_folder('3B')}", "-c", CONTEXT, "--thinking", "off"]
+    command += ["--thinking-budget", 0]  # Claude Code turns thinking on.
     for name in arguments.clients:
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "log")
