@@ -16,10 +16,12 @@ TEST_PYTHON = $$(scripts/python.sh test -c 'import sys; print(sys.executable)')
 SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
 
 # Selections of tests. A run fails if one of a selection's names matches no test, or if it has too few tests.
-BAD_INPUT_TESTS = --at-least=79 -k "random_damage or the_language or real_templates or special_names or \
-  test_guards or test_histories or test_clients or test_agents and not real_model"
-THREADED_SERVER_TESTS = --at-least=5 \
-  -k "connections_dropped or full_queue or forms_of_http or several_samples or second_signal"
+BAD_INPUT_TESTS = --at-least=81 -k "random_damage or the_language or real_templates or special_names or \
+  damaged_grammar or store_that_is_damaged or test_guards or test_histories or \
+  test_clients or test_agents and not real_model"
+THREADED_SERVER_TESTS = --at-least=7 \
+  -k "connections_dropped or full_queue or forms_of_http or several_samples or second_signal or \
+  compete_for_room or never_unloaded"
 THREADED_ENGINE_TESTS = --at-least=17 --gtest_filter='Concurrency.*:*Threads*'
 DEVICE_TESTS = --at-least=87 --gtest_filter='-*Allocat*:*Killed*:Sparse.*'
 # An NPU may sample other tokens than a CPU, so it runs only the tests that compare logits.
