@@ -8,10 +8,6 @@
 namespace octavo {
 namespace {
 
-std::vector<PackedWeights> packed_in_cache(const Options& options) {
-  return cpu::list_packed_weights(options::Reader(options.values).get(options::kTable.weight_cache));
-}
-
 std::uint64_t remove_packed_file(const PackedWeights& packed) {
   std::error_code error;
   return std::filesystem::remove(packed.file, error) ? packed.bytes : 0;
@@ -20,7 +16,7 @@ std::uint64_t remove_packed_file(const PackedWeights& packed) {
 }  // namespace
 
 std::vector<CachedModel> list_models(const Options& options) {
-  const std::vector<PackedWeights> all_packed = packed_in_cache(options);
+  const std::vector<PackedWeights> all_packed = list_packed_weights(options);
   std::vector<CachedModel> models;
   for (hub::CachedRepo& repo : hub::list_cached_repos()) {
     for (const PackedWeights& packed : all_packed) {
@@ -31,14 +27,16 @@ std::vector<CachedModel> list_models(const Options& options) {
   return models;
 }
 
-std::vector<PackedWeights> list_packed_weights(const Options& options) { return packed_in_cache(options); }
+std::vector<PackedWeights> list_packed_weights(const Options& options) {
+  return cpu::list_packed_weights(options::Reader(options.values).get(options::kTable.weight_cache));
+}
 
 std::uint64_t remove_model(const std::string& name, const RemoveOptions& options) {
   const auto has_source = [](const PackedWeights& packed) {
     std::error_code error;
     return std::filesystem::exists(packed.source, error);
   };
-  std::vector<PackedWeights> in_use = packed_in_cache(options.caches);
+  std::vector<PackedWeights> in_use = list_packed_weights(options.caches);
   std::erase_if(in_use, std::not_fn(has_source));
   std::uint64_t freed = hub::remove_downloads(name, options);
   for (const PackedWeights& packed : in_use) freed += has_source(packed) ? 0 : remove_packed_file(packed);
@@ -53,7 +51,7 @@ std::uint64_t remove_packed_weights(const std::string& model, const Options& opt
   for (const auto& entry : std::filesystem::directory_iterator(path, error))
     sources.insert(std::filesystem::canonical(entry.path(), error));
   std::uint64_t freed = 0;
-  for (const PackedWeights& packed : packed_in_cache(options))
+  for (const PackedWeights& packed : list_packed_weights(options))
     freed += !packed.source.empty() && sources.contains(packed.source) ? remove_packed_file(packed) : 0;
   return freed;
 }
