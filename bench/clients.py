@@ -80,9 +80,11 @@ def codex(session: Session) -> bool:
 
 def claude_code(session: Session) -> bool:
     program = from_python("site.getsitepackages()[0] + '/claude_agent_sdk/_bundled/claude'")
-    task = session.task_with("Write")
-    task += "\nUse no code block and no explanation. The first word of your reply must be <tool_call>"
+    # After this agent's prompt the model writes any call of its own as a code block, so the call is dictated.
+    call = {"name": "Write", "arguments": {"file_path": f"{session.work}/hello.txt", "content": "hello"}}
+    task = f"Reply with exactly this line, without a code block:\n<tool_call>{json.dumps(call)}</tool_call>"
     variables = {"ANTHROPIC_BASE_URL": session.url, "ANTHROPIC_AUTH_TOKEN": "none"}
+    variables |= {"MAX_THINKING_TOKENS": "0"}
     variables |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "API_TIMEOUT_MS": str(SECONDS * 1000)}
     session.run(
         program,
@@ -167,7 +169,6 @@ def main() -> None:
     parser.add_argument("--flags", default="", help="More flags for the server")
     arguments = parser.parse_args()
     command = [OCTAVO, "serve", "-m", f"{MODEL}={model_folder('3B')}", "-c", CONTEXT, "--thinking", "off"]
-    command += ["--thinking-budget", 0]  # Claude Code turns thinking on.
     for name in arguments.clients:
         with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "log")

@@ -107,6 +107,9 @@ struct GenerateOptions {
   // For the DRY penalty, no repetition reaches across a token whose text holds one of these. If it is unset,
   // they are the newline, the colon, the double quote and the asterisk.
   std::optional<std::vector<std::string>> dry_sequence_breakers;
+
+  // Called once, before the first `on_prefill`, with the prompt tokens whose KV was found in the cache.
+  std::function<void(int tokens)> on_cached;
 };
 
 // How likely a model finds each token of a text, given those before it. The first token has no entry.

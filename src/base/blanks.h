@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // White space as JSON defines it.
 namespace octavo::base {
@@ -21,6 +22,17 @@ inline bool is_all_blank(std::string_view text) { return skip_blanks(text) == te
 inline std::string trimmed(std::string_view text) {
   text.remove_prefix(skip_blanks(text));
   return std::string(text.substr(0, text.find_last_not_of(kBlank) + 1));
+}
+
+// The items between commas, trimmed. Empty ones are left out.
+inline std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> items;
+  for (std::size_t first = 0, end = 0; first < text.size(); first = end + 1) {
+    end = std::min(text.find(',', first), text.size());
+    if (!is_all_blank(text.substr(first, end - first)))
+      items.push_back(trimmed(text.substr(first, end - first)));
+  }
+  return items;
 }
 
 }  // namespace octavo::base

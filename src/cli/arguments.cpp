@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <sstream>
 
 #include "base/blanks.h"
 #include "base/os/user_path.h"
@@ -162,9 +161,7 @@ FlagGroup served_models_group(Arguments& arguments) {
 
 // In llama-server's list, "localhost" stands for the server's own page alone.
 void allow_cors_origins(const std::string& list, server::Settings& server) {
-  std::istringstream items(list);
-  for (std::string item; std::getline(items, item, ',');) {
-    const std::string origin = base::trimmed(item);
+  for (const std::string& origin : base::split_list(list)) {
     if (origin == "localhost") continue;
     server.allowed_origins.push_back(origin);
     if (const std::size_t scheme_end = origin.find("://"); scheme_end != origin.npos) {
@@ -184,7 +181,8 @@ FlagGroup server_group(Arguments& arguments) {
     server.tool_format = name;
   };
   return own_group(
-      {text_flag("--host", "ADDRESS", "0.0.0.0 lets other machines in", server.host),
+      {text_flag("--host", "ADDRESS", "One, or several with commas; 0.0.0.0 lets other machines in",
+                 server.hosts),
        number_flag("--port", "0 takes any free one", server.port, {.least = 0, .most = kMaxPort}),
        list_flag("--api-key", "KEY", "Clients must send one of these [the variable OCTAVO_API_KEY]",
                  server.api_keys),
@@ -194,7 +192,13 @@ FlagGroup server_group(Arguments& arguments) {
         "llama-server's form of --allow-origin, with commas; it also allows their hosts",
         [&server](const std::string& list) { allow_cors_origins(list, server); }},
        list_flag("--allow-host", "NAME", "Clients may reach the server by this name", server.allowed_hosts),
-       text_flag("--alias", "NAME", "The model's name in answers", arguments.alias),
+       text_flag("--alias", "NAME", "The model's name in answers, or several names with commas",
+                 arguments.alias),
+       {"--tags", "LIST", "Words to show with the models in /v1/models, with commas",
+        [&server](const std::string& list) {
+          server.tags = base::split_list(base::printable(list, list.npos));
+        }},
+       {.names = "--verbose", .help = "A response shows its prompt", .target = &server.is_verbose},
        text_flag("--system", "TEXT", "The system message of a chat that has none", arguments.system),
        {.names = "--no-page", .help = "Do not serve the chat page", .target = &arguments.no_page},
        {"--tool-format", "NAME", formats + " [as the chat template shows]", take_tool_format}});

@@ -39,10 +39,12 @@ std::vector<server::NamedModel> named_models(const Arguments& arguments) {
   std::ranges::transform(arguments.models, models.begin(), named_model);
   if (models.empty() && !arguments.server.all_models && !arguments.server.allow_pull)
     models.push_back(named_model(arguments.model));
-  if (!arguments.alias || arguments.alias->empty()) return models;
+  const std::vector<std::string> aliases = base::split_list(arguments.alias.value_or(""));
+  if (aliases.empty()) return models;
   if (models.size() != 1)
     fail(ErrorKind::invalid_argument, "--alias names a single model; give each its name with -m NAME=MODEL");
-  models.front().name = *arguments.alias;
+  models.front().name = std::ranges::min(aliases);  // As llama-server chooses.
+  models.front().aliases = aliases;
   return models;
 }
 

@@ -193,6 +193,11 @@ void Call::offer_stream(StreamProtocol protocol) {
   });
 }
 
+void Call::add_to_last_event(const char* key, Json value) {
+  const auto last = std::find_if(events_.rbegin(), events_.rend(), std::mem_fn(&Json::is_object));
+  if (last != events_.rend()) (*last)[key] = std::move(value);
+}
+
 void Call::send_events() { stream_->send(std::exchange(events_, {})); }
 
 }  // namespace octavo::server

@@ -44,6 +44,7 @@ class Call {
 
   void offer_stream(StreamProtocol protocol);
   void add_event(Json event) { events_.push_back(std::move(event)); }
+  void add_to_last_event(const char* key, Json value);  // Among the unsent objects, if there are any.
   void send_events();
 
   http::Headers headers;  // Added to the response, even if it is an error.

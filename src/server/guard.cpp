@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/blanks.h"
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
@@ -25,7 +26,7 @@ bool is_listed(const std::vector<std::string>& list, const std::string& name) {
 
 Guard::Guard(const Settings& settings)
     : api_keys_(settings.api_keys),
-      hosts_{"localhost", "127.0.0.1", "::1", base::ascii_lower(settings.host)} {
+      hosts_(base::split_list("localhost,127.0.0.1,::1," + base::ascii_lower(settings.hosts))) {
   for (std::string origin : settings.allowed_origins) {
     if (origin.ends_with('/')) origin.pop_back();
     const std::size_t scheme_end = origin.find("://");

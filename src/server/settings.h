@@ -15,6 +15,7 @@ namespace octavo::server {
 struct NamedModel {
   std::string name;    // For clients.
   std::string source;  // For the Engine.
+  std::vector<std::string> aliases;
 };
 
 // docs/server.md describes each setting.
@@ -22,7 +23,7 @@ struct Settings {
   std::size_t max_body_bytes() const { return static_cast<std::size_t>(max_body_mb) << 20U; }
   bool has_several_models() const { return models.size() != 1 || all_models || allow_pull; }
 
-  std::string host = "127.0.0.1";
+  std::string hosts = "127.0.0.1";  // Separated by commas.
   int port = 8080;
   std::vector<std::string> api_keys;
   std::vector<std::string> api_key_files;  // The command adds their keys to `api_keys`.
@@ -30,6 +31,7 @@ struct Settings {
   bool has_page = true;
 
   std::vector<NamedModel> models;
+  std::vector<std::string> tags;  // Shown with every model.
   bool all_models = false, allow_pull = false;
   Options options;                      // Every model is loaded with these.
   std::optional<std::uint64_t> memory;  // For all loaded models together.
@@ -39,6 +41,7 @@ struct Settings {
   GenerateOptions defaults;
   std::optional<std::string> system;
   reply::ThinkingRequest thinking;
+  bool is_verbose = false;
 
   std::string tool_format;  // If empty, the format is inferred from the chat template.
   int parallel = 32;

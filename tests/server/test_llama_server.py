@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import urllib.request
 
 import pytest
 import tiny_models
@@ -185,3 +186,38 @@ def test_every_api_fills_in_the_middle_with_the_models_own_tokens(serve, tmp_pat
         "prompt"
     ]
     assert ("<|file_sep|>" if names == QWEN else "") + "x.py\nimport os\n" in prompt
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("/completion", {"prompt": "ab " * 90, "n_predict": 4}),
+        (CHAT, {"messages": [{"role": "user", "content": "ab " * 90}], "max_tokens": 4}),
+        ("/v1/responses", {"input": "ab " * 90, "max_output_tokens": 4}),
+    ],
+)
+def test_a_stream_reports_its_progress_and_timings(serve, random_model, route, body):
+    server = serve(random_model, "--chunk", 64, "-t", 1, "--ignore-eos")
+    body = body | {"stream": True, "return_progress": True, "timings_per_token": True, "verbose": True}
+    for is_cached in [False, True]:
+        lines = server.request(route, body).text.splitlines()
+        stream = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+        steps = [event["prompt_progress"] for event in stream if "prompt_progress" in event]
+        total, processed = steps[0]["total"], [step["processed"] for step in steps]
+        assert {step["cache"] for step in steps} == {processed[0]} == {total - 1 if is_cached else 0}
+        assert processed == sorted(set(processed)) and processed[-1] == total
+        counts = [event["timings"]["predicted_n"] for event in stream if "timings" in event]
+        assert len(counts) > 1 and counts == sorted(counts) and counts[-1] == 4
+        assert "ab ab" in stream[-1]["__verbose"]["prompt"]
+
+
+def test_several_addresses_and_aliases(serve, random_model):
+    flags = ["--host", "127.0.0.1, 127.0.0.2", "--alias", "zed,Code", "--tags", "chat, small", "--verbose"]
+    server = serve(random_model, *flags, "--allow-pull")
+    with urllib.request.urlopen(f"http://127.0.0.2:{server.port}/v1/models") as response:
+        [card] = json.load(response)["data"]
+    assert (card["id"], card["aliases"], card["tags"]) == ("Code", ["zed", "Code"], ["chat", "small"])
+    answer = server.post(CHAT, model="ZED", messages=HELLO, max_tokens=1)
+    assert answer["__verbose"]["prompt"] == server.post("/apply-template", model="zed", messages=HELLO)["prompt"]
+    assert "__verbose" not in server.post(CHAT, model="code", messages=HELLO, max_tokens=1, verbose=False)
+    server.post(CHAT, 404, model="other", messages=HELLO)

@@ -90,7 +90,8 @@ void GenerateJob::record_prefill(const Outputs& outputs) {
       static_cast<int>(std::ranges::count(outputs.rows, false, &backend::Row::read_only));
   result_.replayed_tokens = replayed_rows;
   result_.cached_tokens = std::max(outputs.stored - computed_prompt_tokens_ - replayed_rows, 0);
-  if (sample_ == 0) pieces_.push_prefill(outputs.stored);  // The samples of a prompt share its prefill.
+  // The samples of a prompt share its prefill.
+  if (sample_ == 0) pieces_.push_prefill(outputs.stored, result_.cached_tokens);
 }
 
 void GenerateJob::count_pass(int proposed, int accepted) {

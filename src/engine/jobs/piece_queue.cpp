@@ -22,9 +22,10 @@ PieceQueue::PieceQueue(const GenerateOptions& options, int prompt_tokens)
   }
 }
 
-void PieceQueue::push_prefill(int prefilled_tokens) {
+void PieceQueue::push_prefill(int prefilled_tokens, int cached_tokens) {
   const std::lock_guard guard(mutex_);
   pending_.prefilled_tokens = prefilled_tokens;
+  pending_.cached_tokens = cached_tokens;
 }
 
 void PieceQueue::push(const Piece& piece) {
@@ -50,9 +51,10 @@ void PieceQueue::deliver() {
     std::swap(pending_, batch);
   }
   // The count falls when the prompt is preempted, and that is not reported.
-  if (batch.prefilled_tokens > delivered_prefill_ && options_.on_prefill) {
-    delivered_prefill_ = batch.prefilled_tokens;
-    options_.on_prefill(delivered_prefill_, prompt_tokens_);
+  if (batch.prefilled_tokens > delivered_prefill_) {
+    const bool is_first = std::exchange(delivered_prefill_, batch.prefilled_tokens) == 0;
+    if (is_first && options_.on_cached) options_.on_cached(batch.cached_tokens);
+    if (options_.on_prefill) options_.on_prefill(delivered_prefill_, prompt_tokens_);
   }
   const std::size_t top = options_.top_logprobs;
   for (std::size_t i = 0, text_begin = 0; i < batch.pieces.size(); text_begin = batch.text_ends[i++]) {

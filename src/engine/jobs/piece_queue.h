@@ -15,7 +15,7 @@ class PieceQueue {
   // `options` must outlive the queue.
   PieceQueue(const GenerateOptions& options, int prompt_tokens);
 
-  void push_prefill(int prefilled_tokens);
+  void push_prefill(int prefilled_tokens, int cached_tokens);
   void push(const Piece& piece);  // It copies the piece's text and alternatives.
 
   // Calls back with all that was pushed since the last call.
@@ -23,7 +23,7 @@ class PieceQueue {
 
  private:
   struct Batch {
-    int prefilled_tokens = 0;
+    int prefilled_tokens = 0, cached_tokens = 0;
     std::vector<Piece> pieces;  // Their views are empty. They are made from the rest at delivery.
     std::vector<std::size_t> text_ends;
     std::string text;

@@ -29,7 +29,7 @@ ListingPtr match_name(std::span<const ListingPtr> listings, std::string_view nam
   std::vector<ListingPtr> partial;
   for (const ListingPtr& listing : listings) {
     const std::string known = comparable(listing->name);
-    if (known == wanted) return listing;
+    if (known == wanted || std::ranges::count(listing->aliases, wanted, comparable) > 0) return listing;
     const std::string repo = known.substr(0, known.find(':'));
     if (known.ends_with("/" + wanted) || repo.ends_with("/" + wanted) ||
         (repo == wanted && repo.find('/') != repo.npos))
@@ -49,18 +49,19 @@ Catalog::Catalog(const Settings& settings) : settings_(settings) {
       fail(ErrorKind::invalid_argument, "two models are called {}; give one another name, as in -m NAME={}",
            base::printable(model.name), base::printable(model.source));
     }
-    named_.push_back(make_listing(model.name, model.source));
+    named_.push_back(make_listing(model));
   }
   scan();
 }
 
-ListingPtr Catalog::make_listing(const std::string& name, const std::string& source) const {
+ListingPtr Catalog::make_listing(const NamedModel& model) const {
   Options options = settings_.options;
   options.on_warning = {};  // Loading gives them.
   auto listing = std::make_shared<Listing>();
-  listing->name = base::printable(name, std::string::npos);
-  listing->source = source;
-  listing->summary = summarise_model(source, options);
+  listing->name = base::printable(model.name, std::string::npos);
+  listing->source = model.source;
+  for (const std::string& alias : model.aliases) listing->aliases.push_back(base::printable(alias));
+  listing->summary = summarise_model(model.source, options);
   return listing;
 }
 
@@ -74,7 +75,7 @@ void Catalog::scan() {
     }
     Found& entry = found[model.name] = {model};
     try {
-      entry.listing = make_listing(model.name, model.source);
+      entry.listing = make_listing({model.name, model.source});
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::invalid_argument) throw;  // It is the flags that are wrong.
       settings_.log(fmt::format("{} is not offered: {}", base::printable(model.name), error.what()));
@@ -131,7 +132,7 @@ ListingPtr Catalog::pull(const std::string& name, const DownloadCallback& on_dow
   hub::Name on_hub = hub::require_name(name);
   if (on_hub.quant == "latest") on_hub.quant.clear();  // Ollama's clients add that tag.
   settings_.log("pulling " + base::printable(on_hub.text()));
-  ListingPtr listing = make_listing(on_hub.text(), pull_model(on_hub.text(), on_download));
+  ListingPtr listing = make_listing({on_hub.text(), pull_model(on_hub.text(), on_download)});
   const std::lock_guard guard(mutex_);
   const auto same = std::ranges::find(named_, listing->name, &Listing::name);
   return same != named_.end() ? *same : named_.emplace_back(std::move(listing));

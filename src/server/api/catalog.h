@@ -15,6 +15,7 @@ namespace octavo::server::api {
 struct Listing {
   std::string name;    // For clients.
   std::string source;  // For the Engine. It may be a private path.
+  std::vector<std::string> aliases;
   ModelSummary summary;
   mutable PromptHistory history;
 };
@@ -44,7 +45,7 @@ class Catalog {
     ListingPtr listing;  // Null if Octavo cannot run it.
   };
 
-  ListingPtr make_listing(const std::string& name, const std::string& source) const;
+  ListingPtr make_listing(const NamedModel& model) const;
   void scan();
   std::vector<ListingPtr> listed() const;
 

@@ -7,13 +7,16 @@
 namespace octavo::server::api {
 namespace {
 
-Json model_card(const ListingPtr& listing, std::span<const Library::Status> loaded) {
+Json model_card(const ListingPtr& listing, std::span<const Library::Status> loaded,
+                const Settings& settings) {
   const auto status = std::ranges::find(loaded, listing, &Library::Status::listing);
   Json card{{"id", listing->name},
             {"object", "model"},
             {"created", listing->summary.modified},
             {"owned_by", "octavo"},
             {"status", status == loaded.end() ? "unloaded" : "loaded"},
+            {"aliases", listing->aliases},
+            {"tags", settings.tags},
             // The rest is for Anthropic's clients.
             {"type", "model"},
             {"display_name", listing->name},
@@ -29,7 +32,8 @@ Json model_card(const ListingPtr& listing, std::span<const Library::Status> load
 Work list_model_cards(Body& /*body*/, const Models& models) {
   const std::vector<Library::Status> loaded = models.library.loaded();
   Json cards = Json::array();
-  for (const ListingPtr& listing : models.catalog.all()) cards.push_back(model_card(listing, loaded));
+  for (const ListingPtr& listing : models.catalog.all())
+    cards.push_back(model_card(listing, loaded, models.settings));
   return immediate_response({{"object", "list"},
                              {"data", cards},
                              {"has_more", false},
@@ -38,7 +42,8 @@ Work list_model_cards(Body& /*body*/, const Models& models) {
 }
 
 Work one_model_card(Body& body, const Models& models) {
-  return immediate_response(model_card(models.catalog.require(model_name(body)), models.library.loaded()));
+  return immediate_response(
+      model_card(models.catalog.require(model_name(body)), models.library.loaded(), models.settings));
 }
 
 }  // namespace octavo::server::api

@@ -7,6 +7,7 @@
 
 #include "base/unicode.h"
 #include "server/api/choice_builder.h"
+#include "server/api/progress_report.h"
 #include "server/api/unsupported.h"
 
 namespace octavo::server::api {
@@ -39,8 +40,12 @@ class Run {
     GenerateOptions options = task_.options;
     options.sampling.seed = task_.seed;
     options.cancel = call_.abandoned();
+    options.on_cached = [this](int tokens) {
+      progress_.set_cached(tokens);
+      report_prefill(progress_.cached());
+    };
     options.on_prefill = [this](int done, int total) {
-      open_choices();
+      report_prefill(done);
       if (done < total && call_.is_progress_due()) call_.log(fmt::format("prefilled {} of {}", done, total));
     };
     if (task_.only_prefills) {
@@ -49,6 +54,7 @@ class Run {
       options.on_piece = [this](const Piece& piece) { on_piece(piece); };
     }
     for (const std::vector<Token>& prompt : task_.prompts) {
+      progress_ = ProgressReport(static_cast<int>(prompt.size()));
       samples_.clear();
       for (int sample = 0; sample < task_.samples; ++sample)
         samples_.emplace_back(task_, choices_[first_choice_ + sample]);
@@ -68,8 +74,14 @@ class Run {
       *options.sampling.seed += kSeedStride;
     }
     call_.usage.total_ms = call_.age_ms();
-    if (!task_.streams) return call_.respond(writer_.whole(choices_, call_.usage));
+    if (!task_.streams) {
+      Json json = writer_.whole(choices_, call_.usage);
+      if (task_.shows_prompt && json.is_object()) json["__verbose"] = verbose_json();
+      return call_.respond(json);
+    }
     writer_.end(call_, choices_);
+    if (task_.streams_timings) call_.add_to_last_event("timings", timings_json(call_.usage));
+    if (task_.shows_prompt) call_.add_to_last_event("__verbose", verbose_json());
     call_.end_stream();
   }
 
@@ -117,6 +129,16 @@ class Run {
     call_.send_events();
   }
 
+  void report_prefill(int processed) {
+    open_choices();
+    if (!task_.streams_progress) return;
+    call_.add_event(writer_.empty_event());
+    call_.add_to_last_event("prompt_progress", progress_.prefill(processed));
+    call_.send_events();
+  }
+
+  Json verbose_json() const { return {{"prompt", model_.tokenizer.decode(task_.prompts.front())}}; }
+
   std::vector<reply::Part> shown(std::vector<reply::Part> parts) const {
     if (task_.hides_thinking)
       std::erase_if(parts, [](const reply::Part& part) { return part.kind == reply::Part::Kind::reasoning; });
@@ -126,6 +148,7 @@ class Run {
   void on_piece(const Piece& piece) {
     if (!call_.usage.first_token_ms) call_.usage.first_token_ms = call_.age_ms();
     if (++pieces_; call_.is_progress_due()) call_.log(fmt::format("generated {}", pieces_));
+    progress_.count_token();
     Sample& sample = samples_[piece.sample];
     std::vector<ScoredToken> tokens;
     // lm-evaluation-harness drops the last token of an echo, so an end token is listed there too.
@@ -173,6 +196,7 @@ class Run {
     if (!task_.streams) return;
     open_choices();
     writer_.update(call_, first_choice_ + sample, parts, tokens);
+    if (task_.streams_timings) call_.add_to_last_event("timings", progress_.timings());
     call_.send_events();
   }
 
@@ -199,6 +223,7 @@ class Run {
   std::vector<Choice> choices_;
   int first_choice_ = 0;  // The index of the current prompt's first choice.
   std::deque<Sample> samples_;
+  ProgressReport progress_{0};
   std::size_t kept_logprobs_ = 0;
   int opened_ = 0;  // The choices that the stream has opened.
   int pieces_ = 0;

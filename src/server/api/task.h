@@ -32,6 +32,8 @@ struct Task {
   bool scores_prompts = false;
   bool hides_thinking = false;
   bool only_prefills = false;  // The prompt goes into the cache, and the answer is empty.
+  bool streams_progress = false, streams_timings = false;
+  bool shows_prompt = false;  // The response has the prompt as the model saw it.
   reply::Syntax syntax;
   bool one_call = false;  // Tool calls after the first are dropped.
   ClientTools client_tools;
@@ -90,6 +92,7 @@ class Writer {
   virtual Json whole(std::span<const Choice> choices, const Usage& usage) = 0;
 
   virtual StreamProtocol protocol() const { return {}; }
+  virtual Json empty_event() const { return protocol().keep_alive; }
   virtual void open_choice(Call& /*call*/, int /*index*/, const Choice& /*choice*/) {}
   virtual void update(Call& call, int choice, std::span<const reply::Part> parts,
                       std::span<const ScoredToken> tokens) = 0;

@@ -104,6 +104,9 @@ Task read_task(Body& body, const Model& model) {
   task.options.cache_salt = std::move(privacy.salt);
   task.options.retention = privacy.retention;
   task.streams = body["stream"].boolean_or(false);
+  task.streams_progress = body["return_progress"].boolean_or(false) && task.streams;
+  task.streams_timings = body["timings_per_token"].boolean_or(false) && task.streams;
+  task.shows_prompt = body["verbose"].boolean_or(model.settings.is_verbose);
   return task;
 }
 

@@ -7,15 +7,15 @@
 
 namespace octavo::server::http {
 
-// The listening socket and its connections. It must outlive every Responder that it gives out.
+// The listening sockets and their connections. It must outlive every Responder that it gives out.
 class Listener {
  public:
-  // Binds the address at once, so that a busy port is reported before a model loads. `settings` must outlive
-  // it.
+  // Binds the addresses at once, so that a busy port is reported before a model loads. `settings` must
+  // outlive it.
   explicit Listener(const Settings& settings);
   ~Listener();
 
-  std::string url() const;
+  std::string url() const;  // Of the first address.
   bool is_loopback() const;
 
   // Serves on this thread. After SIGTERM or SIGINT it accepts no more requests, and returns once those in

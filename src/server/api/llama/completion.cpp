@@ -51,6 +51,8 @@ class LlamaWriter final : public Writer {
     return list.size() == 1 ? list.front() : list;
   }
 
+  Json empty_event() const override { return piece(0, {}, {}); }
+
   void update(Call& call, int choice, std::span<const reply::Part> parts,
               std::span<const ScoredToken> tokens) override {
     if (!parts.empty() || !tokens.empty()) call.add_event(piece(choice, parts, tokens));
