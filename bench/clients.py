@@ -80,9 +80,8 @@ def codex(session: Session) -> bool:
 
 def claude_code(session: Session) -> bool:
     program = from_python("site.getsitepackages()[0] + '/claude_agent_sdk/_bundled/claude'")
-    # After this agent's prompt the model writes any call of its own as a code block, so the call is dictated.
-    call = {"name": "Write", "arguments": {"file_path": f"{session.work}/hello.txt", "content": "hello"}}
-    task = f"Reply with exactly this line, without a code block:\n<tool_call>{json.dumps(call)}</tool_call>"
+    task = session.task_with("Write")
+    # After Claude Code's own system prompt, the model writes each call as a code block. So that is replaced.
     variables = {"ANTHROPIC_BASE_URL": session.url, "ANTHROPIC_AUTH_TOKEN": "none"}
     variables |= {"MAX_THINKING_TOKENS": "0"}
     variables |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "API_TIMEOUT_MS": str(SECONDS * 1000)}
@@ -94,6 +93,10 @@ def claude_code(session: Session) -> bool:
         MODEL,
         "--permission-mode",
         "acceptEdits",
+        "--tools",
+        "Write",
+        "--system-prompt",
+        "You are a coding agent.",
         **variables,
     )
     return session.has_done_the_task()

@@ -218,6 +218,8 @@ def test_several_addresses_and_aliases(serve, random_model):
         [card] = json.load(response)["data"]
     assert (card["id"], card["aliases"], card["tags"]) == ("Code", ["zed", "Code"], ["chat", "small"])
     answer = server.post(CHAT, model="ZED", messages=HELLO, max_tokens=1)
-    assert answer["__verbose"]["prompt"] == server.post("/apply-template", model="zed", messages=HELLO)["prompt"]
+    assert (
+        answer["__verbose"]["prompt"] == server.post("/apply-template", model="zed", messages=HELLO)["prompt"]
+    )
     assert "__verbose" not in server.post(CHAT, model="code", messages=HELLO, max_tokens=1, verbose=False)
     server.post(CHAT, 404, model="other", messages=HELLO)
