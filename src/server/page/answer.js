@@ -3,10 +3,19 @@
 import { chat } from "./client.js";
 
 /** @typedef {import("./conversation.js").Message} Message */
+/** @typedef {Map<string, ?string>} Urls */
 
-/** @type {(history: Message[], settings: import("./conversation.js").Settings) => object} */
-export function chatRequest(history, { model, thinking, system, temperature, max_tokens }) {
-  const sent = history.map(({ role, content, reasoning_content }) => ({ role, content, reasoning_content }));
+/** @type {(message: Message, pictureUrls: Urls) => object} */
+function asSent({ role, content, reasoning_content, pictures }, pictureUrls) {
+  const urls = (pictures ?? []).map((id) => pictureUrls.get(id)).filter(Boolean);
+  if (urls.length === 0) return { role, content, reasoning_content };
+  const parts = urls.map((url) => ({ type: "image_url", image_url: { url } }));
+  return { role, content: content ? [...parts, { type: "text", text: content }] : parts };
+}
+
+/** @type {(history: Message[], settings: import("./conversation.js").Settings, urls: Urls) => object} */
+export function chatRequest(history, { model, thinking, system, temperature, max_tokens }, pictureUrls) {
+  const sent = history.map((message) => asSent(message, pictureUrls));
   return {
     ...(model && { model }),
     messages: system ? [{ role: "system", content: system }, ...sent] : sent,

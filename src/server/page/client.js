@@ -9,7 +9,9 @@ async function call(path, key, options = {}) {
   throw Object.assign(new Error(message), { status: response.status });
 }
 
-/** @type {(key: string) => Promise<{id: string, status?: "loaded" | "unloaded"}[]>} */
+/** @typedef {{id: string, status?: "loaded" | "unloaded", sees?: boolean, generates?: boolean}} ModelCard */
+
+/** @type {(key: string) => Promise<ModelCard[]>} */
 export async function listModels(key) {
   return (await (await call("v1/models", key)).json()).data;
 }

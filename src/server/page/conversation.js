@@ -6,6 +6,7 @@
  * @property {string} parent The id of the message before it, or ROOT.
  * @property {"user" | "assistant"} role
  * @property {string} content
+ * @property {string[]} [pictures] The ids of a user's pictures in the PictureStore.
  * @property {string} [reasoning_content]
  * @property {string} [model] The model that wrote an answer.
  * @property {object} [timings] An answer's statistics, as the server sent them.
@@ -51,8 +52,12 @@ export function addMessage(conversation, parent, fields) {
   conversation.chosen[parent] = message.id;
   conversation.updated = Date.now();
   conversation.title ||= [...message.content.trim().replace(/\s+/g, " ")].slice(0, TITLE_LENGTH).join("");
+  if (message.pictures) conversation.title ||= "Picture";
   return message;
 }
+
+/** @type {(messages: Message[]) => string[]} */
+export const picturesOf = (messages) => [...new Set(messages.flatMap(({ pictures }) => pictures ?? []))];
 
 /** @type {(conversation: Conversation, parent: string) => Message[]} */
 export const childrenOf = (conversation, parent) =>
@@ -115,6 +120,7 @@ const isText = (value) => typeof value === "string";
 export const isMessage = (value) =>
   ["user", "assistant"].includes(value?.role) &&
   isText(value.content) &&
+  (value.pictures === undefined || (Array.isArray(value.pictures) && value.pictures.every(isText))) &&
   [value.reasoning_content, value.model, value.note].every((text) => isText(text ?? "")) &&
   (!value.timings || TIMINGS.every((name) => Number.isFinite(value.timings[name])));
 

@@ -1,6 +1,7 @@
 // The saved conversations. Each has a key of its own in localStorage, which all of the browser's tabs share.
+// Their pictures are saved after them, in the PictureStore.
 
-import { isAhead, isConversation, mergeMessages, newId } from "./conversation.js";
+import { isAhead, isConversation, mergeMessages, newId, picturesOf } from "./conversation.js";
 
 /** @typedef {import("./conversation.js").Conversation} Conversation */
 
@@ -35,6 +36,16 @@ function storedIds() {
   }
 }
 
+/** @type {(error: Error) => "full" | "unavailable"} */
+const reasonFor = (error) => (error.name === "QuotaExceededError" ? "full" : "unavailable");
+
+/**
+ * It searches the stored text, so that an entry that cannot be read keeps its pictures too.
+ * @type {(picture: string) => boolean}
+ */
+const isMentioned = (picture) =>
+  storedIds().some((id) => localStorage.getItem(PREFIX + id)?.includes(picture));
+
 export class Library {
   /** @type {Map<string, Conversation>} */
   conversations = new Map();
@@ -42,9 +53,17 @@ export class Library {
   unreadable = new Map();
   /** @type {Map<Conversation, "full" | "unavailable">} Those that are newer here than in storage, and why. */
   unsaved = new Map();
+  /** @type {Map<Conversation, Promise>} Those whose pictures are being saved, with the latest attempt. */
+  #saving = new Map();
 
-  /** @param {(id: string) => void} onOtherTab Is called after another tab has changed a conversation. */
-  constructor(onOtherTab) {
+  /**
+   * @param {import("./picture-store.js").PictureStore} pictures
+   * @param {(id: string) => void} onOtherTab Is called after another tab has changed a conversation.
+   * @param {() => void} onPicturesSaved Is called after an attempt, which may have changed `unsaved`.
+   */
+  constructor(pictures, onOtherTab, onPicturesSaved) {
+    this.pictures = pictures;
+    this.onPicturesSaved = onPicturesSaved;
     for (const id of storedIds()) this.#load(id);
     addEventListener("storage", ({ key }) => {
       // No key means that all of storage was cleared.
@@ -78,16 +97,24 @@ export class Library {
   /** Deletes a conversation or an unreadable entry, and gives its room to the unsaved. @param {string} id */
   delete(id) {
     this.unsaved.delete(this.conversations.get(id));
+    this.#saving.delete(this.conversations.get(id));
     this.conversations.delete(id);
     this.unreadable.delete(id);
     if (storedIds().includes(id)) localStorage.removeItem(PREFIX + id);
+    // If this fails, the next deletion takes these pictures along.
+    this.pictures.keepOnly(isMentioned).catch(() => {});
     for (const conversation of [...this.unsaved.keys()]) this.update(conversation);
+  }
+
+  /** @returns {boolean} Whether closing the tab would lose something. */
+  isAtRisk() {
+    return this.unsaved.size > 0 || this.#saving.size > 0;
   }
 
   /** @returns {string} What the reader has to know about unsaved conversations, or "". */
   warning() {
     if (this.unsaved.size === 0) return "";
-    const risk = "Unsaved messages stay here until you close or reload this tab.";
+    const risk = "Unsaved messages and pictures stay here until you close or reload this tab.";
     return [...this.unsaved.values()].includes("full")
       ? `The browser's storage is full. ${risk} Delete a conversation to make room.`
       : `The browser does not let this page save conversations. ${risk}`;
@@ -122,11 +149,26 @@ export class Library {
   #write(conversation) {
     const { id, ...fields } = conversation;
     this.conversations.set(id, conversation);
+    this.#saving.delete(conversation);
     try {
       localStorage.setItem(PREFIX + id, JSON.stringify({ version: VERSION, ...fields }));
-      this.unsaved.delete(conversation);
     } catch (error) {
-      this.unsaved.set(conversation, error.name === "QuotaExceededError" ? "full" : "unavailable");
+      this.unsaved.set(conversation, reasonFor(error));
+      return;
     }
+    if (picturesOf(conversation.messages).length > 0) this.#writePictures(conversation);
+    else this.unsaved.delete(conversation);
+  }
+
+  /** @param {Conversation} conversation */
+  async #writePictures(conversation) {
+    const attempt = this.pictures.save(picturesOf(conversation.messages)).catch(reasonFor);
+    this.#saving.set(conversation, attempt);
+    const failure = await attempt;
+    if (this.#saving.get(conversation) !== attempt) return;
+    this.#saving.delete(conversation);
+    if (failure) this.unsaved.set(conversation, failure);
+    else this.unsaved.delete(conversation);
+    this.onPicturesSaved();
   }
 }

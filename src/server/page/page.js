@@ -2,13 +2,18 @@
 
 import { chatRequest, streamInto } from "./answer.js";
 import { fitHeight, makeComposer } from "./composer.js";
-import { addMessage, ancestorsOf, newConversation, ROOT, shownBranch, UNFINISHED } from "./conversation.js";
+import {
+  addMessage, ancestorsOf, newConversation, picturesOf, ROOT, shownBranch, UNFINISHED,
+} from "./conversation.js";
 import { byId, tell } from "./dom.js";
+import { takeDroppedFiles, takePickedFiles } from "./file-sources.js";
 import { Library } from "./library.js";
 import { ModelPicker } from "./picker.js";
+import { PictureStore } from "./picture-store.js";
 import { Sidebar } from "./sidebar.js";
 import { forgetSingleChat, recall, recallSettings, recallSingleChat, remember } from "./tab.js";
 import { Transcript } from "./transcript.js";
+import { Tray } from "./tray.js";
 
 /** @typedef {import("./conversation.js").Conversation} Conversation */
 
@@ -16,18 +21,29 @@ const SAVE_INTERVAL = 2000; // An answer in progress is saved after this many mi
 const DIALOG_SETTINGS = ["system", "temperature", "max_tokens"];
 const fields = document.querySelector("#settings form").elements;
 
-const library = new Library(onOtherTab);
-const picker = new ModelPicker((model) => configure({ model }));
+const pictures = new PictureStore();
+const library = new Library(pictures, onOtherTab, show);
+const picker = new ModelPicker((model) => {
+  showError(null); // It may have asked for another model.
+  configure({ model });
+});
 const sidebar = new Sidebar(library, {
   open,
   rename: (conversation, title) => change(conversation, () => (conversation.title = title)),
   delete: deleteConversation,
 });
+/** @type {import("./tray.js").Surroundings} */
+const surroundings = {
+  pictures,
+  refusal: () => picker.pictureRefusal(current.settings.model),
+  report: (problem) => tell(byId("error"), problem),
+};
+const tray = new Tray(surroundings);
 const transcript = new Transcript({
   choose: ({ id, parent }) => change(current, () => (current.chosen[parent] = id)),
-  edit: ({ parent }, content) => running.has(current) || ask(parent, content),
+  edit: ({ parent }, draft) => running.has(current) || ask(parent, draft),
   regenerate: ({ parent }) => running.has(current) || answer(current, parent),
-});
+}, surroundings);
 
 /** @type {Map<Conversation, import("./transcript.js").Writing & {controller: AbortController}>} */
 const running = new Map();
@@ -52,12 +68,15 @@ function show() {
   tell(byId("storage-notice"), storageNotice());
   picker.show(current.settings.model);
   byId("thinking").value = current.settings.thinking;
+  byId("attach").hidden = Boolean(surroundings.refusal());
   byId("send").hidden = busy;
   byId("stop").hidden = !busy;
   document.body.classList.toggle("busy", busy);
   document.title = current.title ? `${current.title} – Octavo` : "Octavo";
   transcript.show(current, running.get(current));
   sidebar.show(current);
+  // Those of every branch, so that all can be saved again if another tab deletes the conversation.
+  pictures.load(picturesOf(current.messages)).then((changed) => changed && show());
   remember({ key, open: current.id, ...current.settings });
   if (singleChat.conversation && !library.unsaved.has(singleChat.conversation)) forgetSingleChat();
 }
@@ -118,9 +137,15 @@ function onOtherTab(id) {
   show();
 }
 
-/** @type {(parent: string, content: string) => void} */
-function ask(parent, content) {
-  answer(current, library.update(current, () => addMessage(current, parent, { role: "user", content })).id);
+/** @type {(parent: string, draft: import("./composer.js").Draft) => void} */
+function ask(parent, draft) {
+  answer(current, library.update(current, () => addMessage(current, parent, { role: "user", ...draft })).id);
+}
+
+/** @type {(files: File[]) => void} */
+function attach(files) {
+  tray.add(files);
+  byId("prompt").focus();
 }
 
 /**
@@ -152,6 +177,8 @@ async function answer(conversation, parent) {
 async function write(conversation, writing) {
   const { message, controller: { signal } } = writing;
   if (!picker.models?.length) await picker.refresh(key);
+  const history = ancestorsOf(conversation, message);
+  await pictures.load(picturesOf(history));
   signal.throwIfAborted();
   const model = picker.resolve(conversation.settings.model);
   if (!model) throw new Error("There is no model to answer.");
@@ -163,7 +190,7 @@ async function write(conversation, writing) {
     cancelAnimationFrame(frame);
     frame = requestAnimationFrame(() => transcript.show(current, running.get(current)));
   };
-  const request = chatRequest(ancestorsOf(conversation, message), conversation.settings);
+  const request = chatRequest(history, conversation.settings, pictures.urls);
   return streamInto(message, request, { key, signal, onChunk });
 }
 
@@ -172,12 +199,15 @@ function loadModels() {
   return picker.refresh(key).then(() => showError(null), showError).then(show);
 }
 
-makeComposer(byId("composer"), byId("prompt"), (content) => {
+makeComposer(byId("composer"), byId("prompt"), tray, (draft) => {
   if (running.has(current)) return;
   byId("prompt").value = "";
   fitHeight(byId("prompt"));
-  ask(shownBranch(current).at(-1)?.id ?? ROOT, content);
+  tray.clear();
+  ask(shownBranch(current).at(-1)?.id ?? ROOT, draft);
 });
+takeDroppedFiles(attach);
+takePickedFiles(byId("attach"), byId("files"), attach);
 byId("stop").onclick = () => running.get(current)?.controller.abort();
 byId("thinking").onchange = () => configure({ thinking: byId("thinking").value });
 byId("new").onclick = () => {
@@ -194,7 +224,7 @@ for (const name of DIALOG_SETTINGS) fields[name].oninput = () => configure({ [na
 fields.key.oninput = () => remember({ key: (key = fields.key.value) });
 byId("settings").onclose = loadModels;
 addEventListener("pagehide", () => running.forEach((_, conversation) => change(conversation)));
-addEventListener("beforeunload", (event) => library.unsaved.size > 0 && event.preventDefault());
+addEventListener("beforeunload", (event) => library.isAtRisk() && event.preventDefault());
 
 if (singleChat.conversation) library.update(current);
 show();

@@ -4,7 +4,7 @@ import { listModels } from "./client.js";
 import { byId, element, tell, updateChildren } from "./dom.js";
 
 export class ModelPicker {
-  /** @type {?{id: string, status?: string}[]} It is null until the server has answered. */
+  /** @type {?import("./client.js").ModelCard[]} It is null until the server has answered. */
   models = null;
 
   /** @param {(model: string) => void} onChoice */
@@ -14,7 +14,7 @@ export class ModelPicker {
 
   /** @param {string} key */
   async refresh(key) {
-    this.models = await listModels(key);
+    this.models = (await listModels(key)).filter(({ generates }) => generates !== false);
   }
 
   /**
@@ -30,6 +30,14 @@ export class ModelPicker {
   /** @param {string} model @returns {boolean} */
   isUnloaded(model) {
     return Boolean(this.models?.some(({ id, status }) => id === model && status === "unloaded"));
+  }
+
+  /** @param {string} wanted @returns {string} Why the model that will answer takes no picture, or "". */
+  pictureRefusal(wanted) {
+    const model = this.resolve(wanted);
+    const card = this.models?.find(({ id }) => id === model);
+    if (!card) return "There is no model to look at a picture.";
+    return card.sees ? "" : `${model} cannot see pictures. Choose a model that can.`;
   }
 
   /** @param {string} wanted The model that the open conversation remembers. */

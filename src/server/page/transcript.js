@@ -5,13 +5,15 @@ import { childrenOf, shownBranch } from "./conversation.js";
 import { button, byId, element, tell, updateChildren } from "./dom.js";
 import { figures } from "./figures.js";
 import { markdown } from "./markdown.js";
+import { thumbnail } from "./thumbnail.js";
+import { Tray } from "./tray.js";
 
 /**
  * @typedef {import("./conversation.js").Message} Message
  * @typedef {{message: Message, loading: boolean}} Writing An answer in progress, whose model may be loading.
  * @typedef {object} Actions
  * @property {(message: Message) => void} choose
- * @property {(message: Message, content: string) => void} edit
+ * @property {(message: Message, draft: import("./composer.js").Draft) => void} edit
  * @property {(message: Message) => void} regenerate
  */
 
@@ -25,8 +27,9 @@ export class Transcript {
    */
   #views = new Map();
 
-  /** @param {Actions} actions */
-  constructor(actions) {
+  /** @param {Actions} actions @param {import("./tray.js").Surroundings} surroundings */
+  constructor(actions, surroundings) {
+    this.surroundings = surroundings;
     this.actions = actions;
   }
 
@@ -49,8 +52,9 @@ export class Transcript {
       const siblings = childrenOf(conversation, message.parent);
       const progress = writing?.message === message ? writing : null;
       const { content, reasoning_content, model, note } = message;
-      const state =
-        [content.length, reasoning_content?.length, model, note, siblings.length, progress?.loading].join();
+      const lengths = [content, reasoning_content, siblings].map((part) => part?.length);
+      const pictureStates = this.#urlsOf(message).map((url) => typeof url);
+      const state = [lengths, pictureStates, model, note, progress?.loading].join();
       if (view.state !== state) this.#fill(view.article, message, siblings, progress);
       view.state = state;
     }
@@ -62,12 +66,18 @@ export class Transcript {
     scroller.scrollTop = scroller.scrollHeight;
   }
 
+  /** @param {Message} message @returns {(string | null | undefined)[]} */
+  #urlsOf({ pictures = [] }) {
+    return pictures.map((id) => this.surroundings.pictures.urls.get(id));
+  }
+
   /** @param {Message} message @returns {{article: HTMLElement, state: string}} */
   #append(message) {
     const article = element("article", { className: message.role });
     if (message.role === "assistant") {
       article.append(element("details", {}, element("summary", {}, "Thinking"), element("div")));
     }
+    if (message.pictures) article.append(element("div", { className: "pictures" }));
     article.append(element("div", { className: "text" }), element("div", { className: "below" }));
     byId("messages").append(article);
     return this.#views.set(message, { article, state: "" }).get(message);
@@ -81,6 +91,7 @@ export class Transcript {
     const [text, below] = [article.querySelector(".text"), article.querySelector(".below")];
     const controls = element("div", { className: "controls" }, this.#branchSwitch(message, siblings));
     if (message.role === "user") {
+      article.querySelector(".pictures")?.replaceChildren(...this.#urlsOf(message).map(thumbnail));
       text.textContent = message.content;
       controls.append(button("Edit", () => this.#edit(article, message)));
       below.replaceChildren(controls);
@@ -125,7 +136,8 @@ export class Transcript {
     const textarea = element("textarea", { value: message.content, rows: 1, ariaLabel: "Edited message" });
     const form = element("form", { className: "editor" }, textarea, button("Cancel", () => form.remove()));
     form.append(element("button", { className: "primary" }, "Save and send"));
-    makeComposer(form, textarea, (content) => this.actions.edit(message, content));
+    const tray = new Tray(this.surroundings, message.pictures);
+    makeComposer(form, textarea, tray, (draft) => this.actions.edit(message, draft));
     article.prepend(form);
     fitHeight(textarea);
     textarea.focus();
