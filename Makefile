@@ -16,7 +16,7 @@ TEST_PYTHON = $$(scripts/python.sh test -c 'import sys; print(sys.executable)')
 SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
 
 # Selections of tests. A run fails if one of a selection's names matches no test, or if it has too few tests.
-BAD_INPUT_TESTS = --at-least=81 -k "random_damage or the_language or real_templates or special_names or \
+BAD_INPUT_TESTS = --at-least=82 -k "random_damage or the_language or real_templates or special_names or \
   damaged_grammar or store_that_is_damaged or test_guards or test_histories or \
   test_clients or test_agents and not real_model"
 THREADED_SERVER_TESTS = --at-least=7 \
@@ -61,7 +61,7 @@ test-full: test lint sanitize test-device fuzz build-no-unity
 	@scripts/install-packages.sh full
 	OCTAVO_TEST_THREADS=64 build/tests/test_engine --gtest_brief=1 --gtest_filter='-OpenVino.*' --at-least=99
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
-	cmake --build build-address --target damage_probe api_probe octavo_cli
+	cmake --build build-address --target damage_probe api_probe picture_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)
 	cmake --build build-thread --target octavo_cli
 	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \
@@ -84,7 +84,7 @@ lint: build-all
 	@clang-format --dry-run --Werror $(SOURCES)
 	scripts/python.sh test -m ruff format --check .
 	scripts/python.sh test -m ruff check .
-	scripts/python.sh test -m mypy bench scripts python/trainer python/octavo
+	scripts/python.sh test -m mypy bench examples scripts python/trainer python/octavo
 	scripts/python.sh test scripts/tidy.py build
 
 sanitize:

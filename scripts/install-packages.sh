@@ -7,7 +7,8 @@ packages_of() {
   case $1 in
     required) echo g++ cmake ninja-build pkg-config patch ca-certificates libfmt-dev nlohmann-json3-dev \
       libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
-      libhwloc-dev libzip-dev libpugixml-dev rapidjson-dev libboost-dev python3-venv ;;
+      libhwloc-dev libzip-dev libpugixml-dev rapidjson-dev libboost-dev python3-venv \
+      libturbojpeg0-dev libspng-dev libwebp-dev libexif-dev ;;
     build) packages_of required && echo ccache ;;
     test) echo mold python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;

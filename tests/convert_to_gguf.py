@@ -12,7 +12,15 @@ from pathlib import Path
 def write_vocabulary(model):
     import tiny_models
 
-    tiny_models.add_gguf_tokenizer(model.gguf_writer, tiny_models.padded_pieces(model.hparams["vocab_size"]))
+    pieces = tiny_models.padded_pieces(model.hparams["vocab_size"])
+    added = json.loads((model.dir_model / "tokenizer.json").read_text())["added_tokens"]
+    for token in added:
+        pieces[token["id"]] = token["content"]
+    settings = json.loads((model.dir_model / "tokenizer_config.json").read_text())
+    types = {token["content"]: 3 if token["special"] else 4 for token in added}
+    tiny_models.add_gguf_tokenizer(
+        model.gguf_writer, pieces, types, settings.get("chat_template", tiny_models.TEMPLATE)
+    )
 
 
 def convert(source, arguments):

@@ -7,9 +7,11 @@ LAYER = "application/vnd.ollama.image."
 
 
 def add_model(store, name, gguf, **layers):
-    """`name` is NAME:TAG, with or without a namespace. Each further layer is a text, or else JSON."""
+    """`name` is NAME:TAG, with or without a namespace. Each further layer is bytes, a text, or else JSON."""
     contents = {"model": gguf.read_bytes()} | {
-        kind: (value if isinstance(value, str) else json.dumps(value)).encode()
+        kind: value
+        if isinstance(value, bytes)
+        else (value if isinstance(value, str) else json.dumps(value)).encode()
         for kind, value in layers.items()
     }
     (store / "blobs").mkdir(parents=True, exist_ok=True)

@@ -37,6 +37,10 @@ PORTABLE_HEADERS = (
     *("boost/", "CLI/", "curl/", "fmt/", "nlohmann/", "openssl/", "openvino/", "rapidjson/", "xgrammar/"),
     *(
         "histedit.h",
+        "libexif/",
+        "spng.h",
+        "turbojpeg.h",
+        "webp/",
         "hwloc.h",
         "pcre2.h",
         "pugixml.hpp",

@@ -277,14 +277,14 @@ def add_gguf_rope(writer, config):
         writer.add_tensor("rope_freqs.weight", (1 / speeds).astype(np.float32))
 
 
-def add_gguf_tokenizer(writer, pieces=PIECES):
+def add_gguf_tokenizer(writer, pieces=PIECES, types=None, template=TEMPLATE):
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(pieces)
-    writer.add_token_types([3 if piece in SPECIALS else 1 for piece in pieces])
+    writer.add_token_types([3 if piece in SPECIALS else (types or {}).get(piece, 1) for piece in pieces])
     writer.add_token_merges([" ".join(pair) for pair in MERGES])
     writer.add_eos_token_id(2)
-    writer.add_chat_template(TEMPLATE)
+    writer.add_chat_template(template)
 
 
 # The gguf package cannot write these types. Random bytes serve, with ordinary scales at these offsets.

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "octavo/picture.h"
+
 namespace octavo {
 
 struct ToolCall {
@@ -27,11 +29,19 @@ struct Message {
 };
 
 struct Chat {
+  // Returns the text that puts the picture into a message: {"user", chat.add_picture(photo) + "Who is
+  // this?"}.
+  std::string add_picture(Picture picture);
+
+  // The pictures in the order in which the messages show them, for GenerateOptions::pictures.
+  std::vector<Picture> shown_pictures() const;
+
   std::vector<Message> messages;
   std::vector<std::string> tools;       // Each is a JSON object: {"type": "function", "function": {...}}.
   std::string template_variables;       // A JSON object such as {"enable_thinking": false}, or empty.
   bool add_generation_prompt = true;    // Ends the prompt with the opening of the assistant's turn.
   bool continue_final_message = false;  // Ends the prompt after the last message's content instead.
+  std::vector<Picture> pictures;
 };
 
 }  // namespace octavo

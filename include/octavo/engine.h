@@ -55,6 +55,13 @@ class Engine {
   std::vector<std::vector<float>> embed(std::span<const std::vector<Token>> texts,
                                         const EmbedOptions& options = {});
 
+  // The same for texts, which get the model's special tokens and its default prompt.
+  Embeddings embed_texts(std::span<const std::string> texts, const EmbedOptions& options = {});
+
+  // How relevant a reranker finds each document.
+  Ranking rerank(std::string_view query, std::span<const std::string> documents,
+                 const RerankOptions& options = {});
+
   CacheUse cache_use() const;  // It never waits for running requests.
 
   Sequence sequence();  // Makes an empty sequence.

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "octavo/picture.h"
+#include "octavo/retrieval.h"
 #include "octavo/token.h"
 
 namespace octavo {
@@ -110,18 +112,16 @@ struct GenerateOptions {
 
   // Called once, before the first `on_prefill`, with the prompt tokens whose KV was found in the cache.
   std::function<void(int tokens)> on_cached;
+
+  // A Sequence takes neither of these.
+  std::vector<Picture> pictures;  // Those whose tokens are in the prompt, from Chat::shown_pictures.
+  std::string adapter;            // The name of one of Options::adapters. If it is empty, `lora` applies.
 };
 
 // How likely a model finds each token of a text, given those before it. The first token has no entry.
 struct Scores {
   std::vector<float> logprobs;
   std::vector<Alternative> alternatives;  // [tokens - 1, top_logprobs], the likeliest first.
-};
-
-struct EmbedOptions {
-  std::optional<int> dimensions;  // Truncates each vector to this length, before it is normalised.
-  std::string cache_salt;
-  std::stop_token cancel;  // After a stop request the result is empty.
 };
 
 enum class FinishReason { stop, length, cancelled };

@@ -74,6 +74,7 @@ struct ModelSummary {
   std::uint64_t weight_bytes = 0, kv_bytes_per_token = 0;  // Estimates of what an Engine would take.
   // From the Modelfile of a model in Ollama's store. `presets` is its parameters, as a JSON object.
   std::string system, license, presets = "{}";
+  bool ranks = false, sees = false;
 };
 
 // Describes a model as these options would load it, without reading its weights. As an Engine does, it

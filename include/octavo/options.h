@@ -59,6 +59,8 @@ struct Options {
   // While weights that are not in the weight cache are packed for the CPU, this is called after each matrix.
   std::function<void(std::uint64_t done_bytes, std::uint64_t total_bytes)> on_pack;
   std::shared_ptr<SharedThreads> shared_threads;
+  // LoRA adapters that a request may choose, as their names and paths.
+  std::map<std::string, std::string> adapters;
 };
 
 }  // namespace octavo

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/clock.h"
 #include "base/nearest.h"
 #include "options/config.h"
@@ -112,7 +113,38 @@ std::string text_member(nb::handle object, const char* key) {
   return value.is_none() ? "" : as_text(value, std::string("a message's ") + key);
 }
 
-Message to_message(nb::handle given) {
+// A picture is a path, the bytes of a file, a data URL, or a Pillow image.
+Picture to_picture(nb::handle given) {
+  constexpr std::string_view kEncoding = ";base64,";
+  if (nb::isinstance<nb::dict>(given)) return to_picture(member(given, "url"));
+  if (nb::isinstance<nb::bytes>(given)) {
+    const auto bytes = nb::borrow<nb::bytes>(given);
+    return Picture::from_bytes({bytes.c_str(), bytes.size()});
+  }
+  if (nb::hasattr(given, "getexif")) {
+    const nb::object file = nb::module_::import_("io").attr("BytesIO")();
+    given.attr("convert")("RGBA").attr("save")(file, "PNG", nb::arg("compress_level") = 1,
+                                               nb::arg("exif") = given.attr("getexif")());
+    return to_picture(file.attr("getvalue")());
+  }
+  const std::string text = to_path(given);
+  if (text.starts_with("http://") || text.starts_with("https://"))
+    throw nb::value_error("Octavo fetches no URL; download the picture, and give its bytes");
+  const std::size_t encoding = text.find(kEncoding);
+  if (!text.starts_with("data:") || encoding == text.npos) return Picture::from_file(text);
+  return Picture::from_bytes(
+      base::from_base64(std::string_view(text).substr(encoding + kEncoding.size())).value_or("?"));
+}
+
+std::string part_content(nb::handle part, Chat& chat) {
+  for (const char* key : {"image", "image_url", "path", "url"}) {
+    if (const nb::object picture = member(part, key); !picture.is_none())
+      return chat.add_picture(to_picture(picture));
+  }
+  return as_text(member(part, "text"), "a part's text");
+}
+
+Message to_message(nb::handle given, Chat& chat) {
   Message message{as_text(member(given, "role"), "a message's role"),
                   "",
                   text_member(given, "reasoning_content"),
@@ -120,7 +152,7 @@ Message to_message(nb::handle given) {
                   text_member(given, "tool_call_id"),
                   text_member(given, "name")};
   if (const nb::object parts = member(given, "content"); nb::isinstance<nb::list>(parts)) {
-    for (const nb::handle part : parts) message.content += as_text(member(part, "text"), "a part's text");
+    for (const nb::handle part : parts) message.content += part_content(part, chat);
   } else {
     message.content = text_member(given, "content");
   }
@@ -163,7 +195,14 @@ std::string to_path(nb::handle path) {
 
 Options to_options(const nb::kwargs& given) {
   Options options;
-  options.values = options::flatten_config(to_config(given), "the keywords");
+  const auto others = nb::borrow<nb::kwargs>(given.attr("copy")());
+  if (const nb::object adapters = others.attr("pop")("adapters", nb::none()); !adapters.is_none()) {
+    if (!nb::isinstance<nb::dict>(adapters))
+      throw nb::type_error("adapters must be a dictionary from names to paths");
+    for (const auto [name, path] : nb::borrow<nb::dict>(adapters))
+      options.adapters[as_text(name, "an adapter's name")] = to_path(path);
+  }
+  options.values = options::flatten_config(to_config(others), "the keywords");
   options.between_steps = signal_check();
   options.on_download = [check = options.between_steps](const DownloadProgress&) { check(); };
   options.on_compile = [check = options.between_steps](int, int) { check(); };
@@ -201,6 +240,10 @@ GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt) 
   read("dense", result.dense, "True or False");
   read("logit_bias", result.logit_bias, "a dictionary from token ids to numbers");
   read("cache_salt", result.cache_salt, "a string");
+  read("adapter", result.adapter, "a string");
+  if (const nb::object pictures = keywords.find("pictures"); !pictures.is_none()) {
+    for (const nb::handle picture : pictures) result.pictures.push_back(to_picture(picture));
+  }
   read("caller", result.caller, "a string");
   read("shared_tokens", result.shared_tokens, expected_number<int>());
   if (const auto name = keywords.find<std::string>("retention", "a string"))
@@ -230,13 +273,13 @@ GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt) 
 Chat to_chat(const nb::iterable& messages, nb::handle tools, bool add_generation_prompt,
              const nb::kwargs& variables) {
   Chat chat{.template_variables = as_json(variables), .add_generation_prompt = add_generation_prompt};
-  for (const nb::handle message : messages) chat.messages.push_back(to_message(message));
+  for (const nb::handle message : messages) chat.messages.push_back(to_message(message, chat));
   if (tools.is_none()) return chat;
   for (const nb::handle tool : tools) chat.tools.push_back(as_json(tool));
   return chat;
 }
 
-std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer) {
+std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer, GenerateOptions* options) {
   if (nb::isinstance<nb::str>(prompt)) {
     const std::string text = as_text(prompt, "the prompt");
     const nb::gil_scoped_release released;
@@ -245,6 +288,11 @@ std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer) {
   if (is_chat(prompt)) {
     const Chat chat =
         to_chat(nb::borrow<nb::iterable>(prompt), nb::none(), true, nb::borrow<nb::kwargs>(nb::dict()));
+    if (!chat.pictures.empty()) {
+      if (options == nullptr)
+        throw nb::value_error("only an Engine's generate, generate_many and stream take pictures");
+      options->pictures = chat.shown_pictures();
+    }
     const nb::gil_scoped_release released;
     return tokenizer.encode_chat(chat);
   }

@@ -36,7 +36,9 @@ GenerateOptions to_generate_options(const nb::kwargs& given, nb::handle prompt =
 Chat to_chat(const nb::iterable& messages, nb::handle tools, bool add_generation_prompt,
              const nb::kwargs& variables);
 
-// A prompt is plain text, a list of messages for the chat template, or token ids.
-std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer);
+// A prompt is plain text, a list of messages for the chat template, or token ids. The messages' pictures go
+// into `options`.
+std::vector<Token> to_prompt(nb::handle prompt, const Tokenizer& tokenizer,
+                             GenerateOptions* options = nullptr);
 
 }  // namespace octavo::python

@@ -70,7 +70,9 @@ struct LoadedEngine {
       : engine(std::make_shared<Engine>(model, options)),
         hidden_size(formats::parse_json(engine->info(), "the model's description")["model"]["hidden_size"]) {}
 
-  Tokens prompt(nb::handle given) const { return to_prompt(given, engine->tokenizer()); }
+  Tokens prompt(nb::handle given, GenerateOptions* options = nullptr) const {
+    return to_prompt(given, engine->tokenizer(), options);
+  }
 
   std::shared_ptr<Engine> engine;  // Shared with the threads of open streams.
   std::size_t hidden_size;
@@ -299,11 +301,48 @@ void bind_sequence(nb::module_& module) {
           "path"_a);
 }
 
+void warn_of_truncated(const std::vector<int>& indices) {
+  if (!indices.empty() &&
+      PyErr_WarnFormat(PyExc_RuntimeWarning, 1, "these texts were cut: %R", nb::cast(indices).ptr()) != 0)
+    throw nb::python_error();
+}
+
+Array embed(const LoadedEngine& self, const nb::iterable& given, std::optional<int> dimensions, bool truncate,
+            const std::optional<std::string>& prompt_name) {
+  if (nb::isinstance<nb::str>(given)) throw nb::type_error("texts must be a list; put one text in brackets");
+  const nb::list items(given);
+  const EmbedOptions options{
+      .dimensions = dimensions, .truncate = truncate, .prompt_name = prompt_name.value_or("")};
+  Embeddings result;
+  if (std::vector<std::string> texts; nb::try_cast(items, texts)) {
+    result = without_gil([&] { return self.engine->embed_texts(texts, options); });
+  } else {
+    std::vector<Tokens> prompts;
+    for (const nb::handle text : items) prompts.push_back(self.prompt(text));
+    result.vectors = without_gil([&] { return self.engine->embed(prompts, options); });
+  }
+  warn_of_truncated(result.truncated);
+  std::vector<float> all;
+  for (const std::vector<float>& one : result.vectors) all.insert(all.end(), one.begin(), one.end());
+  const std::size_t width = items.empty() ? dimensions.value_or(self.hidden_size) : all.size() / items.size();
+  return to_array(std::move(all), {items.size(), width});
+}
+
+Array rerank(const LoadedEngine& self, const std::string& query, const std::vector<std::string>& documents,
+             bool truncate, const std::optional<std::string>& instruction) {
+  Ranking ranking = without_gil([&] {
+    return self.engine->rerank(query, documents,
+                               {.truncate = truncate, .instruction = instruction.value_or("")});
+  });
+  warn_of_truncated(ranking.truncated);
+  return to_array(std::move(ranking.scores), {documents.size()});
+}
+
 void bind_engine(nb::module_& module) {
   using Self = const LoadedEngine&;
   const auto generate_many = [](Self self, nb::handle prompt, int samples, const nb::kwargs& given) {
-    const Tokens tokens = self.prompt(prompt);
-    const GenerateOptions options = to_generate_options(given, prompt);
+    GenerateOptions options = to_generate_options(given, prompt);
+    const Tokens tokens = self.prompt(prompt, &options);
     return without_gil([&] { return self.engine->generate_many(tokens, samples, options); });
   };
   const std::string doc =
@@ -331,11 +370,10 @@ void bind_engine(nb::module_& module) {
       .def(
           "stream",
           [](Self self, nb::handle prompt, const nb::kwargs& given) {
-            return std::make_unique<Stream>(
-                [engine = self.engine, tokens = self.prompt(prompt)](const GenerateOptions& options) {
-                  return engine->generate(tokens, options);
-                },
-                to_generate_options(given, prompt));
+            GenerateOptions own = to_generate_options(given, prompt);
+            auto run = [engine = self.engine, tokens = self.prompt(prompt, &own)](
+                           const GenerateOptions& options) { return engine->generate(tokens, options); };
+            return std::make_unique<Stream>(std::move(run), std::move(own));
           },
           "prompt"_a, "options"_a)
       .def(
@@ -346,20 +384,10 @@ void bind_engine(nb::module_& module) {
             return to_array(std::move(scores), {tokens.size() - first});
           },
           "text"_a, "first"_a = 1)
-      .def(
-          "embed",
-          [](Self self, const nb::iterable& given, std::optional<int> dimensions) {
-            if (nb::isinstance<nb::str>(given))
-              throw nb::type_error("texts must be a list; put one text in brackets");
-            std::vector<Tokens> texts;
-            for (const nb::handle text : given) texts.push_back(self.prompt(text));
-            std::vector<float> all;
-            for (const std::vector<float>& one :
-                 without_gil([&] { return self.engine->embed(texts, {dimensions}); }))
-              all.insert(all.end(), one.begin(), one.end());
-            return to_array(std::move(all), {texts.size(), dimensions ? *dimensions : self.hidden_size});
-          },
-          "texts"_a, "dimensions"_a = nb::none())
+      .def("embed", embed, "texts"_a, "dimensions"_a = nb::none(), nb::kw_only(), "truncate"_a = false,
+           "prompt_name"_a = nb::none())
+      .def("rerank", rerank, "query"_a, "documents"_a, nb::kw_only(), "truncate"_a = false,
+           "instruction"_a = nb::none())
       .def(
           "sequence",
           [](Self self) {

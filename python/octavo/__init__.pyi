@@ -42,6 +42,8 @@ class _GenerateOptions(TypedDict, total=False):
     top_logprobs: int | None
     json_schema: dict[str, Any] | str | None
     cache_salt: str | None
+    adapter: str | None
+    pictures: abc.Iterable[object] | None
     caller: str | None
     shared_tokens: int | None
     retention: Literal["disk", "memory", "none"] | None
@@ -188,5 +190,22 @@ class Engine:
     def stream(self, prompt: _Prompt, **options: Unpack[_GenerateOptions]) -> Stream: ...
     def score(self, text: _Prompt, first: int = 1) -> _Floats:
         """The log-probability of each token from `first` on."""
-    def embed(self, texts: abc.Iterable[_Prompt], dimensions: int | None = None) -> _Floats: ...
+    def embed(
+        self,
+        texts: abc.Iterable[_Prompt],
+        dimensions: int | None = None,
+        *,
+        truncate: bool = False,
+        prompt_name: str | None = None,
+    ) -> _Floats:
+        """A vector for each text. With `truncate`, a text that is too long is cut, and a warning names it."""
+    def rerank(
+        self,
+        query: str,
+        documents: abc.Sequence[str],
+        *,
+        truncate: bool = False,
+        instruction: str | None = None,
+    ) -> _Floats:
+        """A score for each document. The higher it is, the more relevant the document."""
     def sequence(self) -> Sequence: ...

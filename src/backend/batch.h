@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -10,6 +11,7 @@ namespace octavo::backend {
 
 enum class Stage { prefill, generate };
 
+using cache::kNoAdapter;
 using cache::PageId;
 using cache::StateId;
 
@@ -23,7 +25,12 @@ struct Row {
   bool read_only = false;  // Its keys and values are in its slot already, and are not written again.
   bool wants_logits = false;
   bool wants_features = false;
-  const float* input = nullptr;  // What an EAGLE-3 head pairs with the token. Null stands for zeros.
+  // What an EAGLE-3 head pairs with the token, where null stands for zeros. In any other model, a picture's
+  // vector, which replaces the token's embedding.
+  const float* input = nullptr;
+  int ahead = 0;  // The later rows of its segment that it may see, in the layers that see ahead.
+  int token_type = 0;
+  std::array<int, 3> rope_offsets{};  // As model::RopeOffsets.
 };
 
 // Counts pairs of a query and a key, over all attention heads of the layers that have no window.
@@ -56,6 +63,7 @@ struct Segment {
   // outputs are then wrong, but those of other segments are not.
   bool* is_out_of_range = nullptr;
   StateUse state;
+  int adapter = kNoAdapter;  // Its index among the model's.
 };
 
 // What Row::input holds. It belongs to the token before the row's own.

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <memory>
 #include <new>
+#include <utility>
 
 namespace octavo::base {
 
@@ -19,6 +20,17 @@ char32_t first_code_point(std::string_view text) {
   utf8proc_int32_t code_point = 0;
   utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code_point);
   return code_point;
+}
+
+std::size_t first_grapheme_bytes(std::string_view text) {
+  utf8proc_int32_t state = 0;
+  const auto at = [&](std::size_t offset) {
+    return static_cast<utf8proc_int32_t>(first_code_point(text.substr(offset)));
+  };
+  std::size_t last = 0, end = first_character_bytes(text);
+  while (end < text.size() && !utf8proc_grapheme_break_stateful(at(last), at(end), &state))
+    last = std::exchange(end, end + first_character_bytes(text.substr(end)));
+  return end;
 }
 
 std::size_t count_characters(std::string_view text) {
@@ -59,9 +71,22 @@ std::string ascii_upper(std::string_view text) {
   return upper;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower;
+  for (; !text.empty(); text.remove_prefix(first_character_bytes(text))) {
+    const char32_t letter = first_code_point(text);
+    append_utf8(lower, utf8proc_tolower(static_cast<utf8proc_int32_t>(letter)));
+    if (letter == U'İ') lower += "\u0307";  // The only letter whose lower case is two characters.
+  }
+  return lower;
+}
+
 std::string normalise(std::string_view text, NormalForm form) {
   if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return std::string(text);
-  const int options = UTF8PROC_STABLE | UTF8PROC_COMPOSE | (form == NormalForm::nfkc ? UTF8PROC_COMPAT : 0);
+  const int options =
+      UTF8PROC_STABLE |
+      (form == NormalForm::nfc || form == NormalForm::nfkc ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+      (form == NormalForm::nfkc || form == NormalForm::nfkd ? UTF8PROC_COMPAT : 0);
   utf8proc_uint8_t* mapped = nullptr;
   const auto size = utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
                                  &mapped, static_cast<utf8proc_option_t>(options));

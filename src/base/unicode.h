@@ -5,7 +5,8 @@
 
 namespace octavo::base {
 
-// For these two, `text` must be valid UTF-8 and not empty.
+// For these three, `text` must be valid UTF-8 and not empty.
+std::size_t first_grapheme_bytes(std::string_view text);
 std::size_t first_character_bytes(std::string_view text);
 char32_t first_code_point(std::string_view text);
 
@@ -21,7 +22,9 @@ int terminal_columns(char32_t code_point);  // 0, 1 or 2.
 std::string ascii_lower(std::string_view text);
 std::string ascii_upper(std::string_view text);
 
-enum class NormalForm { nfc, nfkc };
+std::string lower_case(std::string_view text);  // Character by character.
+
+enum class NormalForm { nfc, nfkc, nfd, nfkd };
 std::string normalise(std::string_view text, NormalForm form);
 
 }  // namespace octavo::base

@@ -148,6 +148,7 @@ void Cache::fork(const KvSequence& from, KvSequence& to) {
   to.state = states_.share(from.state);
   to.features_end = from.features_end;
   to.salt = from.salt;
+  to.adapter = from.adapter;
   to.sparse_end = from.sparse_end;
   to.reordered_from = from.reordered_from;
 }

@@ -18,13 +18,23 @@ struct SequenceState {
   int position = 0;
 };
 
+struct SlotRange {
+  int begin, end;
+};
+
 // A sequence's tokens, and the page table of their KV. Only Cache changes the page table.
 struct KvSequence {
   int size() const { return static_cast<int>(tokens.size()); }
   bool is_reordered() const { return reordered_from != kNotReordered; }
 
   // The leading slots that hold what a fresh run would compute, and so may serve other sequences.
-  int reusable() const { return std::min(stored, reordered_from); }
+  int reusable() const { return is_shareable ? std::min(stored, reordered_from) : 0; }
+
+  // The one of `whole_ranges` that a cut before `slot` would divide, or null.
+  const SlotRange* range_cut_by(int slot) const {
+    const auto found = std::ranges::upper_bound(whole_ranges, slot, {}, &SlotRange::end);
+    return found != whole_ranges.end() && found->begin < slot ? &*found : nullptr;
+  }
 
   std::vector<Token> tokens;
   std::vector<PageId> pages;
@@ -33,6 +43,10 @@ struct KvSequence {
   int sparse_end = 0;                  // Whole pages before this slot are computed with sparse attention.
   Salt salt{};
   bool may_go_to_disk = true;
+  bool is_shareable = true;  // An encoder's KV depends on later tokens, so it serves no other sequence.
+  int adapter = kNoAdapter;
+  std::vector<SlotRange>
+      whole_ranges;  // In order. A step may not end inside one, as its rows see each other.
 
   bool has_job = false;            // A job for it is in the scheduler's queue.
   bool writing = false;            // It has reserved the slots after `stored`.

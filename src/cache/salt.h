@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <string_view>
+#include <vector>
 
 #include "base/digest.h"
 
@@ -12,7 +13,19 @@ namespace octavo::cache {
 struct Salt {
   static constexpr int kAllPages = std::numeric_limits<int>::max();
 
-  const base::Digest& of_page(int index) const { return index < shared_pages ? shared : callers_own; }
+  // From `first_page` on, these replace the two digests.
+  struct Change {
+    bool operator==(const Change&) const = default;
+
+    int first_page;
+    base::Digest shared, callers_own;
+  };
+
+  const base::Digest& of_page(int index) const;
+
+  // Makes the pages from `first_page` on depend on something that their tokens do not show, such as a picture
+  // or an adapter. No call may name an earlier page than the call before it.
+  void add(int first_page, std::string_view identity);
 
   // How many leading pages the two may share.
   int pages_in_common(const Salt& other) const;
@@ -22,6 +35,7 @@ struct Salt {
   base::Digest shared{};
   base::Digest callers_own{};
   int shared_pages = kAllPages;
+  std::vector<Change> changes;
 };
 
 // All callers with this `secret` share their first `shared_pages`. The pages after those are the caller's

@@ -17,4 +17,6 @@ struct SlotCopy {
   std::int64_t to = 0;
 };
 
+inline constexpr int kNoAdapter = -1;
+
 }  // namespace octavo::cache

@@ -71,6 +71,10 @@ FlagGroup prompt_group(Arguments& arguments, std::vector<std::string>& words) {
 
 FlagGroup model_group(Arguments& arguments, std::optional<std::string>& config_file) {
   std::vector<Flag> flags = option_flags(arguments.options);
+  flags.push_back(list_flag(
+      "--lora", "[NAME=]PATH",
+      "A LoRA adapter: a PEFT folder or a GGUF file. In serve, a request's model picks one by its name",
+      arguments.adapters));
   flags.insert(flags.begin(),
                {.names = "-m,--model",
                 .placeholder = "NAME",
@@ -130,15 +134,58 @@ FlagGroup thinking_group(reply::ThinkingRequest& thinking) {
 FlagGroup run_group(Arguments& arguments) {
   return own_group(
       {system_flag(arguments),
+       path_flag(list_flag("--image", "FILE", "A JPEG, PNG or WebP picture, which comes before the prompt",
+                           arguments.picture_files)),
        path_flag(
            text_flag("--tools", "FILE", "A JSON list of tools for the chat template", arguments.tools_file)),
        {.names = "--raw",
         .help = "Continue the text, with no chat template",
         .target = &arguments.raw,
-        .excludes = {"--system", "--tools", "--thinking", "--thinking-budget", "--hide-thinking"}},
+        .excludes = {"--system", "--tools", "--thinking", "--thinking-budget", "--hide-thinking", "--image"}},
        text_flag("--json-schema", "SCHEMA", "The answer fits this JSON schema, given as text or as a file",
                  arguments.json_schema),
        json_flag(arguments)});
+}
+
+Flag truncate_flag(bool& target) {
+  return {
+      .names = "--truncate", .help = "Cut a text that is too long, and do not refuse it", .target = &target};
+}
+
+FlagGroup embed_group(Arguments& arguments) {
+  EmbedOptions& own = arguments.embed;
+  return own_group(
+      {number_flag("--dimensions", "Keep so many numbers of each vector [all]", own.dimensions, {.least = 1}),
+       text_flag("--prompt-name", "NAME", "One of the model's prompts, to put before each text",
+                 own.prompt_name),
+       truncate_flag(own.truncate), json_flag(arguments)});
+}
+
+FlagGroup rerank_group(Arguments& arguments) {
+  Flag query = text_flag("-q,--query", "TEXT", "What the documents should answer", arguments.query);
+  query.required = true;
+  return own_group(
+      {query, number_flag("--top-n", "Print only the best so many [all]", arguments.top_n, {.least = 1}),
+       text_flag("--instruction", "TEXT", "For Qwen3-Reranker: what makes a document relevant",
+                 arguments.rerank.instruction),
+       truncate_flag(arguments.rerank.truncate), json_flag(arguments)});
+}
+
+// A server offers adapters by their names. Any other one applies to everything.
+void choose_adapters(Arguments& arguments) {
+  for (const std::string& given : arguments.adapters) {
+    std::error_code error;
+    const std::size_t equals = std::filesystem::exists(given, error) ? given.npos : given.find('=');
+    const std::string path = given.substr(equals + 1),
+                      name = equals == given.npos ? "" : given.substr(0, equals);
+    const bool is_named = arguments.command == serve && !name.empty();
+    if ((is_named ? arguments.options.adapters.emplace(name, path)
+                  : arguments.options.values.emplace("lora", path))
+            .second)
+      continue;
+    fail(ErrorKind::invalid_argument,
+         "only one adapter applies at a time; serve takes several, as --lora NAME=PATH with different names");
+  }
 }
 
 FlagGroup served_models_group(Arguments& arguments) {
@@ -301,6 +348,9 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       {model_word, server_group(arguments), served_models_group(arguments),
        server_limits_group(arguments.server), thinking, sampling, model},
       server_synonyms());
+  add("embed", embed, "Print a vector for each line of a text", {text, embed_group(arguments), model});
+  add("rerank", rerank, "Sort the lines of a text by their relevance to a query",
+      {text, rerank_group(arguments), model});
   add("tokenize", tokenize, "Print a text's token ids", {text, model});
   add("perplexity", perplexity, "Measure how well the model predicts a text",
       {text, perplexity_group(arguments), model});
@@ -331,6 +381,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   const std::span<const char* const> given(argv, argc);
   const auto after_dashes = given.end() - std::ranges::find(given, std::string_view("--")) - 1;
   choose_model(arguments, words, /*words_are_text=*/after_dashes >= std::ssize(words));
+  choose_adapters(arguments);
   // A merge keeps the keys that are there, so flags win over the file.
   if (config_file) arguments.options.values.merge(Options::from_file(*config_file).values);
   return arguments;

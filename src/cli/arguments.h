@@ -11,6 +11,8 @@ namespace octavo::cli {
 
 inline constexpr const char* kDefaultModel = "HuggingFaceTB/SmolLM2-360M-Instruct";
 inline constexpr const char* kDefaultModelVariable = "OCTAVO_MODEL";  // It replaces that one.
+inline constexpr const char* kDefaultEmbedder = "sentence-transformers/all-MiniLM-L6-v2";
+inline constexpr const char* kDefaultReranker = "cross-encoder/ms-marco-MiniLM-L6-v2";
 inline constexpr int kDefaultPerplexityWindow = 512;
 inline constexpr double kDefaultWritingShare = 0.45;  // Of train-head's minutes.
 
@@ -21,6 +23,11 @@ struct Arguments {
   std::string model;                // The first of them, or else the default.
   Options options;
   GenerateOptions generate;
+  EmbedOptions embed;
+  RerankOptions rerank;
+  std::string query;
+  std::optional<int> top_n;
+  std::vector<std::string> picture_files, adapters;
   reply::ThinkingRequest thinking;
   server::Settings server;
   std::optional<std::string> alias;

@@ -7,6 +7,8 @@ namespace octavo::cli {
 void run(const Arguments& arguments);
 void chat(const Arguments& arguments);
 void serve(const Arguments& arguments);
+void embed(const Arguments& arguments);
+void rerank(const Arguments& arguments);
 void tokenize(const Arguments& arguments);
 void perplexity(const Arguments& arguments);
 void bench(const Arguments& arguments);

@@ -16,7 +16,10 @@ namespace {
 Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   Chat chat{.template_variables = thinking_variables(arguments.thinking)};
   if (arguments.system) chat.messages.push_back({"system", *arguments.system});
-  chat.messages.push_back({"user", prompt});
+  std::string content;
+  for (const std::string& file : arguments.picture_files)
+    content += chat.add_picture(Picture::from_file(file));
+  chat.messages.push_back({"user", content + prompt});
   if (arguments.tools_file) {
     const auto tools =
         formats::parse_ordered_json(base::read_text_file(*arguments.tools_file), *arguments.tools_file);
@@ -68,8 +71,8 @@ std::string result_json(const std::vector<Token>& prompt, const Generation& answ
 void run(const Arguments& arguments) {
   // As in Ollama, a model without a prompt starts a chat.
   const bool has_prompt = arguments.text || arguments.file || !base::is_terminal(stdin);
-  const bool suits_chat =
-      !arguments.raw && !arguments.json && !arguments.tools_file && !arguments.json_schema;
+  const bool suits_chat = !arguments.raw && !arguments.json && !arguments.tools_file &&
+                          !arguments.json_schema && arguments.picture_files.empty();
   if (!has_prompt && suits_chat && !arguments.models.empty()) return cli::chat(arguments);
 
   const PromptInput input(arguments);
@@ -89,6 +92,7 @@ void run(const Arguments& arguments) {
     fit_to_template(traits, chat);
     set_markers(traits, !chat.tools.empty(), arguments.thinking, options);
     prompt = tokenizer.encode_chat(chat);
+    options.pictures = chat.shown_pictures();
     syntax = thinking_syntax(traits, tokenizer, prompt);
   }
   input.refuse_late_text();

@@ -1,9 +1,9 @@
 #include "octavo/engine.h"
 
-#include "engine/jobs/embedding.h"
 #include "engine/jobs/requests.h"
 #include "engine/load/info.h"
 #include "engine/load/loading.h"
+#include "engine/retrieval.h"
 
 namespace octavo {
 
@@ -51,6 +51,15 @@ Scores Engine::score_prompt(std::span<const Token> prompt, const GenerateOptions
 std::vector<std::vector<float>> Engine::embed(std::span<const std::vector<Token>> texts,
                                               const EmbedOptions& options) {
   return engine::embed(impl_->runtime, texts, options);
+}
+
+Embeddings Engine::embed_texts(std::span<const std::string> texts, const EmbedOptions& options) {
+  return engine::embed_texts(impl_->runtime, impl_->tokenizer.impl_->tokenizer, texts, options);
+}
+
+Ranking Engine::rerank(std::string_view query, std::span<const std::string> documents,
+                       const RerankOptions& options) {
+  return engine::rerank(impl_->runtime, impl_->tokenizer.impl_->tokenizer, query, documents, options);
 }
 
 CacheUse Engine::cache_use() const {

@@ -53,13 +53,27 @@ Runtime::Runtime(Parts parts, const Settings& settings)
   }
 }
 
+Sequence Runtime::sequence() {
+  check_is_decoder();
+  return Sequence(shared_from_this());
+}
+
+void Runtime::check_is_decoder() const {
+  if (!spec().is_encoder()) return;
+  fail(ErrorKind::invalid_input, "this model gives {} and cannot write; load a language model for that",
+       pooling().ranks() ? "scores" : "embeddings");
+}
+
 void Runtime::warn(const std::string& message) const {
   if (parts_.on_warning) parts_.on_warning(message);
 }
 
 const cache::KvIdentity& Runtime::identity() {
   std::call_once(identity_made_, [this] {
-    const base::Digest exact = parts_.backend->fingerprint();
+    base::Digest exact = parts_.backend->fingerprint();
+    // The salt tells the other adapters from this one.
+    if (const int own = adapters().find(""); own != cache::kNoAdapter)
+      exact = base::Hasher().add(exact).add(adapters().digests[own]).digest();
     const auto with_sparse_settings = [&](cache::PageKind kind) {
       return base::Hasher().add(exact).add(layout().sparse).add(std::array{kind}).digest();
     };
@@ -80,7 +94,7 @@ const std::optional<base::Digest>& Runtime::weights_identity() {
 void Runtime::plan_attention(cache::KvSequence& sequence, bool dense) {
   if (layout().sparse.empty()) return;
   const int block = layout().page_tokens;
-  const bool is_sparse = !dense && sequence.size() >= sparse_.min_tokens;
+  const bool is_sparse = !dense && sequence.whole_ranges.empty() && sequence.size() >= sparse_.min_tokens;
   const int sparse_tokens = is_sparse ? std::max(sequence.size() - sparse_.dense_tail, 0) : 0;
   lock().cache.set_sparse_end(sequence, sparse_tokens / block * block);
 }

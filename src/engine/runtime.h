@@ -7,6 +7,7 @@
 #include "base/seed.h"
 #include "cache/disk_store.h"
 #include "engine/jobs/generate_job.h"
+#include "engine/load/adapters.h"
 #include "engine/load/cache_sizes.h"
 #include "engine/load/lazy_identity.h"
 #include "engine/speculation/draft_head.h"
@@ -34,16 +35,20 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     std::function<void()> between_steps;  // As in Options.
     std::function<std::uint64_t()> draw_seed = base::fresh_seed;  // For a request that gives none.
     LazyIdentity identify_weights = [] { return std::nullopt; };
+    AdapterTable adapters;
+    std::unique_ptr<Vision> vision;  // Null in a draft model.
   };
 
   Runtime(Parts parts, const Settings& settings);
 
-  Sequence sequence() { return Sequence(shared_from_this()); }
+  Sequence sequence();
 
   const model::ModelSpec& spec() const { return parts_.spec; }
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }
   const model::Pooling& pooling() const { return parts_.pooling; }
   std::span<const float> final_norm() const { return parts_.final_norm; }
+  const AdapterTable& adapters() const { return parts_.adapters; }
+  Vision& vision() const { return *parts_.vision; }
   const backend::Layout& layout() const { return parts_.backend->layout(); }
   // Without the right to step, only what any thread may call at any time can be used.
   const backend::Backend& backend() const { return *parts_.backend; }
@@ -71,6 +76,7 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   void check_tokens(std::span<const Token> tokens) const;
   void check_length(std::size_t tokens, std::string_view what, int answer_tokens = 0) const;
   void check_prompt(std::size_t tokens) const;
+  void check_is_decoder() const;
 
   // The grammar that the options ask for, if any. Compiling may take a while, and holds no step up.
   std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);

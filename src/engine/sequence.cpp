@@ -140,6 +140,9 @@ Generation Sequence::generate(const GenerateOptions& options) {
     fail(ErrorKind::invalid_argument,
          "a Sequence takes no cache_salt, caller, shared_tokens or retention; use Engine::generate");
   }
+  if (!options.pictures.empty() || !options.adapter.empty())
+    fail(ErrorKind::invalid_argument,
+         "a Sequence takes no pictures and no named adapter; use Engine::generate");
   return impl_->undoing_on_failure([&] {
     impl_->logits.clear();
     return std::move(

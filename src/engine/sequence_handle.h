@@ -11,7 +11,9 @@ namespace octavo::engine {
 class SequenceHandle {
  public:
   explicit SequenceHandle(std::shared_ptr<Runtime> runtime)
-      : runtime_(std::move(runtime)), id_(runtime_->lock().scheduler.add_sequence()) {}
+      : runtime_(std::move(runtime)), id_(runtime_->lock().scheduler.add_sequence()) {
+    id_->adapter = runtime_->adapters().find("");
+  }
   SequenceHandle(const SequenceHandle&) = delete;
   SequenceHandle& operator=(const SequenceHandle&) = delete;
   ~SequenceHandle() { runtime_->lock().scheduler.remove_sequence(id_); }

@@ -15,7 +15,7 @@ std::optional<std::vector<Token>> within(std::vector<Token> tokens, std::size_t 
 Tokenizer::Tokenizer(const std::string& model, const Options& options) {
   const engine::Settings settings(options);
   impl_ = std::make_shared<Impl>(hub::locate_model(model, hub::Need::tokenizer, options.on_download),
-                                 settings.chat_template_file, engine::Presets(model));
+                                 settings, engine::Presets(model));
 }
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

@@ -25,15 +25,15 @@ class Serialiser {
 
  private:
   OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
-                      embedding_scale, layers, eagle3, logit_cap, layer_input_size)
+                      embedding_scale, layers, eagle3, logit_cap, layer_input_size, norm_kind, token_types)
   OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp, scales_output)
   OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale,
-                      output_gate, v_norm, has_sinks, kv_source)
+                      output_gate, v_norm, has_sinks, kv_source, sees_ahead)
   OCTAVO_WRITE_FIELDS(DeltaNet, key_heads, value_heads, key_size, value_size, taps, cycles_key_heads)
   OCTAVO_WRITE_FIELDS(ShortConv, size, taps)
   OCTAVO_WRITE_FIELDS(Mamba2, heads, head_size, groups, state_size, taps)
   OCTAVO_WRITE_FIELDS(QueryScale, beta, period)
-  OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context)
+  OCTAVO_WRITE_FIELDS(Rope, kind, frequencies, magnitude, short_frequencies, short_context, axes)
   OCTAVO_WRITE_FIELDS(Mlp, size, activation)
   OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert, shared_size, gates_shared, routing, epsilon,
                       scale)
@@ -82,7 +82,7 @@ std::vector<std::byte> serialise(const ModelSpec& spec) { return Serialiser::byt
 // Saved sequences hold this hash. So it has no number of a Role or of a type, which a new one would shift.
 void add_weights(base::Hasher& hasher, const Model& model) {
   for (const auto& [id, linear] : model.linears) {
-    const auto& [type, rows, columns, data, order, scales, make_row, group] = linear.weight;
+    const auto& [type, rows, columns, data, order, scales, make_row, group, origin] = linear.weight;
     hasher
         .add(Serialiser::bytes_of(id.layer, id.expert, formats::type_name(type), rows, columns, order,
                                   linear.bias, linear.scale))
@@ -92,11 +92,19 @@ void add_weights(base::Hasher& hasher, const Model& model) {
     if (model.evict) model.evict(data);
   }
   for (const auto& [id, norm] : model.norms) hasher.add(Serialiser::bytes_of(id.layer, norm));
+  for (const auto& entry : model.norm_biases) hasher.add(entry.second);
+  if (model.merged_adapter) hasher.add(*model.merged_adapter);
 }
 
 base::Digest identify(const Model& model) {
   base::Hasher hasher;
   add_weights(hasher, model);
+  return hasher.digest();
+}
+
+base::Digest identify_with_spec(const Model& model) {
+  base::Hasher hasher;
+  add_weights(hasher.add(serialise(model.spec)), model);
   return hasher.digest();
 }
 
@@ -106,6 +114,7 @@ base::Digest identify_outline(const Model& model) {
   base::Hasher hasher;
   hasher.add(std::array{spec.vocabulary_size, spec.hidden_size, spec.stated_mlp_size, attention.heads,
                         attention.kv_heads});
+  if (spec.is_encoder()) return hasher.digest();  // Nothing of an encoder is ever saved.
   for (int layer = 0; layer < spec.layer_count(); ++layer) {
     if (spec.layers[layer].has_mixer()) hasher.add(model.norms.at({layer, Role::mixer_norm}));
     if (spec.layers[layer].has_mlp()) hasher.add(model.norms.at({layer, Role::mlp_norm}));

@@ -18,6 +18,8 @@ void add_weights(base::Hasher& hasher, const Model& model);
 // precision a backend holds them.
 base::Digest identify(const Model& model);
 
+base::Digest identify_with_spec(const Model& model);
+
 // Covers only the shape and the norms, which a model keeps in every file format, and shares with a LoRA that
 // is merged into it. Saved sequences and version 1 of training data store it, so it must not change.
 base::Digest identify_outline(const Model& model);

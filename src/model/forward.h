@@ -17,9 +17,11 @@
 //
 //   Rows                             a vector for each row of the batch
 //   MixerInput, MixerOutput          the rows' queries, keys and values; the attention heads' results
-//   embed()                          the embeddings of the rows' tokens, times the spec's scale
+//   embed()                          the rows' given inputs, or else their tokens' embeddings, times the
+//   spec's
+//                                    scale, plus those of their positions and types
 //   start_residual(x)                makes x the residual stream
-//   norm(x, weight, parts = 1)       an RMS norm, over each of `parts` equal parts of x
+//   norm(x, weight, parts = 1)       the spec's kind of norm, over each of `parts` equal parts of x
 //   concat(x, y)                     puts two vectors side by side
 //   project(x, weight)               multiplies by a matrix, adds its bias, and applies its scale
 //   add(residual, x)
@@ -78,10 +80,16 @@ Rows<Ops> head_residual(Ops& ops, const Eagle3& head) {
   return ops.project(ops.concat(embedding, state), Role::feature_projection);
 }
 
+template <class Ops>
+Rows<Ops> branch_input(Ops& ops, const ModelSpec& spec, const Rows<Ops>& residual, WeightId norm) {
+  return spec.layers[norm.layer].norms == Norms::after_residual ? residual : ops.norm(residual, norm);
+}
+
 // The first layer of an EAGLE-3 head reads the token's embedding and the state, side by side.
 template <class Ops>
 Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
-  if (!spec.reads_embedding_beside_state(layer)) return ops.norm(residual, {layer, Role::mixer_norm});
+  if (!spec.reads_embedding_beside_state(layer))
+    return branch_input(ops, spec, residual, {layer, Role::mixer_norm});
   const Rows<Ops> state = spec.eagle3->norm_before_residual ? residual : ops.norm(residual, Role::state_norm);
   return ops.concat(ops.norm(ops.embed(), {layer, Role::mixer_norm}), state);
 }
@@ -90,11 +98,12 @@ Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<O
 template <class Ops, class Result>
 void add_branch(Ops& ops, const ModelSpec& spec, Rows<Ops>& residual, const Result& x, WeightId projection,
                 Role norm_after) {
-  if (spec.layers[projection.layer].norms == Norms::before_and_after_branches) {
-    ops.add(residual, ops.norm(ops.project(x, projection), {projection.layer, norm_after}));
-  } else {
-    ops.project_and_add(residual, x, projection);
-  }
+  const Norms norms = spec.layers[projection.layer].norms;
+  if (norms == Norms::before_and_after_branches)
+    return ops.add(residual, ops.norm(ops.project(x, projection), {projection.layer, norm_after}));
+  ops.project_and_add(residual, x, projection);
+  if (norms == Norms::after_residual)
+    residual = ops.apply_norm(ops.norm(residual, {projection.layer, norm_after}));
 }
 
 template <class Ops>
@@ -113,7 +122,7 @@ void add_mlp_and_experts(Ops& ops, int layer, const Mlp& mlp, Rows<Ops>& residua
 template <class Ops>
 void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
   const Mlp* mlp = spec.layers[layer].dense_mlp();
-  const Rows<Ops> x = ops.norm(residual, {layer, Role::mlp_norm});
+  const Rows<Ops> x = branch_input(ops, spec, residual, {layer, Role::mlp_norm});
   if (spec.layers[layer].experts() != nullptr) {
     if (mlp != nullptr) return add_mlp_and_experts(ops, layer, *mlp, residual);
     const auto& packed = ops.pack(x);
@@ -130,6 +139,8 @@ template <class Ops>
 Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
   Rows<Ops> residual =
       ops.start_residual(spec.eagle3 ? detail::head_residual(ops, *spec.eagle3) : ops.embed());
+  if (spec.layers[0].norms == Norms::after_residual)
+    residual = ops.apply_norm(ops.norm(residual, Role::embedding_norm));
   if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);
   return residual;
 }

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "model/load/head_padding.h"
 #include "model/load/loaders.h"
 
 namespace octavo::model {
@@ -21,9 +22,18 @@ std::vector<Projection> recurrent_projections(const LayerSpec& layer) {
   return {};
 }
 
+void add_position_and_type(const float* positions, const float* types, int position, int type,
+                           std::span<float> embedding) {
+  const std::size_t size = embedding.size();
+  for (std::size_t i = 0; i < size; ++i)
+    embedding[i] = embedding[i] + types[type * size + i] + positions[position * size + i];
+}
+
 Model load_model(const std::filesystem::path& path) {
   std::error_code error;
-  return std::filesystem::is_directory(path, error) ? load_folder(path) : load_gguf(path);
+  Model model = std::filesystem::is_directory(path, error) ? load_folder(path) : load_gguf(path);
+  if (model.spec.is_encoder()) pad_heads(model);
+  return model;
 }
 
 }  // namespace octavo::model

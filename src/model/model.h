@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "model/adapter.h"
 #include "model/pooling.h"
 #include "model/spec.h"
 #include "model/weights.h"
@@ -34,7 +35,10 @@ struct Model {
   ModelSpec spec;
   std::map<WeightId, Linear> linears;
   std::map<WeightId, std::vector<float>> norms;
-  bool tied = false;  // The LM head is the embedding's matrix.
+  std::map<WeightId, std::vector<float>> norm_biases;    // Only layer norms have them.
+  std::vector<std::shared_ptr<const Adapter>> adapters;  // A backend numbers them in this order.
+  std::optional<base::Digest> merged_adapter;            // Of one that the matrices' `make_row` adds.
+  bool tied = false;                                     // The LM head is the embedding's matrix.
   GenerationDefaults defaults;
   Pooling pooling;
   // Reads the MTP head from the files of the model that it is given. Empty if they have none.
@@ -45,6 +49,10 @@ struct Model {
   // Takes a range of a matrix out of resident memory, once it has been copied elsewhere. May be empty.
   std::function<void(std::span<const std::byte>)> evict;
 };
+
+// Adds the embeddings of a token's position and type to its own, for a spec with `token_types`.
+void add_position_and_type(const float* positions, const float* types, int position, int type,
+                           std::span<float> embedding);
 
 // A mixer's last matrix.
 inline Role mixer_output_role(const LayerSpec& layer) {

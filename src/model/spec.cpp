@@ -7,8 +7,9 @@
 
 namespace octavo::model {
 
-CosSin Rope::rotation(int position, std::size_t pair) const {
+CosSin Rope::rotation(int position, std::size_t pair, const RopeOffsets& offsets) const {
   if (pair >= frequencies.size()) return {1, 0};
+  position += offsets[axes.empty() ? 0 : axes[pair]];
   // The angle is rounded to a float first, as it was in training.
   const double angle = static_cast<float>(position) * frequencies[pair];
   return {static_cast<float>(std::cos(angle)) * magnitude, static_cast<float>(std::sin(angle)) * magnitude};

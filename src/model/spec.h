@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -17,10 +18,13 @@ struct CosSin {
   float cosine, sine;
 };
 
+// What is added to a row's position for each of RoPE's axes: the sequence, and a picture's rows and columns.
+using RopeOffsets = std::array<int, 3>;
+
 // Rotates elements i and i + head_size / 2 of an attention head by the angle position * frequencies[i].
 struct Rope {
   bool operator==(const Rope&) const = default;
-  CosSin rotation(int position, std::size_t pair) const;
+  CosSin rotation(int position, std::size_t pair, const RopeOffsets& offsets = {}) const;
 
   std::string kind = "default";    // For display only: the scaling is already in the frequencies.
   std::vector<float> frequencies;  // Pairs past its end do not rotate, so a layer without RoPE has none.
@@ -28,6 +32,7 @@ struct Rope {
   // LongRoPE has other frequencies for a context of up to `short_context` tokens.
   std::vector<float> short_frequencies;
   int short_context = 0;
+  std::vector<std::uint8_t> axes;  // By pair. If it is empty, all follow the sequence.
 };
 
 // Multiplies the queries at a position by 1 + beta * ln(1 + floor(position / period)). This keeps attention
@@ -43,6 +48,9 @@ struct QueryScale {
 // The result of attention may be scaled by the sigmoid of a projection, with a number for each element or
 // head.
 enum class OutputGate { none, by_element, by_head };
+
+// Which later rows a row sees. In an encoder, a window reaches as far ahead as back.
+enum class SeesAhead { never, within_picture, always };
 
 struct Attention {
   int group() const { return heads / kv_heads; }  // The query heads that share a KV head.
@@ -62,6 +70,7 @@ struct Attention {
   bool v_norm = false;           // Each value head is normalised.
   bool has_sinks = false;        // Each head's softmax has one more score, which is learned and has no value.
   std::optional<int> kv_source;  // The earlier layer whose keys and values it reads, in place of its own.
+  SeesAhead sees_ahead = SeesAhead::never;
 };
 
 // Gated DeltaNet. Queries, keys and values pass a short causal convolution. Each value head then keeps a
@@ -116,12 +125,15 @@ enum class Activation {
   silu,
   gelu,          // In its tanh form.
   clamped_silu,  // gpt-oss: gate * sigmoid(1.702 * gate) * (up + 1), with gate at most 7 and up from -7 to 7.
-  squared_relu,  // There is no gate: the activation applies to `up`.
+  // These have no gate: the activation applies to `up`.
+  squared_relu,
+  plain_gelu,
+  plain_erf_gelu,
 };
 
 // down(activation(gate(x)) * up(x))
 struct Mlp {
-  bool has_gate() const { return activation != Activation::squared_relu; }
+  bool has_gate() const { return activation < Activation::squared_relu; }
 
   int size = 0;
   Activation activation = Activation::silu;
@@ -152,8 +164,16 @@ struct MlpAndExperts {
   Experts experts;
 };
 
-// Where a layer has RMS norms. Its two branches are the mixer and the MLP. No norm may follow `Experts`.
-enum class Norms { before_branches, before_and_after_branches };
+// Where a layer has norms. Its two branches are the mixer and the MLP. No norm may follow `Experts`.
+enum class Norms {
+  before_branches,
+  before_and_after_branches,
+  after_residual,  // BERT: x = norm(x + branch(x)). The embeddings have a norm too, and there is no final
+                   // one.
+};
+
+// A layer norm also subtracts the mean, and adds a bias. The norms of attention heads are always RMS norms.
+enum class NormKind { rms, layer };
 
 struct LayerSpec {
   bool has_mixer() const { return !std::holds_alternative<NoBranch>(mixer); }
@@ -209,6 +229,11 @@ struct ModelSpec {
 
   bool is_recurrent() const { return std::ranges::any_of(layers, &LayerSpec::is_recurrent); }
 
+  // An encoder runs each text or picture whole. It keeps no KV, and has no LM head.
+  bool is_encoder() const {
+    return layers[0].has_attention() && attention(0).sees_ahead == SeesAhead::always;
+  }
+
   bool is_head(HeadKind kind) const { return eagle3 && eagle3->kind == kind; }
   bool reads_embedding_beside_state(int layer) const { return layer == 0 && is_head(HeadKind::eagle3); }
   int embedding_size() const {
@@ -248,7 +273,8 @@ struct ModelSpec {
   std::optional<int> short_context() const;
 
   std::string family;
-  int vocabulary_size = 0;  // The number of logits. An EAGLE-3 head embeds all of its target's tokens.
+  int vocabulary_size =
+      0;  // The number of logits, or 0 in a picture tower. An EAGLE-3 head embeds all of its target's tokens.
   int hidden_size = 0;
   int stated_mlp_size = 0;  // As the model's files give it, even if every layer has experts instead.
   int context = 0;          // The number of positions that the model was trained for.
@@ -260,6 +286,9 @@ struct ModelSpec {
   // If not 0, each token also has an embedding of this size for each layer, which enters after that layer's
   // MLP.
   int layer_input_size = 0;
+  NormKind norm_kind = NormKind::rms;
+  // If not 0, an embedding of its position and one of its type are added to each token's.
+  int token_types = 0;
 };
 
 }  // namespace octavo::model

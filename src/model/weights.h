@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -67,7 +69,10 @@ enum class Role {
   layer_input_norm,
   feature_norm,    // EAGLE-3
   state_norm,      // EAGLE-3
-  embedding_norm,  // MTP
+  embedding_norm,  // MTP and BERT
+  // These two tables are held as vectors, since rounding them would cost more than it saves.
+  position_embedding,  // [context, hidden]
+  type_embedding,      // [token_types, hidden]
   count,
 };
 
@@ -131,6 +136,7 @@ struct Matrix {
     const std::size_t stride = data.size() / rows;
     Matrix part{type, count, columns, data.subspan(first_row * stride, count * stride)};
     part.group = group;
+    part.origin = {origin.tensor, origin.rows, origin.first_row + first_row};
     if (first_row == 0) part.scales = scales;
     if (make_row)
       part.make_row = [whole = make_row, first_row](int row, std::byte* out) { whole(first_row + row, out); };
@@ -149,6 +155,13 @@ struct Matrix {
   // If not 0, the weights were quantised for OpenVINO or by Octavo, and the blocks in each group of this many
   // columns have one scale and zero point.
   int group = 0;
+
+  // Where it lies in its file, which is how an adapter refers to it.
+  struct Origin {
+    std::string tensor;
+    int rows = 0, first_row = 0;
+  };
+  Origin origin;
 };
 
 // Whether a matrix loses far more in 4 bits than others do. So do the tiny ones that decide what a recurrent
@@ -161,11 +174,20 @@ inline bool needs_8_bits(Role role) {
 // A small error in a router would change which experts it chooses.
 inline bool is_router(Role role) { return role == Role::router || role == Role::shared_router; }
 
+struct Range {
+  bool operator==(const Range&) const = default;
+
+  float least, most;
+};
+
 struct Linear {
   Matrix weight;
   std::vector<float> bias;                   // In Octavo's order of rows, or empty.
   float scale = 1;                           // Multiplies the result, after the bias.
   std::shared_ptr<const Rotation> rotation;  // Or null. The matrices that read one input share it.
+  // Gemma 4's tower clamps each matrix's inputs and results. The matrices that read one input agree on the
+  // first.
+  std::optional<Range> input_range, output_range;
 };
 
 }  // namespace octavo::model

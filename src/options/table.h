@@ -68,6 +68,19 @@ struct Table : OptionList {
                                {"max", PoolingKind::max},
                                {"first", PoolingKind::first}}));
 
+  Option<Text> lora =
+      add({.key = "lora", .help = "A LoRA adapter: a PEFT folder or a GGUF file", .has_flag = false},
+          Text{.placeholder = "PATH"});
+
+  Option<Text> mmproj = add(
+      {.key = "mmproj", .help = "A GGUF model's picture tower", .default_note = "the one beside the model"},
+      Text{.placeholder = "FILE"});
+
+  Option<Integer> picture_tokens = add({.key = "picture_tokens",
+                                        .help = "The most tokens for a picture; fewer are faster and coarser",
+                                        .default_note = "the model's own"},
+                                       Integer{.least = 1, .most = 1 << 14});
+
   // The KV cache.
 
   Option<Choice<KvType>> kv =

@@ -130,6 +130,7 @@ class Server {
   void answer(const Route& route, api::Body& body, const api::Library::Lease& model,
               const std::shared_ptr<Call>& call) {
     call->hold_model(model, model->name);
+    body.takes_pictures = model->listing->summary.sees;
     start(route.endpoint(body, *model), body, call);
   }
 

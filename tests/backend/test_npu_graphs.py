@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import newer_models
 import pytest
+import retrieval_models
 import tiny_exports
 import tiny_heads
 import tiny_models
@@ -163,6 +164,18 @@ def test_the_npu_compiler_accepts_every_graph(export, deep, tmp_path, platform):
     result, graphs = compile_for_npu(platform, *folders)
     assert result.returncode == 0, result.stderr
     assert {each["model"] for each in graphs} == {"target", "draft"}
+    assert all(each["blob_bytes"] > 0 and each["estimated_us"] > 0 for each in graphs)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("platform", PLATFORMS.values(), ids=PLATFORMS)
+def test_the_npu_compiler_accepts_the_encoders(export, tmp_path, platform):
+    names = [retrieval_models.MINILM, "xlm-r-reranker", "embedding-gemma"]
+    folders = [tmp_path / f"graphs{index}" for index in range(len(names))]
+    for name, folder in zip(names, folders, strict=True):
+        assert export(retrieval_models.model_folder(name, tmp_path), "--device", "NPU", folder=folder)
+    result, graphs = compile_for_npu(platform, *folders)
+    assert result.returncode == 0, result.stderr
     assert all(each["blob_bytes"] > 0 and each["estimated_us"] > 0 for each in graphs)
 
 

@@ -91,7 +91,7 @@ def test_a_merged_lora_never_uses_the_kv_of_its_base(tiny, tmp_path):
 
 def test_an_adapter_in_the_folder_is_refused(octavo, tiny):
     (tiny / "adapter_config.json").write_text("{}")
-    assert "merge_and_unload" in octavo("run", "-m", tiny, "hi", status=1).err
+    assert "give that as lora" in octavo("run", "-m", tiny, "hi", status=1).err
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_the_help_lists_each_flag_with_its_default(octavo, option_table):
         for option in option_table["options"]
         if option["has_flag"] and "." not in option["keys"][0]
     }
-    assert set(lines) == {*flagged, "--model", "--config", "--prefill", "--generate"}
+    assert set(lines) == {*flagged, "--model", "--lora", "--config", "--prefill", "--generate"}
     for flag, option in flagged.items():
         assert option["help"] in lines[flag] and option["default"] in lines[flag]
 

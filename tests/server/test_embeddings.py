@@ -106,9 +106,9 @@ def test_refusals_name_the_remedy(serve, quick, real, tmp_path):
         return server.post(path, 400, **body)["error"]["message"]
 
     assert "set pooling" in refusal(real, input="a")
-    assert "text 1 has 5000 tokens" in refusal(quick, input=["a", "a" * 5000])
+    assert "text 1 has more than the 4096 tokens" in refusal(quick, input=["a", "a" * 5000])
     assert "input[1] is empty" in refusal(quick, input=["a", ""])
     assert "from 1 to 64" in refusal(quick, input="a", dimensions=65)
     server = serve(write_embedder(tmp_path / "dense", "mean", ["Pooling", "Dense"]))
-    assert "Dense is not supported" in refusal(server, input="a")
+    assert "2_Dense has neither" in refusal(server, input="a")
     assert "cannot write" in refusal(server, "/v1/completions", prompt="a")

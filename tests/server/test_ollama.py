@@ -83,8 +83,8 @@ def test_embeddings_are_those_of_the_other_api(quick):
     np.testing.assert_array_equal(quick.ollama.embeddings("any", "two").embedding, expected[1])
     assert quick.ollama.embed("any", "").embeddings == []
     with pytest.raises(ollama.ResponseError, match="4096"):
-        quick.ollama.embed("any", "~" * 5000)
-    assert quick.ollama.embed("any", "~" * 5000, truncate=True).prompt_eval_count == 4096
+        quick.ollama.embed("any", "~" * 5000, truncate=False)
+    assert quick.ollama.embed("any", "~" * 5000).prompt_eval_count == 4096
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_store_that_is_damaged_or_lacks_the_model_says_so(gguf, client, tmp_pa
     store = tmp_path / ".ollama/models"
     assert "ollama pull" in client("run", "qwen3:4b", "Hi", status=1).err
     add_model(store, "tuned:1", gguf, adapter="weights")
-    assert "adapter" in client("info", "tuned:1", status=1).err
+    assert "not a GGUF file" in client("info", "tuned:1", status=1).err
     for layers in [{"params": {"stop": 5}}, {"params": {"top_k": "x"}}, {"params": [1]}, {"messages": [{}]}]:
         add_model(store, "odd:1", gguf, **layers)
         assert "damaged" in client("info", "odd:1", status=1).err

@@ -1,10 +1,11 @@
-"""Pictures in the chat page. The model's card and its answers are mocked."""
+"""Pictures in the chat page. Except in the last test, the model's card and its answers are mocked."""
 
 import base64
 import io
 import random
 
 import pytest
+import seeing_models
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 from server.chat_page import (
@@ -18,7 +19,7 @@ from server.chat_page import (
     press_in_list,
     say,
 )
-from serving import wait_until
+from serving import Server, wait_until
 
 pytest_plugins = ["server.chat_page"]
 
@@ -330,6 +331,8 @@ def test_full_storage_is_reported_and_loses_no_picture(page, quick, context):
     expect(page.get_by_role("status")).to_contain_text("storage is full")
     expect(listed(page, "New")).to_contain_text("not saved")
     expect_shown(page, new)
+    # Chromium counts a deleted picture against the quota for as long as it likes.
+    tools.send("Storage.overrideQuotaForOrigin", quota | {"quotaSize": 8 * MIB})
     press_in_list(page, "Old", "Delete")
     expect(page.get_by_role("status")).to_have_count(0)
     page.reload()
@@ -352,3 +355,18 @@ def test_a_lost_picture_is_reported_and_the_conversation_goes_on(page, mock):
     expect(page.locator(".pictures")).to_contain_text("not in the browser's storage")
     ask(page, "Two")
     assert last_sent(mock) == ["One", "Answer 1", "Two"]
+
+
+def test_a_trained_model_sees_a_pasted_picture(visit, build_dir, tmp_path):
+    model = seeing_models.model_folder(seeing_models.SMOLVLM, tmp_path)
+    flags = ["--picture-tokens", "64", "--temperature", "0", "-n", "20"]
+    with Server(build_dir / "octavo", model, *flags) as server:
+        page = visit(server)
+        expect(page.get_by_role("button", name="Attach")).to_be_visible()
+        paste(page, file_of(seeing_models.drawing(), "shapes.png"))
+        expect(page.locator("#composer img")).to_have_count(1)
+        say(page, seeing_models.QUESTION)
+        text, first = last_answer(page)
+        assert "red circle" in text and "blue square" in text
+        say(page, "Which is on the left?")
+        assert last_answer(page)[1]["reused"] >= first["computed"] > 64

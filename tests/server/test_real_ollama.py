@@ -10,7 +10,11 @@ from pathlib import Path
 from urllib.error import HTTPError, URLError
 from urllib.request import urlopen
 
+import numpy as np
+import octavo
 import pytest
+import seeing_models
+import tiny_models
 from ollama_store import add_model
 from serving import HELLO, Server, wait_until
 
@@ -151,3 +155,35 @@ def test_the_quick_tests_write_a_store_as_ollama_does(oracle, tmp_path):
     real = json.loads((oracle.folder / "store" / own.relative_to(tmp_path)).read_text())["layers"]
     for layer in json.loads(own.read_text())["layers"]:
         assert any(layer.items() <= other.items() for other in real)
+
+
+def write_sentencepiece(folder, pieces):
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    model, kinds = ModelProto(), ModelProto.SentencePiece
+    for piece in pieces:
+        model.pieces.add(piece=piece, type=kinds.CONTROL if len(piece) > 4 else kinds.NORMAL)
+    (folder / "tokenizer.model").write_bytes(model.SerializeToString())
+
+
+@pytest.mark.parametrize("name", ["gemma3", "gemma4-small", "qwen3.5"])
+def test_a_tower_that_ollama_bundled_gives_the_folders_answer(oracle, monkeypatch, name):
+    folder = seeing_models.write_folder(name, oracle.folder / name)
+    if name == "gemma3":  # Ollama knows the heads of the published sizes, and looks for others here.
+        tiny_models.edit_json(folder / "config.json", num_attention_heads=4, num_key_value_heads=2)
+        write_sentencepiece(folder, tiny_models.PIECES + seeing_models.TOKENS[name])
+    (folder / "Modelfile").write_text("FROM .\n")
+    oracle.run("create", "seer", "-f", folder / "Modelfile")
+    monkeypatch.setenv("OLLAMA_MODELS", oracle.env["OLLAMA_MODELS"])
+    options = {"weights": "native", "picture_tokens": {"qwen3.5": 64}.get(name, 70)}
+    engines, picture = (
+        [octavo.Engine(model, **options) for model in [folder, "seer:latest"]],
+        seeing_models.drawing(),
+    )
+    prompt = engines[0].tokenizer.encode_chat(seeing_models.asking(picture))
+    expected, own = (
+        engine.generate(prompt, pictures=[picture], temperature=0, max_tokens=3, ignore_end_tokens=True)
+        for engine in engines
+    )
+    assert own.tokens == expected.tokens
+    assert np.abs(np.subtract(own.logprobs, expected.logprobs)).max() < 0.02  # Ollama stores float16.

@@ -210,13 +210,16 @@ def test_any_tokens_decode_as_the_library_decodes_them(api, tiny):
     )
 
 
-def test_other_kinds_of_tokenizer_are_refused_by_name(octavo, tmp_path, llama_source):
-    Tokenizer(models.WordPiece({"a": 0}, unk_token="a")).save(str(tmp_path / "tokenizer.json"))
-    assert "'WordPiece' is not supported" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
-    assert (
-        "'bert'"
-        in octavo("tokenize", "a", "-m", llama_source / "models/ggml-vocab-bert-bge.gguf", status=1).err
-    )
+def test_other_kinds_of_tokenizer_are_refused_by_name(octavo, tmp_path):
+    Tokenizer(models.WordLevel({"a": 0}, unk_token="a")).save(str(tmp_path / "tokenizer.json"))
+    assert "'WordLevel' is not supported" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
+    writer = gguf.GGUFWriter(tmp_path / "other.gguf", "llama")
+    writer.add_tokenizer_model("rwkv")
+    writer.add_token_list(["a"])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert "'rwkv'" in octavo("tokenize", "a", "-m", tmp_path / "other.gguf", status=1).err
 
 
 def test_a_token_that_only_the_config_lists_is_one_token(api, tiny):

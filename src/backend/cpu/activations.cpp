@@ -66,7 +66,10 @@ void Activations::read_row(int row, float* out) const {
     const ActivationTile* tile = is_tiled_ ? &tiles_[row / kAmxTokens][block] : nullptr;
     const std::int8_t* values = is_tiled_ ? tile->values[row % kAmxTokens] : blocks_[row][block].values;
     const float scale = is_tiled_ ? tile->scales[row % kAmxTokens] : blocks_[row][block].scale;
-    for (int i = 0; i < kBlockColumns; ++i) *out++ = scale * static_cast<float>(values[i]);
+    std::array<std::int8_t, kBlockColumns> levels;  // A copy cannot alias `out`, so the loop is vectorised.
+    std::copy_n(values, kBlockColumns, levels.begin());
+    for (int i = 0; i < kBlockColumns; ++i) out[i] = scale * static_cast<float>(levels[i]);
+    out += kBlockColumns;
   }
 }
 

@@ -5,6 +5,14 @@
 
 namespace octavo::cpu {
 
+int AttentionSite::end_seen_by(int row) const {
+  const PlannedRow& own = plan.rows[row];
+  int ahead = spec.sees_ahead == model::SeesAhead::never ? 0 : own.row->ahead;
+  if (spec.sees_ahead == model::SeesAhead::always && spec.window > 0)
+    ahead = std::min(ahead, spec.window - 1);
+  return own.segment->past + own.ancestors + 1 + ahead;
+}
+
 Query AttentionSite::start_query(int row, int head) const {
   Query query = start_part(row, head, output(row, head));
   if (sinks != nullptr) {
@@ -23,7 +31,7 @@ Query AttentionSite::start_part(int row, int head, float* out) const {
   return {.values = values,
           .out = out,
           .first = std::max(spec.window > 0 ? end - spec.window : 0, std::min(spec.first_slot, end - 1)),
-          .end = end,
+          .end = end_seen_by(row),
           .max = -std::numeric_limits<float>::infinity(),
           .sum = 0};
 }

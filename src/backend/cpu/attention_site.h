@@ -16,6 +16,8 @@ struct AttentionSite {
   const float* float_query(int row, int head) const { return queries[row] + head * spec.head_size; }
   float* output(int row, int head) const { return outputs[row] + head * spec.head_size; }
 
+  int end_seen_by(int row) const;  // The slot after the last one that the row attends to.
+
   // Returns a query that has seen no key yet, only its head's sink.
   Query start_query(int row, int head) const;
   // The same without the sink, for some spans alone. Its weighted values are summed in `out`.

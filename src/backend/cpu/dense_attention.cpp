@@ -33,7 +33,7 @@ void line_up_branch(const AttentionSite& site, int kv_head, const PlannedRow& ro
 // Names the tiles that the kernel prefetches while it works on `span`.
 void look_ahead(const AttentionSite& site, RowRun run, int kv_head, int next_span, Span& span) {
   const PlannedRow& row = site.plan.rows[run.first];
-  const int last = row.segment->past + row.ancestors;
+  const int last = site.end_seen_by(run.first) - 1;
   for (int at = next_span * kSpanTokens; at <= last && span.ahead_count < kSpanTiles; at += kTileTokens)
     span.ahead[span.ahead_count++] = site.tile(*row.segment, at, kv_head);
 }
@@ -118,7 +118,7 @@ void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> r
     const PlannedRow& row = site.plan.rows[run.first];
     const int position = row.segment->past + row.ancestors;
     first = std::min(first, window > 0 ? std::max(position + 1 - window, 0) / kSpanTokens : 0);
-    end = std::max(end, (position + run.count - 1) / kSpanTokens + 1);
+    end = std::max(end, (site.end_seen_by(run.first + run.count - 1) - 1) / kSpanTokens + 1);
     widest = std::max(widest, run.count * site.spec.group());
   }
   const int threads = pool_.threads();

@@ -33,6 +33,7 @@ bool ForwardPass::advance() {
     return false;
   }
   if (is_timed_) tuner_->end_pass();
+  if (spec_.is_encoder()) return true;
   ops_.use_prefetching(tuner_->best());
   ops_.keep_logits_rows();
   for (int row = 0; row < ops_.live_rows() && !batch_.last_outputs.empty(); ++row)

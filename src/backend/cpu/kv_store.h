@@ -17,7 +17,8 @@ namespace octavo::cpu {
 // tile is laid out as Span describes. Slots are numbered over the whole pool.
 class KvStore {
  public:
-  // The layers that have a window form a group of their own, except in an EAGLE-3 head.
+  // The layers that have a window form a group of their own, except in an EAGLE-3 head. An encoder's layers
+  // are alike, and each overwrites the KV of the one before it.
   KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, const Kernels& kernels);
 
   KvType type() const { return type_; }

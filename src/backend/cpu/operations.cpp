@@ -37,7 +37,8 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
       weights_(weights),
       kernels_(kernels),
       pool_(pool),
-      projector_(kernels, pool),
+      adapters_(kernels, pool, weights),
+      projector_(kernels, pool, &adapters_),
       attention_(spec, kernels, pool, store, sparse),
       recurrent_(recurrent),
       experts_(spec, weights, kernels, pool, projector_),
@@ -94,6 +95,7 @@ void Operations::prepare(const backend::Batch& batch) {
   last_layer_of_all_rows_ = drops_early ? spec_.last_storing_layer() : spec_.layer_count() - 1;
   live_.resize(plan_.rows.size());
   std::iota(live_.begin(), live_.end(), 0);
+  note_row_adapters();
   work_ = &plan_.work;
   for (base::RowBuffer<float>* buffer : {&residual_, &branch_, &features_, &embeddings_, &joined_, &sum_,
                                          &layer_inputs_, &gated_layer_input_, &output_gates_})
@@ -117,6 +119,13 @@ void Operations::keep_rows(const Predicate& is_kept) {
     live_[kept++] = live_[row];
   }
   live_.resize(kept);
+  note_row_adapters();
+}
+
+void Operations::note_row_adapters() {
+  std::vector<int>& adapters = adapters_.row_adapters();
+  adapters.resize(live_.size());
+  for (int row = 0; row < live_rows(); ++row) adapters[row] = planned(row).segment->adapter;
 }
 
 void Operations::keep_output_rows() {
@@ -138,6 +147,10 @@ const float* Operations::read(const Rows& x, int row, int thread) const {
   const float* in = (*x.values)[row];
   if (x.norm == nullptr) return in;
   float* out = normed_[thread];
+  if (x.norm_bias != nullptr) {
+    kernels_.layer_norm(in, x.norm, x.norm_bias, padded(x.width), x.width, spec_.norm_epsilon, out);
+    return out;
+  }
   if (x.norm_parts == 1) {
     kernels_.rms_norm(in, x.norm, padded(x.width), x.width, spec_.norm_epsilon, out);
     return out;
@@ -155,6 +168,10 @@ const float* Operations::read(const Rows& x, int row, int thread) const {
 
 void Operations::set_row(Activations& packed, int row, const float* values, const Linear* reader,
                          int thread) const {
+  if (reader != nullptr && reader->input_range) {
+    clamp_to(*reader->input_range, values, reader->weight.block_count() * kBlockColumns, rotated_[thread]);
+    values = rotated_[thread];
+  }
   if (reader == nullptr || reader->input_factors.empty()) return packed.set_row(row, values);
   reader->transform_input(kernels_, values, 0, kBlockColumns, reader->weight.block_count(), rotated_[thread]);
   packed.set_row(row, rotated_[thread]);
@@ -188,8 +205,15 @@ Operations::Rows Operations::read_inputs(const base::RowBuffer<float>& buffer, i
 Operations::Rows Operations::embed() {
   const base::RowBuffer<float>& out = spec_.eagle3 ? embeddings_ : residual_;
   for_each_row([&](int row, int) {
-    weights_.read_embedding(planned(row).row->token, out[row]);
-    for (float& value : std::span(out[row], spec_.embedding_size())) value *= spec_.embedding_scale;
+    const backend::Row& given = *planned(row).row;
+    const std::span<float> embedding(out[row], spec_.embedding_size());
+    if (given.input != nullptr && !spec_.eagle3)
+      return static_cast<void>(std::copy_n(given.input, embedding.size(), out[row]));
+    weights_.read_embedding(given.token, out[row]);
+    for (float& value : embedding) value *= spec_.embedding_scale;
+    if (spec_.token_types == 0) return;
+    model::add_position_and_type(weights_.norm(Role::position_embedding), weights_.norm(Role::type_embedding),
+                                 given.position, given.token_type, embedding);
   });
   return {&out, spec_.embedding_size()};
 }
@@ -202,7 +226,11 @@ Operations::Rows Operations::start_residual(const Rows& x) {
 }
 
 Operations::Rows Operations::norm(const Rows& x, WeightId weight, int parts) const {
-  return {.values = x.values, .width = x.width, .norm = weights_.norm(weight), .norm_parts = parts};
+  return {.values = x.values,
+          .width = x.width,
+          .norm = weights_.norm(weight),
+          .norm_parts = parts,
+          .norm_bias = weights_.norm_bias(weight)};
 }
 
 Operations::Rows Operations::zeros() {

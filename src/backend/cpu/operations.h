@@ -20,6 +20,7 @@ class Operations {
     int width;
     const float* norm = nullptr;
     int norm_parts = 1;
+    const float* norm_bias = nullptr;  // Only a layer norm has one.
   };
 
   // A mixer's inputs and results are in the buffers of PagedAttention or of RecurrentLayers.
@@ -106,11 +107,13 @@ class Operations {
   Rows read_inputs(const base::RowBuffer<float>& buffer, int width);
   template <class Predicate>
   void keep_rows(const Predicate& is_kept);
+  void note_row_adapters();
 
   const model::ModelSpec& spec_;
   const Weights& weights_;
   const Kernels& kernels_;
   base::ThreadPool& pool_;
+  AdapterProducts adapters_;
   Projector projector_;
   PagedAttention attention_;
   RecurrentLayers& recurrent_;

@@ -77,7 +77,8 @@ void PagedAttention::prepare(const RowPlan& plan) {
     for (int table = 0; table < tables; ++table) {
       float* out = rotations_[row * tables + table];
       for (int pair = 0; pair < max_pairs_; ++pair) {
-        const model::CosSin rotation = ropes_[table]->rotation(plan.rows[row].row->position, pair);
+        const model::CosSin rotation =
+            ropes_[table]->rotation(plan.rows[row].row->position, pair, plan.rows[row].row->rope_offsets);
         out[pair] = rotation.cosine;
         out[max_pairs_ + pair] = rotation.sine;
       }

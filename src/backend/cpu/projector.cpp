@@ -32,14 +32,19 @@ void prefetch_panel_rows(const float* first, std::size_t stride, int rows) {
 
 }  // namespace
 
+void clamp_to(model::Range range, const float* in, int count, float* out) {
+  std::transform(in, in + count, out,
+                 [=](float value) { return std::min(std::max(value, range.least), range.most); });
+}
+
 Projector::MlpWeights::MlpWeights(const Weights& weights, const model::Mlp& mlp, int layer, int expert)
     : gate(mlp.has_gate() ? &weights.linear({layer, model::Role::gate, expert}) : nullptr),
       up(&weights.linear({layer, model::Role::up, expert})),
       down(&weights.linear({layer, model::Role::down, expert})),
       activation(mlp.activation) {}
 
-Projector::Projector(const Kernels& kernels, base::ThreadPool& pool)
-    : kernels_(kernels), pool_(pool), scratch_(2 * kResultFloats) {
+Projector::Projector(const Kernels& kernels, base::ThreadPool& pool, AdapterProducts* adapters)
+    : kernels_(kernels), pool_(pool), adapters_(adapters), scratch_(2 * kResultFloats) {
   scratch_.reserve(pool.size());
 }
 
@@ -59,10 +64,16 @@ void Projector::for_each_task(const Activations& in, int panels, const Body& bod
   });
 }
 
+void Projector::start_adapters(const Activations& in, std::span<const Linear* const> linears) const {
+  if (adapters_ != nullptr) adapters_->reduce(in, linears);
+}
+
 void Projector::multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const {
   in.multiply(linear.weight, task.panel, task.first_row, task.rows, prefetching_, out);
+  if (!linear.adapters.empty()) adapters_->add(linear, task.panel, task.first_row, task.rows, out);
   for (int r = 0; r < task.rows && !linear.bias.empty(); ++r)
     add_panel_row(out + r * kPanelRows, &linear.bias[task.panel * kPanelRows]);
+  if (linear.output_range) clamp_to(*linear.output_range, out, task.rows * kPanelRows, out);
   for (int r = 0; r < task.rows && linear.scale != 1; ++r)
     scale_panel_row(out + r * kPanelRows, linear.scale);
 }
@@ -70,6 +81,9 @@ void Projector::multiply(const Activations& in, const Linear& linear, const Task
 void Projector::assign(const Activations& in, std::span<const Target> targets) {
   int panels = 0;
   for (const Target& target : targets) panels += target.linear->weight.panels();
+  std::array<const Linear*, AdapterProducts::kMaxLinears> linears{};
+  std::ranges::transform(targets, linears.begin(), &Target::linear);
+  start_adapters(in, std::span(linears).first(targets.size()));
   for_each_task(in, panels, [&](Task task) {
     const Target* target = targets.data();
     for (; task.panel >= target->linear->weight.panels(); ++target)
@@ -92,6 +106,7 @@ void Projector::assign(const Activations& in, std::span<const Target> targets) {
 }
 
 void Projector::accumulate(const Activations& in, const Linear& linear, const base::RowBuffer<float>& out) {
+  start_adapters(in, std::array{&linear});
   for_each_task(in, linear.weight.panels(), [&](const Task& task) {
     prefetch_panel_rows(out[task.first_row] + task.panel * kPanelRows, out.stride(), task.rows);
     multiply(in, linear, task, task.scratch);
@@ -109,6 +124,7 @@ void Projector::gate_panel(const Activations& in, const MlpWeights& mlp, const T
   if (mlp.gate != nullptr) multiply(in, *mlp.gate, task, gates);
   multiply(in, *mlp.up, task, ups);
   kernels_.gate[static_cast<int>(mlp.activation)](gates, ups, task.rows * kPanelRows);
+  if (mlp.down->input_range) clamp_to(*mlp.down->input_range, gates, task.rows * kPanelRows, gates);
   if (!mlp.down->input_factors.empty())
     mlp.down->transform_input(kernels_, gates, task.panel * kPanelRows, 0, task.rows, gates);
   out.set_blocks(task.panel, task.first_row, task.rows, gates);
@@ -116,6 +132,8 @@ void Projector::gate_panel(const Activations& in, const MlpWeights& mlp, const T
 
 void Projector::gated(const Activations& in, const MlpWeights& mlp, Activations& out) {
   out.resize(in.rows());
+  const std::array linears{mlp.up, mlp.gate};
+  start_adapters(in, std::span(linears).first(mlp.gate != nullptr ? 2 : 1));
   for_each_task(in, mlp.up->weight.panels(), [&](const Task& task) { gate_panel(in, mlp, task, out); });
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
-#include "backend/cpu/activations.h"
+#include "backend/cpu/adapter_products.h"
 
 namespace octavo::cpu {
+
+void clamp_to(model::Range range, const float* in, int count, float* out);
 
 // Multiplies activations by weights, and divides the weights' panels among the threads.
 class Projector {
@@ -42,7 +44,7 @@ class Projector {
     int first_task;  // accumulate_mlps sets it.
   };
 
-  Projector(const Kernels& kernels, base::ThreadPool& pool);
+  Projector(const Kernels& kernels, base::ThreadPool& pool, AdapterProducts* adapters = nullptr);
 
   void use_prefetching(Prefetching prefetching) { prefetching_ = prefetching; }
 
@@ -68,6 +70,8 @@ class Projector {
   template <class Body>
   void for_each_task(const Activations& in, int panels, const Body& body);
 
+  void start_adapters(const Activations& in, std::span<const Linear* const> linears) const;
+
   // Writes [task.rows, kPanelRows].
   void multiply(const Activations& in, const Linear& linear, const Task& task, float* out) const;
 
@@ -75,6 +79,7 @@ class Projector {
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;
+  AdapterProducts* adapters_;
   Prefetching prefetching_;
   base::RowBuffer<float> scratch_;  // By thread.
 };

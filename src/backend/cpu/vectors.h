@@ -21,9 +21,10 @@ class Vectors {
   explicit Vectors(const model::Model& model);
 
   const float* norm(model::WeightId id) const { return vectors_[table_index(id)].data(); }
+  const float* norm_bias(model::WeightId id) const { return biases_[table_index(id)].data(); }  // Or null.
 
  protected:
-  std::vector<std::vector<float>> vectors_;
+  std::vector<std::vector<float>> vectors_, biases_;
 };
 
 }  // namespace octavo::cpu

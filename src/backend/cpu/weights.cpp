@@ -19,7 +19,8 @@ bool is_small(Format format) { return format == Format::q4k || format >= Format:
 
 Format choose_format(const model::Linear& linear, Role role, WeightMode mode) {
   const Format stored = stored_format(linear.weight.type);
-  if (mode == WeightMode::native || model::is_router(role) || linear.rotation) return stored;
+  const bool is_calibrated = linear.rotation && is_quantised(stored);
+  if (mode == WeightMode::native || model::is_router(role) || is_calibrated) return stored;
   if (mode == WeightMode::q8) return Format::q8;
   if (mode == WeightMode::q4 && !model::needs_8_bits(role)) return is_small(stored) ? stored : Format::q4;
   return is_quantised(stored) ? stored : Format::q8;
@@ -48,7 +49,10 @@ std::vector<Packing> plan_packing(const model::Model& model, WeightMode mode) {
 
 // Everything but the matrix.
 Linear unpacked_parts(const model::Linear& source) {
-  Linear linear{.bias = source.bias, .scale = source.scale};
+  Linear linear{.bias = source.bias,
+                .scale = source.scale,
+                .input_range = source.input_range,
+                .output_range = source.output_range};
   linear.bias.resize(padded(static_cast<int>(source.bias.size())));
   if (!source.rotation) return linear;
   linear.rotates_input = source.rotation->size > 1;
@@ -59,6 +63,29 @@ Linear unpacked_parts(const model::Linear& source) {
     linear.input_factors.push_back(scale / std::sqrt(static_cast<float>(source.rotation->size)));
   linear.input_factors.resize(padded(source.weight.columns));
   return linear;
+}
+
+// A matrix with a rotation gets its input transformed, so the rows that reduce that input get the inverse
+// transform.
+std::vector<float> for_transformed_input(const model::LowRank& change, const Linear& linear, int columns,
+                                         const Kernels& kernels) {
+  std::vector<float> down, row(padded(columns)), inverses(row.size());
+  for (int i = 0; i < columns; ++i) {
+    inverses[i] = linear.input_factors.empty()
+                      ? 1
+                      : 1 / (linear.input_factors[i] * (linear.rotates_input ? kBlockColumns : 1));
+  }
+  for (std::size_t first = 0; first < change.down.size(); first += columns) {
+    std::fill(std::copy_n(&change.down[first], columns, row.begin()), row.end(), 0.0F);
+    if (linear.rotates_input) {
+      kernels.rotate_blocks(row.data(), inverses.data(), kBlockColumns, padded(columns) / kBlockColumns,
+                            row.data());
+    } else {
+      std::ranges::transform(row, inverses, row.begin(), std::multiplies());
+    }
+    down.insert(down.end(), row.begin(), row.end());
+  }
+  return down;
 }
 
 // Works slice by slice, so that the file and its packed copy are never both resident.
@@ -134,6 +161,7 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
                  base::ThreadPool& pool, const Weights* target)
     : Vectors(model), linears_(table_size(model.spec)), layer_embeddings_(model) {
   for (const auto& [id, linear] : model.linears) place_of(id) = unpacked_parts(linear);
+  pack_adapters(model, settings, kernels);
 
   std::vector<Packing> packings = plan_packing(model, settings.weights);
   if (target != nullptr && model.spec.is_head(model::HeadKind::mtp)) {
@@ -158,6 +186,24 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
     embedding_storage_ = model.storage;
   } else if (model.tied) {
     place_of(Role::embedding) = place_of(Role::lm_head);
+  }
+}
+
+void Weights::pack_adapters(const model::Model& model, const Settings& settings, const Kernels& kernels) {
+  const bool keeps_float32 = settings.weights == WeightMode::native;
+  for (std::size_t index = 0; index < model.adapters.size(); ++index) {
+    for (const auto& [id, change] : model.adapters[index]->changes) {
+      const model::Matrix& matrix = model.linears.at(id).weight;
+      const int rank = (change.rank + kStripRows - 1) / kStripRows * kStripRows,
+                columns = padded(matrix.columns);
+      Linear& linear = place_of(id);
+      linear.adapters.resize(model.adapters.size());
+      linear.adapters[index] = std::make_shared<const PackedLowRank>(
+          PackedLowRank{{for_transformed_input(change, linear, matrix.columns, kernels), columns, rank,
+                         columns, keeps_float32},
+                        {change.up, change.rank, padded(matrix.rows), rank, keeps_float32}});
+      largest_adapter_ = {std::max(largest_adapter_.rank, rank), std::max(largest_adapter_.columns, columns)};
+    }
   }
 }
 
@@ -230,10 +276,13 @@ void Weights::add_to(base::Hasher& hasher) const {
   layer_embeddings_.require_unchanged_files();
   hasher.add(packed_);
   for (std::size_t index = 0; index < linears_.size(); ++index) {
-    hasher.add(vectors_[index]);
+    hasher.add(vectors_[index]).add(biases_[index]);
     for (const Linear& linear : linears_[index]) {
       hasher.add(std::array{linear.bias.size()}).add(linear.bias).add(std::array{linear.scale});
       hasher.add(linear.input_factors);
+      for (const std::optional<model::Range>& range : {linear.input_range, linear.output_range}) {
+        if (range) hasher.add(std::array{range->least, range->most});
+      }
     }
   }
   if (unpacked_embedding_) hasher.add(unpacked_embedding_->data);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cpu/cpu_backend.h"
+#include "backend/cpu/packed_low_rank.h"
 #include "backend/cpu/packed_matrix.h"
 #include "backend/cpu/vectors.h"
 #include "base/os/mapped_file.h"
@@ -24,6 +25,9 @@ struct Linear {
   float scale = 1;
   std::vector<float> input_factors;  // Empty without a Rotation.
   bool rotates_input = false;
+  std::optional<model::Range> input_range, output_range;
+  // By adapter, with null for one that leaves this matrix alone. Empty if all do.
+  std::vector<std::shared_ptr<const PackedLowRank>> adapters;
 };
 
 // The forms in which some matrices take their inputs.
@@ -58,10 +62,16 @@ class Weights : public Vectors {
   std::size_t bytes() const { return packed_.size(); }
   bool is_mapped() const { return mapping_.has_value(); }
 
-  void add_to(base::Hasher& hasher) const;
+  struct AdapterSize {
+    int rank = 0, columns = 0;  // Padded.
+  };
+  AdapterSize largest_adapter() const { return largest_adapter_; }
+
+  void add_to(base::Hasher& hasher) const;  // It leaves the adapters out.
 
  private:
   Linear& place_of(model::WeightId id);
+  void pack_adapters(const model::Model& model, const Settings& settings, const Kernels& kernels);
   void place_matrices(std::span<const Packing> packings, std::span<const std::byte> memory);
   void pack_or_map(std::span<const Packing> packings, std::size_t bytes, const model::Model& model,
                    const Settings& settings, const Kernels& kernels, base::ThreadPool& pool);
@@ -72,6 +82,7 @@ class Weights : public Vectors {
   std::shared_ptr<const void> embedding_storage_;
   model::LayerEmbeddings layer_embeddings_;
 
+  AdapterSize largest_adapter_;
   InputForms input_forms_;
   std::string description_;
   std::span<const std::byte> packed_;  // It lies in one of the next two.

@@ -119,6 +119,7 @@ float factor_to_fit(float bound, float step) {
 ActivationRanges::ActivationRanges(const model::Model& model)
     : embedding_(embedding_factor(model)),
       residual_(std::max(embedding_, factor_to_fit(bound_residual(model)))) {
+  if (model.spec.layers[0].norms == model::Norms::after_residual) residual_ = 1;  // It is always normed.
   for (int layer = 0; layer < model.spec.layer_count(); ++layer) {
     const model::LayerSpec& spec = model.spec.layers[layer];
     if (spec.norms != model::Norms::before_and_after_branches) continue;

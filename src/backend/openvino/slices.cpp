@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/fail.h"
+
 namespace octavo::openvino {
 
 void Slices::assign(const backend::Batch& batch) {
@@ -35,7 +37,12 @@ void Slices::take(backend::Stage stage, int width) {
   for (const int index : slice_) rows_[index].column = -1;
   slice_.clear();
   for (const int index : waiting_) {
-    if (rows_[index].segment->stage != stage || size() == width) continue;
+    if (rows_[index].segment->stage != stage) continue;
+    if (size() + rows_[index].row->ahead >= width) {
+      if (size() > 0) break;
+      fail(ErrorKind::invalid_argument, "a picture's {} tokens must fit in one chunk of {}; raise chunk",
+           rows_[index].row->ahead + 1, width);
+    }
     rows_[index].column = size();
     slice_.push_back(index);
   }
@@ -78,6 +85,8 @@ std::span<const Slices::Columns> Slices::seen_by(const BatchRow& row, int layer,
   seen_.clear();
   for (int slot = first; slot < stored; slot += seen_.back().count)
     seen_.push_back({column_of(slot), std::min(stored - slot, page_tokens - slot % page_tokens)});
+  if (attention.sees_ahead != model::SeesAhead::never && row.row->ahead > 0)
+    seen_.push_back({pool_slots + row.column + 1, row.row->ahead});
   const BatchRow* segment_rows = &row - row.index;
   for (int index = row.index; index >= 0; index = segment_rows[index].row->parent) {
     const BatchRow& seen = segment_rows[index];

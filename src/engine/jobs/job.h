@@ -3,6 +3,7 @@
 #include <span>
 #include <stop_token>
 
+#include "engine/pictures/prompt_pictures.h"
 #include "engine/schedule/schedulable.h"
 
 namespace octavo::engine {
@@ -56,7 +57,8 @@ class Job : public Schedulable {
 
   bool done = false;
   int replayed_rows = 0;  // The rows that have run again to rebuild its recurrent state. `consume` sees none.
-  std::stop_token cancel;  // StepLoop::run sets it.
+  std::stop_token cancel;                    // StepLoop::run sets it.
+  const PromptPictures* pictures = nullptr;  // Null if its sequence has none.
 
   void fill_plain_rows(int past, std::span<backend::Row> rows) const {
     for (int i = 0; i < std::ssize(rows); ++i) {

@@ -22,10 +22,44 @@ cache::Salt salt_of(const GenerateOptions& options, int prompt_tokens, int page_
   return cache::make_salt(options.cache_salt, options.caller, options.shared_tokens / page_tokens);
 }
 
+// What a request's KV depends on beside its tokens, and who may reuse it.
+class RequestContext {
+ public:
+  RequestContext(Runtime& runtime, std::span<const Token> prompt, const GenerateOptions& options)
+      : page_tokens_(runtime.layout().page_tokens),
+        salt_(salt_of(options, static_cast<int>(prompt.size()), page_tokens_)),
+        adapter_(runtime.adapters().find(options.adapter)),
+        may_go_to_disk_(options.retention == Retention::disk) {
+    if (!options.pictures.empty()) {
+      std::optional<base::Digest> owner;
+      if (options.retention != Retention::none)
+        owner = salt_.of_page(salt_.shared_pages - (options.caller.empty() ? 1 : 0));
+      pictures_.emplace(runtime.vision(), runtime.spec(), prompt, options.pictures, owner);
+    }
+    if (!options.adapter.empty()) salt_.add(0, base::to_hex(runtime.adapters().digests[adapter_]));
+  }
+
+  const PromptPictures* pictures() const { return pictures_ ? &*pictures_ : nullptr; }
+
+  void apply_to(cache::KvSequence& sequence) const {
+    sequence.salt = salt_;
+    sequence.adapter = adapter_;
+    sequence.may_go_to_disk = may_go_to_disk_;
+    if (pictures_) pictures_->mark(sequence, page_tokens_);
+  }
+
+ private:
+  int page_tokens_;
+  cache::Salt salt_;
+  int adapter_;
+  bool may_go_to_disk_;
+  std::optional<PromptPictures> pictures_;
+};
+
 }  // namespace
 
 std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
-                                    const GenerateOptions& options) {
+                                    const GenerateOptions& options, const PromptPictures* pictures) {
   Runtime& runtime = handles.front()->runtime();
   const std::size_t prompt_tokens = handles.front()->sequence().tokens.size();
   if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
@@ -47,6 +81,7 @@ std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handl
                                               .max_length = runtime.max_length(),
                                               .grammar = grammar ? &*grammar : nullptr,
                                               .default_seed = seed}));
+    jobs.back()->pictures = pictures;
     pointers.push_back(jobs.back().get());
   }
   read_disk_cache(*handles.front(), options.cancel);
@@ -65,18 +100,18 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
     fail(ErrorKind::invalid_argument, "{} samples are asked for, but it must be from 1 to {}", samples,
          kMaxSamples);
   }
+  runtime->check_is_decoder();
   runtime->check_tokens(prompt);
   runtime->check_prompt(prompt.size());  // Before each sample gets a copy of it.
-  const cache::Salt salt = salt_of(options, static_cast<int>(prompt.size()), runtime->layout().page_tokens);
+  const RequestContext context(*runtime, prompt, options);
   std::deque<SequenceHandle> handles;
   std::vector<const SequenceHandle*> pointers;
   for (int sample = 0; sample < samples; ++sample) {
     pointers.push_back(&handles.emplace_back(runtime));
     handles.back().sequence().tokens.assign(prompt.begin(), prompt.end());
-    handles.back().sequence().salt = salt;
-    handles.back().sequence().may_go_to_disk = options.retention == Retention::disk;
+    context.apply_to(handles.back().sequence());
   }
-  return generate_on(pointers, options);
+  return generate_on(pointers, options, context.pictures());
 }
 
 Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first,
@@ -85,6 +120,7 @@ Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tok
     fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first,
          tokens.size());
   }
+  runtime->check_is_decoder();
   runtime->check_tokens(tokens);
   runtime->check_length(tokens.size(), "the text");
   check_top_logprobs(options.top_logprobs, runtime->vocabulary().size);
@@ -92,10 +128,11 @@ Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tok
   const SequenceHandle handle(runtime);
   cache::KvSequence& sequence = handle.sequence();
   sequence.tokens.assign(tokens.begin(), tokens.end() - 1);
-  sequence.salt = salt_of(options, static_cast<int>(tokens.size()), runtime->layout().page_tokens);
-  sequence.may_go_to_disk = options.retention == Retention::disk;
+  const RequestContext context(*runtime, tokens, options);
+  context.apply_to(sequence);
   runtime->plan_attention(sequence, options.dense);
   ScoreJob job(sequence, tokens.subspan(first), options.top_logprobs);
+  job.pictures = context.pictures();
   read_disk_cache(handle, options.cancel);
   runtime->steps().run(std::array<Job*, 1>{&job}, options.cancel);
   write_disk_cache(handle, sequence.size());

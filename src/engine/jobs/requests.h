@@ -8,7 +8,7 @@ namespace octavo::engine {
 
 // Extends each sequence by one sampled answer. They all hold the same prompt.
 std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
-                                    const GenerateOptions& options);
+                                    const GenerateOptions& options, const PromptPictures* pictures = nullptr);
 
 // These two implement the calls of Engine with the same names.
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,

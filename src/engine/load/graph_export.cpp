@@ -81,7 +81,8 @@ int export_graphs(const std::string& name, const Options& options, const fs::pat
   if (!settings.openvino)
     fail(ErrorKind::invalid_argument, "only backend openvino has graphs to export; leave backend out");
   const fs::path path = locate_runnable(name, hub::Need::weights, options.on_download);
-  const model::Model model = load_main_model(name, path, settings);
+  model::Model model = load_main_model(name, path, settings);
+  add_adapters(model, settings);
   const int context = settings.context.value_or(model.spec.context);
   const std::optional<DraftModel> draft =
       find_draft_model(model, {name, path}, settings, options.on_download, options.on_warning);

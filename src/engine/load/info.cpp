@@ -57,6 +57,12 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
                    {"chat_template", has_chat_template},
                    {"pooling", options::kTable.pooling.type.name_of(runtime.pooling().kind)},
                    {"end_tokens", runtime.vocabulary().end_tokens}};
+  if (runtime.pooling().kind != model::Pooling::Kind::none && !runtime.pooling().ranks()) {
+    info["model"]["dimensions"] = runtime.pooling().size(spec.hidden_size);
+    info["model"]["prompts"] = runtime.pooling().prompts;
+  }
+  for (const auto& [name, file] : settings.adapters)
+    info["model"]["adapters"].push_back({{"name", name}, {"path", file.string()}});
   if (const model::Experts* experts = spec.first_experts())
     info["model"]["experts"] = {
         {"count", experts->count}, {"chosen", experts->chosen}, {"mlp_size", experts->expert.size}};
@@ -122,6 +128,8 @@ std::string describe(const Runtime& runtime, const Settings& settings, const std
 std::string with_backend_report(const std::string& description, const Runtime& runtime) {
   OrderedJson info = OrderedJson::parse(description);
   info.update(OrderedJson::parse(runtime.backend_report()), true);
+  if (const std::int64_t tiles = runtime.vision().tiles_run(); tiles > 0)
+    info["pictures"]["tiles_run"] = tiles;
   return info.dump(2);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/load/lazy_tower.h"
 #include "engine/load/presets.h"
 #include "octavo/tokenizer.h"
 #include "text/chat/chat_template.h"
@@ -7,10 +8,17 @@
 namespace octavo {
 
 struct Tokenizer::Impl {
-  Impl(const std::filesystem::path& model, const std::filesystem::path& template_file,
-       engine::Presets presets)
-      : tokenizer(model), chat_template(model, template_file), presets(std::move(presets)) {}
+  Impl(const std::filesystem::path& model, const engine::Settings& settings, engine::Presets presets)
+      : tower(std::make_shared<engine::LazyTower>(model, settings, presets.projector)),
+        tokenizer(model),
+        chat_template(model, settings.chat_template_file,
+                      [tower = tower](const Picture& picture) {
+                        return std::pair(tower->get().placeholder,
+                                         tower->get().lay_out({picture.width(), picture.height()}).spelling);
+                      }),
+        presets(std::move(presets)) {}
 
+  std::shared_ptr<const engine::LazyTower> tower;
   text::Tokenizer tokenizer;
   text::ChatTemplate chat_template;
   engine::Presets presets;

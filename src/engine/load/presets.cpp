@@ -42,6 +42,8 @@ Presets::Presets(const std::string& model, const std::function<void(const std::s
   const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model);
   if (!stored) return;
   system = stored->system;
+  adapter = stored->adapter;
+  projector = stored->projector;
   try {
     for (const formats::Json& message : stored->messages)
       messages.push_back({message.at("role"), message.at("content")});
@@ -62,6 +64,7 @@ void Presets::apply(model::GenerationDefaults& defaults, Settings& settings) con
   });
   defaults.stop_strings.insert(defaults.stop_strings.end(), stops.begin(), stops.end());
   if (max_tokens) defaults.max_new_tokens = max_tokens;
+  if (!adapter.empty()) settings.adapters.emplace("", adapter);
   if (!settings.context) settings.context = context;
 }
 

@@ -19,6 +19,7 @@ struct Presets {
   Sampling sampling;
   std::vector<std::string> stops;
   std::optional<int> max_tokens, context;
+  std::filesystem::path adapter, projector;
   std::string system;
   std::vector<Message> messages;
 };

@@ -39,6 +39,19 @@ void read_draft_options(const options::Reader& reader, Settings& settings) {
   }
 }
 
+void read_adapters_and_tower(const options::Reader& reader, const Options& given, Settings& settings) {
+  for (const auto& [name, path] : given.adapters) {
+    if (name.empty())
+      fail(ErrorKind::invalid_argument, "an adapter has no name; name it, or give it as lora");
+    settings.adapters[name] = base::expand_path(path);
+  }
+  if (const auto path = reader.find(kTable.lora); path && !options::means_none(*path))
+    settings.adapters[""] = base::expand_path(*path);
+  if (const auto path = reader.find(kTable.mmproj); path && !options::means_none(*path))
+    settings.mmproj = base::expand_path(*path);
+  settings.picture_tokens = reader.find(kTable.picture_tokens);
+}
+
 void read_sparse_options(const options::Reader& reader, Settings& settings) {
   if (reader.get(kTable.sparse) == options::SparseMethod::none) {
     for (const auto& entry : reader.values()) {
@@ -83,6 +96,7 @@ void read_cpu_options(const options::Reader& reader, Settings& settings) {
   cpu::Settings& cpu = settings.cpu;
   cpu.weights = reader.get(kTable.weights);
   cpu.kv = cpu::to_kv_type(reader.get(kTable.kv), cpu.weights);
+  settings.model_chooses_kv = reader.get(kTable.kv) == options::KvType::automatic;
   cpu.page_tokens = reader.get(kTable.page_tokens);
   cpu.instruction_set = reader.get(kTable.instruction_set);
   if (reader.get(kTable.device) != "CPU") reader.refuse(kTable.device, "CPU, unless backend is openvino");
@@ -104,6 +118,7 @@ Settings::Settings(const Options& given) {
   pooling = reader.find(kTable.pooling);
   read_cache_options(reader, *this);
   read_draft_options(reader, *this);
+  read_adapters_and_tower(reader, given, *this);
   read_host_options(reader, given, *this);
   if (reader.backend() == options::BackendKind::openvino) {
     read_openvino_options(reader, given, *this);

@@ -33,6 +33,7 @@ struct Settings {
 
   StageSettings prefill, generate;
   bool model_chooses_chunk = false;  // Prefill's chunk was left out, and the backend allows any.
+  bool model_chooses_kv = false;
   cpu::Settings cpu;
   std::optional<openvino::Settings> openvino;  // Set if that is the backend.
   std::optional<int> context;
@@ -43,6 +44,9 @@ struct Settings {
   std::uint64_t disk_cache_size;
   std::filesystem::path chat_template_file;
   std::optional<model::Pooling::Kind> pooling;
+  std::map<std::string, std::filesystem::path> adapters;  // By name. The default one has an empty name.
+  std::filesystem::path mmproj;
+  std::optional<int> picture_tokens;
   SparsePrompts sparse_prompts;
   std::string draft;  // "auto", "none", "recycle", "ngram", "mtp", or the name of a head or a model.
   draft::TreeShape draft_shape;

@@ -38,6 +38,14 @@ std::uint64_t kv_bytes_per_token(const model::ModelSpec& spec) {
   return elements * sizeof(std::uint16_t) * (spec.is_recurrent() ? 2 : 1);
 }
 
+bool has_usable_tower(const std::filesystem::path& path, const std::filesystem::path& mmproj) {
+  try {
+    return model::load_tower(path, mmproj, std::nullopt).has_value();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void describe_files(std::span<const std::filesystem::path> files, ModelSummary& summary) {
   for (const std::filesystem::path& file : files) {
     std::error_code error;
@@ -61,9 +69,13 @@ ModelSummary summarise_model(const std::string& model, const Options& options) {
   summary.hidden_size = opened.spec.hidden_size;
   summary.vocabulary_size = opened.spec.vocabulary_size;
   summary.generates = !opened.pooling.lacks_head;
-  summary.embeds = opened.pooling.lacks_head || opened.pooling.kind != model::Pooling::Kind::none;
+  summary.ranks = opened.pooling.ranks();
+  summary.embeds =
+      !summary.ranks && (opened.pooling.lacks_head || opened.pooling.kind != model::Pooling::Kind::none);
+  summary.sees = has_usable_tower(
+      summary.path, settings.mmproj.empty() ? engine::Presets(model).projector : settings.mmproj);
   summary.weight_bytes = cpu::packed_bytes(opened, settings.cpu.weights);
-  summary.kv_bytes_per_token = kv_bytes_per_token(opened.spec);
+  summary.kv_bytes_per_token = opened.spec.is_encoder() ? 0 : kv_bytes_per_token(opened.spec);
   count_weights(opened, summary);
   describe_files(opened.files, summary);
   if (const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model)) {

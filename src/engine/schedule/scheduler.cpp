@@ -12,6 +12,14 @@ int limit_or_all(int rows) { return rows > 0 ? rows : std::numeric_limits<int>::
 
 bool is_prefill(const Demand& demand) { return demand.stage == backend::Stage::prefill; }
 
+// Rows that see each other run together. A chunk that would divide them ends before them, or after them if it
+// has no other rows.
+int round_to_whole_ranges(const cache::KvSequence& sequence, int past, int rows) {
+  const cache::SlotRange* range = rows > 0 ? sequence.range_cut_by(past + rows) : nullptr;
+  if (range == nullptr) return rows;
+  return (range->begin > past ? range->begin : range->end) - past;
+}
+
 }  // namespace
 
 Scheduler::Scheduler(cache::Cache& cache, int prefill_rows, int generate_rows, std::vector<Token> end_tokens)
@@ -75,7 +83,9 @@ bool Scheduler::preempt_one(const cache::KvSequence& spared, std::size_t first_v
 // Whether a job that is already in this step will compute the very token that this one needs next.
 bool Scheduler::waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const {
   const cache::KvSequence& sequence = job.sequence;
-  if (!is_prefill(demand) || sequence.is_reordered() || sequence.stored == sequence.size()) return false;
+  if (!is_prefill(demand) || !sequence.is_shareable || sequence.is_reordered() ||
+      sequence.stored == sequence.size())
+    return false;
   const std::span<const Token> needed = std::span(sequence.tokens).first(sequence.stored + 1);
   return std::ranges::any_of(planned_, [&](const PlannedJob& planned) {
     const cache::KvSequence& other = planned.job->sequence;
@@ -160,8 +170,10 @@ bool Scheduler::admit(std::size_t index, VictimSearch& search) {
   if (waits_for_shared_prefix(job, demand)) return true;
 
   // A chunk of prefill may grow by up to a page, in round_to_sparse_blocks.
-  const int max_rows =
+  int max_rows =
       is_prefill(demand) ? std::min(demand.rows, prefill_rows_) + cache_.page_tokens() : demand.rows;
+  if (const cache::SlotRange* range = sequence.range_cut_by(demand.past + 1))
+    max_rows = std::max(max_rows, range->end - demand.past);
   const auto attempt = [&] {
     return reserve(sequence, demand.slots, demand.past, demand.past + max_rows) &&
            cache_.states().reserve(sequence);
@@ -223,7 +235,7 @@ void Scheduler::divide_rows() {
     } else if (planned.demand.divisible) {
       rows = std::min(rows, allowed);
     }
-    rows = round_to_sparse_blocks(planned);
+    rows = round_to_whole_ranges(planned.job->sequence, planned.demand.past, round_to_sparse_blocks(planned));
     rows_left -= rows;
     if (rows > 0) planned.job->last_served = ++served_;
   }

@@ -34,6 +34,7 @@ void EaglePass::prepare(const backend::Batch& batch, std::span<const PlannedJob>
       const int slot = segment.past - 1;
       rerun_rows_.push_back({.token = sequence.tokens[slot], .position = slot, .read_only = true});
       model_segments_.push_back({segment.stage, segment.pages, slot, {&rerun_rows_.back(), 1}});
+      model_segments_.back().adapter = segment.adapter;
     }
     add_head_segment(segment, feature_rows_[i]);
   }
@@ -50,6 +51,7 @@ void EaglePass::add_head_segment(const backend::Segment& segment, const FeatureR
   for (backend::Row row : segment.rows) {
     const int input = row.parent < 0 ? features.previous : features.first + row.parent;
     row.input = input < 0 ? nullptr : features_[input];
+    row.rope_offsets = {};  // The rows of its drafts have none either.
     row.wants_logits = false;
     row.wants_features = false;
     head_rows_.push_back(row);

@@ -31,6 +31,8 @@ void StepBatch::reserve(const Scheduler& scheduler) {
     buffer.clear();
     buffer.reserve(size);
   };
+  tiles_.clear();
+  done_tiles_ = 0;
   restart(rows_, rows);
   restart(page_tables_, pages);
   restart(feature_layers_, layers);
@@ -46,6 +48,11 @@ void StepBatch::add_segment(const Job& job, const Demand& demand) {
   job.fill_plain_rows(demand.past, rows.first(replayed));
   if (replayed < demand.rows) job.fill_rows(demand.past + replayed, rows.subspan(replayed));
   for (backend::Row& row : rows.subspan(replayed)) row.parent += replayed;
+  if (job.pictures != nullptr) job.pictures->fill_rows(rows, tiles_);
+  for (backend::Row& row : rows) {
+    if (const cache::SlotRange* range = job.sequence.range_cut_by(row.position + 1))
+      row.ahead = range->end - 1 - row.position;
+  }
 
   const auto count = [&](bool backend::Row::*wants) {
     return static_cast<int>(std::ranges::count(rows, true, wants));
@@ -68,7 +75,8 @@ void StepBatch::add_segment(const Job& job, const Demand& demand) {
                        .pairs = counts_pairs ? &ranges_.back().pairs : nullptr,
                        .is_out_of_range = &ranges_.back().is_out_of_range,
                        .state = {job.sequence.state.id, job.sequence.next_state,
-                                 std::clamp(job.sequence.size() - demand.past, 0, demand.rows)}});
+                                 std::clamp(job.sequence.size() - demand.past, 0, demand.rows)},
+                       .adapter = job.sequence.adapter});
 }
 
 void StepBatch::build(const Scheduler& scheduler) {
@@ -84,6 +92,12 @@ void StepBatch::build(const Scheduler& scheduler) {
   logits_.reserve(last.end_logits);
   features_.reserve(last.end_features);
   batch_ = {segments_, {logits_[0], logits_[last.end_logits]}, {features_[0], features_[last.end_features]}};
+}
+
+bool StepBatch::advance_pictures() {
+  if (done_tiles_ == tiles_.size()) return true;
+  if (tiles_[done_tiles_].advance()) ++done_tiles_;
+  return false;
 }
 
 void StepBatch::check_numbers(std::size_t segment) const {

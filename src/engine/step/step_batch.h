@@ -22,6 +22,9 @@ class StepBatch {
   const backend::Batch& batch() const { return batch_; }
   int rows() const { return static_cast<int>(rows_.size()); }
 
+  // Runs about one layer of the picture tower. It returns true once all the rows have their vectors.
+  bool advance_pictures();
+
   // The pages of all queued jobs, also of those that have no rows in this step.
   std::span<const backend::Holding> holdings() const { return holdings_; }
 
@@ -49,6 +52,9 @@ class StepBatch {
   std::vector<cache::PageId> page_tables_;
   std::vector<int> feature_layers_;
   std::vector<OutputRange> ranges_;
+
+  std::vector<TileRequest> tiles_;  // They keep the vectors that rows point to.
+  std::size_t done_tiles_ = 0;
 
   std::vector<backend::Segment> segments_;
   std::vector<backend::Holding> holdings_;

@@ -106,7 +106,7 @@ bool Stepper::run_layer(BookkeepingLock& lock) {
     if (!is_mid_pass_) return false;
     const bool is_complete = [&] {
       const Unlocked unlocked(lock);
-      return pass_->advance();
+      return batch_.advance_pictures() && pass_->advance();
     }();
     is_mid_pass_ = !is_complete;
   } catch (...) {

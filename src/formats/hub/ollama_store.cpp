@@ -65,10 +65,10 @@ void read_layer(const formats::Json& layer, OllamaModel& model) {
   if (kind == "license") model.license += base::read_text_file(blob_of(layer, model.name));
   if (kind == "params") model.parameters.update(formats::read_json_file(blob_of(layer, model.name)));
   if (kind == "messages") model.messages = formats::read_json_file(blob_of(layer, model.name));
-  if (kind == "adapter") {
-    fail(ErrorKind::bad_file, "{} has an adapter, which Octavo does not apply; merge it into its base model",
-         model.name);
-  }
+  if (kind == "projector") model.projector = blob_of(layer, model.name);
+  if (kind == "adapter" && !std::exchange(model.adapter, blob_of(layer, model.name)).empty())
+    fail(ErrorKind::bad_file,
+         "{} has several adapters, and Octavo applies one; merge the others into its model", model.name);
 }
 
 OllamaModel read_manifest(const std::string& name, const fs::path& path) {

@@ -19,6 +19,7 @@ struct OllamaModel {
   std::string name;    // As `ollama list` shows it.
   std::string digest;  // Of the manifest, in hexadecimal.
   std::filesystem::path weights;
+  std::filesystem::path adapter, projector;  // Each may be empty.
   std::string system, license;
   formats::Json parameters = formats::Json::object();
   formats::Json messages = formats::Json::array();  // They open every conversation.

@@ -17,6 +17,11 @@ namespace {
 
 constexpr std::string_view kGguf = ".gguf";
 
+// These matter only to encoders and towers. A cached copy counts as whole without knowing of them.
+constexpr std::array<std::string_view, 4> kLaterOptionalFiles{
+    "sentence_bert_config.json", "config_sentence_transformers.json", "preprocessor_config.json",
+    "processor_config.json"};
+
 // A split file's name ends in -00001-of-00003.gguf.
 struct GgufName {
   std::string stem;
@@ -39,7 +44,7 @@ GgufName parse_gguf_name(const std::string& file) {
 
 using GgufFiles = std::map<std::string, std::string>;  // The first part of each, by stem.
 
-// Image projectors are left out, since Octavo has no use for them.
+// Picture towers are left out.
 GgufFiles all_ggufs(const std::set<std::string>& files) {
   GgufFiles ggufs;
   for (const std::string& file : files) {
@@ -159,6 +164,17 @@ std::vector<std::string> select_gguf(const Name& name, const std::set<std::strin
   return parts;
 }
 
+// Returns nothing if the repository has no picture tower.
+std::string choose_mmproj(const std::set<std::string>& files) {
+  for (const char* ending : {"q8_0.gguf", "f16.gguf", ".gguf"}) {
+    for (const std::string& file : files) {
+      const std::string lower = base::ascii_lower(file);
+      if (lower.find("mmproj") != lower.npos && lower.ends_with(ending)) return file;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<std::string> gguf_files_named(const Name& name, const std::set<std::string>& files) {
@@ -203,7 +219,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   const bool has_weights = has_safetensors || is_export;
   const bool is_folder = files.contains("tokenizer.json") && files.contains("config.json") && has_weights;
   if (!name.quant.empty() || (!is_folder && !gguf_models(files).empty())) {
-    const std::vector<std::string> parts = select_gguf(name, files);
+    std::vector<std::string> parts = select_gguf(name, files);
+    if (const std::string tower = choose_mmproj(files); need == Need::weights && !tower.empty())
+      parts.push_back(tower);
     return {.weights = parts, .gguf = parts.front()};
   }
 
@@ -214,7 +232,8 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   const bool is_torch = may_be_head && !has_weights && files.contains("pytorch_model.bin");
   if (need != Need::tokenizer && !has_weights && !is_torch) {
     if (files.contains("adapter_config.json")) {
-      fail(ErrorKind::io, "{} is an adapter, which Octavo does not apply; merge it into its base model",
+      fail(ErrorKind::io,
+           "{} is an adapter; download it to a folder, and give that as lora beside its base model",
            name.repo);
     }
     fail(ErrorKind::io,
@@ -232,7 +251,9 @@ Selection select_files(const Name& name, const std::set<std::string>& files, Nee
   for (const std::string& file : files) {
     if (std::find(kOptionalFiles.begin(), kOptionalFiles.end(), file) != kOptionalFiles.end() ||
         (file.starts_with("additional_chat_templates/") && file.ends_with(".jinja")) ||
-        file.ends_with("_Pooling/config.json")) {
+        std::ranges::count(kLaterOptionalFiles, file) > 0 || file.ends_with("_Pooling/config.json") ||
+        file.ends_with("_Dense/config.json") ||
+        (need != Need::tokenizer && file.ends_with("_Dense/model.safetensors"))) {
       selection.settings.push_back(file);
     }
   }

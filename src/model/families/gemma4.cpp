@@ -35,6 +35,13 @@ void share_kv(ModelSpec& spec, std::int64_t shared_layers, std::string_view sour
   }
 }
 
+// A picture's tokens see each other only in the layers with a window.
+void see_ahead_in_pictures(ModelSpec& spec) {
+  for (LayerSpec& layer : spec.layers) {
+    if (layer.attention().window > 0) layer.attention().sees_ahead = SeesAhead::within_picture;
+  }
+}
+
 Description finish(Description model, const std::optional<Experts>& experts) {
   const float root = std::sqrt(static_cast<float>(model.spec.hidden_size));
   model.spec.embedding_scale = root;
@@ -135,6 +142,7 @@ Description describe(const Config& given, std::int64_t shared_layers) {
   if (config.integer("hidden_size_per_layer_input") != 0)
     spec.layer_input_size = config.size("hidden_size_per_layer_input", kMaxStatedHeadSize);
   if (config.has("final_logit_softcapping")) spec.logit_cap = config.factor_or("final_logit_softcapping", 1);
+  if (config.string("use_bidirectional_attention") == "vision") see_ahead_in_pictures(spec);
   name_tensors(model.tensors);
   model.tensors.keys_serve_as_values = config.boolean("attention_k_eq_v").value_or(false);
   if (config.boolean("enable_moe_block") != true) return finish(std::move(model), std::nullopt);
@@ -163,6 +171,8 @@ Description describe(const GgufMetadata& gguf, std::int64_t shared_layers) {
     spec.layer_input_size = gguf.size("embedding_length_per_layer_input", kMaxStatedHeadSize);
   if (gguf.number("final_logit_softcapping").value_or(0) != 0)
     spec.logit_cap = gguf.factor_or("final_logit_softcapping", 1);
+  // GGUF has no key for this. Only the small models, which have per-layer embeddings, are causal throughout.
+  if (spec.layer_input_size == 0) see_ahead_in_pictures(spec);
   const char* ollamas_scales = "ffn_gate_inp.per_expert_scale";
   model.tensors.names.insert(
       {{Role::output_scale, "layer_output_scale.weight"},

@@ -1,5 +1,6 @@
 // Qwen3.5 and 3.6: three layers of every four are Gated DeltaNet, and the fourth is attention with an output
-// gate, whose RoPE rotates a quarter of each head. For text, its multimodal RoPE is the usual one.
+// gate, whose RoPE rotates a quarter of each head. Its pairs take turns to follow the sequence, a picture's
+// rows and its columns.
 
 #include "model/families/qwen3_5.h"
 
@@ -15,6 +16,16 @@ void set_mixers(ModelSpec& spec, const DeltaNet& delta_net, const IsRecurrent& i
     layer.attention().qk_norm = true;
     layer.attention().output_gate = OutputGate::by_element;
     if (is_recurrent(index)) layer.mixer = delta_net;
+  }
+}
+
+// `sections` has the number of pairs for each axis.
+void set_rope_axes(ModelSpec& spec, std::vector<std::int64_t> sections) {
+  if (sections.size() < 3) sections = {11, 11, 10};
+  for (LayerSpec& layer : spec.layers) {
+    Rope& rope = layer.attention().rope;
+    for (int pair = 0; pair < std::ssize(rope.frequencies); ++pair)
+      rope.axes.push_back(pair / 3 < sections[pair % 3] ? pair % 3 : 0);
   }
 }
 
@@ -50,6 +61,12 @@ Description from_config(const Config& given) {
                            .key_size = config.size("linear_key_head_dim", kMaxStateSize),
                            .value_size = config.size("linear_value_head_dim", kMaxStateSize),
                            .taps = config.size("linear_conv_kernel_dim", kMaxTaps)};
+  std::vector<std::int64_t> sections;
+  for (const formats::Json& pairs : rope_parameters(config)["mrope_section"]) {
+    if (!pairs.is_number_integer()) config.refuse("mrope_section", "a list of integers");
+    sections.push_back(pairs);
+  }
+  set_rope_axes(model.spec, sections);
   const int period = config.size_or("full_attention_interval", kAttentionPeriod);
   const auto types = config.layer_types(model.spec.layer_count(), {"linear_attention", "full_attention"});
   set_mixers(model.spec, delta_net, [&](int layer) {
@@ -81,6 +98,7 @@ Description from_gguf(const GgufMetadata& gguf) {
                                  "the size of a value head", kMaxStateSize),
       .taps = gguf.size("ssm.conv_kernel", kMaxTaps),
       .cycles_key_heads = gguf.boolean("ssm.v_head_reordered").value_or(true)};
+  set_rope_axes(model.spec, gguf.integers("rope.dimension_sections"));
   set_mixers(model.spec, delta_net, [&](int layer) { return gguf.has_tensor(layer, "ssm_conv1d.weight"); });
   const bool joins_gate = gguf.any_layer_has("attn_qkv_gate.weight"),
              joins_decay = gguf.any_layer_has("ssm_beta_alpha.weight");

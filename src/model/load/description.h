@@ -28,6 +28,8 @@ struct TensorLayout {
   std::map<Role, float> scales;  // They multiply the results of all the matrices that have a role.
   std::vector<std::string> unused_prefixes;  // Of the whole names of tensors that are no part of the model.
 
+  std::string layers = "layers";      // In a folder, this and a layer's number come before the layer's names.
+  int unused_positions = 0;           // The first rows of the table of position embeddings.
   bool tied = false;                  // The LM head may be absent, and is then the embedding.
   bool requires_qkv_bias = false;     // Any other bias is read if it is present.
   bool interleaved_rope = false;      // The elements of each RoPE pair are neighbouring rows of Q and K.

@@ -16,11 +16,14 @@ class GgufMetadata {
       : file_(file), architecture_(architecture), tensors_(tensors) {}
 
   const std::string& source() const { return tensors_.source(); }
+  std::string_view architecture() const { return architecture_; }
 
   std::optional<std::int64_t> integer(std::string_view key) const { return file_.integer(whole_key(key)); }
   std::optional<double> number(std::string_view key) const { return file_.number(whole_key(key)); }
   std::optional<bool> boolean(std::string_view key) const { return file_.boolean(whole_key(key)); }
   std::optional<std::string_view> string(std::string_view key) const { return file_.string(whole_key(key)); }
+
+  std::vector<std::int64_t> integers(std::string_view key) const { return file_.integers(whole_key(key)); }
 
   // The key's value, or if it has one for each layer, the largest.
   std::optional<std::int64_t> largest(std::string_view key) const;

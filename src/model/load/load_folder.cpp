@@ -8,6 +8,7 @@
 #include "model/load/generation_config.h"
 #include "model/load/loaders.h"
 #include "model/load/mtp_head.h"
+#include "model/load/pooling_files.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
@@ -24,6 +25,9 @@ constexpr std::array kPrefixes{
     // A model that also reads pictures, in the older layout and in the newer one.
     Prefixes{"language_model.model.", "language_model.", "language_model."},
     Prefixes{"model.language_model.", "", "model.language_model."},
+    Prefixes{"model.text_model.", "", "model.text_model."},  // SmolVLM
+    Prefixes{"bert.", "", "bert."},
+    Prefixes{"roberta.", "", "roberta."},
     Prefixes{"backbone.", "", ""},  // Nemotron-H
     // An embedding model, which is often saved without an LM head.
     Prefixes{"", "", ""},
@@ -36,12 +40,12 @@ void read_tensors(const std::shared_ptr<const formats::TensorSet>& files, const 
   const Prefixes& prefixes = *std::find_if(kPrefixes.begin(), kPrefixes.end() - 1, [&](const Prefixes& some) {
     return files->contains(fmt::format("{}{}.weight", some.body, layout.names.at(Role::embedding)));
   });
-  if (prefixes.body.empty()) {
-    model.pooling.lacks_head = !layout.tied;
+  if (prefixes.body.empty() || files->contains("score.weight")) {
+    model.pooling.lacks_head |= !layout.tied;
     layout.tied = true;
   }
   const auto prefix = [&](WeightId id) {
-    if (id.layer != kNoLayer) return fmt::format("{}layers.{}.", prefixes.body, id.layer);
+    if (id.layer != kNoLayer) return fmt::format("{}{}.{}.", prefixes.body, layout.layers, id.layer);
     return std::string(id.role >= Role::lm_head && id.role <= Role::state_projection ? prefixes.lm_head
                                                                                      : prefixes.body);
   };
@@ -52,6 +56,9 @@ void read_tensors(const std::shared_ptr<const formats::TensorSet>& files, const 
   tensors.take_integers_from(std::dynamic_pointer_cast<const formats::OpenVinoIr>(files));
   WeightReader(tensors, layout, prefix, model).read_all();
   offer_mtp_head(tensors, layout, mtp, model);
+  read_classifier(tensors, std::string(prefixes.body), model);
+  for (const char* unused : {"pooler.", "embeddings.position_ids", "embeddings.token_type_ids"})
+    layout.unused_prefixes.push_back(std::string(prefixes.body) + unused);
 
   std::vector<std::string_view> names = files->tensor_names();
   std::erase_if(names, [&](std::string_view name) { return !name.starts_with(prefixes.text_model); });
@@ -70,9 +77,7 @@ Config read_model_config(const std::filesystem::path& folder) {
   // transformers would apply it, so the weights without it are not the model that the folder stands for.
   if (std::filesystem::exists(folder / "adapter_config.json", error)) {
     fail(ErrorKind::bad_file,
-         "{} has an adapter, which is not supported; merge it into the weights with peft's merge_and_unload, "
-         "or "
-         "move adapter_config.json away to run the base model",
+         "{} has an adapter; give that as lora, and as the model a folder that has only the base model",
          folder.string());
   }
   if (!std::filesystem::exists(path, error)) {
@@ -97,7 +102,8 @@ Description describe_model(const Config& config, const std::filesystem::path& fo
   description.spec.family = family.name;
   if (!is_openvino_export(folder)) return description;
   const ModelSpec& spec = description.spec;
-  if (spec.is_recurrent() || spec.first_experts() != nullptr || spec.family.starts_with("gemma4")) {
+  if (spec.is_recurrent() || spec.is_encoder() || spec.first_experts() != nullptr ||
+      spec.family.starts_with("gemma4")) {
     fail(ErrorKind::bad_file,
          "{} is an OpenVINO export of a {} model, whose graph is not read; use the original model or its "
          "GGUF, which run on both backends",
@@ -130,7 +136,7 @@ Model load_folder(const std::filesystem::path& folder) {
   } else {
     files = std::make_shared<const formats::Safetensors>(folder);
   }
-  model.pooling = read_pooling(folder);
+  model.pooling = read_pooling(folder, config, model.spec);
   model.files = {folder / "config.json"};
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     if (entry.path().filename().string().find(is_export ? "openvino_model." : ".safetensors") !=

@@ -5,6 +5,7 @@
 #include "model/family.h"
 #include "model/load/loaders.h"
 #include "model/load/mtp_head.h"
+#include "model/load/pooling_files.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
@@ -50,7 +51,7 @@ Model load_gguf(const std::filesystem::path& path) {
   model.defaults.sampling = read_gguf_sampling(*file);
   for (const std::int64_t token : file->integers("tokenizer.ggml.suppress_tokens"))
     model.defaults.barred_tokens.push_back(static_cast<Token>(token));
-  model.pooling = gguf_pooling(gguf.integer("pooling_type").value_or(0));
+  model.pooling = read_pooling(gguf, model.spec, file->string("general.name").value_or(""));
   model.files = file->parts();
   model.storage = file;
   model.evict = [file](std::span<const std::byte> range) { file->evict(range); };

@@ -50,6 +50,13 @@ std::vector<float> TensorReader::flat(const std::string& name, const std::vector
   return values;
 }
 
+std::vector<std::int64_t> TensorReader::shape_of(const std::string& name) const {
+  const std::optional<formats::Tensor> tensor = find_(name);
+  if (!tensor || tensor->shape.empty())
+    fail(ErrorKind::bad_file, "{} lacks tensor {}; download or convert the model again", source_, name);
+  return tensor->shape;
+}
+
 std::vector<float> TensorReader::vector(const std::string& name, int size, RowOrder order) {
   const std::vector<float> stored = flat(name, {size});
   std::vector<float> values(size);
@@ -58,6 +65,18 @@ std::vector<float> TensorReader::vector(const std::string& name, int size, RowOr
 }
 
 Matrix TensorReader::matrix(const std::string& name, int rows, int columns) {
+  Matrix result = read_plain(name, rows, columns);
+  result.origin = {name, rows};
+  return result;
+}
+
+Matrix TensorReader::stacked(const std::string& name, int count, int rows, int columns, bool is_transposed) {
+  Matrix result = read_stacked(name, count, rows, columns, is_transposed);
+  result.origin = {name, result.rows};
+  return result;
+}
+
+Matrix TensorReader::read_plain(const std::string& name, int rows, int columns) {
   if (find_bytes(name, kIntegers)) {
     require(name, {rows, columns}, kIntegers);
     return from_integers(ir_->integer_matrix(name));
@@ -84,7 +103,8 @@ Matrix TensorReader::read_fp8(const std::string& name, int count, int rows, int 
                   {count, rows, columns}, block);
 }
 
-Matrix TensorReader::stacked(const std::string& name, int count, int rows, int columns, bool is_transposed) {
+Matrix TensorReader::read_stacked(const std::string& name, int count, int rows, int columns,
+                                  bool is_transposed) {
   const int all_rows = checked_size(std::int64_t{count} * rows, source_, name, kMaxExperts * kMaxExpertSize);
   if (find_bytes(name, kIntegers)) return matrix(name, all_rows, columns);
   if (!is_transposed && find_bytes(name, kFp8)) return read_fp8(name, count, rows, columns);

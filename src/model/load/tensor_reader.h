@@ -31,6 +31,7 @@ class TensorReader {
 
   const std::string& source() const { return source_; }
   bool contains(std::string_view name) const;
+  std::vector<std::int64_t> shape_of(const std::string& name) const;  // It throws if there is no such tensor.
 
   std::vector<float> vector(const std::string& name, int size, RowOrder order = {});
   Matrix matrix(const std::string& name, int rows, int columns);
@@ -55,6 +56,8 @@ class TensorReader {
   std::optional<formats::Tensor> find_bytes(std::string_view name, std::string_view type) const;
   formats::Tensor require(const std::string& name, const std::vector<std::int64_t>& shape,
                           std::string_view byte_type = {});
+  Matrix read_plain(const std::string& name, int rows, int columns);
+  Matrix read_stacked(const std::string& name, int count, int rows, int columns, bool is_transposed);
   Matrix read_fp8(const std::string& name, int count, int rows, int columns);
 
   Find find_;

@@ -27,8 +27,10 @@ void WeightReader::read_all() {
   model_.linears[Role::embedding] = {
       tensors_.matrix(name(Role::embedding) + ".weight", spec.vocabulary_size, spec.hidden_size)};
   read_layers();
-  read_norm(Role::final_norm, spec.hidden_size);
-  read_lm_head();
+  read_norm(spec.layers[0].norms == Norms::after_residual ? Role::embedding_norm : Role::final_norm,
+            spec.hidden_size);
+  if (spec.token_types > 0) read_positions_and_types();
+  if (!spec.is_encoder()) read_lm_head();
   if (spec.layer_input_size > 0) read_layer_inputs();
   if (spec.is_head(HeadKind::assistant)) {
     read_linears(kNoLayer, 2 * spec.embedding_size(), {{Role::feature_projection, spec.hidden_size}});
@@ -43,19 +45,31 @@ void WeightReader::read_layers() {
   const int hidden = model_.spec.hidden_size;
   for (int layer = 0; layer < model_.spec.layer_count(); ++layer) {
     const LayerSpec& spec = model_.spec.layers[layer];
-    if (spec.has_mixer()) read_norm({layer, Role::mixer_norm}, hidden);
+    const bool norms_inputs = spec.norms != Norms::after_residual;
+    if (spec.has_mixer() && norms_inputs) read_norm({layer, Role::mixer_norm}, hidden);
     std::visit([&](const auto& mixer) { read_mixer(layer, mixer); }, spec.mixer);
-    if (spec.has_mlp()) read_norm({layer, Role::mlp_norm}, hidden);
+    if (spec.has_mlp() && norms_inputs) read_norm({layer, Role::mlp_norm}, hidden);
     if (spec.dense_mlp() != nullptr) read_mlp(layer, *spec.dense_mlp(), layout_.names);
     if (spec.experts() != nullptr) read_experts(layer, *spec.experts());
     if (const auto* both = std::get_if<MlpAndExperts>(&spec.mlp))
       read_norms_around_experts(layer, both->experts);
-    if (spec.norms == Norms::before_and_after_branches) {
+    if (spec.norms != Norms::before_branches) {
       read_norm({layer, Role::after_mixer_norm}, hidden);
       read_norm({layer, Role::after_mlp_norm}, hidden);
     }
     if (spec.scales_output) read_vector({layer, Role::output_scale}, 1);
   }
+}
+
+void WeightReader::read_positions_and_types() {
+  const ModelSpec& spec = model_.spec;
+  std::vector<float>& positions = model_.norms[Role::position_embedding] =
+      tensors_.flat(name(Role::position_embedding) + ".weight",
+                    {spec.context + layout_.unused_positions, spec.hidden_size});
+  positions.erase(positions.begin(),
+                  positions.begin() + std::ptrdiff_t{layout_.unused_positions} * spec.hidden_size);
+  model_.norms[Role::type_embedding] =
+      tensors_.flat(name(Role::type_embedding) + ".weight", {spec.token_types, spec.hidden_size});
 }
 
 void WeightReader::read_mtp_head() {
@@ -170,17 +184,26 @@ void WeightReader::read_linears(int layer, int columns, std::initializer_list<Ou
   int all_rows = 0;
   for (const Output& output : outputs) all_rows += output.rows;
   const Matrix all = tensors_.stacked(first_name + ".weight", 1, all_rows, columns);
+  std::vector<float> bias;
+  if (tensors_.contains(first_name + ".bias")) bias = tensors_.vector(first_name + ".bias", all_rows);
   int first_row = 0;
   for (const auto& [role, rows, order] : outputs) {
-    Matrix& matrix = model_.linears[{layer, role, expert}].weight;
-    matrix = all.slice(first_row, rows);
-    matrix.order = order;
+    Linear& linear = model_.linears[{layer, role, expert}];
+    linear.weight = all.slice(first_row, rows);
+    linear.weight.order = order;
+    for (int row = 0; row < rows && !bias.empty(); ++row)
+      linear.bias.push_back(bias[first_row + order.stored_row(row)]);
     first_row += rows;
   }
 }
 
 std::vector<float>& WeightReader::read_norm(WeightId id, int size, RowOrder order) {
-  std::vector<float>& norm = model_.norms[id] = tensors_.vector(name(id) + ".weight", size, order);
+  const bool is_layer_norm = model_.spec.norm_kind == NormKind::layer;
+  const bool has_old_names = is_layer_norm && tensors_.contains(name(id) + ".gamma");
+  std::vector<float>& norm = model_.norms[id] =
+      tensors_.vector(name(id) + (has_old_names ? ".gamma" : ".weight"), size, order);
+  if (is_layer_norm)
+    model_.norm_biases[id] = tensors_.vector(name(id) + (has_old_names ? ".beta" : ".bias"), size);
   if (layout_.norms_lack_one) {
     for (float& weight : norm) weight += 1;
   }

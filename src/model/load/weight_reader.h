@@ -45,6 +45,7 @@ class WeightReader {
   void read_stacked_experts(int layer, const Experts& experts);
   void read_norms_around_experts(int layer, const Experts& experts);
   void read_layer_inputs();
+  void read_positions_and_types();
   void read_lm_head();
 
   // Reads matrices that have the same input, from a tensor each or from one that they share.

@@ -29,7 +29,9 @@ ListingPtr match_name(std::span<const ListingPtr> listings, std::string_view nam
   std::vector<ListingPtr> partial;
   for (const ListingPtr& listing : listings) {
     const std::string known = comparable(listing->name);
-    if (known == wanted || std::ranges::count(listing->aliases, wanted, comparable) > 0) return listing;
+    if (known == wanted || std::ranges::count(listing->aliases, wanted, comparable) > 0 ||
+        !listing->adapter_named(name).empty())
+      return listing;
     const std::string repo = known.substr(0, known.find(':'));
     if (known.ends_with("/" + wanted) || repo.ends_with("/" + wanted) ||
         (repo == wanted && repo.find('/') != repo.npos))
@@ -40,7 +42,18 @@ ListingPtr match_name(std::span<const ListingPtr> listings, std::string_view nam
 
 }  // namespace
 
+std::string Listing::adapter_named(std::string_view name) const {
+  for (const auto& adapter : options.adapters) {
+    if (comparable(adapter.first) == comparable(name)) return adapter.first;
+  }
+  return "";
+}
+
 Catalog::Catalog(const Settings& settings) : settings_(settings) {
+  const Options& options = settings.options;
+  if (settings.models.empty() &&
+      (!options.adapters.empty() || options.values.contains("lora") || options.values.contains("mmproj")))
+    fail(ErrorKind::invalid_argument, "--lora and --mmproj belong to the first model; name one with -m");
   for (const NamedModel& model : settings.models) {
     const auto has_its_name = [&](const ListingPtr& other) {
       return comparable(other->name) == comparable(model.name);
@@ -55,13 +68,24 @@ Catalog::Catalog(const Settings& settings) : settings_(settings) {
 }
 
 ListingPtr Catalog::make_listing(const NamedModel& model) const {
-  Options options = settings_.options;
-  options.on_warning = {};  // Loading gives them.
   auto listing = std::make_shared<Listing>();
+  listing->options = settings_.options;
+  if (settings_.models.empty() || model.name != settings_.models.front().name) {
+    // These belong to the first model alone.
+    listing->options.adapters.clear();
+    for (const char* key : {"lora", "mmproj"}) listing->options.values.erase(key);
+  }
+  if (settings_.options.adapters.contains(model.name))
+    fail(ErrorKind::invalid_argument, "a model and an adapter are both called {}; give one another name",
+         base::printable(model.name));
+  Options options = listing->options;
+  options.on_warning = {};  // Loading gives them.
   listing->name = base::printable(model.name, std::string::npos);
   listing->source = model.source;
   for (const std::string& alias : model.aliases) listing->aliases.push_back(base::printable(alias));
   listing->summary = summarise_model(model.source, options);
+  if (!listing->summary.sees && settings_.has_several_models())
+    listing->options.values.erase("picture_tokens");
   return listing;
 }
 

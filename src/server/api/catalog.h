@@ -13,9 +13,12 @@ namespace octavo::server::api {
 
 // A model that the server offers, whether or not it is loaded.
 struct Listing {
+  std::string adapter_named(std::string_view name) const;  // Empty if it has none of that name.
+
   std::string name;    // For clients.
   std::string source;  // For the Engine. It may be a private path.
   std::vector<std::string> aliases;
+  Options options;
   ModelSummary summary;
   mutable PromptHistory history;
 };

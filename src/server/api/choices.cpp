@@ -22,6 +22,7 @@ class ChoicesWriter : public Writer {
  public:
   ChoicesWriter(Body& body, const Model& model, const Task& task, bool is_chat)
       : model_(model),
+        model_name_(task.model_name),
         is_chat_(is_chat),
         has_logprobs_(task.has_logprobs),
         streams_usage_(body["stream_options"]["include_usage"].boolean_or(false)),
@@ -91,11 +92,12 @@ class ChoicesWriter : public Writer {
  private:
   Json envelope(const char* object, Json choices) const {
     return {{"id", id_},           {"object", object},
-            {"created", created_}, {"model", model_.name},
+            {"created", created_}, {"model", model_name_},
             {"seed", seed_},       {"choices", std::move(choices)}};
   }
 
   const Model& model_;
+  std::string model_name_;
   bool is_chat_, has_logprobs_, streams_usage_;
   std::string id_;
   std::uint64_t seed_;

@@ -37,18 +37,20 @@ void read_chat_message(const Field& field, const ContentReader& reader, std::vec
     field["tools"].refuse("is not supported; give the tools beside the messages");
   field.accept_unused({"annotations", "cache_control", "parsed"});
   // Few templates know "developer", the newer name for "system", or "function", the older name for "tool".
-  Message message{.role = role == "developer"  ? "system"
-                          : role == "function" ? "tool"
-                                               : role,
-                  .content = field["refusal"].string_or("") + reader.attachments(field),
-                  .reasoning = reader.text(first_of(field, {"reasoning_content", "reasoning", "thinking"})),
-                  .tool_call_id = field["tool_call_id"].string_or(""),
-                  .name = first_of(field, {"name", "tool_name"}).string_or("")};
+  Message message{
+      .role = role == "developer"  ? "system"
+              : role == "function" ? "tool"
+                                   : role,
+      .content = field["refusal"].string_or("") + reader.attachments(field, /*reads_images=*/true),
+      .reasoning = reader.text(first_of(field, {"reasoning_content", "reasoning", "thinking"})),
+      .tool_call_id = field["tool_call_id"].string_or(""),
+      .name = first_of(field, {"name", "tool_name"}).string_or("")};
   for (const Field& call : field["tool_calls"].items())
     message.tool_calls.push_back(read_past_call(call, reader));
   if (const Field call = field["function_call"]; !call.is_blank())
     message.tool_calls.push_back({"", call["name"].string_or(""), reader.arguments(call["arguments"])});
   reader.add_message(std::move(message), field["content"], messages);
+  messages.back().content.insert(0, reader.images(field["images"]));
 }
 
 void read_chat_messages(Body& body, Chat& chat) {

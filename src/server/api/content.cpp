@@ -7,6 +7,7 @@
 
 #include "base/text_file.h"
 #include "server/api/json_object.h"
+#include "server/api/picture_parts.h"
 #include "server/broken_text.h"
 
 namespace octavo::server::api {
@@ -53,12 +54,29 @@ std::size_t newest_user_message(std::span<const Field> messages) {
 
 std::string ContentReader::placeholder(const Field& field, std::string_view type) const {
   if (unreadable_ == Unreadable::refuse)
-    field.refuse(
-        fmt::format("gives '{}', but the model reads only text; leave it out", base::printable(type)));
+    field.refuse(fmt::format("gives '{}', but the model reads only text{}; leave it out",
+                             base::printable(type), body_.takes_pictures ? " and pictures in base64" : ""));
   const std::string_view noun = noun_for(type);
   body_.note_changed(fmt::format("{}_left_out", noun));
   return fmt::format("[A {}{} is left out here, because the model reads only text.]", noun,
                      noun == "block" ? " of type " + base::printable(type) : "");
+}
+
+std::string ContentReader::picture(const Field& data) const {
+  try {
+    return body_.pictures.emplace_back(read_picture(data)).marker();
+  } catch (const Refusal&) {
+    if (unreadable_ == Unreadable::refuse) throw;
+    body_.note_changed("picture_left_out");
+    return "[A picture is left out here, because it cannot be read.]";
+  }
+}
+
+std::string ContentReader::images(const Field& list) const {
+  std::string markers;
+  for (const Field& data : body_.takes_pictures ? list.items() : std::vector<Field>())
+    markers += picture(data);
+  return markers;
 }
 
 std::string ContentReader::document_text(const Field& document) const {
@@ -85,6 +103,7 @@ std::string ContentReader::part_text(const Field& part) const {
   if (type == "tool_reference")
     return fmt::format("[The tool {} can be called.]", part[part["name"] ? "name" : "tool_name"].string());
   if (type == "compaction" && part["content"].is_string()) return as_paragraphs({part["content"].string()});
+  if (body_.takes_pictures && picture_data_of(part)) return picture(picture_data_of(part));
   part.accept_all();
   return placeholder(part["type"], type);
 }
@@ -123,11 +142,12 @@ std::string ContentReader::instructions(const Field& content) const {
   return joined;
 }
 
-std::string ContentReader::attachments(const Field& message) const {
+std::string ContentReader::attachments(const Field& message, bool reads_images) const {
   std::string text;
   for (const char* key :
        {"image", "images", "image_url", "image_urls", "image_data", "audio", "audios", "video", "videos",
         "files", "documents", "attachments", "experimental_attachments"}) {
+    if (reads_images && body_.takes_pictures && key == std::string_view("images")) continue;
     if (const Field field = message[key]; !field.is_blank()) text += "\n" + placeholder(field, key);
   }
   return text;

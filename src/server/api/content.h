@@ -6,7 +6,7 @@
 // Reads the content of messages, in the forms of all three APIs.
 namespace octavo::server::api {
 
-// What becomes of content that a text model cannot read, such as a picture. In the newest user message it is
+// What becomes of content that the model cannot read, such as a recording. In the newest user message it is
 // what the user asks about, so it is refused. Elsewhere the client cannot take it back, and a refusal would
 // end the conversation for good.
 enum class Unreadable { refuse, replace };
@@ -29,8 +29,11 @@ class ContentReader {
   // own fields, and each tool result becomes a message before it.
   void add_message(Message message, const Field& content, std::vector<Message>& messages) const;
 
-  // The placeholders for the pictures and files that some clients put beside a message's content.
-  std::string attachments(const Field& message) const;
+  // The markers of Ollama's `images`, which come before a message's text.
+  std::string images(const Field& list) const;
+
+  // The placeholders for the other pictures and files that some clients put beside a message's content.
+  std::string attachments(const Field& message, bool reads_images = false) const;
 
   // A tool's result. Any JSON is taken, and nothing in it is refused.
   std::string result(const Field& content) const;
@@ -42,6 +45,7 @@ class ContentReader {
   std::string placeholder(const Field& field, std::string_view type) const;
 
  private:
+  std::string picture(const Field& data) const;
   std::string part_text(const Field& part) const;
   std::string document_text(const Field& document) const;
   std::string without_billing_header(std::string text) const;

@@ -58,6 +58,7 @@ Conversation Conversation::with_only(std::vector<Message> messages) const {
 }
 
 HistoryRepair Conversation::repair_history(Body& body, const Model& model) {
+  chat.pictures = body.pictures;
   // Each message takes a token at least, so this refuses a vast history before anything is rendered.
   if (chat.messages.size() > model.prompt_limit()) model.within(std::nullopt, model.prompt_limit());
   HistoryRepair repair(chat.messages, [&](std::vector<Message> messages) {
@@ -101,6 +102,7 @@ void Conversation::prepare(Task& task, Body& body, const Model& model) {
   const HistoryRepair repair = repair_history(body, model);
   apply(task, model);
   model.check_length(task.prompts.front());
+  if (!chat.pictures.empty()) task.options.pictures = for_template(model).shown_pictures();
   task.client_tools = client_tools;
   task.options.shared_tokens = count_shared_tokens(std::move(system), repair, task.prompts.front(), model);
 }

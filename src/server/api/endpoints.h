@@ -21,7 +21,7 @@ inline Work immediate_response(Json json) {
 // An endpoint parses a request, and throws if it is invalid.
 using Endpoint = Work(Body& body, const Model& model);
 Endpoint chat_completions, count_chat_tokens, completions, responses, count_response_tokens, embeddings;
-Endpoint messages, count_tokens;
+Endpoint messages, count_tokens, rerank, cohere_rerank;
 Endpoint ollama_chat, ollama_generate, ollama_embed, ollama_embedding;
 Endpoint llama_completion, llama_infill, llama_props, apply_template, tokenize, detokenize;
 
@@ -36,6 +36,9 @@ using ModelsEndpoint = Work(Body& body, const Models& models);
 ModelsEndpoint list_model_cards, one_model_card;
 ModelsEndpoint ollama_version, ollama_tags, ollama_ps, ollama_show, ollama_pull;
 ModelsEndpoint ollama_chat_unload, ollama_generate_unload;
+
+// Tells the client which of its texts were cut, if any were.
+void report_truncated(const std::vector<int>& indices, Call& call, Json& response);
 
 std::string model_name(Body& body);  // Empty if the request gives none.
 Stay read_stay(Body& body);          // Ollama's `keep_alive`, which every route takes.

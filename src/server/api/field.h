@@ -94,6 +94,9 @@ class Body {
   // known one.
   std::string ignored();
 
+  bool takes_pictures = false;    // Whether the request's model sees.
+  std::vector<Picture> pictures;  // Those that have been read.
+
  private:
   void note_unread_members();
 

@@ -31,7 +31,8 @@ MemoryPlan::Share MemoryPlan::share_of(const Listing& listing) const {
                   fmt::format("{} needs over {}, and --memory is {}; raise that, or use --weights q4",
                               listing.name, base::format_bytes(least), base::format_bytes(budget_)));
   }
-  Share share{settings_.options, least};
+  Share share{listing.options, least};
+  if (summary.kv_bytes_per_token == 0) return share;  // An encoder keeps no KV.
   // A model that has the machine to itself gets the engine's own default.
   if (given || least > budget_ || (!settings_.has_several_models() && !settings_.memory)) return share;
 

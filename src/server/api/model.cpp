@@ -81,6 +81,11 @@ void Model::check_length(std::span<const Token> prompt) const {
   if (std::ssize(prompt) >= engine.context()) throw too_long(std::to_string(prompt.size()), engine.context());
 }
 
+void Model::check_count(const Field& prompts) const {
+  if (prompts.is_list() && prompts.json().size() > kMaxPrompts && !prompts.json().front().is_number())
+    prompts.refuse(fmt::format("has more than {} items; send several requests", kMaxPrompts));
+}
+
 std::vector<Token> Model::read_tokens(const Field& list) const {
   if (!list.required().is_list()) list.refuse("must be a list of token ids");
   std::vector<Token> tokens;
@@ -134,8 +139,7 @@ std::vector<std::vector<Token>> Model::read_prompts(const Field& field) const {
   if (!field.is_list() || field.json().empty() ||
       std::any_of(field.json().begin(), field.json().end(), is_id))
     return {read_prompt(field)};
-  if (field.json().size() > kMaxPrompts)
-    field.refuse(fmt::format("has more than {} items; send several requests", kMaxPrompts));
+  check_count(field);
   std::vector<std::vector<Token>> prompts;
   std::size_t total = 0;
   for (const Field& item : field.items()) {

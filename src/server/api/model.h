@@ -25,6 +25,7 @@ struct Model {
   std::vector<Token> within(std::optional<std::vector<Token>> tokens, std::size_t limit) const;
   void check_length(std::span<const Token> prompt) const;  // Refuses one that leaves no room for an answer.
 
+  void check_count(const Field& prompts) const;  // Refuses a list with too many prompts.
   std::vector<Token> read_tokens(const Field& list) const;
 
   // Reads a prompt, or a list of prompts. Each is a text, or a list of token ids and texts with some ids.

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include "base/text_file.h"
 #include "server/api/endpoints.h"
 
 namespace octavo::server::api {
@@ -17,6 +18,8 @@ Json model_card(const ListingPtr& listing, std::span<const Library::Status> load
             {"status", status == loaded.end() ? "unloaded" : "loaded"},
             {"aliases", listing->aliases},
             {"tags", settings.tags},
+            {"sees", listing->summary.sees},
+            {"generates", listing->summary.generates},
             // The rest is for Anthropic's clients.
             {"type", "model"},
             {"display_name", listing->name},
@@ -32,8 +35,14 @@ Json model_card(const ListingPtr& listing, std::span<const Library::Status> load
 Work list_model_cards(Body& /*body*/, const Models& models) {
   const std::vector<Library::Status> loaded = models.library.loaded();
   Json cards = Json::array();
-  for (const ListingPtr& listing : models.catalog.all())
-    cards.push_back(model_card(listing, loaded, models.settings));
+  for (const ListingPtr& listing : models.catalog.all()) {
+    const Json card = cards.emplace_back(model_card(listing, loaded, models.settings));
+    for (const auto& adapter : listing->options.adapters) {
+      const std::string name = base::printable(adapter.first);
+      cards.emplace_back(card).update(
+          {{"id", name}, {"display_name", name}, {"parent", listing->name}, {"aliases", Json::array()}});
+    }
+  }
   return immediate_response({{"object", "list"},
                              {"data", cards},
                              {"has_more", false},

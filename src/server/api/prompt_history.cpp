@@ -27,7 +27,10 @@ CacheMiss PromptHistory::add(std::span<const Token> prompt, const GenerateOption
                              const Generation& answer, base::Clock::time_point started,
                              const Tokenizer& tokenizer) {
   if (options.retention == Retention::none) return {"not_allowed", "The request asks that no KV be reused."};
-  Entry own{options.caller, options.cache_salt, {prompt.begin(), prompt.end()}, answer.prompt_tokens};
+  // Prompts with other pictures have the same tokens, but share no KV.
+  std::string salt = options.cache_salt + '\0' + options.adapter;
+  for (const Picture& picture : options.pictures) salt += picture.marker();
+  Entry own{options.caller, salt, {prompt.begin(), prompt.end()}, answer.prompt_tokens};
   if (!answer.tokens.empty())
     own.tokens.insert(own.tokens.end(), answer.tokens.begin(), answer.tokens.end() - 1);
 

@@ -44,7 +44,7 @@ class ResponseWriter final : public BlockWriter {
     response_ = {{"id", "resp_" + key_},
                  {"object", "response"},
                  {"created_at", std::time(nullptr)},
-                 {"model", model.name},
+                 {"model", task.model_name},
                  {"seed", task.seed},
                  {"status", "in_progress"},
                  {"error", nullptr},

@@ -25,6 +25,7 @@ struct ClientTools : std::map<std::string, ClientTool> {
 struct Task {
   std::vector<std::vector<Token>> prompts;
   GenerateOptions options;
+  std::string model_name;  // For the response. It is the adapter's, if the request chose one.
   std::uint64_t seed = 0;  // The first prompt's. The others' derive from it.
   int samples = 1;         // The number of answers for each prompt.
   bool streams = false;

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/seed.h"
+#include "base/text_file.h"
 #include "options/sampling.h"
 #include "server/api/privacy.h"
 #include "server/api/task.h"
@@ -103,6 +104,8 @@ Task read_task(Body& body, const Model& model) {
   task.options.caller = std::move(privacy.caller);
   task.options.cache_salt = std::move(privacy.salt);
   task.options.retention = privacy.retention;
+  task.options.adapter = model.listing->adapter_named(model_name(body));
+  task.model_name = task.options.adapter.empty() ? model.name : base::printable(task.options.adapter);
   task.streams = body["stream"].boolean_or(false);
   task.streams_progress = body["return_progress"].boolean_or(false) && task.streams;
   task.streams_timings = body["timings_per_token"].boolean_or(false) && task.streams;

@@ -110,8 +110,7 @@ void refuse_unread_generation_fields(Body& body) {
 
 void refuse_unsupported_embedding_fields(Body& body) {
   refuse_media(body);
-  refuse_unread(body, is_unset, {"instruction", "prompt_name", "messages"},
-                "put the instruction before each text");
+  refuse_unread(body, is_unset, {"instruction", "messages"}, "put the instruction before each text");
   refuse_unread(body, is_true, {"add_special_tokens"}, "send token ids");
   refuse_unread(body, is_never_neutral, {"output_dimension", "truncate_dim"}, "use dimensions");
   refuse_unread(body, is_never_neutral, {"normalize", "embd_normalize", "pooling"},

@@ -7,6 +7,7 @@
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "formats/exact_json.h"
+#include "text/chat/content_parts.h"
 #include "text/chat/template_source.h"
 #include "text/jinja/printing.h"
 #include "text/jinja/template.h"
@@ -39,14 +40,28 @@ Value arguments_value(const ToolCall& call) {
   }
 }
 
-Value content_value(const Message& message) {
-  jinja::Text text = jinja::to_text(message.content, jinja::kFromCaller);
+Value text_value(std::string_view content, const Message& message) {
+  jinja::Text text = jinja::to_text(content, jinja::kFromCaller);
   for (const std::string& marker : message.markers) {
     const jinja::Text own = jinja::to_text(marker);
     if (!own.empty())
       text = jinja::replace(text, own, own);  // Comparisons ignore the mark, so this removes it.
   }
   return text;
+}
+
+// A message with a picture is a list of parts.
+Value content_value(const Message& message, const PictureFinder& pictures, bool needs_parts) {
+  const std::vector<ContentPart> parts = pictures.split(message.content);
+  const auto is_picture = [](const ContentPart& part) { return part.picture != nullptr; };
+  if (!needs_parts && std::ranges::none_of(parts, is_picture)) return text_value(message.content, message);
+  Items items;
+  for (const ContentPart& part : parts.empty() ? std::vector<ContentPart>(1) : parts) {
+    items.emplace_back(is_picture(part)
+                           ? Entries{{"type", "image"}}
+                           : Entries{{"type", "text"}, {"text", text_value(part.text, message)}});
+  }
+  return items;
 }
 
 Value tool_call_value(const ToolCall& call) {
@@ -58,13 +73,13 @@ Value tool_call_value(const ToolCall& call) {
   return entries;
 }
 
-Value message_value(const Message& message) {
+Value message_value(const Message& message, Value content) {
   // A known role counts as the template's own text, because some templates build a special token from it, as
   // '<|' + role + '|>'.
   constexpr std::array<std::string_view, 5> kRoles{"system", "developer", "user", "assistant", "tool"};
   const bool known_role = std::ranges::count(kRoles, message.role) > 0;
   Entries entries{{"role", known_role ? Value(message.role.c_str()) : caller_text(message.role)},
-                  {"content", content_value(message)}};
+                  {"content", std::move(content)}};
   for (const char* name : {"thinking", "reasoning_content"}) {  // transformers passes it under both names.
     if (!message.reasoning.empty()) entries.emplace_back(name, caller_text(message.reasoning));
   }
@@ -80,10 +95,12 @@ Value message_value(const Message& message) {
   return entries;
 }
 
-Entries chat_variables(const Chat& chat, Entries variables) {
+Entries chat_variables(const Chat& chat, Entries variables, bool needs_parts) {
   if (chat.messages.empty()) fail(ErrorKind::invalid_input, "the chat has no messages; add at least one");
   Items messages, tools;
-  for (const Message& message : chat.messages) messages.push_back(message_value(message));
+  const PictureFinder pictures(chat);
+  for (const Message& message : chat.messages)
+    messages.push_back(message_value(message, content_value(message, pictures, needs_parts)));
   for (const std::string& tool : chat.tools) tools.push_back(parse_object(tool, "a tool"));
   variables.emplace_back("documents", nullptr);
   if (!chat.template_variables.empty()) {
@@ -152,15 +169,53 @@ struct ChatTemplate::Parts {
            "the model has no chat template; send plain text (--raw), or give one as chat_template_file");
     }
     if (const auto* error = std::get_if<Error>(&found->second)) throw Error(*error);
-    return std::get<jinja::Template>(found->second).render(chat_variables(chat, token_names));
+    return std::get<jinja::Template>(found->second).render(chat_variables(chat, token_names, needs_parts));
+  }
+
+  // Some templates of models that see lose any content that is not a list of parts.
+  bool shows_plain_content() const {
+    const Chat chat{{Message{"user", "\uFDD0"}}};
+    try {
+      return jinja::to_utf8(render_complete(chat)).find(chat.messages[0].content) != std::string::npos;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // Replaces each placeholder that the template itself wrote with the tokens of its picture.
+  jinja::Text render_with_pictures(const Chat& chat) const {
+    // These come first: for a model that cannot see, the template's own error would not name the cause.
+    std::vector<std::pair<std::string, std::string>> spellings;
+    for (const Picture& picture : chat.shown_pictures()) spellings.push_back(spell_picture(picture));
+    const jinja::Text text = render(chat);
+    jinja::Text result;
+    std::size_t done = 0;
+    for (const auto& [name, spelling] : spellings) {
+      const jinja::Text placeholder = jinja::to_text(name);
+      const auto found = std::search(text.begin() + std::ptrdiff_t(done), text.end(), placeholder.begin(),
+                                     placeholder.end());
+      if (found == text.end()) {
+        fail(ErrorKind::invalid_input,
+             "the chat template leaves a picture out; put it in a user's message, or give a template that "
+             "writes {}",
+             name);
+      }
+      const std::size_t at = found - text.begin();
+      result.append(text, done, at - done).append(jinja::to_text(spelling));
+      done = at + placeholder.size();
+    }
+    return result.append(text, done);
   }
 
   std::map<std::string, std::variant<jinja::Template, Error>> templates;
   Entries token_names;
   std::string source;  // Of the default template.
+  bool needs_parts = false;
+  SpellPicture spell_picture;
 };
 
-ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement) {
+ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement,
+                           SpellPicture spell_picture) {
   TemplateSource source = read_template_source(model);
   auto parts = std::make_shared<Parts>();
   for (const auto& [variable, name] : source.token_names) {
@@ -180,6 +235,11 @@ ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesy
       parts->templates.emplace(name, error);
     }
   }
+  if (parts->source.find("image") != std::string::npos && !parts->shows_plain_content()) {
+    parts->needs_parts = true;
+    parts->needs_parts = parts->shows_plain_content();
+  }
+  parts->spell_picture = std::move(spell_picture);
   parts_ = std::move(parts);
 }
 
@@ -190,7 +250,7 @@ std::string_view ChatTemplate::source() const { return parts_->source; }
 std::string ChatTemplate::render(const Chat& chat) const { return jinja::to_utf8(parts_->render(chat)); }
 
 std::vector<Token> ChatTemplate::encode(const Chat& chat, const Tokenizer& tokenizer) const {
-  return encode_rendering(parts_->render(chat), tokenizer);
+  return encode_rendering(parts_->render_with_pictures(chat), tokenizer);
 }
 
 std::optional<std::vector<Token>> ChatTemplate::encode_within(const Chat& chat, const Tokenizer& tokenizer,
@@ -198,7 +258,7 @@ std::optional<std::vector<Token>> ChatTemplate::encode_within(const Chat& chat, 
   // Every template shows the last message, so a huge one need not even be rendered.
   if (!chat.messages.empty() && tokenizer.is_far_over(chat.messages.back().content, limit))
     return std::nullopt;
-  const jinja::Text text = parts_->render(chat);
+  const jinja::Text text = parts_->render_with_pictures(chat);
   const auto exceeds = [&](std::size_t letters, std::size_t tokens) {
     return encode_rendering(jinja::TextView(text).substr(0, letters), tokenizer).size() > tokens;
   };

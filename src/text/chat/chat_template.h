@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,12 +11,16 @@
 
 namespace octavo::text {
 
+// Returns the text that a model's template writes for a picture, and the text of tokens that replaces it.
+using SpellPicture = std::function<std::pair<std::string, std::string>(const Picture&)>;
+
 // A model's Jinja chat template, with the token names that it refers to. Threads may share it.
 class ChatTemplate {
  public:
   // Reads the template from a model's folder or GGUF file, or from the file `replacement` if that is not
   // empty. If the model's own template is missing or faulty, the error comes only when it is used.
-  ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement);
+  ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement,
+               SpellPicture spell_picture = {});
 
   bool exists() const;
   std::string_view source() const;

@@ -30,6 +30,10 @@ TemplateSource source_of_folder(const fs::path& folder) {
   } else if (const auto text = config.string("chat_template")) {
     source.templates["default"] = *text;
   }
+  // A model that sees may have only its processor's template.
+  const formats::Json processor = formats::read_optional_json_file(folder / "chat_template.json");
+  if (const auto text = formats::Fields(processor, "chat_template.json").string("chat_template"))
+    source.templates.emplace("default", *text);
   // A template in its own file overrides the one in tokenizer_config.json.
   for (const auto& [name, file] : {std::pair("default", "chat_template.jinja"),
                                    std::pair("tool_use", "additional_chat_templates/tool_use.jinja")}) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/base64.h"
 #include "formats/fields.h"
 #include "text/tokenizer/piece_index.h"
 #include "text/tokenizer/regex.h"
+#include "text/tokenizer/word_piece.h"
 
 namespace octavo::text {
 namespace {
@@ -17,8 +19,7 @@ using StepKind = TextStep::Kind;
 constexpr Token kMaxTokenId = 1 << 24;
 
 [[noreturn]] void refuse_part(const Fields& part, std::string_view role) {
-  fail(ErrorKind::bad_file,
-       "{}: the {} '{}' is not supported; only byte-level and SentencePiece-style BPE are", part.source(),
+  fail(ErrorKind::bad_file, "{}: the {} '{}' is not supported; try a GGUF form of the model", part.source(),
        role, base::printable(part.string("type").value_or("")));
 }
 
@@ -49,6 +50,26 @@ void read_normaliser(const Fields& part, std::vector<TextStep>& steps) {
     for (const Fields& inner : part.objects("normalizers")) read_normaliser(inner, steps);
   } else if (type == "NFC" || type == "NFKC") {
     steps.push_back({type == "NFC" ? StepKind::nfc : StepKind::nfkc});
+  } else if (type == "NFD" || type == "NFKD") {
+    steps.push_back({type == "NFD" ? StepKind::nfd : StepKind::nfkd});
+  } else if (type == "Lowercase") {
+    steps.push_back({StepKind::lower_case});
+  } else if (type == "StripAccents") {
+    steps.push_back({StepKind::replace, R"(\p{M})"});
+  } else if (type == "Strip") {
+    if (part.boolean("strip_left") == true) steps.push_back({StepKind::replace, R"(\A\s++)"});
+    if (part.boolean("strip_right") == true) steps.push_back({StepKind::replace, R"((?<!\s)\s++\z)"});
+  } else if (type == "BertNormalizer") {
+    const bool lowers_case = part.boolean("lowercase").value_or(true);
+    WordPiece::add_normalisers(
+        {part.boolean("clean_text").value_or(true), part.boolean("handle_chinese_chars").value_or(true),
+         part.boolean("strip_accents").value_or(lowers_case), lowers_case},
+        steps);
+  } else if (type == "Precompiled") {
+    const std::optional<std::string> map =
+        base::from_base64(part.string("precompiled_charsmap").value_or(""));
+    if (!map) part.refuse("precompiled_charsmap", "base64");
+    if (!map->empty()) steps.push_back({StepKind::map_characters, "", *map});
   } else if (type == "Prepend") {
     steps.push_back({StepKind::prepend, "", part.string("prepend").value_or("")});
   } else if (type == "Replace") {
@@ -86,6 +107,10 @@ void read_pre_tokenizer(const Fields& part, std::vector<TextStep>& steps) {
     if (part.boolean("add_prefix_space").value_or(true)) steps.push_back({StepKind::ensure_prefix, "", " "});
     if (part.boolean("use_regex").value_or(true)) steps.push_back({StepKind::split, std::string(kGpt2Words)});
     steps.push_back({StepKind::map_bytes});
+  } else if (type == "WhitespaceSplit") {
+    steps.push_back({StepKind::split, R"(\s+)", "", TextStep::Matches::removed});
+  } else if (type == "BertPreTokenizer") {
+    WordPiece::add_pre_tokenizers(steps);
   } else if (type == "Metaspace") {
     read_metaspace(part, steps);
   } else if (!part.empty()) {
@@ -93,35 +118,81 @@ void read_pre_tokenizer(const Fields& part, std::vector<TextStep>& steps) {
   }
 }
 
+// The special tokens of a template, in runs: before its first text, after that, and so on.
+std::array<std::vector<Token>, 3> read_template(const Fields& part, std::string_view key) {
+  std::array<std::vector<Token>, 3> runs;
+  std::size_t run = 0;
+  for (const Fields& item : part.objects(key)) {
+    if (item.has("Sequence")) run = std::min(run + 1, runs.size() - 1);
+    const std::string name = item.object("SpecialToken").string("id").value_or("");
+    for (const Json& id : part.object("special_tokens").object(name)["ids"])
+      runs[run].push_back(checked_id(id, part, "special_tokens"));
+  }
+  return runs;
+}
+
 void read_post_processor(const Fields& part, Description& description) {
   const std::string type = part.string("type").value_or("ByteLevel");
   if (type == "Sequence") {
     for (const Fields& inner : part.objects("processors")) read_post_processor(inner, description);
   } else if (type == "TemplateProcessing") {
-    std::vector<Token>* side = &description.prompt_prefix;
-    for (const Fields& item : part.objects("single")) {
-      if (item.has("Sequence")) side = &description.prompt_suffix;
-      const std::string name = item.object("SpecialToken").string("id").value_or("");
-      for (const Json& id : part.object("special_tokens").object(name)["ids"]) {
-        side->push_back(checked_id(id, part, "special_tokens"));
-      }
-    }
+    const auto single = read_template(part, "single");
+    description.prompt_prefix.insert(description.prompt_prefix.begin(), single[0].begin(), single[0].end());
+    std::ranges::copy(single[1], std::back_inserter(description.prompt_suffix));
+    description.pair_separator = read_template(part, "pair")[1];
+  } else if (type == "BertProcessing" || type == "RobertaProcessing") {
+    const auto token = [&](const char* key) {
+      return checked_id(part[key].is_array() && part[key].size() == 2 ? part[key][1] : Json(), part, key);
+    };
+    description.prompt_prefix = {token("cls")};
+    description.prompt_suffix = {token("sep")};
+    description.pair_separator.assign(type == "BertProcessing" ? 1 : 2, token("sep"));
   } else if (type != "ByteLevel") {
     refuse_part(part, "post-processor");
   }
 }
 
-void read_bpe(const Fields& model, Description& description) {
-  if (model.string("type").value_or("BPE") != "BPE") refuse_part(model, "model");
-  for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!model.string(key).value_or("").empty()) model.refuse(key, "empty");
-  }
+void read_pieces(const Fields& model, Description& description) {
   if (model.object("vocab").empty()) model.refuse("vocab", "an object of pieces and their ids");
   for (const auto& item : model["vocab"].items()) {
     const Token id = checked_id(item.value(), model, "vocab");
     if (id >= std::ssize(description.pieces)) description.pieces.resize(id + 1);
     description.pieces[id] = item.key();
   }
+}
+
+void read_word_piece(const Fields& model, Description& description) {
+  constexpr std::int64_t kMostCharacters = 1000;
+  description.model = Description::Model::word_piece;
+  if (model.string("continuing_subword_prefix") != kContinuation)
+    model.refuse("continuing_subword_prefix", kContinuation);
+  const std::int64_t characters = model.integer("max_input_chars_per_word").value_or(100);
+  if (characters < 1 || characters > kMostCharacters)
+    model.refuse("max_input_chars_per_word", fmt::format("from 1 to {}", kMostCharacters));
+  description.max_word_characters = characters;
+  read_pieces(model, description);
+  description.unknown = PieceIndex(description.pieces).find(model.string("unk_token").value_or(""));
+  if (!description.unknown) model.refuse("unk_token", "one of the pieces");
+}
+
+void read_unigram(const Fields& model, Description& description) {
+  description.model = Description::Model::unigram;
+  if (model.boolean("byte_fallback") == true) model.refuse("byte_fallback", "false");
+  for (const Json& entry : model["vocab"]) {
+    if (!entry.is_array() || entry.size() != 2 || !entry[0].is_string() || !entry[1].is_number())
+      model.refuse("vocab", "a list of pieces with their scores");
+    description.pieces.push_back(entry[0]);
+    description.scores.push_back(entry[1]);
+  }
+  description.unknown = checked_id(model["unk_id"], model, "unk_id");
+  if (*description.unknown >= std::ssize(description.pieces)) model.refuse("unk_id", "the id of a piece");
+}
+
+void read_bpe(const Fields& model, Description& description) {
+  for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!model.string(key).value_or("").empty()) model.refuse(key, "empty");
+  }
+  read_pieces(model, description);
   const PieceIndex index(description.pieces);
   for (const Json& merge : model["merges"]) {
     const int rank = static_cast<int>(description.merges.size());
@@ -137,6 +208,17 @@ void read_bpe(const Fields& model, Description& description) {
   description.fuse_unknown = model.boolean("fuse_unk").value_or(false);
   description.byte_fallback = model.boolean("byte_fallback").value_or(false);
   description.whole_words_first = model.boolean("ignore_merges").value_or(false);
+}
+
+// Old files do not name the type.
+void read_model(const Fields& model, Description& description) {
+  const std::string type = model.string("type").value_or(model["vocab"].is_array()               ? "Unigram"
+                                                         : model.has("max_input_chars_per_word") ? "WordPiece"
+                                                                                                 : "BPE");
+  if (type == "WordPiece") return read_word_piece(model, description);
+  if (type == "Unigram") return read_unigram(model, description);
+  if (type != "BPE") refuse_part(model, "model");
+  read_bpe(model, description);
 }
 
 AddedToken read_added_token(const Fields& token, Token id) {
@@ -180,7 +262,7 @@ Description describe_folder(const std::filesystem::path& folder) {
   const Json json = formats::read_json_file(path);
   const Fields file(json, path.string());
   Description description;
-  read_bpe(file.object("model"), description);
+  read_model(file.object("model"), description);
   for (const Fields& token : file.objects("added_tokens"))
     description.added.push_back(read_added_token(token, checked_id(token["id"], token, "id")));
   read_normaliser(file.object("normalizer"), description.normalisers);

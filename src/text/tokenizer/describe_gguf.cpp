@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "formats/gguf.h"
 #include "text/tokenizer/piece_index.h"
+#include "text/tokenizer/word_piece.h"
 #include "text/tokenizer/word_rules.h"
 
 namespace octavo::text {
@@ -63,16 +65,54 @@ bool describe_gemma4(const GgufFile& file, Description& description) {
   return true;
 }
 
-// SentencePiece has no list of merges: any two pieces whose concatenation is a piece may merge, the highest
-// score first. Returns whether prompts start with BOS by default.
-bool describe_sentencepiece(const GgufFile& file, Description& description) {
-  constexpr std::size_t kLongestPiece = 512;
-  const std::vector<float> scores = file.numbers("tokenizer.ggml.scores");
+std::vector<float> read_scores(const GgufFile& file, const Description& description) {
+  std::vector<float> scores = file.numbers("tokenizer.ggml.scores");
   if (scores.size() != description.pieces.size() ||
       std::ranges::any_of(scores, [](float score) { return std::isnan(score); })) {
     fail(ErrorKind::bad_file, "{} is damaged: not every token has a score; download it again",
          file.path().string());
   }
+  return scores;
+}
+
+// GGUF marks the pieces that start a word, and not those that go on with one. Old files do not say whether
+// they are cased, but their vocabulary shows it.
+bool describe_word_piece(const GgufFile& file, Description& description) {
+  description.model = Description::Model::word_piece;
+  const bool is_cased = std::ranges::count(description.pieces, fmt::format("{}A", kSpaceMark)) > 0;
+  for (std::string& piece : description.pieces) {
+    if (piece.starts_with(kSpaceMark)) {
+      piece.erase(0, kSpaceMark.size());
+    } else {
+      piece.insert(0, kContinuation);
+    }
+  }
+  const bool lowers_case = file.boolean("tokenizer.ggml.normalizer.lowercase").value_or(!is_cased);
+  WordPiece::add_normalisers(
+      {.strips_accents = file.boolean("tokenizer.ggml.normalizer.strip_accents").value_or(lowers_case),
+       .lowers_case = lowers_case},
+      description.normalisers);
+  WordPiece::add_pre_tokenizers(description.pre_tokenizers);
+  return true;
+}
+
+bool describe_unigram(const GgufFile& file, Description& description) {
+  using Kind = TextStep::Kind;
+  description.model = Description::Model::unigram;
+  std::ranges::copy(read_scores(file, description), std::back_inserter(description.scores));
+  const std::vector<std::int64_t> map = file.integers("tokenizer.ggml.precompiled_charsmap");
+  if (!map.empty()) description.normalisers.push_back({Kind::map_characters, "", {map.begin(), map.end()}});
+  description.pre_tokenizers = {{Kind::split, R"(\s+)", "", TextStep::Matches::removed},
+                                {Kind::ensure_prefix, "", std::string(kSpaceMark)},
+                                {Kind::split, std::string(kSpaceMark), "", TextStep::Matches::with_next}};
+  return true;
+}
+
+// SentencePiece has no list of merges: any two pieces whose concatenation is a piece may merge, the highest
+// score first. Returns whether prompts start with BOS by default.
+bool describe_sentencepiece(const GgufFile& file, Description& description) {
+  constexpr std::size_t kLongestPiece = 512;
+  const std::vector<float> scores = read_scores(file, description);
   std::vector<float> ranked = scores;
   std::ranges::sort(ranked, std::greater());
   const PieceIndex index(description.pieces);
@@ -130,15 +170,20 @@ Description describe_gguf(const std::filesystem::path& path) {
   std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
   if (kind == "llama" && file.string("general.architecture") == "gemma4")
     kind = "gemma4";  // Ollama mislabels it.
-  if (kind != "gpt2" && kind != "llama" && kind != "gemma4") {
-    fail(ErrorKind::bad_file, "{}: the tokenizer '{}' is not supported; only gpt2, llama and gemma4 are",
-         path.string(), base::printable(kind));
+  const std::map<std::string_view, bool (*)(const GgufFile&, Description&)> readers{
+      {"gpt2", describe_byte_level},
+      {"llama", describe_sentencepiece},
+      {"gemma4", describe_gemma4},
+      {"bert", describe_word_piece},
+      {"t5", describe_unigram}};
+  if (!readers.contains(kind)) {
+    fail(ErrorKind::bad_file,
+         "{}: the tokenizer '{}' is not supported; only gpt2, llama, gemma4, bert and t5 are", path.string(),
+         base::printable(kind));
   }
   Description description;
   read_vocabulary(file, description);
-  const bool bos_by_default = kind == "gpt2"     ? describe_byte_level(file, description)
-                              : kind == "gemma4" ? describe_gemma4(file, description)
-                                                 : describe_sentencepiece(file, description);
+  const bool bos_by_default = readers.at(kind)(file, description);
   // Phi-3's added tokens strip the white space after them (rstrip), which GGUF has no field for.
   if (kind == "llama" && file.string("general.architecture") == "phi3") {
     for (AddedToken& added : description.added)
@@ -150,14 +195,30 @@ Description describe_gguf(const std::filesystem::path& path) {
     return id >= 0 && id < std::ssize(description.pieces) ? std::optional(static_cast<Token>(id))
                                                           : std::nullopt;
   };
-  if (kind == "llama") description.unknown = token("unknown");
+  if (kind != "gpt2" && kind != "gemma4") description.unknown = token("unknown");
   description.bos = token("bos");
+  if (file.string("general.architecture") == "bert" || description.model != Description::Model::bpe) {
+    const std::optional<Token> first = token("cls") ? token("cls") : description.bos;
+    const std::optional<Token> last =
+        token("seperator") ? token("seperator") : token("eos");  // GGUF's spelling.
+    if (!first || !last)
+      fail(ErrorKind::bad_file, "{} does not name the tokens around a text; convert it again", path.string());
+    description.prompt_prefix = {*first};
+    description.prompt_suffix = {*last};
+    description.pair_separator.assign(kind == "bert" ? 1 : 2, *last);
+    return description;
+  }
   // Gemma 4 writes nonsense without BOS, and some of its files do not ask for it.
   if (description.bos &&
       (kind == "gemma4" || file.boolean("tokenizer.ggml.add_bos_token").value_or(bos_by_default))) {
     description.prompt_prefix = {*description.bos};
   }
-  if (const auto eos = token("eos"); eos && file.boolean("tokenizer.ggml.add_eos_token").value_or(false)) {
+  // Qwen3-Embedding pools an appended <|endoftext|>, which early files do not ask for.
+  if (file.integer("qwen3.pooling_type") == 3) {
+    const auto end = std::ranges::find(description.added, "<|endoftext|>", &AddedToken::name);
+    if (end != description.added.end()) description.prompt_suffix = {end->id};
+  } else if (const auto eos = token("eos");
+             eos && file.boolean("tokenizer.ggml.add_eos_token").value_or(false)) {
     description.prompt_suffix = {*eos};
   }
   for (const std::string_view role : {"eos", "eot", "eom"}) {

@@ -24,12 +24,17 @@ struct TextStep {
   enum class Kind {
     nfc,
     nfkc,
-    replace,        // Replaces each match of `pattern` with `text`.
-    prepend,        // Prepends `text`.
-    ensure_prefix,  // Prepends `text`, unless the word starts with it.
-    first_prefix,   // As ensure_prefix, but only at the very start of the input.
-    split,          // Splits at each match of `pattern`.
-    map_bytes,      // Maps each byte to a printable character, as GPT-2 does.
+    nfd,
+    nfkd,
+    lower_case,
+    map_characters,  // `text` is a CharacterMap.
+    surround,        // Puts `text` on both sides of each match of `pattern`.
+    replace,         // Replaces each match of `pattern` with `text`.
+    prepend,         // Prepends `text`.
+    ensure_prefix,   // Prepends `text`, unless the word starts with it.
+    first_prefix,    // As ensure_prefix, but only at the very start of the input.
+    split,           // Splits at each match of `pattern`.
+    map_bytes,       // Maps each byte to a printable character, as GPT-2 does.
   };
   // What a split does with the text that matched: the tokenizers library's SplitDelimiterBehavior.
   enum class Matches { isolated, removed, with_previous, with_next, contiguous };
@@ -48,9 +53,14 @@ struct Merge {
 
 // A tokenizer as data, whichever file it came from.
 struct Description {
+  enum class Model { bpe, word_piece, unigram };
+
+  Model model = Model::bpe;
   // Indexed by token id, and spelt as in the merges. Empty for an id that only `added` has.
   std::vector<std::string> pieces;
   std::vector<Merge> merges;
+  std::vector<double> scores;             // Unigram's, by token id.
+  std::size_t max_word_characters = 100;  // For WordPiece, a longer word is unknown.
   std::vector<AddedToken> added;
   std::vector<TextStep> normalisers, pre_tokenizers;
   bool whole_words_first = false;  // A word that is itself a piece skips the merges (ignore_merges).
@@ -58,9 +68,12 @@ struct Description {
   bool fuse_unknown = false;
   std::optional<Token> unknown, bos;
   std::vector<Token> prompt_prefix, prompt_suffix, end_tokens;
+  // A pair of texts has these between them, and the prompt's prefix and suffix around them.
+  std::vector<Token> pair_separator;
 };
 
 inline constexpr std::string_view kSpaceMark = "\u2581";  // SentencePiece's stand-in for a space
+inline constexpr std::string_view kContinuation = "##";   // It starts a WordPiece that is inside a word.
 inline constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 

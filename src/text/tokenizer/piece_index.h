@@ -27,6 +27,8 @@ class PieceIndex {
     return found == ids_.end() ? std::nullopt : std::optional(found->second);
   }
 
+  void remove(std::string_view piece) { ids_.erase(piece); }
+
   Merge merge(std::string_view left, std::string_view right, int rank, std::string_view source) const {
     const auto first = find(left);
     const auto second = find(right);

@@ -62,6 +62,12 @@ std::string rewrite(const TextStep& step, const std::string& text, const std::ve
       return base::normalise(text, base::NormalForm::nfc);
     case Kind::nfkc:
       return base::normalise(text, base::NormalForm::nfkc);
+    case Kind::nfd:
+      return base::normalise(text, base::NormalForm::nfd);
+    case Kind::nfkd:
+      return base::normalise(text, base::NormalForm::nfkd);
+    case Kind::lower_case:
+      return base::lower_case(text);
     case Kind::prepend:
       return step.text + text;
     case Kind::ensure_prefix:
@@ -75,6 +81,8 @@ std::string rewrite(const TextStep& step, const std::string& text, const std::ve
       std::size_t done = 0;
       for (const ByteRange& match : matches) {
         out.append(text, done, match.begin - done).append(step.text);
+        if (step.kind == Kind::surround)
+          out.append(text, match.begin, match.end - match.begin).append(step.text);
         done = match.end;
       }
       return out.append(text, done);
@@ -86,7 +94,9 @@ std::string rewrite(const TextStep& step, const std::string& text, const std::ve
 Rewriter::Rewriter(const std::vector<TextStep>& steps) {
   for (const TextStep& step : steps) {
     steps_.push_back({step});
-    if (step.kind == Kind::split || step.kind == Kind::replace) steps_.back().regex.emplace(step.pattern);
+    if (step.kind == Kind::split || step.kind == Kind::replace || step.kind == Kind::surround)
+      steps_.back().regex.emplace(step.pattern);
+    if (step.kind == Kind::map_characters) steps_.back().characters.emplace(step.text);
   }
 }
 
@@ -100,7 +110,9 @@ std::vector<std::string> Rewriter::words(std::string_view text, bool at_start) c
       if (step.regex) step.regex->find_all(word, matches);
       if (step.kind == Kind::split) {
         split(step, word, matches, next);
-      } else if (std::string changed = rewrite(step, word, matches, at_start && next.empty());
+      } else if (std::string changed = step.characters
+                                           ? step.characters->apply(word)
+                                           : rewrite(step, word, matches, at_start && next.empty());
                  !changed.empty()) {
         next.push_back(std::move(changed));
       }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/description.h"
 #include "text/tokenizer/regex.h"
 
@@ -24,6 +25,7 @@ class Rewriter {
  private:
   struct Step : TextStep {
     std::optional<Regex> regex;
+    std::optional<CharacterMap> characters;
   };
   std::vector<Step> steps_;
 };

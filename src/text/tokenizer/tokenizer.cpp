@@ -1,6 +1,7 @@
 #include "text/tokenizer/tokenizer.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "text/tokenizer/sampled_length.h"
@@ -26,6 +27,16 @@ std::string sentencepiece_bytes(std::string piece, bool byte_fallback) {
   return piece;
 }
 
+std::string word_piece_bytes(const std::string& piece) {
+  return piece.starts_with(kContinuation) ? piece.substr(kContinuation.size()) : " " + piece;
+}
+
+std::variant<Bpe, WordPiece, Unigram> model_of(const Description& description) {
+  if (description.model == Description::Model::word_piece) return WordPiece(description);
+  if (description.model == Description::Model::unigram) return Unigram(description);
+  return Bpe(description);
+}
+
 // Appends the added tokens in `result` to `out`, and calls encode_between(text, at_start) for the text around
 // them.
 template <class Encode>
@@ -46,7 +57,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
     : description_(describe(model)),
       normaliser_(description_.normalisers),
       pre_tokenizer_(description_.pre_tokenizers),
-      bpe_(description_) {
+      model_(model_of(description_)) {
+  const bool is_word_piece = adds_space_ = description_.model == Description::Model::word_piece;
   bool byte_level = false;
   for (const auto* steps : {&description_.normalisers, &description_.pre_tokenizers}) {
     for (const TextStep& step : *steps) {
@@ -55,12 +67,15 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
     }
   }
   for (const std::string& piece : description_.pieces) {
-    bytes_.push_back(byte_level ? unmap_bytes(piece)
-                                : sentencepiece_bytes(piece, description_.byte_fallback));
+    bytes_.push_back(byte_level      ? unmap_bytes(piece)
+                     : is_word_piece ? word_piece_bytes(piece)
+                                     : sentencepiece_bytes(piece, description_.byte_fallback));
   }
   for (const AddedToken& token : description_.added) {
     if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
-    bytes_[token.id] = byte_level ? token.name : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
+    bytes_[token.id] = byte_level      ? token.name
+                       : is_word_piece ? " " + token.name
+                                       : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
     special_.resize(bytes_.size());
     special_[token.id] = token.special;
     all_in_raw_text_.add(token.name, token);
@@ -73,7 +88,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
 }
 
 void Tokenizer::encode_normalised(std::string_view text, bool at_start, std::vector<Token>& out) const {
-  for (const std::string& word : pre_tokenizer_.words(text, at_start)) bpe_.encode(word, out);
+  for (const std::string& word : pre_tokenizer_.words(text, at_start))
+    std::visit([&](const auto& model) { model.encode(word, out); }, model_);
 }
 
 std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const ByteRange> literal) const {
@@ -109,6 +125,17 @@ std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
   }
   tokens.insert(tokens.end(), description_.prompt_suffix.begin(), description_.prompt_suffix.end());
   return tokens;
+}
+
+std::vector<Token> Tokenizer::encode_start(std::string_view text, std::size_t limit, bool is_literal) const {
+  const std::array whole{ByteRange{0, text.size()}};
+  const std::span<const ByteRange> literal = std::span(whole).first(is_literal ? 1 : 0);
+  std::vector<Token> sample;
+  const bool is_enough = sample_is_far_over(text.size(), limit, [&](std::size_t bytes, std::size_t tokens) {
+    sample = encode(first_bytes(text, bytes), literal);
+    return sample.size() > tokens;
+  });
+  return is_enough ? sample : encode(text, literal);
 }
 
 bool Tokenizer::is_far_over(std::string_view text, std::size_t limit) const {

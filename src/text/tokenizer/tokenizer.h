@@ -4,11 +4,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/rewriter.h"
+#include "text/tokenizer/unigram.h"
+#include "text/tokenizer/word_piece.h"
 
 namespace octavo::text {
 
@@ -27,6 +30,15 @@ class Tokenizer {
   // As encode, but adds the tokens that the model expects around a prompt, such as BOS. A text that starts
   // with BOS gets no second one.
   std::vector<Token> encode_prompt(std::string_view text) const;
+
+  // As encode, but it may stop once it has well over `limit` tokens. With `is_literal`, the names of special
+  // tokens stay text.
+  std::vector<Token> encode_start(std::string_view text, std::size_t limit, bool is_literal) const;
+
+  // What the model expects before a text, between the two of a pair, and after them.
+  std::span<const Token> prompt_prefix() const { return description_.prompt_prefix; }
+  std::span<const Token> pair_separator() const { return description_.pair_separator; }
+  std::span<const Token> prompt_suffix() const { return description_.prompt_suffix; }
 
   // Whether a mere beginning of `text` has well over `limit` tokens. The work depends on the limit, and not
   // on the length of the text.
@@ -53,7 +65,7 @@ class Tokenizer {
 
   Description description_;
   Rewriter normaliser_, pre_tokenizer_;
-  Bpe bpe_;
+  std::variant<Bpe, WordPiece, Unigram> model_;
   AddedTokenFinder in_raw_text_, in_normalised_text_, all_in_raw_text_;
   std::vector<std::string> bytes_;  // Indexed by token id.
   std::vector<bool> special_;       // Indexed by token id.

@@ -136,6 +136,23 @@ void rms_norm(const float* in, const float* weights, int count, int size, float 
 }
 
 template <class S>
+void layer_norm(const float* in, const float* weights, const float* biases, int count, int size,
+                float epsilon, float* out) {
+  using F = typename S::F;
+  WideSum<S> sum;
+  for (int i = 0; i < count; i += 16) {
+    OCTAVO_UNROLL for (int p = 0; p < sum.kParts; ++p) sum.parts[p] += load<F>(in + i + p * S::kLanes);
+  }
+  const float mean = sum.total() / static_cast<float>(size);
+  for (int i = 0; i < count; i += S::kLanes) store(load<F>(in + i) - mean, out + i);
+  for (int i = size; i < count; ++i) out[i] = 0;
+  const float factor =
+      1.0F / __builtin_sqrtf(sum_of_squares<S>(out, count) / static_cast<float>(size) + epsilon);
+  for (int i = 0; i < count; i += S::kLanes)
+    store(S::fma(load<F>(out + i) * factor, load<F>(weights + i), load<F>(biases + i)), out + i);
+}
+
+template <class S>
 OCTAVO_INLINE typename S::F one_plus_exp(typename S::F x) {
   constexpr float kMaxExponent = 88.0F;  // Keeps exp within a float's range.
   return exp<S>(lesser(splat<typename S::F>(kMaxExponent), x)) + 1.0F;
@@ -148,17 +165,41 @@ void sigmoid_gate(float* gates, const float* up, int count) {
     store(load<F>(up + i) / one_plus_exp<S>(-load<F>(gates + i)), gates + i);
 }
 
-// Computes activation(gate) * up. Both activations are x * sigmoid(a): for SiLU a is x, and for GELU's tanh
-// approximation it is twice the argument of the tanh.
+// Both activations are x * sigmoid(a): for SiLU a is x, and for GELU's tanh approximation it is twice the
+// argument of the tanh.
+template <class S, bool kIsGelu>
+OCTAVO_INLINE typename S::F activate(typename S::F x) {
+  constexpr float kGeluLinear = 1.5957691216F;  // 2 * sqrt(2 / pi)
+  constexpr float kGeluCubic = 0.0713548163F;   // 0.044715 * kGeluLinear
+  return x / one_plus_exp<S>(-(kIsGelu ? x * (x * x * kGeluCubic + kGeluLinear) : x));
+}
+
 template <class S, bool kIsGelu>
 void gate(float* gates, const float* up, int count) {
   using F = typename S::F;
-  constexpr float kGeluLinear = 1.5957691216F;  // 2 * sqrt(2 / pi)
-  constexpr float kGeluCubic = 0.0713548163F;   // 0.044715 * kGeluLinear
+  for (int i = 0; i < count; i += S::kLanes)
+    store(activate<S, kIsGelu>(load<F>(gates + i)) * load<F>(up + i), gates + i);
+}
+
+template <class S>
+void plain_gelu(float* out, const float* up, int count) {
+  for (int i = 0; i < count; i += S::kLanes) store(activate<S, true>(load<typename S::F>(up + i)), out + i);
+}
+
+// GELU is max(x, 0) - |x| * tail(|x|), with the tail of the normal distribution. That is from Abramowitz and
+// Stegun's formula 26.2.17, within 1e-7.
+template <class S>
+void plain_erf_gelu(float* out, const float* up, int count) {
+  using F = typename S::F;
+  constexpr float kDensity = 0.3989422804F;  // 1 / sqrt(2 pi)
+  constexpr float kSeries[] = {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F};
   for (int i = 0; i < count; i += S::kLanes) {
-    const F x = load<F>(gates + i);
-    const F argument = kIsGelu ? x * (x * x * kGeluCubic + kGeluLinear) : x;
-    store(x / one_plus_exp<S>(-argument) * load<F>(up + i), gates + i);
+    const F x = load<F>(up + i), magnitude = (F)((typename S::U)x & 0x7fffffffU);
+    const F t = 1.0F / S::fma(magnitude, splat<F>(0.2316419F), splat<F>(1.0F));
+    F series = splat<F>(1.330274429F * kDensity);
+    OCTAVO_UNROLL for (const float term : kSeries) series = S::fma(series, t, splat<F>(term * kDensity));
+    const F density = exp<S>(greater(x * x * -0.5F, splat<F>(-60.0F)));  // A subnormal product would be slow.
+    store(greater(x, F{}) - series * t * magnitude * density, out + i);
   }
 }
 

@@ -162,6 +162,8 @@ struct Antidiagonals {
   bool takes_maximum;
 };
 
+inline constexpr int kStripRows = 16;  // The rows of an adapter's matrix that are stored together.
+constexpr int kStripZero = 128;
 inline constexpr int kStripColumns = 32;
 
 // Some tokens' steps of one head of a Gated DeltaNet, or of Mamba-2, whose C, B and x serve as the query, the
@@ -206,8 +208,14 @@ struct Kernels {
   float (*quantize_nibbles)(const float* in, std::int8_t* out);
   // Normalises `size` values. `count` is `size` padded to a multiple of 16, and the padding must be zero.
   void (*rms_norm)(const float* in, const float* weights, int count, int size, float epsilon, float* out);
-  // Computes gate = activation(gate) * up. Indexed by model::Activation.
-  void (*gate[4])(float* gate, const float* up, int count);
+  void (*layer_norm)(const float* in, const float* weights, const float* biases, int count, int size,
+                     float epsilon, float* out);
+  // Adds the products of `in` with [count, inputs, kStripRows] weights, times each strip's scale. The weights
+  // are float32 in the first, and bytes less kStripZero in the second. `inputs` is a multiple of 4.
+  void (*add_strips[2])(const float* in, int inputs, const void* strips, int count, const float* scales,
+                        float* out);
+  // Computes gate = activation(gate) * up, or activation(up). Indexed by model::Activation.
+  void (*gate[6])(float* gate, const float* up, int count);
   void (*sigmoid_gate)(float* gate, const float* up, int count);  // The same, with a sigmoid.
   void (*soft_cap)(float* values, int count, float cap);          // Computes cap * tanh(value / cap).
   // A depthwise convolution. `in` is [taps, count], and `weights` has one more row, of biases.

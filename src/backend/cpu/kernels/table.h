@@ -7,6 +7,7 @@
 #include "backend/cpu/kernels/integer_tiles.h"
 #include "backend/cpu/kernels/matmul.h"
 #include "backend/cpu/kernels/recurrence.h"
+#include "backend/cpu/kernels/strips.h"
 
 // The kernels are templates over an instruction set `S`, which provides:
 //
@@ -49,7 +50,10 @@ constexpr Kernels kernel_table_for(BlockList<Blocks...> /*quantised*/) {
       .quantize = quantize<S>,
       .quantize_nibbles = quantize_nibbles<S>,
       .rms_norm = rms_norm<S>,
-      .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>, clamped_gate<S>, squared_relu<S>},
+      .layer_norm = layer_norm<S>,
+      .add_strips = {add_strips<S, float>, add_strips<S, std::uint8_t>},
+      .gate = {gate<S, /*kIsGelu=*/false>, gate<S, /*kIsGelu=*/true>, clamped_gate<S>, squared_relu<S>,
+               plain_gelu<S>, plain_erf_gelu<S>},
       .sigmoid_gate = sigmoid_gate<S>,
       .soft_cap = soft_cap<S>,
       .convolve = convolve<S>,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <openvino/core/graph_util.hpp>
 #include <sstream>
 
 #include "base/os/mapped_file.h"
@@ -107,6 +108,15 @@ ov::CompiledModel Compiler::compile(const Graph& graph) {
          "OpenVINO cannot compile the {} stage for {}: {}; check that stage's properties, or use another "
          "device",
          stage_name_, stage_.device, cause_of(error));
+  }
+}
+
+void save_graph(const Graph& graph, const std::filesystem::path& path) {
+  try {
+    ov::save_model(graph.model, path, /*compress_to_fp16=*/false);
+  } catch (const std::exception& error) {
+    fail(ErrorKind::io, "cannot write {}: {}; check the folder and the room on its disk", path.string(),
+         cause_of(error));
   }
 }
 

@@ -51,6 +51,9 @@ class Compiler {
   int graphs_ = 0, graphs_from_disk_ = 0;
 };
 
+// Writes an .xml file, and the constants to the .bin file beside it.
+void save_graph(const Graph& graph, const std::filesystem::path& path);
+
 // Returns nothing if the compiled model does not report the property.
 std::optional<std::string> read_property(const ov::CompiledModel& model, const std::string& name);
 

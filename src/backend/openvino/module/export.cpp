@@ -1,8 +1,7 @@
 // Implements export_graphs of openvino_backend.h.
 
-#include <openvino/core/graph_util.hpp>
-
 #include "backend/openvino/module/compiler.h"
+#include "backend/openvino/module/encoder_backend.h"
 #include "backend/openvino/module/plan.h"
 #include "backend/openvino/openvino_backend.h"
 
@@ -16,9 +15,7 @@ class Exporter {
         context_(context),
         visit_(visit),
         weights_(prepared.model, settings_, memory_),
-        source_{prepared.model, prepared.ranges, settings_, weights_} {
-    settings_.cache_dir.clear();  // It is no property of a graph.
-  }
+        source_{prepared.model, prepared.ranges, settings_, weights_} {}
 
   void run() {
     const int most_rows = prefill_graph_rows(settings_.prefill, std::min(context_, options::kMaxGraphRows));
@@ -82,18 +79,11 @@ class Exporter {
     if (has_constants) graph = weights_.with_constants(graph, /*keeps_matrices=*/true);
     exported.properties = effective_properties(
         exported.stage == backend::Stage::prefill ? settings_.prefill : settings_.generate, settings_);
-    exported.save = [&](const std::filesystem::path& path) {
-      try {
-        ov::save_model(graph.model, path, /*compress_to_fp16=*/false);
-      } catch (const std::exception& error) {
-        fail(ErrorKind::io, "cannot write {}: {}; check the folder and the room on its disk", path.string(),
-             cause_of(error));
-      }
-    };
+    exported.save = [&](const std::filesystem::path& path) { save_graph(graph, path); };
     visit_(exported);
   }
 
-  Settings settings_;
+  const Settings& settings_;
   int context_;
   const GraphVisitor& visit_;
   DeviceMemory memory_;
@@ -107,7 +97,12 @@ extern "C" [[gnu::visibility("default")]] void octavo_export_openvino_graphs(con
                                                                              const Settings& settings,
                                                                              int context,
                                                                              const GraphVisitor& visit) {
-  translating_errors([&] { Exporter(prepared, settings, context, visit).run(); });
+  Settings own = settings;
+  own.cache_dir.clear();  // It is no property of a graph.
+  translating_errors([&] {
+    if (prepared.model.spec.is_encoder()) return export_encoder_graphs(prepared, own, context, visit);
+    Exporter(prepared, own, context, visit).run();
+  });
 }
 
 }  // namespace octavo::openvino

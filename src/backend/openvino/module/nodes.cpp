@@ -11,6 +11,7 @@
 #include <openvino/op/gelu.hpp>
 #include <openvino/op/matmul.hpp>
 #include <openvino/op/multiply.hpp>
+#include <openvino/op/mvn.hpp>
 #include <openvino/op/power.hpp>
 #include <openvino/op/reduce_mean.hpp>
 #include <openvino/op/relu.hpp>
@@ -101,6 +102,10 @@ Value rms_normalise(const Value& x, float epsilon) {
   return x * make<v1::Divide>(scalar(1), make<v0::Sqrt>(mean + scalar(epsilon)));
 }
 
+Value layer_normalise(const Value& x, float epsilon) {
+  return make<v6::MVN>(x, integers({-1}), true, epsilon, MVNEpsMode::INSIDE_SQRT);
+}
+
 Value rotate(const Value& x, const Value& cosines, const Value& sines) {
   const int last = static_cast<int>(x.get_shape().size()) - 1;
   const auto half = static_cast<std::int64_t>(x.get_shape().back() / 2);
@@ -119,6 +124,8 @@ Value relu(const Value& x) { return make<v0::Relu>(x); }
 Value silu(const Value& x) { return make<v4::Swish>(x); }
 
 Value gelu(const Value& x) { return make<v7::Gelu>(x, GeluApproximationMode::TANH); }
+
+Value erf_gelu(const Value& x) { return make<v7::Gelu>(x, GeluApproximationMode::ERF); }
 
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask) {
   return make<v13::ScaledDotProductAttention>(q, k, v, mask, false);

@@ -33,6 +33,7 @@ Value matmul_transposed(const Value& a, const Value& b);
 // These work along the last axis.
 Value softmax(const Value& x);
 Value rms_normalise(const Value& x, float epsilon);
+Value layer_normalise(const Value& x, float epsilon);
 Value rotate(const Value& x, const Value& cosines, const Value& sines);  // RoPE.
 
 Value clamp(const Value& x, float least, float most);
@@ -41,6 +42,7 @@ Value tanh(const Value& x);
 Value relu(const Value& x);
 Value silu(const Value& x);
 Value gelu(const Value& x);  // The tanh form.
+Value erf_gelu(const Value& x);
 Value fused_attention(const Value& q, const Value& k, const Value& v, const Value& mask);
 
 }  // namespace octavo::openvino::nodes

@@ -37,7 +37,9 @@ bool is_added_to_residual(Role norm) {
 
 int mask_layer(const model::ModelSpec& spec, int layer) {
   return spec.first_layer_with_same(
-      [](const model::Attention& attention) { return std::pair(attention.window, attention.first_slot); },
+      [](const model::Attention& attention) {
+        return std::tuple(attention.window, attention.first_slot, attention.sees_ahead);
+      },
       layer);
 }
 
@@ -89,6 +91,9 @@ Rows Operations::norm(const Rows& x, WeightId weight, int parts) {
   // In float16 a smaller epsilon would be zero, and a row of zeros would give NaN.
   const float epsilon = std::max(spec_.norm_epsilon / x.factor / x.factor,
                                  trace_.port_type() == ov::element::f16 ? kSmallestHalf : 0);
+  if (const auto bias = model_.norm_biases.find(weight); bias != model_.norm_biases.end())
+    return {layer_normalise(x.value, epsilon) * vector(weights, factor) + vector(bias->second, factor),
+            factor};
   if (parts == 1) return {vector(weights, factor) * rms_normalise(x.value, epsilon), factor};
   const Value normed = rms_normalise(reshape(x.value, {1, std::int64_t{rows_} * parts, -1}), epsilon);
   return {vector(weights, factor) * reshape(normed, {1, rows_, -1}), factor};
@@ -188,10 +193,14 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
   const Value cosines = trace_.input({Port::cosines, table}, shape),
               sines = trace_.input({Port::sines, table}, shape);
   // With the swap before the rotation, Meteor Lake's compiler fails on a model with two KV heads.
-  const Value q = swap_rows_and_heads(rotate(qkv.q, cosines, sines));
+  const auto by_head = [&](const Value& x) {
+    return swap_rows_and_heads(spec_.token_types > 0 ? x : rotate(x, cosines, sines));
+  };
+  const Value q = by_head(qkv.q);
   if (spec_.attention(layer).kv_source) return {q};
   // Other sequences' rows multiply these by zero, so rounding must not make them infinite.
   const auto store = [&](Port::Kind kind, const Value& x) {
+    if (spec_.is_encoder()) return x;
     const bool may_overflow = trace_.port_type() != element_type(layout_.type);
     Value finite = may_overflow ? clamp(x, -base::kLargestHalf, base::kLargestHalf) : x;
     trace_.output({kind, layer}, finite, element_type(layout_.type));
@@ -199,8 +208,7 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
   };
   const Value values =
       layout_.transposes_values ? transpose(qkv.v, {0, 2, 3, 1}) : swap_rows_and_heads(qkv.v);
-  return stored_[layer] = {q, store(Port::keys, swap_rows_and_heads(rotate(qkv.k, cosines, sines))),
-                           store(Port::values, values)};
+  return stored_[layer] = {q, store(Port::keys, by_head(qkv.k)), store(Port::values, values)};
 }
 
 // On an NPU, a tier may end within a block.
@@ -208,6 +216,7 @@ ov::OutputVector Operations::past_blocks(int layer, KvHalf half) {
   const model::Attention& attention = spec_.attention(layer);
   const int places = tier_.places_of(kv_group(spec_, layer));
   ov::OutputVector blocks;
+  if (spec_.is_encoder()) return blocks;
   int first = 0;
   for (const int end : layout_.block_ends(places, capacity_)) {
     const Port port{half == KvHalf::keys ? Port::past_keys : Port::past_values,
@@ -271,6 +280,8 @@ Rows Operations::merge_heads(const MixerOutput& mixed, int layer) const {
 Rows Operations::gate(const Rows& x, int layer, const model::Mlp& mlp, int expert) {
   const float factor = ranges_.branch(layer, Role::down);
   const Rows up = project(x, {layer, Role::up, expert}, factor);
+  if (mlp.activation == model::Activation::plain_gelu) return {gelu(plain(up))};
+  if (mlp.activation == model::Activation::plain_erf_gelu) return {erf_gelu(plain(up))};
   if (!mlp.has_gate()) {
     const Value positive = relu(held_at(up, factor));
     return {positive * plain({positive, factor}), factor};

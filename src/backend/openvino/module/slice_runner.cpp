@@ -53,6 +53,9 @@ void SliceRunner::write_embeddings() {
   const float factor = spec_.eagle3 ? source_.ranges.embedding() : source_.ranges.residual();
   write({spec_.eagle3 ? Port::embedding : Port::hidden}, factor / spec_.embedding_scale,
         [&](Token token, float* out) { embedding.read_floats(token, out); });
+  for (int column = 0; column < slice_.size() && !spec_.eagle3; ++column) {
+    if (const float* given = slice_[column].row->input) rows_of({Port::hidden}).write(column, given, factor);
+  }
   if (spec_.layer_input_size > 0)
     write({Port::layer_embeddings}, 1,
           [&](Token token, float* out) { shared_.layer_embeddings.read(token, out); });
@@ -94,8 +97,10 @@ void SliceRunner::write_rotations(int layer) {
   shared_.scratch.resize(std::max(shared_.scratch.size(), 2 * size));
   float* both = shared_.scratch.data();
   for (int column = 0; column < cosines.rows(); ++column) {
+    const model::RopeOffsets offsets =
+        column < slice_.size() ? slice_[column].row->rope_offsets : model::RopeOffsets();
     for (std::size_t pair = 0; pair < half; ++pair) {
-      const model::CosSin rotation = spec_.attention(layer).rope.rotation(position(column), pair);
+      const model::CosSin rotation = spec_.attention(layer).rope.rotation(position(column), pair, offsets);
       both[pair] = both[half + pair] = rotation.cosine;
       both[size + pair] = both[size + half + pair] = rotation.sine;
     }

@@ -5,6 +5,7 @@
 #include <openvino/core/version.hpp>
 
 #include "backend/cpu/instruction_set.h"
+#include "backend/openvino/module/encoder_backend.h"
 #include "backend/openvino/module/report.h"
 #include "backend/openvino/module/slice_runner.h"
 #include "base/fail.h"
@@ -19,24 +20,6 @@ using backend::Stage;
 // Raise this with any change to the graphs' arithmetic, so that KV stored by an older version is not reused.
 constexpr int kNumericsVersion = 3;
 
-// The files may be replaced or cut short while the model runs, so the embedding is not read from them.
-base::LazyMemory copy_embedding(model::Model& model) {
-  model::Matrix& matrix = model.linears.at(model::Role::embedding).weight;
-  base::LazyMemory copy(matrix.rows * matrix.row_bytes());
-  std::vector<std::byte> made;
-  for (int row = 0; row < matrix.rows; ++row)
-    std::copy_n(matrix.read_row(row, made), matrix.row_bytes(), copy.data() + row * matrix.row_bytes());
-  if (model.evict) model.evict(matrix.data);
-  matrix = {matrix.type, matrix.rows, matrix.columns, {copy.data(), copy.size()}};
-  return copy;
-}
-
-base::Digest identify_with_spec(const model::Model& model) {
-  base::Hasher hasher;
-  model::add_weights(hasher.add(model::serialise(model.spec)), model);
-  return hasher.digest();
-}
-
 class StaticBackend final : public backend::Backend {
  public:
   StaticBackend(const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
@@ -48,7 +31,7 @@ class StaticBackend final : public backend::Backend {
                                                                   : *this),
         shared_{.core = &kv_owner_ != this ? kv_owner_.shared_.core : ov::Core(),
                 .progress = {settings.on_compile},
-                .model = identify_with_spec(model_),
+                .model = model::identify_with_spec(model_),
                 .before_compiling = before_compiling},
         embedding_(copy_embedding(model_)),
         layer_embeddings_(model_),
@@ -228,8 +211,10 @@ std::unique_ptr<backend::Backend> make_static_backend(
   // Each instance of the CPU's plugin installs a signal stack of its own, and later frees it. Unless they end
   // in reverse order and on this thread, a freed one stays installed, and the next signal kills the process.
   const base::SignalStackGuard signal_stack;
-  return translating_errors(
-      [&] { return std::make_unique<StaticBackend>(prepared, settings, host, before_compiling); });
+  return translating_errors([&]() -> std::unique_ptr<backend::Backend> {
+    if (prepared.model.spec.is_encoder()) return make_encoder_backend(prepared, settings);
+    return std::make_unique<StaticBackend>(prepared, settings, host, before_compiling);
+  });
 }
 
 extern "C" [[gnu::visibility("default")]] void octavo_make_openvino_backend(

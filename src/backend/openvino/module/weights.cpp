@@ -13,6 +13,17 @@ namespace octavo::openvino {
 
 using namespace nodes;
 
+base::LazyMemory copy_embedding(model::Model& model) {
+  model::Matrix& matrix = model.linears.at(model::Role::embedding).weight;
+  base::LazyMemory copy(matrix.rows * matrix.row_bytes());
+  std::vector<std::byte> made;
+  for (int row = 0; row < matrix.rows; ++row)
+    std::copy_n(matrix.read_row(row, made), matrix.row_bytes(), copy.data() + row * matrix.row_bytes());
+  if (model.evict) model.evict(matrix.data);
+  matrix = {matrix.type, matrix.rows, matrix.columns, {copy.data(), copy.size()}};
+  return copy;
+}
+
 Weights::Weights(const model::Model& model, const Settings& settings, DeviceMemory& memory)
     : model_(model), settings_(settings), memory_(memory), pool_(settings.prefill.threads) {
   for (const auto& [id, linear] : model.linears) {

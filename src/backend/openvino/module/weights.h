@@ -10,6 +10,9 @@
 
 namespace octavo::openvino {
 
+// Makes the model read its embedding from the returned copy, since its files may be replaced while it runs.
+base::LazyMemory copy_embedding(model::Model& model);
+
 // A model's weights as numbered tensors. In a trace they are inputs. Each matrix is converted when its data
 // is first needed, and both stages and all tiers share it.
 class Weights {

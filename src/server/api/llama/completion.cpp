@@ -158,7 +158,7 @@ Work llama_props(Body& /*body*/, const Model& model) {
        {"model_path",
         base::printable(model.listing->summary.path.filename().string())},  // Its folders are private.
        {"chat_template", model.tokenizer.chat_template()},
-       {"modalities", {{"vision", false}, {"audio", false}}},
+       {"modalities", {{"vision", model.listing->summary.sees}, {"audio", false}}},
        {"is_sleeping", false}});
 }
 

@@ -4,6 +4,7 @@
 
 #include "formats/exact_json.h"
 #include "options/sampling.h"
+#include "server/api/content.h"
 #include "server/api/conversation.h"
 #include "server/api/ollama/replies.h"
 
@@ -67,6 +68,13 @@ void link_tool_results(std::vector<Message>& messages) {
 
 // `context` is the tokens of the earlier exchanges, as an earlier reply gave them.
 void prepend_context(std::vector<Token> context, const Model& model, Task& task) {
+  const auto is_picture = [&](Token token, Token next) {
+    return token == next && model.tokenizer.is_special(token);
+  };
+  if (model.listing->summary.sees &&
+      std::adjacent_find(context.begin(), context.end(), is_picture) != context.end())
+    throw Refusal(400, "context holds the tokens of a picture, but not the picture; use /api/chat",
+                  "context");
   std::span<const Token> prompt = task.prompts.front();
   const std::vector<Token> opening = model.tokenizer.encode_prompt("");
   if (!opening.empty() && prompt.front() == opening.front()) prompt = prompt.subspan(1);
@@ -79,7 +87,9 @@ void prepare_templated(Body& body, const Model& model, Task& task, std::optional
   Conversation conversation;
   if (const Field system = body["system"]; !system.is_blank())
     conversation.chat.messages.push_back({"system", system.string()});
-  conversation.chat.messages.push_back({"user", body["prompt"].string()});
+  const std::string images =
+      body.takes_pictures ? ContentReader(body, Unreadable::refuse).images(body["images"]) : "";
+  conversation.chat.messages.push_back({"user", images + body["prompt"].string_or("")});
   conversation.read_thinking(body);
   conversation.schema = std::move(schema);
   conversation.prepare(task, body, model);
@@ -106,7 +116,7 @@ Work ollama_chat(Body& body, const Model& model) {
 
 Work ollama_generate(Body& body, const Model& model) {
   const Field prompt = body["prompt"], suffix = body["suffix"];
-  if (prompt.is_blank() && suffix.is_blank())
+  if (prompt.is_blank() && suffix.is_blank() && body.peek("images").is_blank())
     return immediate_response(loading_reply(body, model.name, Reply::text, "load"));
   Task task = read_ollama_task(body, model);
   const std::optional<Json> schema = read_ollama_format(body["format"]);

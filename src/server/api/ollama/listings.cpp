@@ -50,6 +50,7 @@ std::vector<std::string> capabilities(const ModelSummary& summary, const Tokeniz
   if (summary.generates && traits.thinks) names.emplace_back("thinking");
   if (summary.generates && InfillFormat::find(tokenizer, summary.vocabulary_size))
     names.emplace_back("insert");
+  if (summary.sees) names.emplace_back("vision");
   if (summary.embeds) names.emplace_back("embedding");
   return names;
 }

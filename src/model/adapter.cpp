@@ -1,0 +1,97 @@
+#include "model/adapter.h"
+
+#include <cstring>
+
+#include "base/fail.h"
+#include "base/magnitude.h"
+#include "base/text_file.h"
+#include "model/load/adapter_files.h"
+#include "model/model.h"
+
+namespace octavo::model {
+namespace {
+
+// Within a head, a GGUF file of some families has the rows of Q and K in another order than a folder has.
+RowOrder order_in_adapter(WeightId id, const Model& model, bool is_interleaved) {
+  RowOrder order = model.linears.at(id).weight.order;
+  if ((id.role != Role::q && id.role != Role::k) || order.interleaved == is_interleaved) return order;
+  const Attention& attention = model.spec.attention(id.layer);
+  if (order.head_size == 0) order = {attention.head_size, attention.head_size / 2};
+  order.interleaved = is_interleaved;
+  return order;
+}
+
+LowRank fit_to_matrix(const LowRank& stored, const Matrix& matrix, RowOrder order) {
+  LowRank change{stored.rank, stored.down};
+  for (int row = 0; row < matrix.rows; ++row) {
+    const std::size_t first =
+        static_cast<std::size_t>(matrix.origin.first_row + order.stored_row(row)) * stored.rank;
+    change.up.insert(change.up.end(), &stored.up[first], &stored.up[first] + stored.rank);
+  }
+  return change;
+}
+
+}  // namespace
+
+Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
+  const AdapterFile file = read_adapter_file(path);
+  Adapter adapter{.files = file.files};
+  std::map<std::string, LowRank> unused = file.changes;
+  base::Hasher hasher;
+  for (const auto& [id, linear] : model.linears) {
+    const bool is_adaptable =
+        id.expert == 0 && !is_router(id.role) && (id.layer != kNoLayer || id.role == Role::lm_head);
+    const Matrix& matrix = linear.weight;
+    const auto found =
+        file.changes.find(id.role == Role::lm_head ? "output" : common_tensor_name(matrix.origin.tensor));
+    if (!is_adaptable || found == file.changes.end()) continue;
+    const LowRank& stored = found->second;
+    const std::size_t rows = stored.up.size() / stored.rank, columns = stored.down.size() / stored.rank;
+    if (std::cmp_not_equal(rows, matrix.origin.rows) || std::cmp_not_equal(columns, matrix.columns)) {
+      fail(ErrorKind::bad_file,
+           "{} changes a matrix of {} by {}, but the model's {} has {} by {}; use the model that it was "
+           "trained on",
+           path.string(), rows, columns, matrix.origin.tensor, matrix.origin.rows, matrix.columns);
+    }
+    const LowRank& change = adapter.changes[id] =
+        fit_to_matrix(stored, matrix, order_in_adapter(id, model, file.is_interleaved));
+    if (!base::all_finite(change.down) || !base::all_finite(change.up))
+      fail(ErrorKind::bad_file, "{} has a weight that is not finite; train or download it again",
+           path.string());
+    hasher.add(std::array{id.layer, static_cast<int>(id.role), change.rank}).add(change.down).add(change.up);
+    unused.erase(found->first);
+  }
+  if (!unused.empty()) {
+    fail(ErrorKind::bad_file,
+         "{} changes {}, which the model lacks, or which is an embedding, a router or an expert; use the "
+         "model that it was "
+         "trained on, or merge it into that",
+         path.string(), base::printable(unused.begin()->first));
+  }
+  adapter.digest = hasher.digest();
+  return adapter;
+}
+
+void merge_adapter(const std::shared_ptr<const Adapter>& adapter, Model& model) {
+  for (const auto& [id, change] : adapter->changes) {
+    Matrix& matrix = model.linears.at(id).weight;
+    Matrix merged{formats::ElementType::f32, matrix.rows, matrix.columns, matrix.data};
+    merged.scales = matrix.scales;
+    merged.make_row = [adapter, &change = change, base = matrix](int row, std::byte* out) {
+      const std::size_t columns = base.columns, rank = change.rank;
+      std::vector<float> sums(columns);
+      base.read_floats(row, sums.data());
+      for (std::size_t k = 0; k < rank; ++k) {
+        for (std::size_t i = 0; i < columns; ++i)
+          sums[i] += change.up[row * rank + k] * change.down[k * columns + i];
+      }
+      std::memcpy(out, sums.data(), columns * sizeof(float));
+    };
+    matrix = std::move(merged);
+    if (id.role == Role::lm_head) model.tied = false;
+  }
+  model.merged_adapter = adapter->digest;
+  model.files.insert(model.files.end(), adapter->files.begin(), adapter->files.end());
+}
+
+}  // namespace octavo::model
