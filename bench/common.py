@@ -104,23 +104,19 @@ def model_folder(size: str) -> Path:
     return Path(snapshot_download(repository, allow_patterns=patterns))
 
 
-def optimum_export(size: str, flags: str) -> Path:
-    """SmolLM2 as optimum-intel exports it with these flags, which say how NNCF compresses the weights."""
-    path = CACHE / "openvino-models" / f"SmolLM2-{size}{flags.replace(' ', '')}"
+def export_with_optimum(folder: Path, name: str, task: str, flags: str) -> Path:
+    """A model as optimum-intel exports it with these flags, which say how NNCF compresses the weights."""
+    path = CACHE / "openvino-models" / f"{name}{flags.replace(' ', '')}"
     if not path.exists():
         partial = path.with_name("partial")
-        export = "-m optimum.commands.optimum_cli export openvino --task text-generation-with-past"
-        output(
-            ROOT / "scripts/python.sh",
-            "export",
-            *export.split(),
-            *flags.split(),
-            "-m",
-            model_folder(size),
-            partial,
-        )
+        export = f"-m optimum.commands.optimum_cli export openvino --task {task} {flags}"
+        output(ROOT / "scripts/python.sh", "export", *export.split(), "-m", folder, partial)
         partial.rename(path)
     return path
+
+
+def optimum_export(size: str, flags: str) -> Path:
+    return export_with_optimum(model_folder(size), model_name(size), "text-generation-with-past", flags)
 
 
 def gguf(size: str, kind: str) -> Path:
