@@ -74,8 +74,10 @@ Value joined(const AttentionInputs& in, const Dimensions& d) {
     return reshape(repeated, {1, d.heads, height, width});
   };
   const Value keys = for_each_head(concat(in.keys, 2)), values = for_each_head(concat(in.values, 3));
-  // For other numbers of rows, Lunar Lake's compiler may reject the fused operation.
-  if (in.sinks || d.rows % 16 != 0)
+  // Lunar Lake's compiler may reject the fused operation for other numbers of rows, or for an encoder's
+  // shared KV heads.
+  const bool repeats_without_past = d.group() > 1 && size_of(keys, 2) == d.rows;
+  if (in.sinks || d.rows % 16 != 0 || repeats_without_past)
     return weigh(weights_from(matmul_transposed(scaled_queries(in, d), keys), in, d), values, in);
   return fused_attention(in.q, keys, transpose(values, {0, 1, 3, 2}), in.mask);
 }
