@@ -115,7 +115,6 @@ std::string text_member(nb::handle object, const char* key) {
 
 // A picture is a path, the bytes of a file, a data URL, or a Pillow image.
 Picture to_picture(nb::handle given) {
-  constexpr std::string_view kEncoding = ";base64,";
   if (nb::isinstance<nb::dict>(given)) return to_picture(member(given, "url"));
   if (nb::isinstance<nb::bytes>(given)) {
     const auto bytes = nb::borrow<nb::bytes>(given);
@@ -130,10 +129,8 @@ Picture to_picture(nb::handle given) {
   const std::string text = to_path(given);
   if (text.starts_with("http://") || text.starts_with("https://"))
     throw nb::value_error("Octavo fetches no URL; download the picture, and give its bytes");
-  const std::size_t encoding = text.find(kEncoding);
-  if (!text.starts_with("data:") || encoding == text.npos) return Picture::from_file(text);
-  return Picture::from_bytes(
-      base::from_base64(std::string_view(text).substr(encoding + kEncoding.size())).value_or("?"));
+  const std::optional<std::string_view> base64 = base::base64_of_data_url(text);
+  return base64 ? Picture::from_bytes(base::from_base64(*base64).value_or("?")) : Picture::from_file(text);
 }
 
 std::string part_content(nb::handle part, Chat& chat) {

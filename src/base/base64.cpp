@@ -31,4 +31,11 @@ std::optional<std::string> from_base64(std::string_view text) {
   return bytes;
 }
 
+std::optional<std::string_view> base64_of_data_url(std::string_view text) {
+  constexpr std::string_view kEncoding = ";base64,";
+  const std::size_t at = text.starts_with("data:") ? text.find(kEncoding) : text.npos;
+  if (at == text.npos) return std::nullopt;
+  return text.substr(at + kEncoding.size());
+}
+
 }  // namespace octavo::base

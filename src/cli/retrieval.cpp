@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "base/blanks.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -11,8 +12,6 @@
 
 namespace octavo::cli {
 namespace {
-
-bool is_blank(std::string_view line) { return line.find_first_not_of(" \t") == line.npos; }
 
 // A blank line before the last text is kept, so that a result's index is its line's.
 std::vector<std::string> read_lines(const Arguments& arguments) {
@@ -22,7 +21,7 @@ std::vector<std::string> read_lines(const Arguments& arguments) {
   const char line_end = input.find('\n') == input.npos ? '\r' : '\n';
   for (std::string line; std::getline(text, line, line_end);)
     lines.push_back(line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
-  while (!lines.empty() && is_blank(lines.back())) lines.pop_back();
+  while (!lines.empty() && base::is_all_blank(lines.back())) lines.pop_back();
   return lines;
 }
 
@@ -57,7 +56,7 @@ void rerank(const Arguments& arguments) {
   Engine engine = load_engine_or(kDefaultReranker, arguments);
   Ranking ranking = engine.rerank(base::decode_text(arguments.query, "--query"), documents, arguments.rerank);
   note_truncated(ranking.truncated, engine);
-  std::erase_if(ranking.order, [&](int index) { return is_blank(documents[index]); });
+  std::erase_if(ranking.order, [&](int index) { return base::is_all_blank(documents[index]); });
   if (arguments.top_n && *arguments.top_n < std::ssize(ranking.order)) ranking.order.resize(*arguments.top_n);
   formats::OrderedJson json{{"results", formats::OrderedJson::array()}};
   for (const int index : ranking.order) {

@@ -98,17 +98,21 @@ class PairEncoder {
       : tokenizer_(tokenizer), asks_(runtime.pooling().ranking == model::Pooling::Ranking::yes_or_no) {
     if (!asks_ && !options.instruction.empty())
       fail(ErrorKind::invalid_argument, "this reranker takes no instruction; leave it out");
+    std::string question(query);
     if (asks_) {
       const std::string own =
           options.instruction.empty() ? find_prompt(runtime.pooling(), "") : options.instruction;
-      question_ = fmt::format(
+      question = fmt::format(
           "<Instruct>: {}\n<Query>: {}\n<Document>:", own.empty() ? kUsualInstruction : own, query);
+      opening_ = tokenizer.encode(kJudgeOpening);
+      closing_ = tokenizer.encode(kJudgeClosing);
+    } else {
+      opening_ = joined_tokens({tokenizer.prompt_prefix()});
+      separator_ = joined_tokens({tokenizer.pair_separator()});
+      closing_ = joined_tokens({tokenizer.prompt_suffix()});
     }
-    opening_ = asks_ ? tokenizer.encode(kJudgeOpening) : joined_tokens({tokenizer.prompt_prefix()});
-    closing_ = asks_ ? tokenizer.encode(kJudgeClosing) : joined_tokens({tokenizer.prompt_suffix()});
-    if (!asks_) separator_ = joined_tokens({tokenizer.pair_separator()});
     room_ = room_beside(opening_.size() + separator_.size() + closing_.size(), runtime);
-    query_ = tokenizer.encode_start(asks_ ? question_ : query, room_, /*is_literal=*/true);
+    query_ = tokenizer.encode_start(question, room_, /*is_literal=*/true);
   }
 
   // Also says whether anything was cut off.
@@ -126,7 +130,6 @@ class PairEncoder {
  private:
   const text::Tokenizer& tokenizer_;
   bool asks_;
-  std::string question_;
   Tokens opening_, query_, separator_, closing_;
   std::size_t room_ = 0;
 };

@@ -1,11 +1,12 @@
 #include "model/adapter.h"
 
-#include <cstring>
+#include <set>
 
 #include "base/fail.h"
 #include "base/magnitude.h"
 #include "base/text_file.h"
 #include "model/load/adapter_files.h"
+#include "model/load/made_rows.h"
 #include "model/model.h"
 
 namespace octavo::model {
@@ -36,7 +37,8 @@ LowRank fit_to_matrix(const LowRank& stored, const Matrix& matrix, RowOrder orde
 Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
   const AdapterFile file = read_adapter_file(path);
   Adapter adapter{.files = file.files};
-  std::map<std::string, LowRank> unused = file.changes;
+  std::set<std::string> unused;
+  for (const auto& entry : file.changes) unused.insert(entry.first);
   base::Hasher hasher;
   for (const auto& [id, linear] : model.linears) {
     const bool is_adaptable =
@@ -66,7 +68,7 @@ Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
          "{} changes {}, which the model lacks, or which is an embedding, a router or an expert; use the "
          "model that it was "
          "trained on, or merge it into that",
-         path.string(), base::printable(unused.begin()->first));
+         path.string(), base::printable(*unused.begin()));
   }
   adapter.digest = hasher.digest();
   return adapter;
@@ -75,19 +77,14 @@ Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
 void merge_adapter(const std::shared_ptr<const Adapter>& adapter, Model& model) {
   for (const auto& [id, change] : adapter->changes) {
     Matrix& matrix = model.linears.at(id).weight;
-    Matrix merged{formats::ElementType::f32, matrix.rows, matrix.columns, matrix.data};
-    merged.scales = matrix.scales;
-    merged.make_row = [adapter, &change = change, base = matrix](int row, std::byte* out) {
-      const std::size_t columns = base.columns, rank = change.rank;
-      std::vector<float> sums(columns);
-      base.read_floats(row, sums.data());
+    const auto add_change = [adapter, &change = change](int row, std::vector<float>& sums) {
+      const std::size_t columns = sums.size(), rank = change.rank;
       for (std::size_t k = 0; k < rank; ++k) {
         for (std::size_t i = 0; i < columns; ++i)
           sums[i] += change.up[row * rank + k] * change.down[k * columns + i];
       }
-      std::memcpy(out, sums.data(), columns * sizeof(float));
     };
-    matrix = std::move(merged);
+    matrix = with_changed_rows(matrix, matrix.columns, add_change);
     if (id.role == Role::lm_head) model.tied = false;
   }
   model.merged_adapter = adapter->digest;

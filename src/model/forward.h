@@ -18,8 +18,7 @@
 //   Rows                             a vector for each row of the batch
 //   MixerInput, MixerOutput          the rows' queries, keys and values; the attention heads' results
 //   embed()                          the rows' given inputs, or else their tokens' embeddings, times the
-//   spec's
-//                                    scale, plus those of their positions and types
+//                                    spec's scale, plus those of their positions and types
 //   start_residual(x)                makes x the residual stream
 //   norm(x, weight, parts = 1)       the spec's kind of norm, over each of `parts` equal parts of x
 //   concat(x, y)                     puts two vectors side by side

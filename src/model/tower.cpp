@@ -51,17 +51,15 @@ std::optional<Tower> load_folder_tower(const fs::path& folder, std::optional<int
   const TowerReader reader = tower_reader_for(config.string("model_type").value_or(""));
   if (reader == nullptr || !config.has("vision_config") || !formats::Safetensors::is_in(folder))
     return std::nullopt;
-  const auto read = [&](const char* name) {
-    return Config(formats::read_optional_json_file(folder / name), (folder / name).string());
-  };
-  const Config newer = read("processor_config.json");
+  const Config newer = Config::of_optional_file(folder / "processor_config.json");
   const auto file = std::make_shared<const formats::Safetensors>(folder);
   TensorReader tensors([file](std::string_view name) { return file->tensor(name); }, folder.string());
   TowerFiles files{
       tensors,
       file->tensor_names(),
       config.section("vision_config").with_defaults({{"mm_tokens_per_image", config["mm_tokens_per_image"]}}),
-      newer.has("image_processor") ? newer.section("image_processor") : read("preprocessor_config.json"),
+      newer.has("image_processor") ? newer.section("image_processor")
+                                   : Config::of_optional_file(folder / "preprocessor_config.json"),
       /*is_gguf=*/false,
       max_tokens};
   std::erase_if(files.names, [](std::string_view name) {

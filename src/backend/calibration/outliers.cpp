@@ -1,8 +1,7 @@
 #include "backend/calibration/outliers.h"
 
-#include <cstring>
-
 #include "formats/quantised.h"
+#include "model/load/made_rows.h"
 
 namespace octavo::calibration {
 namespace {
@@ -15,18 +14,17 @@ bool reads_residual_stream(model::Role role) {
 }
 
 model::Matrix with_rotated_rows(const model::Matrix& stored) {
-  model::Matrix matrix{formats::ElementType::f32, stored.rows, stored.columns, stored.data};
-  matrix.make_row = [stored, rotation = model::rotation_matrix(kSpreadColumns)](int row, std::byte* out) {
-    std::vector<float> values(stored.columns), rotated(stored.columns);
-    stored.read_floats(row, values.data());
+  const auto rotate = [rotation = model::rotation_matrix(kSpreadColumns)](int /*row*/,
+                                                                          std::vector<float>& values) {
+    std::vector<float> rotated(values.size());
     for (std::size_t column = 0; column < values.size(); ++column) {
       float* block = &rotated[column / kSpreadColumns * kSpreadColumns];
       const float* factors = &rotation[column % kSpreadColumns * kSpreadColumns];
       for (int i = 0; i < kSpreadColumns; ++i) block[i] += values[column] * factors[i];
     }
-    std::memcpy(out, rotated.data(), rotated.size() * sizeof(float));
+    values = std::move(rotated);
   };
-  return matrix;
+  return model::with_changed_rows(stored, stored.columns, rotate);
 }
 
 }  // namespace

@@ -72,13 +72,14 @@ ModelSummary summarise_model(const std::string& model, const Options& options) {
   summary.ranks = opened.pooling.ranks();
   summary.embeds =
       !summary.ranks && (opened.pooling.lacks_head || opened.pooling.kind != model::Pooling::Kind::none);
-  summary.sees = has_usable_tower(
-      summary.path, settings.mmproj.empty() ? engine::Presets(model).projector : settings.mmproj);
+  const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model);
+  summary.sees =
+      has_usable_tower(summary.path, settings.mmproj.empty() && stored ? stored->projector : settings.mmproj);
   summary.weight_bytes = cpu::packed_bytes(opened, settings.cpu.weights);
   summary.kv_bytes_per_token = opened.spec.is_encoder() ? 0 : kv_bytes_per_token(opened.spec);
   count_weights(opened, summary);
   describe_files(opened.files, summary);
-  if (const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model)) {
+  if (stored) {
     summary.digest = stored->digest;
     summary.system = stored->system;
     summary.license = stored->license;

@@ -90,6 +90,10 @@ Config::Config(Json json, std::string source)
 Config::Config(const std::shared_ptr<const Json>& json, std::string source)
     : Fields(*json, std::move(source)), json_(json) {}
 
+Config Config::of_optional_file(const std::filesystem::path& path) {
+  return {formats::read_optional_json_file(path), path.string()};
+}
+
 Config Config::with_defaults(const Json& defaults) const {
   Json filled = *json_;
   for (const auto& entry : defaults.items()) {

@@ -13,6 +13,7 @@ namespace octavo::model {
 class Config : public formats::Fields {
  public:
   Config(formats::Json json, std::string source);
+  static Config of_optional_file(const std::filesystem::path& path);  // It is empty if there is no such file.
 
   // A copy in which `defaults` fill the keys that are absent or null.
   Config with_defaults(const formats::Json& defaults) const;

@@ -39,7 +39,7 @@ Sampling read_sampling(const Fields& generation) {
 
 GenerationDefaults read_generation_defaults(const std::filesystem::path& folder, const Config& config) {
   const std::filesystem::path path = folder / "generation_config.json";
-  const Config generation(formats::read_optional_json_file(path), path.string());
+  const Config generation = Config::of_optional_file(path);
   GenerationDefaults defaults{read_sampling(generation)};
   add_tokens(generation, "suppress_tokens", defaults.barred_tokens);
   add_tokens(generation, "eos_token_id", defaults.end_tokens);

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "model/load/made_rows.h"
+
 namespace octavo::model {
 namespace {
 
@@ -43,13 +45,9 @@ void spread_rows(Linear& linear, const std::vector<int>& sources) {
 }
 
 void spread_columns(Matrix& matrix, const std::vector<int>& sources) {
-  const Matrix stored = matrix;
-  matrix = {formats::ElementType::f32, stored.rows, static_cast<int>(sources.size()), stored.data};
-  matrix.make_row = [stored, sources](int row, std::byte* out) {
-    std::vector<float> values(stored.columns);
-    stored.read_floats(row, values.data());
-    std::memcpy(out, spread(values, sources).data(), sources.size() * sizeof(float));
-  };
+  matrix = with_changed_rows(
+      matrix, static_cast<int>(sources.size()),
+      [sources](int /*row*/, std::vector<float>& values) { values = spread(values, sources); });
 }
 
 }  // namespace

@@ -86,4 +86,17 @@ Matrix from_integers(const formats::IntegerMatrix& integers) {
           .group = integers.group};
 }
 
+Matrix with_changed_rows(const Matrix& stored, int columns,
+                         std::function<void(int row, std::vector<float>& values)> change) {
+  Matrix matrix{ElementType::f32, stored.rows, columns, stored.data};
+  matrix.scales = stored.scales;
+  matrix.make_row = [stored, change = std::move(change)](int row, std::byte* out) {
+    std::vector<float> values(stored.columns);
+    stored.read_floats(row, values.data());
+    change(row, values);
+    std::memcpy(out, values.data(), values.size() * sizeof(float));
+  };
+  return matrix;
+}
+
 }  // namespace octavo::model

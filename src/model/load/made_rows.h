@@ -26,4 +26,8 @@ Matrix from_transposed(const formats::Tensor& floats, Stack stack);
 
 Matrix from_integers(const formats::IntegerMatrix& integers);
 
+// A float matrix with rows of `columns` values. `change` gets each row of `stored`, and leaves the new one.
+Matrix with_changed_rows(const Matrix& stored, int columns,
+                         std::function<void(int row, std::vector<float>& values)> change);
+
 }  // namespace octavo::model

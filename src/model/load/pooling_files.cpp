@@ -12,10 +12,6 @@ namespace fs = std::filesystem;
 using Kind = Pooling::Kind;
 using Ranking = Pooling::Ranking;
 
-Config read_settings_file(const fs::path& file) {
-  return {formats::read_optional_json_file(file), file.string()};
-}
-
 DenseLayer read_dense(TensorReader& tensors, const std::string& name, int columns, bool has_tanh = false) {
   const std::vector<std::int64_t> shape = tensors.shape_of(name + ".weight");
   const int rows = checked_size(shape.size() > 1 ? shape[0] : 1, tensors.source(), name);
@@ -49,7 +45,7 @@ void read_pooling_module(const Config& config, Pooling& pooling) {
 }
 
 DenseLayer read_dense_module(const fs::path& folder, int columns) {
-  const Config config = read_settings_file(folder / "config.json");
+  const Config config = Config::of_optional_file(folder / "config.json");
   const std::string activation = config.string("activation_function").value_or("Tanh");
   if (!activation.ends_with("Tanh") && !activation.ends_with("Identity"))
     config.refuse("activation_function", "Tanh or Identity");
@@ -63,7 +59,7 @@ Pooling read_modules(const fs::path& folder, const ModelSpec& spec) {
   Pooling pooling;
   const formats::Json modules = formats::read_optional_json_file(folder / "modules.json");
   if (std::error_code error; modules.is_null() && exists(folder / "1_Pooling/config.json", error))
-    read_pooling_module(read_settings_file(folder / "1_Pooling/config.json"), pooling);
+    read_pooling_module(Config::of_optional_file(folder / "1_Pooling/config.json"), pooling);
   // Like sentence-transformers, a bare encoder takes the mean.
   if (modules.is_null() && pooling.kind == Kind::none && spec.is_encoder())
     return {Kind::mean, /*normalises=*/false};
@@ -73,7 +69,7 @@ Pooling read_modules(const fs::path& folder, const ModelSpec& spec) {
     const std::string type = module.string("type").value_or("");
     const fs::path own = folder / fs::path(module.string("path").value_or("")).filename();
     if (type.ends_with(".Pooling")) {
-      read_pooling_module(read_settings_file(own / "config.json"), pooling);
+      read_pooling_module(Config::of_optional_file(own / "config.json"), pooling);
     } else if (type.ends_with(".Dense") && !pooling.normalises) {
       pooling.layers.push_back(read_dense_module(own, pooling.size(spec.hidden_size)));
     } else if (type.ends_with(".Normalize")) {
@@ -88,7 +84,7 @@ Pooling read_modules(const fs::path& folder, const ModelSpec& spec) {
 }
 
 void read_text_settings(const fs::path& folder, const Config& config, Pooling& pooling) {
-  const Config own = read_settings_file(folder / "config_sentence_transformers.json");
+  const Config own = Config::of_optional_file(folder / "config_sentence_transformers.json");
   for (const auto& prompt : own["prompts"].items())
     pooling.prompts[prompt.key()] = own.object("prompts").string(prompt.key()).value_or("");
   pooling.default_prompt = own.string("default_prompt_name").value_or("");
@@ -100,13 +96,13 @@ void read_text_settings(const fs::path& folder, const Config& config, Pooling& p
   if (!pooling.has_sigmoid && !activation->ends_with("Identity"))
     fail(ErrorKind::bad_file, "its activation {} is not supported", base::printable(*activation));
 
-  const Config transformer = read_settings_file(folder / "sentence_bert_config.json");
+  const Config transformer = Config::of_optional_file(folder / "sentence_bert_config.json");
   if (transformer.boolean("do_lower_case") == true && pooling.kind != Kind::none)
     transformer.refuse("do_lower_case", "false");
-  const double length =
-      transformer.number("max_seq_length")
-          .value_or(
-              read_settings_file(folder / "tokenizer_config.json").number("model_max_length").value_or(0));
+  const double length = transformer.number("max_seq_length")
+                            .value_or(Config::of_optional_file(folder / "tokenizer_config.json")
+                                          .number("model_max_length")
+                                          .value_or(0));
   if (length >= 1 && length < kMaxContext) pooling.max_tokens = static_cast<int>(length);
 }
 

@@ -142,9 +142,7 @@ Tower read_gemma4_tower(const TowerFiles& files) {
   tower.merged_norm.assign(hidden, 1);
   const std::string last =
       files.stem({"embed_vision.embedding_projection.weight", "mm.input_projection.weight"});
-  tower.projections = {files.tensors.linear(
-      last, checked_size(files.tensors.shape_of(last + ".weight").front(), files.tensors.source(), last),
-      hidden)};
+  tower.projections = {files.tensors.linear(last, files.rows_of(last), hidden)};
   return tower;
 }
 

@@ -100,8 +100,7 @@ Tower read_qwen3_5_tower(const TowerFiles& files) {
       files.settings.object("rope_parameters").number("rope_theta").value_or(kUsualRopeTheta);
   for (LayerSpec& layer : encoder.spec.layers) {
     layer.attention().rope = make_grid_rope(layer.attention().head_size, theta, {1, 2});
-    std::get<Mlp>(layer.mlp).size =
-        checked_size(files.tensors.shape_of(up + ".weight").front(), files.tensors.source(), up);
+    std::get<Mlp>(layer.mlp).size = files.rows_of(up);
   }
   tower.patch_projection = read_two_frame_patches(files, hidden, tower.patch);
   const std::string positions = files.name({"pos_embed.weight", "position_embd.weight"});
@@ -123,9 +122,7 @@ Tower read_qwen3_5_tower(const TowerFiles& files) {
   const std::string last = files.stem({"merger.linear_fc2.weight", "mm.2.weight"});
   tower.projections = {
       files.tensors.linear(files.stem({"merger.linear_fc1.weight", "mm.0.weight"}), merged, merged),
-      files.tensors.linear(
-          last, checked_size(files.tensors.shape_of(last + ".weight").front(), files.tensors.source(), last),
-          merged)};
+      files.tensors.linear(last, files.rows_of(last), merged)};
 
   const Config sizes = files.processor.section("size");
   const double token_pixels = 1.0 * tower.token_side() * tower.token_side();

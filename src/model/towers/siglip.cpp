@@ -92,9 +92,8 @@ Tower read_smolvlm_tower(const TowerFiles& files) {
   tower.merge =
       checked_size(std::lround(std::sqrt(merged)), files.tensors.source(), "scale_factor", kMaxMerge);
   require_whole_blocks(files, tower, side);
-  tower.projections = {files.tensors.linear(projection,
-                                            checked_size(shape.front(), files.tensors.source(), projection),
-                                            hidden * tower.merge * tower.merge)};
+  tower.projections = {
+      files.tensors.linear(projection, files.rows_of(projection), hidden * tower.merge * tower.merge)};
 
   const int stated = files.size({"preproc_image_size"}, std::min(4 * side, kMaxTileSide), kMaxTileSide);
   SmolVlmLayout layout{side, files.processor.section("size").size_or("longest_edge", stated, kMaxTileSide),

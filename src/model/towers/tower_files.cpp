@@ -33,6 +33,10 @@ std::string TowerFiles::stem(Names endings) const {
   return whole.substr(0, whole.rfind('.'));
 }
 
+int TowerFiles::rows_of(const std::string& stem) const {
+  return checked_size(tensors.shape_of(stem + ".weight").front(), tensors.source(), stem);
+}
+
 Linear TowerFiles::make_linear(std::vector<float> weights, int rows, std::vector<float> bias) {
   const std::size_t columns = weights.size() / rows;
   const auto held = std::make_shared<const std::vector<float>>(std::move(weights));

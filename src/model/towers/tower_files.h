@@ -19,6 +19,7 @@ struct TowerFiles {
   // ".weight".
   std::string name(Names endings) const;
   std::string stem(Names endings) const;
+  int rows_of(const std::string& stem) const;  // Of the matrix with that stem.
 
   // The weights of a matrix of any shape, as a matrix of floats that needs no file.
   static Linear make_linear(std::vector<float> weights, int rows, std::vector<float> bias = {});

@@ -8,11 +8,8 @@
 namespace octavo::server::api {
 
 Picture read_picture(const Field& data) {
-  constexpr std::string_view kEncoding = ";base64,";
-  std::string_view text = data.string();
-  if (const std::size_t at = text.find(kEncoding); text.starts_with("data:") && at != text.npos)
-    text.remove_prefix(at + kEncoding.size());
-  std::optional<std::string> bytes = base::from_base64(text);
+  const std::string_view text = data.string();
+  std::optional<std::string> bytes = base::from_base64(base::base64_of_data_url(text).value_or(text));
   if (!bytes)
     data.refuse(
         "must be a picture in base64, or a data URL with that; the server fetches no URL and reads no file");

@@ -184,6 +184,7 @@ struct ChatTemplate::Parts {
 
   // Replaces each placeholder that the template itself wrote with the tokens of its picture.
   jinja::Text render_with_pictures(const Chat& chat) const {
+    if (chat.pictures.empty()) return render(chat);
     // These come first: for a model that cannot see, the template's own error would not name the cause.
     std::vector<std::pair<std::string, std::string>> spellings;
     for (const Picture& picture : chat.shown_pictures()) spellings.push_back(spell_picture(picture));
