@@ -45,6 +45,10 @@ struct Avx2 : Vectors<8> {
     return {weights, _mm256_abs_epi8(weights)};
   }
 
+  static I negative_bytes(const Prepared& prepared) {
+    return (I)_mm256_cmpgt_epi8(_mm256_setzero_si256(), prepared.weights);
+  }
+
   static I dot(I sum, const Prepared& prepared, I inputs) {
     sum += widen(
         (I)_mm256_maddubs_epi16(prepared.magnitudes, _mm256_sign_epi8((__m256i)inputs, prepared.weights)));

@@ -17,8 +17,8 @@ inline constexpr int kRunBytes = sizeof(Block) / Block::kRuns;
 // enough.
 template <class Block>
 inline constexpr int kRunGroups = WeightStream::groups_in(kRunBytes<Block>);
-template <int... kTraits>
-inline constexpr int kRunGroups<UnpackedRun<kTraits...>> = 1;
+template <IsUnpacked Block>
+inline constexpr int kRunGroups<Block> = 1;
 
 // The register tile of a matrix product: V vectors of a panel's rows for T tokens. The outputs stay in
 // registers throughout the loop over the blocks.
@@ -65,7 +65,17 @@ struct MatmulTile {
     // Quads whose nibbles lie in the same bytes are taken one after the other, so that they share a load.
     const int quad = Block::kScales == 2 || Block::kStoredBits == 8 ? order : order / 2 + order % 2 * 4;
     stream.prefetch<kRunGroups<Block>, 8>(order);
-    if constexpr (Block::kBits == 8) {
+    if constexpr (HasSplitSigns<Block>) {
+      U magnitudes[V];
+      I flips[V];
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) {
+        magnitudes[v] = run.levels(quad, row(v));
+        flips[v] = load<I>(run.block.flips[quad][row(v)]);
+      }
+      for_outputs([&](int t, int v) {
+        sums[t][v] = S::dot_small(sums[t][v], magnitudes[v], inputs(t, quad) ^ flips[v]);
+      });
+    } else if constexpr (Block::kBits == 8) {
       decltype(S::prepare(U{})) prepared[V];
       OCTAVO_UNROLL for (int v = 0; v < V; ++v) prepared[v] = S::prepare(run.levels(quad, row(v)));
       for_outputs([&](int t, int v) { sums[t][v] = S::dot(sums[t][v], prepared[v], inputs(t, quad)); });
@@ -80,7 +90,11 @@ struct MatmulTile {
   template <class Block>
   OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) {
     constexpr int kQuads = 8 / Block::kScales;
-    for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
+    if constexpr (HasSplitSigns<Block>) {
+      for_outputs([&](int t, int v) { sums[t][v] = load<I>(run.block.offsets + row(v)); });
+    } else {
+      for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
+    }
     if constexpr (S::kDotIsBiased || Block::kBits == 8) {
       OCTAVO_UNROLL for (int i = 0; i < kQuads; ++i) add_quad(sums, run, part * kQuads + i);
     } else {
@@ -198,7 +212,7 @@ OCTAVO_INLINE void add_chunk_for(const PanelProduct& product, const Chunk<Block>
 
 // Unpacks a chunk, so that several register tiles can read it without doing so again.
 template <class S, class Block>
-[[gnu::noinline]] void unpack(const Chunk<Block>& chunk, Unpacked<Block>* out, WeightStream stream) {
+[[gnu::noinline]] void unpack(const Chunk<Block>& chunk, Unpacked<S, Block>* out, WeightStream stream) {
   _Pragma("GCC unroll 1") for (int run = 0; run < chunk.runs; ++run) {
     OCTAVO_UNROLL for (int step = 0; step < 8; ++step) stream.prefetch<kRunGroups<Block>, 8>(step);
     out[run].assign(RunReader<S, Block>{chunk.blocks[run / Block::kRuns], run % Block::kRuns});
@@ -209,6 +223,7 @@ inline constexpr int kChunkRuns = 16;  // This many runs of 8-bit weights fit in
 // With more register tiles than this, unpacking pays, and longer chunks of weights that need none save more
 // calls than the L1 cache saves time.
 inline constexpr int kFewTiles = 2;
+inline constexpr int kTilesToSplitSigns = 8;  // Unpacking only for that gains less, so it needs more tiles.
 
 template <class S, class Block>
 [[gnu::flatten]] void multiply(const PanelProduct& product) {
@@ -217,7 +232,8 @@ template <class S, class Block>
   constexpr bool kIsGrid = std::is_base_of_v<GridLevels, Block>;
   constexpr bool kIsPacked = requires { requires Block::kStoredBits < 8; };
   const int tiles = (product.tokens + S::kTileTokens - 1) / S::kTileTokens;
-  const bool unpacks = kIsGrid || (kIsPacked && tiles > kFewTiles);
+  const bool unpacks =
+      kIsGrid || (kIsPacked && tiles > kFewTiles) || (kSplitsSigns<S, Block> && tiles >= kTilesToSplitSigns);
   const int passes =
       kIsGrid ? 1 : tiles * kPanelRows / (tile_vectors<S>(product.tokens) * S::kLanes) + (unpacks ? 1 : 0);
   const int chunk_runs = unpacks             ? kChunkRuns
@@ -240,13 +256,13 @@ template <class S, class Block>
     const int lead = passes > 1 ? lesser(chunk_runs, product.block_count) : 0;
     PrefetchShares shares(product.panel + (first + lead) * kRunBytes<Block>, product.prefetching, chunk.runs,
                           kRunBytes<Block>, passes);
-    if constexpr (kIsPacked) {
+    if constexpr (kIsPacked || kSplitsSigns<S, Block>) {
       if (unpacks) {
-        Unpacked<Block> runs[kChunkRuns];
+        Unpacked<S, Block> runs[kChunkRuns];
         unpack<S>(chunk, runs, shares.next());
         for_each_tile([&](int token, int tokens) {
           add_chunk_for<S, kIsGrid ? 1 : (kFewTiles * S::kTileTokens + 1) / (kFewTiles + 1)>(
-              product, Chunk<Unpacked<Block>>{runs, first, chunk.runs}, token, tokens, shares);
+              product, Chunk<Unpacked<S, Block>>{runs, first, chunk.runs}, token, tokens, shares);
         });
         continue;
       }

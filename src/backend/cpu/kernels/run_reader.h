@@ -179,14 +179,57 @@ struct alignas(64) UnpackedRun {
   float scales[kScales + kMinimums][kPanelRows];  // The scales, followed by the minimums.
 };
 
-// Blocks that unpack to the same form share the code that multiplies it.
-template <class Block>
-using Unpacked = UnpackedRun<Block::kBits, Block::kBias, Block::kScales, Block::kMinimums>;
+// An unpacked run of 8-bit weights, for an instruction set that multiplies only their magnitudes. A negative
+// weight flips its input's bits, which is cheaper than negating it. That gives -input - 1, and the row's
+// offset makes up the difference.
+template <int kMinimumCount>
+struct SplitSignRun : UnpackedRun<8, 128, 1, kMinimumCount> {
+  template <class S, class Stored>
+  OCTAVO_INLINE void assign(const RunReader<S, Stored>& run) {
+    OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
+      typename S::I sum{};
+      OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) {
+        const auto weights = S::prepare(run.levels(quad, row));
+        const auto negative = S::negative_bytes(weights);
+        store(weights.magnitudes, this->quads[quad][row]);
+        store(negative, flips[quad][row]);
+        sum = S::dot_nibbles(sum, (typename S::U)weights.magnitudes, negative);
+      }
+      store(-S::widen(sum), offsets + row);
+      store(run.scale(0, row), this->scales[0] + row);
+      if constexpr (kMinimumCount > 0) store(run.minimum(0, row), this->scales[1] + row);
+    }
+  }
 
-template <class S, int... kTraits>
-struct RunReader<S, UnpackedRun<kTraits...>> {
+  Quad flips[8];                     // All of a byte's bits are set where the weight is negative.
+  std::int32_t offsets[kPanelRows];  // The sum of the negative weights' magnitudes.
+};
+
+template <class S, class Block>
+inline constexpr bool kSplitsSigns = !S::kDotIsBiased && requires {
+  requires Block::kBits == 8;
+}
+&&requires { &S::negative_bytes; };
+
+// Blocks that unpack to the same form share the code that multiplies it.
+template <class S, class Block>
+using Unpacked =
+    std::conditional_t<kSplitsSigns<S, Block>, SplitSignRun<Block::kMinimums>,
+                       UnpackedRun<Block::kBits, Block::kBias, Block::kScales, Block::kMinimums>>;
+
+template <class Block>
+concept IsUnpacked = requires(Block block) {
+  block.quads;
+};
+
+template <class Block>
+concept HasSplitSigns = requires(Block block) {
+  block.flips;
+};
+
+template <class S, IsUnpacked Block>
+struct RunReader<S, Block> {
   using F = typename S::F;
-  using Block = UnpackedRun<kTraits...>;
 
   const Block& block;
   int run;
