@@ -9,6 +9,7 @@ import json
 import random
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -199,9 +200,10 @@ def least_cosine(vectors: Any, expected: Any) -> float:
     return float((products / np.linalg.norm(vectors, axis=1) / np.linalg.norm(expected, axis=1)).min())
 
 
-def compare(name: str, texts: list[str], threads: int, rounds: int, servers: ExitStack) -> list[list[str]]:
+def compare(name: str, texts: list[str], arguments: Namespace, servers: ExitStack) -> list[list[str]]:
     from sentence_transformers import SentenceTransformer
 
+    threads, rounds = arguments.threads, arguments.rounds
     folder = Path(
         snapshot_download(MODELS[name], allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
     )
@@ -223,6 +225,8 @@ def compare(name: str, texts: list[str], threads: int, rounds: int, servers: Exi
     ]
     runtimes = {"Octavo": importlib.import_module("octavo").Engine(folder, threads=threads).embed}
     for peer, settings in candidates.items():
+        if arguments.peer not in peer:
+            continue
         runtimes[peer] = min(settings, key=lambda embed: min(seconds_of(embed, trial) for _ in range(2)))
     cosines = [least_cosine(embed(trial), expected) for embed in runtimes.values()]
     times = [[seconds_of(embed, texts) for embed in runtimes.values()] for _ in range(rounds)]
@@ -242,14 +246,13 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--passages", type=int, default=1000)
+    parser.add_argument("--peer", default="", help="keep only the peers with this in their name")
     arguments = parser.parse_args()
     sys.path.insert(0, str(BUILD / "python"))
     rows = []
     for name in arguments.models:
         with ExitStack() as servers:
-            rows += compare(
-                name, make_passages(arguments.passages), arguments.threads, arguments.rounds, servers
-            )
+            rows += compare(name, make_passages(arguments.passages), arguments, servers)
     print_table(["model", "runtime", "passages a second", "least cosine", "Octavo ÷ it"], rows)
 
 

@@ -61,8 +61,15 @@ void Activations::copy_row(int row, const Activations& from, int from_row) {
 }
 
 void Activations::read_row(int row, float* out) const {
-  std::copy_n(floats_[row], floats_.stride(), out);
-  for (std::size_t block = 0; block < blocks_.stride(); ++block) {
+  read_blocks(row, 0, static_cast<int>(std::max(floats_.stride() / kBlockColumns, blocks_.stride())), out);
+}
+
+void Activations::read_blocks(int row, int first, int end, float* out) const {
+  if (blocks_.stride() == 0) {
+    std::copy(floats_[row] + first * kBlockColumns, floats_[row] + end * kBlockColumns, out);
+    return;
+  }
+  for (int block = first; block < end; ++block) {
     const ActivationTile* tile = is_tiled_ ? &tiles_[row / kAmxTokens][block] : nullptr;
     const std::int8_t* values = is_tiled_ ? tile->values[row % kAmxTokens] : blocks_[row][block].values;
     const float scale = is_tiled_ ? tile->scales[row % kAmxTokens] : blocks_[row][block].scale;

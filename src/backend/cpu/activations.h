@@ -24,6 +24,7 @@ class Activations {
   void copy_row(int row, const Activations& from, int from_row);             // set_row must have set it.
 
   void read_row(int row, float* out) const;
+  void read_blocks(int row, int first, int end, float* out) const;
 
   // Writes [rows, kPanelRows], and may write further rows up to a multiple of row_multiple().
   void multiply(const PackedMatrix& weight, int panel, int first_row, int rows, Prefetching prefetching,

@@ -23,13 +23,19 @@ class AdapterProducts {
   void add(const Linear& linear, int panel, int first_row, int rows, float* out) const;
 
  private:
+  // The first product is summed in two halves of its inputs, so that one row can keep two threads busy.
+  static constexpr int kHalves = 2;
+
+  float* reduced(int row, int linear, int half) const {
+    return reduced_[(row * kMaxLinears + linear) * kHalves + half];
+  }
   const PackedLowRank* change_for(const Linear& linear, int row) const;
 
   const Kernels& kernels_;
   base::ThreadPool& pool_;
   std::vector<int> row_adapters_;
   std::array<const Linear*, kMaxLinears> linears_{};
-  base::RowBuffer<float> reduced_;  // [rows * kMaxLinears, the largest rank]
+  base::RowBuffer<float> reduced_;  // [rows * kMaxLinears * kHalves, the largest rank]
   base::RowBuffer<float> inputs_;   // By thread.
 };
 

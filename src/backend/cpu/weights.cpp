@@ -192,16 +192,21 @@ Weights::Weights(const model::Model& model, const Settings& settings, const Kern
 void Weights::pack_adapters(const model::Model& model, const Settings& settings, const Kernels& kernels) {
   const bool keeps_float32 = settings.weights == WeightMode::native;
   for (std::size_t index = 0; index < model.adapters.size(); ++index) {
+    std::size_t bytes = std::size_t{2} << 20U;  // The heap takes whatever padding needs beyond this.
+    for (const auto& [id, change] : model.adapters[index]->changes)
+      bytes += (change.down.size() + change.up.size()) * sizeof(float);
+    const auto arena = std::make_shared<LowRankArena>(bytes);
     for (const auto& [id, change] : model.adapters[index]->changes) {
       const model::Matrix& matrix = model.linears.at(id).weight;
       const int rank = (change.rank + kStripRows - 1) / kStripRows * kStripRows,
                 columns = padded(matrix.columns);
       Linear& linear = place_of(id);
       linear.adapters.resize(model.adapters.size());
-      linear.adapters[index] = std::make_shared<const PackedLowRank>(
-          PackedLowRank{{for_transformed_input(change, linear, matrix.columns, kernels), columns, rank,
-                         columns, keeps_float32},
-                        {change.up, change.rank, padded(matrix.rows), rank, keeps_float32}});
+      arena->changes.push_back(
+          {{for_transformed_input(change, linear, matrix.columns, kernels), columns, rank, columns,
+            keeps_float32, arena->resource},
+           {change.up, change.rank, padded(matrix.rows), rank, keeps_float32, arena->resource}});
+      linear.adapters[index] = {arena, &arena->changes.back()};
       largest_adapter_ = {std::max(largest_adapter_.rank, rank), std::max(largest_adapter_.columns, columns)};
     }
   }
