@@ -13,12 +13,12 @@ DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING -DOCTAVO_OPENVINO="$(OPENVINO_DIR)"
 TEST_PYTHON = $$(scripts/python.sh test -c 'import sys; print(sys.executable)')
-SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.cpp')
+SOURCES = $$(find include src python tests bench examples -name '*.h' -o -name '*.c' -o -name '*.cpp')
 
 # Selections of tests. A run fails if one of a selection's names matches no test, or if it has too few tests.
 BAD_INPUT_TESTS = --at-least=82 -k "random_damage or the_language or real_templates or special_names or \
   damaged_grammar or store_that_is_damaged or test_guards or test_histories or \
-  test_clients or test_agents and not real_model"
+  test_clients or every_call_of_the_c_api or test_agents and not real_model"
 THREADED_SERVER_TESTS = --at-least=7 \
   -k "connections_dropped or full_queue or forms_of_http or several_samples or second_signal or \
   compete_for_room or never_unloaded"
@@ -61,7 +61,7 @@ test-full: test lint sanitize test-device fuzz build-no-unity
 	@scripts/install-packages.sh full
 	OCTAVO_TEST_THREADS=64 build/tests/test_engine --gtest_brief=1 --gtest_filter='-OpenVino.*' --at-least=99
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
-	cmake --build build-address --target damage_probe api_probe picture_probe octavo_cli
+	cmake --build build-address --target damage_probe api_probe c_probe picture_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)
 	cmake --build build-thread --target octavo_cli
 	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \

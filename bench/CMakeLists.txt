@@ -13,3 +13,6 @@ target_link_libraries(bench_commit PRIVATE octavo_cache)
 
 add_executable(bench_grammar grammar.cpp)
 target_link_libraries(bench_grammar PRIVATE octavo::octavo octavo_sampling)
+
+add_executable(bench_interfaces interfaces.cpp)
+target_link_libraries(bench_interfaces PRIVATE octavo_c)

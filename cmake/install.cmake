@@ -1,5 +1,5 @@
 # Installs the program, the public headers, the shared library and the layers' static libraries,
-# for find_package(octavo).
+# for find_package(octavo) and pkg-config.
 include(CMakePackageConfigHelpers)
 
 get_property(layers GLOBAL PROPERTY OCTAVO_LAYERS)
@@ -22,6 +22,11 @@ install(FILES ${xgrammar_folder}/lib/libxgrammar.a DESTINATION ${package_folder}
 install(DIRECTORY include/octavo TYPE INCLUDE)
 install(EXPORT octavo-targets NAMESPACE octavo:: DESTINATION ${package_folder})
 install(EXPORT octavo-shared-targets NAMESPACE octavo:: DESTINATION ${package_folder})
+# pkg-config finds the prefix from the file's own place, so an installation can be moved.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
+  OUTPUT_VARIABLE includes_from_libraries)
+configure_file(packaging/octavo.pc octavo.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/octavo.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 write_basic_package_version_file(octavo-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/octavo-config.cmake cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/octavo-config-version.cmake
   DESTINATION ${package_folder})

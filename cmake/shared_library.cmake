@@ -14,7 +14,7 @@ if(NOT OCTAVO_SANITIZE) # Clang leaves a sanitizer's runtime for the program to 
 endif()
 target_include_directories(octavo_shared INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_compile_features(octavo_shared INTERFACE cxx_std_20)
+target_compile_features(octavo_shared INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>) # A C project has none.
 
 set_target_properties(octavo_shared PROPERTIES
   OUTPUT_NAME octavo
@@ -23,7 +23,7 @@ set_target_properties(octavo_shared PROPERTIES
   LINKER_LANGUAGE CXX
   LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION}
-  # The API's structs may gain fields in any minor version, which changes their layout.
+  # The C++ API's structs may gain fields in any minor version, which changes their layout.
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   # It opens liboctavo_openvino.so, which lies beside it in the build folder and in an installation.
   INSTALL_RPATH "$ORIGIN"

@@ -10,7 +10,7 @@ packages_of() {
       libhwloc-dev libzip-dev libpugixml-dev rapidjson-dev libboost-dev python3-venv \
       libturbojpeg0-dev libspng-dev libwebp-dev libexif-dev ;;
     build) packages_of required && echo ccache ;;
-    test) echo mold python3-dev libgtest-dev jargon-text time chromium fonts-dejavu-core ;;
+    test) echo mold python3-dev libgtest-dev jargon-text time luajit chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
     full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
     npu) echo wine wine64 ;;

@@ -45,6 +45,9 @@ octavo_layer(engine engine RECURSIVE
 if(OCTAVO_OPENVINO)
   add_dependencies(octavo_engine octavo_openvino_module)
 endif()
+octavo_layer(conversation chat octavo_engine octavo_reply)
+octavo_layer(c c octavo_conversation)
+target_compile_definitions(octavo_c PRIVATE OCTAVO_VERSION="${PROJECT_VERSION}")
 add_subdirectory(training)
 
 # A program links this target to use the public API statically.
@@ -53,7 +56,7 @@ add_library(octavo::octavo ALIAS octavo)
 target_include_directories(octavo INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(octavo INTERFACE cxx_std_20)
-target_link_libraries(octavo INTERFACE $<LINK_ONLY:octavo_engine>)
+target_link_libraries(octavo INTERFACE $<LINK_ONLY:octavo_c>)
 target_link_options(octavo INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>)
 
 add_subdirectory(server)

@@ -51,6 +51,7 @@ octavo_test(engine engine octavo_engine ARGUMENTS --gtest_filter=-OpenVino.* --a
 # allocations_test.cpp counts the calls of these.
 target_link_options(test_engine PRIVATE
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
+octavo_test(c c octavo_c)
 octavo_test(formats formats octavo_engine)
 
 # libFuzzer's targets. Other builds only compile them, so that a change of the code cannot break them unseen.

@@ -12,6 +12,7 @@ import pytest
 import tiny_models
 from huggingface_hub import hf_hub_download
 from local_hub import Hub
+from serving import TEMPLATES, write_scripted
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("OCTAVO_BUILD_DIR", ROOT / "build")).resolve()
@@ -134,6 +135,18 @@ def gguf(tmp_path):
     """The same as a GGUF file."""
     tiny_models.write_gguf("llama", tmp_path / "tiny.gguf")
     return tmp_path / "tiny.gguf"
+
+
+@pytest.fixture
+def caller(tmp_path, llama_source):
+    """A model that always thinks, says a word, and asks for the weather in Oslo."""
+    call = json.dumps({"name": "get_weather", "arguments": {"city": "Oslo"}})
+    pieces = ["<think>", "Hmm.", "</think>", "Wait.", "<tool_call>", call[:40], call[40:], "</tool_call>"]
+    folder = write_scripted(tmp_path / "caller", pieces)
+    (folder / "chat_template.jinja").write_bytes(
+        (llama_source / "models/templates" / TEMPLATES["hermes"]).read_bytes()
+    )
+    return folder
 
 
 @pytest.fixture(scope="session")

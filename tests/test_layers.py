@@ -15,15 +15,18 @@ LAYERS = [
     "sampling",
     "draft",
     "engine",
+    "chat",
     "training",
 ]
 # Front ends reach models through the public API. The rest is for their own files, messages and protocols.
 SHARED = ["octavo/", "base/", "formats/"]
 FRONT_ENDS = {
-    "server": [*SHARED, "server/", "options/", "text/reply/", "page_files.inc"],
+    "c": [*SHARED, "c/", "options/"],
+    "server": [*SHARED, "server/", "chat/", "options/", "text/reply/", "page_files.inc"],
     "cli": [
         *SHARED,
         "cli/",
+        "chat/",
         "options/",
         "text/reply/",
         "training/",
@@ -55,7 +58,7 @@ PORTABLE_HEADERS = (
 
 def test_no_layer_includes_a_higher_one():
     files = [path for path in SOURCE.rglob("*") if path.suffix in (".h", ".cpp")]
-    assert {path.relative_to(SOURCE).parts[0] for path in files} == {*LAYERS, "server", "cli"}
+    assert {path.relative_to(SOURCE).parts[0] for path in files} == {*LAYERS, *FRONT_ENDS}
     for path in files:
         layer = path.relative_to(SOURCE).parts[0]
         allowed = FRONT_ENDS.get(layer) or [
@@ -64,8 +67,10 @@ def test_no_layer_includes_a_higher_one():
         ]
         for header in re.findall(r'#include "(.+)"', path.read_text(encoding="utf-8")):
             assert header.startswith(tuple(allowed)), f"{path} includes {header}"
-            assert layer in ("engine", *FRONT_ENDS) or header not in (
+            assert layer in ("engine", "chat", *FRONT_ENDS) or header not in (
+                "octavo/conversation.h",
                 "octavo/engine.h",
+                "octavo/generator.h",
                 "octavo/sequence.h",
             ), path
 

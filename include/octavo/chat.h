@@ -13,6 +13,9 @@ struct ToolCall {
   std::string arguments;  // A JSON object, as text. Any other text is shown to the template as a string.
 };
 
+// Whether the model may call a tool, must not, or must.
+enum class ToolChoice { automatic, none, required };
+
 // Empty fields other than the role and the content are hidden from the template.
 struct Message {
   std::string role;  // One of system, user, assistant and tool.

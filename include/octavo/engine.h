@@ -7,6 +7,7 @@
 
 #include "octavo/error.h"
 #include "octavo/generation.h"
+#include "octavo/generator.h"
 #include "octavo/options.h"
 #include "octavo/sequence.h"
 #include "octavo/tokenizer.h"
@@ -20,14 +21,30 @@ struct CacheUse {
   int in_use = 0;  // Held by running requests and by Sequences.
 };
 
-// A loaded model and its KV cache. Any number of threads may call it at once, and their work is batched.
+// A whole GGUF file in memory. Its address must be a multiple of 8, as an allocator gives it.
+struct ModelBytes {
+  std::span<const std::byte> gguf;
+  // It is held for as long as the bytes are read, which for most models ends with the load. If it is null,
+  // the bytes must outlive the Engine and all that was made from it.
+  std::shared_ptr<const void> owner;
+};
+
+struct WarmUpOptions {
+  std::optional<int>
+      tokens;  // The most that running requests will hold together. The default is `context()`.
+  std::function<void(int done, int total)> on_progress;
+  std::stop_token cancel;  // A stop request ends it with Error::Kind::cancelled.
+};
+
+// A loaded model and its KV cache. Any number of threads may call it at once, and their work is batched. A
+// copy shares both, and the model stays loaded until the last copy is gone.
 class Engine {
  public:
   // `model` is a folder, a GGUF file, a hub name, a cached model's short name or a name in Ollama's store.
   explicit Engine(const std::string& model, const Options& options = {});
-  Engine(Engine&&) noexcept;
-  Engine& operator=(Engine&&) noexcept;
-  ~Engine();
+
+  // Nothing of this model is written to disk, so each load packs and compiles it again.
+  static Engine from_memory(const ModelBytes& model, const Options& options = {});
 
   const Tokenizer& tokenizer() const;
   // The most tokens in one sequence: the context length, or the KV cache's capacity if that is less.
@@ -43,6 +60,17 @@ class Engine {
   // Several answers that share the prompt's pages. The first is the one that `generate` gives.
   std::vector<Generation> generate_many(std::span<const Token> prompt, int samples,
                                         const GenerateOptions& options = {});
+
+  // For each prompt, the answer that `generate` gives. They run together, and `on_prefill` counts them all.
+  std::vector<Generation> generate_batch(std::span<const std::vector<Token>> prompts,
+                                         const GenerateOptions& options = {});
+
+  // The best answers of a beam search, the best first. It refuses the options that sample or constrain.
+  std::vector<Generation> beam_search(std::span<const Token> prompt, const BeamOptions& beams = {},
+                                      const GenerateOptions& options = {});
+
+  // Begins an answer that the caller writes step by step. It computes nothing yet.
+  Generator generator(std::span<const Token> prompt, GenerateOptions options = {});
 
   // The log-probability of each of tokens[first...], given those before it. `first` is at least 1.
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
@@ -66,9 +94,18 @@ class Engine {
 
   Sequence sequence();  // Makes an empty sequence.
 
+  // Compiles every graph that an answer may need, so that none stalls halfway. Only OpenVINO has any.
+  void warm_up(const WarmUpOptions& options = {});
+
+  // Gives back to the system the working memory, and the KV that no running request holds. That KV returns
+  // from the disk cache if there is one, and is otherwise computed again.
+  void trim();
+
  private:
   struct Impl;
-  std::unique_ptr<Impl> impl_;
+  explicit Engine(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace octavo

@@ -17,6 +17,7 @@ class Error : public std::runtime_error {
     network,
     out_of_memory,
     internal,
+    cancelled,  // A stop request ended a load or a warm-up.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -33,6 +33,9 @@ struct Sampling {
   std::optional<float> xtc_probability, xtc_threshold;
   std::optional<float> dry_multiplier, dry_base;
   std::optional<int> dry_allowed_length, dry_penalty_last_n;
+
+  std::optional<int> min_new_tokens;        // No end token or stop token comes before this many tokens.
+  std::optional<int> no_repeat_ngram_size;  // No run of this many tokens comes twice, the prompt included.
 };
 
 struct Alternative {
@@ -42,7 +45,7 @@ struct Alternative {
 
 // One generated token.
 struct Piece {
-  int sample = 0;  // Which of generate_many's answers it belongs to.
+  int sample = 0;  // Which of the answers of generate_many or generate_batch it belongs to.
   Token token = 0;
   float logprob = 0;
   // These two views are valid until the callback returns.
@@ -116,6 +119,26 @@ struct GenerateOptions {
   // A Sequence takes neither of these.
   std::vector<Picture> pictures;  // Those whose tokens are in the prompt, from Chat::shown_pictures.
   std::string adapter;            // The name of one of Options::adapters. If it is empty, `lora` applies.
+
+  std::vector<Token> stop_token_ids;  // They act as end tokens, even with `ignore_end_tokens`.
+  bool keep_stop_string = false;      // The text ends after the stop string, and not before it.
+  std::string regex;                  // The whole answer matches it. It excludes the other constraints.
+};
+
+// These mean what num_beams, length_penalty and early_stopping mean in transformers.
+struct BeamOptions {
+  static constexpr int kMaxBeams = 256;
+
+  // When the search ends, once it has as many finished answers as beams.
+  enum class Stopping {
+    heuristic,  // When no beam would beat them at its present length.
+    early,      // At once.
+    never,      // When no beam could beat them at any length.
+  };
+
+  int beams = 4;
+  float length_penalty = 1;  // A score is the log-probability, divided by the length to this power.
+  Stopping stopping = Stopping::heuristic;
 };
 
 // How likely a model finds each token of a text, given those before it. The first token has no entry.
@@ -148,6 +171,7 @@ struct Generation {
   std::uint64_t seed = 0;                 // With this seed, the same request gives the same answer again.
   // The prompt tokens whose KV was cached, but which ran again because no recurrent state was kept nearer.
   int replayed_tokens = 0;
+  float score = 0;  // Only a beam search sets it.
 };
 
 }  // namespace octavo

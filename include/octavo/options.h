@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <utility>
 
@@ -61,6 +62,10 @@ struct Options {
   std::shared_ptr<SharedThreads> shared_threads;
   // LoRA adapters that a request may choose, as their names and paths.
   std::map<std::string, std::string> adapters;
+  // While 4-bit weights are calibrated, this is called after each small part of that work.
+  std::function<void(int done, int total)> on_calibrate;
+  // A stop request ends the load with Error::Kind::cancelled. It has no effect once the model is loaded.
+  std::stop_token cancel;
 };
 
 }  // namespace octavo

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -42,7 +43,16 @@ class Tokenizer {
   std::string_view chat_template() const;  // Its Jinja source, or nothing.
 
   // Always valid UTF-8: a broken character becomes U+FFFD.
-  std::string decode(std::span<const Token> tokens) const;
+  std::string decode(std::span<const Token> tokens, bool skip_special_tokens = false) const;
+
+  // The number of tokens. A model may have a few more logits, which stand for no text.
+  int size() const;
+
+  // Each token's name as the tokenizer's files spell it, by id.
+  std::vector<std::string> vocabulary() const;
+
+  // The ids of the tokens that the files give a role, by that role: "bos", "eos", "pad", "unk" and so on.
+  std::map<std::string, Token> special_tokens() const;
 
   // What a token adds to the middle of a text, perhaps part of a character. Empty for an unknown id.
   std::string_view bytes(Token token) const;

@@ -2,44 +2,45 @@
 
 #include <utility>
 
-#include "conversions.h"
+#include "keywords.h"
 
 namespace octavo::python {
 
-Stream::Stream(Generate generate, GenerateOptions options, OnEnd on_end) : on_end_(std::move(on_end)) {
-  options.on_piece = [this](const Piece& piece) {
-    const std::lock_guard guard(mutex_);
-    pieces_.push_back({piece.token,
-                       piece.logprob,
-                       std::string(piece.text),
-                       {piece.alternatives.begin(), piece.alternatives.end()}});
-    changed_.notify_all();
-  };
-  thread_ = std::jthread(
-      [this, generate = std::move(generate), options = std::move(options)](std::stop_token stop) mutable {
-        options.cancel = std::move(stop);
-        try {
-          result_ = generate(options);
-        } catch (...) {
-          error_ = std::current_exception();
-        }
+Stream::Stream(Run run, std::shared_ptr<LinkedStop> stop, OnEnd on_end)
+    : stop_(std::move(stop)), on_end_(std::move(on_end)) {
+  thread_ = std::jthread([this, run = std::move(run)]() mutable {
+    try {
+      result_ = std::exchange(run, nullptr)([this](Item item) {
         const std::lock_guard guard(mutex_);
-        has_ended_ = true;
+        items_.push_back(std::move(item));
         changed_.notify_all();
       });
+    } catch (...) {
+      error_ = std::current_exception();
+    }
+    const std::lock_guard guard(mutex_);
+    has_ended_ = true;
+    changed_.notify_all();
+  });
 }
 
-std::optional<OwnedPiece> Stream::next() {
+bool Stream::is_ready(bool may_wait) {
+  const auto has_news = [this] { return has_ended_ || !items_.empty(); };
+  if (const std::lock_guard guard(mutex_); has_news() || !may_wait) return has_news();
+  const nb::gil_scoped_release released;
+  std::unique_lock guard(mutex_);
+  return changed_.wait_for(guard, kSignalCheckInterval, has_news);
+}
+
+std::optional<Stream::Item> Stream::next() {
   while (true) {
-    {
-      const nb::gil_scoped_release released;
-      std::unique_lock guard(mutex_);
-      changed_.wait_for(guard, kSignalCheckInterval, [this] { return has_ended_ || !pieces_.empty(); });
-      if (!pieces_.empty()) {
-        OwnedPiece piece = std::move(pieces_.front());
-        pieces_.pop_front();
+    if (is_ready(/*may_wait=*/true)) {
+      const std::lock_guard guard(mutex_);
+      if (!items_.empty()) {
+        Item item = std::move(items_.front());
+        items_.pop_front();
         ++taken_;
-        return piece;
+        return item;
       }
       if (has_ended_) break;
     }
@@ -56,19 +57,27 @@ std::optional<OwnedPiece> Stream::next() {
 void Stream::close() noexcept {
   std::jthread thread = std::move(thread_);
   if (!thread.joinable()) return;
+  cancel();
   const nb::gil_scoped_release released;
-  thread.request_stop();
   thread.join();
-  const std::lock_guard guard(mutex_);
-  pieces_.clear();
-  if (on_end_) std::exchange(on_end_, {})(taken_);
+  const int taken = [this] {
+    const std::lock_guard guard(mutex_);
+    items_.clear();
+    return taken_;
+  }();
+  if (on_end_) std::exchange(on_end_, {})(taken);
 }
 
-const Generation& Stream::result() {
+const Reply& Stream::result() {
   while (next()) {
   }
   if (!result_) throw Error(Error::Kind::invalid_argument, "the stream has failed, so it has no result");
   return *result_;
+}
+
+Reply reply_of(Generation answer) {
+  Message message{"assistant", answer.text};
+  return {std::move(message), std::move(answer)};
 }
 
 }  // namespace octavo::python

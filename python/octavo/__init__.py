@@ -4,9 +4,35 @@ import os
 
 import certifi
 
-from octavo._core import Engine, Error, Generation, Piece, Sequence, Stream, Tokenizer, __version__
+from octavo._core import (
+    Cancel,
+    Conversation,
+    Engine,
+    Error,
+    Event,
+    Generation,
+    Generator,
+    Piece,
+    Sequence,
+    Stream,
+    Tokenizer,
+    __version__,
+)
 
-__all__ = ["Engine", "Error", "Generation", "Piece", "Sequence", "Stream", "Tokenizer", "__version__"]
+__all__ = [
+    "Cancel",
+    "Conversation",
+    "Engine",
+    "Error",
+    "Event",
+    "Generation",
+    "Generator",
+    "Piece",
+    "Sequence",
+    "Stream",
+    "Tokenizer",
+    "__version__",
+]
 
 # The wheel's libcurl looks for certificates where Debian keeps them.
 if not os.path.exists("/etc/ssl/certs/ca-certificates.crt"):

@@ -48,6 +48,11 @@ struct Holding {
   bool starts;  // The request has not finished its prompt yet.
 };
 
+// By page and by state, whether its contents are needed. Those past the end are not.
+struct InUse {
+  std::vector<bool> pages, states;
+};
+
 // Runs a model and stores its KV cache. The caller decides which pages are in use. Calls must come one at a
 // time, except where a function says otherwise, but they may come from different threads.
 class Backend {
@@ -105,6 +110,15 @@ class Backend {
 
   // Frees the memory of a page's part in the group that has a window.
   virtual void discard_window(PageId /*page*/) {}
+
+  // Gives back to the system what it can of its working memory, and of the pages and states that are not in
+  // use.
+  virtual void trim(const InUse& /*in_use*/) {}
+
+  // These are for a backend that compiles graphs for several lengths of the KV cache, here up to `tokens`.
+  // The second compiles one such tier, and returns false if none was missing.
+  virtual int count_missing_tiers(int /*tokens*/) const { return 0; }
+  virtual bool compile_missing_tier(int /*tokens*/) { return false; }
 
   // The rest is for a model with recurrent layers. These are to its states as those above are to pages.
   virtual void reserve_states(int /*count*/) {}

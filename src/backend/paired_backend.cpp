@@ -75,6 +75,12 @@ void PairedBackend::convert_f16_slot(const std::byte* in, std::byte* out) const 
   head_->convert_f16_slot(in + model_->f16_slot_bytes(), out + model_->layout().slot_bytes());
 }
 
+void PairedBackend::trim(const InUse& in_use) {
+  model_->trim(in_use);
+  head_->trim(in_use);
+  state_features_.discard(in_use.states);
+}
+
 void PairedBackend::reserve_states(int count) {
   model_->reserve_states(count);
   state_features_.reserve(count);

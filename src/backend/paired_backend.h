@@ -30,6 +30,9 @@ class PairedBackend final : public Backend {
   std::size_t f16_slot_bytes() const override { return model_->f16_slot_bytes() + head_->f16_slot_bytes(); }
   void convert_f16_slot(const std::byte* in, std::byte* out) const override;
   void discard_window(PageId page) override { model_->discard_window(page); }
+  void trim(const InUse& in_use) override;
+  int count_missing_tiers(int tokens) const override { return model_->count_missing_tiers(tokens); }
+  bool compile_missing_tier(int tokens) override { return model_->compile_missing_tier(tokens); }
   void reserve_states(int count) override;
   void read_state(StateId state, std::span<std::byte> out) const override;
   void write_state(StateId state, std::span<const std::byte> bytes) override;

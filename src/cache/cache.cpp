@@ -32,6 +32,18 @@ PageId Cache::take_page() {
   return page;
 }
 
+void Cache::drop_free_snapshots() {
+  for (PageId page = 0; page < pool_.touched(); ++page) {
+    if (pool_.references(page) == 0) states_.drop_snapshot(page);
+  }
+}
+
+std::vector<bool> Cache::pages_in_use() const {
+  std::vector<bool> used(pool_.touched());
+  for (PageId page = 0; page < pool_.touched(); ++page) used[page] = pool_.references(page) > 0;
+  return used;
+}
+
 void Cache::unshare(KvSequence& sequence, int index) {
   const int first = index * page_tokens_;
   const PageId copy = take_page();
@@ -142,6 +154,7 @@ void Cache::truncate(KvSequence& sequence, int stored) {
 void Cache::fork(const KvSequence& from, KvSequence& to) {
   to.tokens = from.tokens;
   to.features = from.features;
+  to.whole_ranges = from.whole_ranges;
   to.pages.assign(from.pages.begin(), from.pages.begin() + pages_for(from.stored));
   for (const PageId page : to.pages) pool_.share(page);
   to.stored = from.stored;
@@ -149,6 +162,7 @@ void Cache::fork(const KvSequence& from, KvSequence& to) {
   to.features_end = from.features_end;
   to.salt = from.salt;
   to.adapter = from.adapter;
+  to.may_go_to_disk = from.may_go_to_disk;
   to.sparse_end = from.sparse_end;
   to.reordered_from = from.reordered_from;
 }

@@ -68,6 +68,11 @@ class Cache {
   // Empties the prefix tree. A page that a sequence shared with the tree alone then needs no copy.
   void forget_prefixes() { tree_.clear(); }
 
+  // A free page keeps its snapshot until it is taken again. This frees those snapshots now.
+  void drop_free_snapshots();
+
+  std::vector<bool> pages_in_use() const;  // By page. Those past its end are free.
+
   // Throws unless the reference counts agree with the page tables of these sequences, which must be all.
   void check(std::span<const KvSequence* const> sequences) const;
 

@@ -120,6 +120,12 @@ void StatePool::drop_snapshot(PageId page) {
   if (states_[id].sequences == 0) free_.push_back(id);
 }
 
+std::vector<bool> StatePool::in_use() const {
+  std::vector<bool> used(states_.size(), true);
+  for (const StateId id : free_) used[id] = false;
+  return used;
+}
+
 void StatePool::check(std::span<const KvSequence* const> sequences) const {
   std::vector<int> holders(states_.size());
   for (const KvSequence* sequence : sequences) {

@@ -46,7 +46,8 @@ class StatePool {
   void end_writing(KvSequence& sequence);
   void release(SequenceState& state);
   SequenceState share(const SequenceState& state);
-  void drop_snapshot(PageId page);  // Call it before a page gets other contents.
+  void drop_snapshot(PageId page);   // Call it before a page gets other contents.
+  std::vector<bool> in_use() const;  // By state.
 
   // Throws unless the reference counts agree with these sequences, which must be all.
   void check(std::span<const KvSequence* const> sequences) const;

@@ -26,47 +26,38 @@ bool may_use_styles() {
 
 }  // namespace
 
-AnswerPrinter::AnswerPrinter(reply::Syntax syntax, bool hides_thinking)
-    : syntax_(std::move(syntax)), hides_thinking_(hides_thinking), is_terminal_(base::is_terminal(stdout)) {
-  // Without a style, only its markers show where the thinking is.
-  if (!hides_thinking && !(is_terminal_ && may_use_styles())) syntax_.thinking = reply::Thinking::never;
+// Without a style, only its markers show where the thinking is.
+AnswerPrinter::AnswerPrinter(bool hides_thinking)
+    : hides_thinking_(hides_thinking),
+      is_terminal_(base::is_terminal(stdout)),
+      prints_events_(hides_thinking || (is_terminal_ && may_use_styles())) {}
+
+void AnswerPrinter::push_text(std::string_view text) {
+  pushed_bytes_ += text.size();
+  if (!prints_events_) show(text, /*is_thinking=*/false);
 }
 
-void AnswerPrinter::push(std::string_view text) {
-  show(syntax_.thinking == reply::Thinking::never
-           ? std::vector{reply::Part{reply::Part::Kind::text, std::string(text)}}
-           : parser_.push(text));
+void AnswerPrinter::push_event(const ChatEvent& event) {
+  const bool is_thinking = event.kind == ChatEvent::Kind::thinking;
+  if (prints_events_ && !(is_thinking && hides_thinking_)) show(event.text, is_thinking);
 }
 
-void AnswerPrinter::finish() {
-  if (syntax_.thinking != reply::Thinking::never) show(parser_.finish());
+void AnswerPrinter::finish(const Generation& answer) {
+  push_text(std::string_view(answer.text).substr(pushed_bytes_));
   write(wrapper_.flush(base::terminal_width(stdout)));
   print("\n");
 }
 
-void AnswerPrinter::show(const std::vector<reply::Part>& parts) {
+void AnswerPrinter::show(std::string_view text, bool is_thinking) {
   const int width = base::terminal_width(stdout);
-  for (const reply::Part& part : parts) {
-    const bool is_thinking = part.kind == reply::Part::Kind::reasoning;
-    if (is_thinking && hides_thinking_) continue;
-    if (is_thinking_ && !is_thinking) write(wrapper_.push("\n\n", width));
-    is_thinking_ = is_thinking;
-    write(is_terminal_ ? wrapper_.push(with_visible_controls(part.text), width) : part.text);
-  }
+  if (is_thinking_ && !is_thinking) write(wrapper_.push("\n\n", width));
+  is_thinking_ = is_thinking;
+  write(is_terminal_ ? wrapper_.push(with_visible_controls(text), width) : std::string(text));
 }
 
 // Each write resets the style, so Ctrl-C or an error cannot leave the terminal dim.
 void AnswerPrinter::write(const std::string& text) const {
   print(is_thinking_ && !text.empty() ? "\033[2m" + text + "\033[22m" : text);
-}
-
-std::string without_thinking(const reply::Syntax& syntax, std::string_view answer) {
-  reply::Parser parser(syntax);
-  std::string text;
-  for (const std::vector<reply::Part>& parts : {parser.push(answer), parser.finish()}) {
-    for (const reply::Part& part : parts) text += part.kind == reply::Part::Kind::text ? part.text : "";
-  }
-  return text;
 }
 
 }  // namespace octavo::cli

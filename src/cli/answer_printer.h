@@ -1,8 +1,7 @@
 #pragma once
 
 #include "cli/word_wrapper.h"
-#include "octavo/generation.h"
-#include "text/reply/parser.h"
+#include "octavo/conversation.h"
 
 namespace octavo::cli {
 
@@ -11,24 +10,22 @@ namespace octavo::cli {
 // they cannot drive the terminal.
 class AnswerPrinter {
  public:
-  AnswerPrinter(reply::Syntax syntax, bool hides_thinking);
-  AnswerPrinter(const AnswerPrinter&) = delete;
-  AnswerPrinter& operator=(const AnswerPrinter&) = delete;
+  explicit AnswerPrinter(bool hides_thinking);
 
-  void push(std::string_view text);
-  void finish();  // Prints what was held back, and ends the line.
+  // Give it both the model's text and the events. It prints the one that suits its output.
+  void push_text(std::string_view text);
+  void push_event(const ChatEvent& event);
+
+  void finish(const Generation& answer);  // Prints what was held back, and ends the line.
 
  private:
-  void show(const std::vector<reply::Part>& parts);
+  void show(std::string_view text, bool is_thinking);
   void write(const std::string& text) const;
 
-  reply::Syntax syntax_;
-  reply::Parser parser_{syntax_};
-  bool hides_thinking_, is_terminal_;
+  bool hides_thinking_, is_terminal_, prints_events_;
   bool is_thinking_ = false;
+  std::size_t pushed_bytes_ = 0;
   WordWrapper wrapper_;
 };
-
-std::string without_thinking(const reply::Syntax& syntax, std::string_view answer);
 
 }  // namespace octavo::cli

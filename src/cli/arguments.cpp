@@ -109,6 +109,7 @@ FlagGroup sampling_group(GenerateOptions& generate) {
        .help = "The same, from a file",
        .target = [&generate](const std::string& file) { generate.grammar = base::read_text_file(file); },
        .excludes = {"--grammar"}}));
+  flags.push_back(text_flag("--regex", "PATTERN", "The whole answer matches this", generate.regex));
   return {"Sampling (octavo info shows the model's defaults)", flags};
 }
 

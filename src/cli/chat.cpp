@@ -6,10 +6,8 @@
 #include "cli/answer_printer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/markers.h"
 #include "cli/saved_chats.h"
 #include "cli/terminal.h"
-#include "formats/json.h"
 
 namespace octavo::cli {
 namespace {
@@ -24,27 +22,15 @@ constexpr std::string_view kHelp =
     "/exit       leave, as Ctrl-D does\n"
     "End a line with \\ to go on in the next. Start with // to send a leading /. Ctrl-C stops an answer.";
 
-// A turn needs room for its answer: this many tokens, or this fraction of a small context.
-constexpr int kAnswerRoomTokens = 64;
-constexpr int kAnswerRoomDivisor = 8;
-
-// On OpenVINO, max_prompt_len and min_response_len can keep a prompt well short of the context.
-int longest_prompt(const Engine& engine) {
-  const formats::Json cache = formats::parse_json(engine.info(), "info").at("cache");
-  return std::min(engine.context() - cache.value("min_response_len", 1),
-                  cache.value("max_prompt_len", engine.context()));
-}
-
-class Conversation {
+class TerminalChat {
  public:
-  explicit Conversation(const Arguments& arguments)
-      : engine_(load_engine(arguments)), options_(arguments.generate), thinking_(arguments.thinking) {
-    if (!engine_.tokenizer().has_chat_template()) {
-      fail(ErrorKind::invalid_input,
-           "the model has no chat template; give one with --chat-template-file, or use run --raw");
-    }
-    set_markers(traits_, /*has_tools=*/false, thinking_, options_);
-    if (arguments.system) messages_.push_back({"system", *arguments.system});
+  explicit TerminalChat(const Arguments& arguments)
+      : engine_(load_engine(arguments)),
+        options_{arguments.generate, arguments.thinking.is_enabled},
+        hides_thinking_(arguments.thinking.is_hidden) {
+    options_.generate.thinking_budget = arguments.thinking.budget;
+    check_options(options_);
+    if (arguments.system) conversation_.chat().messages.push_back({"system", *arguments.system});
   }
 
   void run() {
@@ -57,7 +43,7 @@ class Conversation {
         if (is_one_line && line->starts_with('/') && !line->starts_with("//")) {
           run_command(*line);
         } else if (line->find_first_not_of(" \t\n") != line->npos) {
-          ask(messages_,
+          ask(conversation_.fork(),
               base::decode_text(line->substr(is_one_line && line->starts_with("//") ? 1 : 0), "the message"));
         }
       } catch (const Error& error) {
@@ -69,7 +55,7 @@ class Conversation {
   }
 
  private:
-  using Messages = std::vector<Message>;
+  void check_options(const ReplyOptions& options) const { conversation_.measure({{"user", "Hi"}}, options); }
 
   std::optional<std::string> read_message() {
     std::optional<std::string> message = lines_.read("> ");
@@ -87,79 +73,54 @@ class Conversation {
     const bool takes_file = command == "/save" || command == "/save!" || command == "/load";
     if (takes_file && file.empty())
       fail(ErrorKind::invalid_input, "{0} needs a file, as in: {0} chat.json", command);
-    if (command == "/load") {
-      messages_ = saved_.load(base::expand_path(file));
-      return;
-    }
+    if (command == "/load") return saved_.load(base::expand_path(file), conversation_);
     if (takes_file) {
       using OtherChat = SavedChats::OtherChat;
-      return saved_.save(base::expand_path(file), messages_,
+      return saved_.save(base::expand_path(file), conversation_,
                          command == "/save!" ? OtherChat::replace : OtherChat::keep);
     }
     if (command == "/think") return set_thinking(file);
     if (line == "/help") return note(kHelp);
     if (command == "/clear" && file.empty()) {
-      messages_.erase(std::ranges::find(messages_, "user", &Message::role), messages_.end());
+      conversation_.rewind(0);
       saved_.begin_another_conversation();
       return note("The conversation is cleared.");
     }
     if ((command != "/undo" && command != "/retry") || !file.empty()) {
       fail(ErrorKind::invalid_input, "there is no command '{}'; /help lists them", base::printable(line));
     }
-    const auto last = std::ranges::find(messages_.rbegin(), messages_.rend(), "user", &Message::role);
-    if (last == messages_.rend())
+    if (conversation_.turns() == 0)
       fail(ErrorKind::invalid_input, "there is no question to {} yet", command.substr(1));
-    Messages earlier(messages_.begin(), std::prev(last.base()));
+    Conversation earlier = conversation_.fork();
+    earlier.rewind(earlier.turns() - 1);
     if (command == "/retry") {
-      if (options_.sampling.seed) ++*options_.sampling.seed;  // Without one, each answer draws its own.
-      return ask(std::move(earlier), last->content);
+      if (auto& seed = options_.generate.sampling.seed) ++*seed;  // Without one, each answer draws its own.
+      const Message& question = conversation_.chat().messages[earlier.chat().messages.size()];
+      return ask(std::move(earlier), question.content);
     }
-    messages_ = std::move(earlier);
+    conversation_ = std::move(earlier);
     note("The last question and its answer are taken back.");
   }
 
   void set_thinking(const std::string& how) {
-    reply::ThinkingRequest thinking = thinking_;
     if (how == "hide" || how == "show") {
-      thinking.is_hidden = how == "hide";
-    } else if (how == "on" || how == "off" || how == "auto") {
-      thinking.is_enabled = how == "auto" ? std::nullopt : std::optional(how == "on");
-    } else {
+      hides_thinking_ = how == "hide";
+      return;
+    }
+    if (how != "on" && how != "off" && how != "auto")
       fail(ErrorKind::invalid_input, "/think takes on, off, auto, hide or show");
-    }
-    set_markers(traits_, /*has_tools=*/false, thinking, options_);
-    thinking_ = thinking;
+    const std::optional<bool> thinking = how == "auto" ? std::nullopt : std::optional(how == "on");
+    check_options({.thinking = thinking});
+    options_.thinking = thinking;
   }
 
-  std::vector<Token> encode_prompt(const Messages& messages) const {
-    return engine_.tokenizer().encode_chat(
-        {.messages = messages, .template_variables = thinking_variables(thinking_)});
-  }
-
-  // Offers to drop the oldest turns if the context is full. Returns false if the user declines.
-  bool make_room(Messages& messages) {
-    const auto used = [&] { return static_cast<int>(encode_prompt(messages).size()); };
-    const int context = engine_.context();
-    const int before = used();
-    const int answer_room =
-        std::min({options_.max_tokens.value_or(context), context / kAnswerRoomDivisor, kAnswerRoomTokens});
-    const int limit = longest_prompt(engine_);
-    if (before <= limit && before + answer_room < context) return true;
-
-    // After a drop, the KV of all that is kept must be recomputed. Freeing half the room makes that rare.
-    int dropped = 0;
-    for (; used() > (limit + 1) / 2; ++dropped) {
-      const auto first = std::ranges::find(messages, "user", &Message::role);
-      const auto second = std::ranges::find(first + 1, messages.end(), "user", &Message::role);
-      if (second == messages.end()) break;
-      messages.erase(first, second);
-    }
-    // Dropping cannot help here. Either the prompt fits as it is, or generate() reports that it does not.
-    if (dropped == 0 || used() > limit) return true;
-    note(fmt::format("The context is full: the conversation has {} of {} tokens.", before,
-                     limit < context - 1 ? limit : context));
-    const std::string question =
-        fmt::format("Drop the oldest {} turn{}? [y/N] ", dropped, dropped > 1 ? "s" : "");
+  // If the context is full, it asks whether the oldest turns may be dropped.
+  bool may_go_on(const Conversation::Room& room) {
+    if (room.turns_to_drop == 0) return true;
+    note(fmt::format("The context is full: the conversation has {} of {} tokens.", room.tokens,
+                     room.limit < engine_.context() - 1 ? room.limit : engine_.context()));
+    const std::string question = fmt::format("Drop the oldest {} turn{}? [y/N] ", room.turns_to_drop,
+                                             room.turns_to_drop > 1 ? "s" : "");
     if (!lines_.is_terminal()) note(question);
     const std::string reply = lines_.read(question).value_or("");
     if (reply == "y" || reply == "Y" || reply == "yes") return true;
@@ -167,47 +128,41 @@ class Conversation {
     return false;
   }
 
-  // The conversation changes only if an answer comes.
-  void ask(Messages messages, const std::string& question) {
-    messages.push_back({"user", question});
-    if (!make_room(messages)) return;
+  // `branch` becomes the conversation only if an answer comes.
+  void ask(Conversation branch, const std::string& question) {
+    if (!may_go_on(branch.measure({{"user", question}}, options_))) return;
     Progress progress;
     const InterruptWatch interrupt;
-    const std::vector<Token> prompt = encode_prompt(messages);
-    AnswerPrinter printer(thinking_syntax(traits_, engine_.tokenizer(), prompt), thinking_.is_hidden);
-    std::size_t printed = 0;
-    GenerateOptions options = options_;
-    options.cancel = interrupt.token();
-    options.on_prefill = [&](int done, int total) { progress.show("reading", done, total, "tokens"); };
-    options.on_piece = [&](const Piece& piece) {
-      printer.push(piece.text);
-      printed += piece.text.size();
+    AnswerPrinter printer(hides_thinking_);
+    ReplyOptions options = options_;
+    options.generate.cancel = interrupt.token();
+    options.generate.on_prefill = [&](int done, int total) {
+      progress.show("reading", done, total, "tokens");
     };
-    const Generation answer = engine_.generate(prompt, options);
+    options.generate.on_piece = [&](const Piece& piece) { printer.push_text(piece.text); };
+    options.on_event = [&](const ChatEvent& event) { printer.push_event(event); };
+    const Generation answer = branch.send(question, options).generation;
     progress.clear();
-    printer.push(answer.text.substr(printed));
-    printer.finish();
+    printer.finish(answer);
     if (answer.finish_reason == FinishReason::cancelled) note("Stopped.");
     if (answer.tokens.empty()) return;
-    if (has_filled_context(engine_, options, answer)) {
+    if (has_filled_context(engine_, options.generate, answer)) {
       note("The context is full, so the answer is cut off. /retry or a new message can make room.");
     }
     note(summarise(answer));
-    messages.push_back({"assistant", answer.text});
-    messages_ = std::move(messages);
+    conversation_ = std::move(branch);
   }
 
   Engine engine_;  // Loads before lines_ takes over Ctrl-C, so that Ctrl-C can end a download.
+  Conversation conversation_{engine_, {}, {Overflow::drop_oldest}};
   LineReader lines_;
-  SavedChats saved_{engine_};
-  reply::TemplateTraits traits_ = template_traits(engine_.tokenizer());
-  GenerateOptions options_;
-  reply::ThinkingRequest thinking_;
-  Messages messages_;
+  SavedChats saved_;
+  ReplyOptions options_;
+  bool hides_thinking_;
 };
 
 }  // namespace
 
-void chat(const Arguments& arguments) { Conversation(arguments).run(); }
+void chat(const Arguments& arguments) { TerminalChat(arguments).run(); }
 
 }  // namespace octavo::cli

@@ -94,6 +94,9 @@ Options with_console_callbacks(Options options, Progress& progress) {
   options.on_pack = [&progress](std::uint64_t done, std::uint64_t total) {
     progress.show("packing the weights", done / kMegabyte, total / kMegabyte, "MB");
   };
+  options.on_calibrate = [&progress](int done, int total) {
+    progress.show("calibrating the weights", done, total, "parts");
+  };
   options.on_warning = [](const std::string& warning) { note("octavo: warning: " + warning); };
   return options;
 }

@@ -3,10 +3,11 @@
 #include "base/os/stream.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
+#include "chat/reply_reader.h"
+#include "chat/request.h"
 #include "cli/answer_printer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/markers.h"
 #include "cli/prompt_input.h"
 #include "formats/json.h"
 
@@ -14,7 +15,7 @@ namespace octavo::cli {
 namespace {
 
 Chat make_chat(const Arguments& arguments, const std::string& prompt) {
-  Chat chat{.template_variables = thinking_variables(arguments.thinking)};
+  Chat chat;
   if (arguments.system) chat.messages.push_back({"system", *arguments.system});
   std::string content;
   for (const std::string& file : arguments.picture_files)
@@ -30,12 +31,14 @@ Chat make_chat(const Arguments& arguments, const std::string& prompt) {
   return chat;
 }
 
-void fit_to_template(const reply::TemplateTraits& traits, Chat& chat) {
-  if (!chat.tools.empty() && !traits.shows_tools) {
-    fail(ErrorKind::invalid_input,
-         "the chat template has no place for tools; give one that has with --chat-template-file");
-  }
-  traits.fit.apply(chat);
+// It does not read the tools, so their calls are printed as the model writes them.
+chat::Prompt make_prompt(Engine& engine, Chat chat, const Arguments& arguments, GenerateOptions options) {
+  chat::check_can_chat(engine);
+  const chat::Format format(engine.tokenizer());
+  chat::Request request = chat::Request::of(std::move(chat));
+  request.set_thinking(format, arguments.thinking.is_enabled);
+  options.thinking_budget = arguments.thinking.budget;
+  return chat::prepare(format, std::move(request), std::move(options));
 }
 
 std::string read_schema(const std::string& given) {
@@ -82,34 +85,30 @@ void run(const Arguments& arguments) {
   const auto start = Clock::now();
   Engine engine = load_engine(arguments);
   const double load_ms = milliseconds_since(start);
-  const Tokenizer& tokenizer = engine.tokenizer();
-  std::vector<Token> prompt;
-  reply::Syntax syntax;
-  if (arguments.raw) {
-    prompt = tokenizer.encode_prompt(input.text());
-  } else {
-    const reply::TemplateTraits traits = template_traits(tokenizer);
-    fit_to_template(traits, chat);
-    set_markers(traits, !chat.tools.empty(), arguments.thinking, options);
-    prompt = tokenizer.encode_chat(chat);
-    options.pictures = chat.shown_pictures();
-    syntax = thinking_syntax(traits, tokenizer, prompt);
-  }
+  chat::Prompt prompt = arguments.raw ? chat::Prompt{engine.tokenizer().encode_prompt(input.text()), options}
+                                      : make_prompt(engine, std::move(chat), arguments, options);
   input.refuse_late_text();
 
   Progress progress;
-  options.on_prefill = [&](int done, int total) {
+  prompt.options.on_prefill = [&](int done, int total) {
     progress.show("reading the prompt", done, total, "tokens");
   };
-  AnswerPrinter printer(syntax, arguments.thinking.is_hidden);
-  if (!arguments.json) options.on_piece = [&](const Piece& piece) { printer.push(piece.text); };
-  Generation answer = engine.generate(prompt, options);
+  AnswerPrinter printer(arguments.thinking.is_hidden);
+  chat::ReplyReader reader(prompt.syntax, [&](const ChatEvent& event) {
+    if (!arguments.json) printer.push_event(event);
+  });
+  prompt.options.on_piece = [&](const Piece& piece) {
+    if (!arguments.json) printer.push_text(piece.text);
+    reader.push(piece.text);
+  };
+  Reply reply = reader.finish(engine.generate(prompt.tokens, prompt.options));
+  Generation& answer = reply.generation;
   input.refuse_late_text();
   if (arguments.json) {
-    if (arguments.thinking.is_hidden) answer.text = without_thinking(syntax, answer.text);
-    print(result_json(prompt, answer, load_ms));
+    if (arguments.thinking.is_hidden) answer.text = reply.message.content;
+    print(result_json(prompt.tokens, answer, load_ms));
   } else {
-    printer.finish();
+    printer.finish(answer);
   }
   if (has_filled_context(engine, options, answer)) {
     note(fmt::format(

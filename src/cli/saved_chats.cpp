@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "base/fail.h"
+#include "chat/chat_file.h"
 #include "cli/console.h"
-#include "cli/conversation_file.h"
 
 namespace octavo::cli {
 namespace {
@@ -26,7 +26,7 @@ bool starts_with_messages(const std::vector<Message>& messages, const std::vecto
 std::optional<std::vector<Message>> chat_in(const std::string& file) {
   if (std::error_code absent; fs::file_size(file, absent) == 0 || absent) return std::nullopt;
   try {
-    return load_conversation(file);
+    return chat::read_chat_file(file).messages;
   } catch (const Error&) {
     fail(ErrorKind::io, "{} exists and is not a saved chat; choose another name", file);
   }
@@ -46,7 +46,8 @@ fs::path canonical_name(const std::string& file) {
 
 }  // namespace
 
-void SavedChats::save(const std::string& file, const std::vector<Message>& messages, OtherChat other) {
+void SavedChats::save(const std::string& file, Conversation& conversation, OtherChat other) {
+  const std::vector<Message>& messages = conversation.chat().messages;
   const std::optional<std::vector<Message>> stored = chat_in(file);
   if (stored && other == OtherChat::keep && !starts_with_messages(messages, *stored)) {
     // After /undo or /retry the conversation may replace its own file, unless something else has changed
@@ -58,7 +59,7 @@ void SavedChats::save(const std::string& file, const std::vector<Message>& messa
            stored->size());
     }
   }
-  save_conversation(file, messages);
+  conversation.save(file);
   own_files_[canonical_name(file)] = messages;
 
   // The user did not name FILE.kv, so it is replaced only as the cache of the chat that was in FILE.
@@ -66,7 +67,7 @@ void SavedChats::save(const std::string& file, const std::vector<Message>& messa
   std::error_code error;
   const bool may_replace_kv = (stored || other == OtherChat::replace) && is_saved_sequence(kv_file);
   if (may_replace_kv || !fs::exists(fs::symlink_status(kv_file, error))) {
-    save_kv(kv_file, messages);
+    if (conversation.chat().pictures.empty()) conversation.save_kv(kv_file);
   } else {
     note(fmt::format("{} is another file and is left alone, so /load will compute the conversation again.",
                      kv_file));
@@ -74,27 +75,16 @@ void SavedChats::save(const std::string& file, const std::vector<Message>& messa
   note(fmt::format("Saved {} messages to {}.", messages.size(), file));
 }
 
-void SavedChats::save_kv(const std::string& file, const std::vector<Message>& messages) {
-  std::vector<Token> tokens;
-  if (!messages.empty())
-    tokens = engine_.tokenizer().encode_chat({.messages = messages, .add_generation_prompt = false});
-  tokens.resize(std::min<std::size_t>(tokens.size(), engine_.context()));
-  Sequence sequence = engine_.sequence();
-  sequence.append(tokens);
-  sequence.save(file);
-}
-
-std::vector<Message> SavedChats::load(const std::string& file) {
-  std::vector<Message> messages = load_conversation(file);
+void SavedChats::load(const std::string& file, Conversation& conversation) {
+  conversation.load(file);
+  const std::vector<Message>& messages = conversation.chat().messages;
   own_files_ = {{canonical_name(file), messages}};
   try {
-    engine_.sequence().load(file +
-                            std::string(kKvSuffix));  // Its pages outlive the sequence, as a cached prefix.
+    conversation.load_kv(file + std::string(kKvSuffix));
   } catch (const Error& error) {
     note(fmt::format("The conversation will be computed again: {}", error.what()));
   }
   note(fmt::format("Loaded {} messages from {}.", messages.size(), file));
-  return messages;
 }
 
 }  // namespace octavo::cli

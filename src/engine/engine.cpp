@@ -1,5 +1,8 @@
 #include "octavo/engine.h"
 
+#include "base/fail.h"
+#include "base/os/memory.h"
+#include "engine/jobs/beam_search.h"
 #include "engine/jobs/requests.h"
 #include "engine/load/info.h"
 #include "engine/load/loading.h"
@@ -8,20 +11,23 @@
 namespace octavo {
 
 struct Engine::Impl {
+  explicit Impl(engine::Loaded loaded)
+      : tokenizer(loaded.text), runtime(std::move(loaded.runtime)), info(std::move(loaded.info)) {}
+
   Tokenizer tokenizer;
   std::shared_ptr<engine::Runtime> runtime;
   std::string info;
 };
 
-Engine::Engine(const std::string& model, const Options& options) {
-  engine::Loaded loaded = engine::load(model, options);
-  impl_ =
-      std::make_unique<Impl>(Impl{Tokenizer(loaded.text), std::move(loaded.runtime), std::move(loaded.info)});
-}
+Engine::Engine(const std::string& model, const Options& options)
+    : impl_(std::make_shared<Impl>(engine::load(model, options))) {}
 
-Engine::Engine(Engine&&) noexcept = default;
-Engine& Engine::operator=(Engine&&) noexcept = default;
-Engine::~Engine() = default;
+Engine Engine::from_memory(const ModelBytes& model, const Options& options) {
+  if (reinterpret_cast<std::uintptr_t>(model.gguf.data()) % alignof(std::uint64_t) != 0)
+    fail(ErrorKind::invalid_argument,
+         "the model's address in memory is no multiple of 8; copy it to one that is");
+  return Engine(std::make_shared<const Impl>(engine::load_from_memory({model.gguf, model.owner}, options)));
+}
 
 const Tokenizer& Engine::tokenizer() const { return impl_->tokenizer; }
 
@@ -38,6 +44,20 @@ Generation Engine::generate(std::span<const Token> prompt, const GenerateOptions
 std::vector<Generation> Engine::generate_many(std::span<const Token> prompt, int samples,
                                               const GenerateOptions& options) {
   return engine::generate_many(impl_->runtime, prompt, samples, options);
+}
+
+std::vector<Generation> Engine::generate_batch(std::span<const std::vector<Token>> prompts,
+                                               const GenerateOptions& options) {
+  return engine::generate_batch(impl_->runtime, prompts, options);
+}
+
+std::vector<Generation> Engine::beam_search(std::span<const Token> prompt, const BeamOptions& beams,
+                                            const GenerateOptions& options) {
+  return engine::beam_search(impl_->runtime, prompt, beams, options);
+}
+
+Generator Engine::generator(std::span<const Token> prompt, GenerateOptions options) {
+  return impl_->runtime->generator(prompt, std::move(options));
 }
 
 std::vector<float> Engine::score(std::span<const Token> tokens, int first) {
@@ -72,5 +92,14 @@ CacheUse Engine::cache_use() const {
 }
 
 Sequence Engine::sequence() { return impl_->runtime->sequence(); }
+
+void Engine::warm_up(const WarmUpOptions& options) {
+  impl_->runtime->warm_up(options.tokens.value_or(context()), options.on_progress, options.cancel);
+}
+
+void Engine::trim() {
+  impl_->runtime->trim();
+  base::trim_heap();
+}
 
 }  // namespace octavo

@@ -2,6 +2,8 @@
 
 #include "base/fail.h"
 #include "base/os/memory.h"
+#include "engine/jobs/answer_settings.h"
+#include "engine/jobs/requests.h"
 #include "engine/speculation/speculating_job.h"
 
 namespace octavo::engine {
@@ -56,6 +58,11 @@ Runtime::Runtime(Parts parts, const Settings& settings)
 Sequence Runtime::sequence() {
   check_is_decoder();
   return Sequence(shared_from_this());
+}
+
+Generator Runtime::generator(std::span<const Token> prompt, GenerateOptions options) {
+  check_can_answer(*this, prompt);
+  return {shared_from_this(), prompt, std::move(options)};
 }
 
 void Runtime::check_is_decoder() const {
@@ -138,23 +145,33 @@ void Runtime::check_prompt(std::size_t tokens) const {
   check_length(tokens, "the prompt", min_response_);
 }
 
+std::shared_ptr<const sampling::GrammarCompiler> Runtime::grammar_compiler() {
+  const std::lock_guard guard(grammars_mutex_);
+  if (!grammars_) {
+    grammars_ = std::make_shared<sampling::GrammarCompiler>(vocabulary().size, vocabulary().bytes,
+                                                            vocabulary().end_tokens);
+  }
+  return grammars_;
+}
+
 std::optional<sampling::Grammar> Runtime::compile_grammar(const GenerateOptions& options) {
-  const bool is_json = !options.json_schema.empty();
-  const int given = int{is_json} + int{!options.structural_tag.empty()} + int{!options.grammar.empty()};
-  if (given == 0) return std::nullopt;
-  if (given > 1) {
-    fail(ErrorKind::invalid_argument, "{} are both given; leave one out",
-         options.grammar.empty() ? "json_schema and structural_tag" : "a grammar and a schema");
-  }
-  if (options.ignore_end_tokens || (is_json && !options.stop.empty())) {
+  const std::vector<std::string_view> given = constraints_in(options);
+  if (given.empty()) return std::nullopt;
+  if (given.size() > 1)
+    fail(ErrorKind::invalid_argument, "{} and {} are both given; leave one out", given[0], given[1]);
+  const bool is_json = !options.json_schema.empty(), is_regex = !options.regex.empty();
+  const bool may_stop = !options.stop.empty() || !options.stop_token_ids.empty();
+  if (options.ignore_end_tokens || ((is_json || is_regex) && may_stop)) {
     fail(ErrorKind::invalid_argument, "{} could break the structure that is asked for; leave it out",
-         options.ignore_end_tokens ? "going on past end tokens" : "a stop string");
+         options.ignore_end_tokens ? "going on past end tokens"
+         : options.stop.empty()    ? "a stop token"
+                                   : "a stop string");
   }
-  std::call_once(grammars_made_, [this] {
-    grammars_.emplace(vocabulary().size, vocabulary().bytes, vocabulary().end_tokens);
-  });
-  if (!options.grammar.empty()) return grammars_->gbnf(options.grammar);
-  return is_json ? grammars_->json(options.json_schema) : grammars_->structural_tag(options.structural_tag);
+  const std::shared_ptr<const sampling::GrammarCompiler> compiler = grammar_compiler();
+  if (is_json) return compiler->json(options.json_schema);
+  if (is_regex) return compiler->regex(options.regex);
+  return options.grammar.empty() ? compiler->structural_tag(options.structural_tag)
+                                 : compiler->gbnf(options.grammar);
 }
 
 std::unique_ptr<GenerateJob> Runtime::make_generate_job(const GenerateJob::Request& request) {

@@ -14,6 +14,7 @@
 #include "engine/step/step_loop.h"
 #include "model/pooling.h"
 #include "model/spec.h"
+#include "octavo/generator.h"
 #include "octavo/sequence.h"
 
 namespace octavo::engine {
@@ -36,12 +37,18 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     std::function<std::uint64_t()> draw_seed = base::fresh_seed;  // For a request that gives none.
     LazyIdentity identify_weights = [] { return std::nullopt; };
     AdapterTable adapters;
-    std::unique_ptr<Vision> vision;  // Null in a draft model.
+    std::unique_ptr<Vision> vision;        // Null in a draft model.
+    std::shared_ptr<Runtime> draft_model;  // Null unless a smaller model drafts.
   };
 
   Runtime(Parts parts, const Settings& settings);
 
+  // These are as in Engine.
   Sequence sequence();
+  Generator generator(std::span<const Token> prompt, GenerateOptions options);
+  void trim();
+  void warm_up(int tokens, const std::function<void(int done, int total)>& on_progress,
+               const std::stop_token& cancel);
 
   const model::ModelSpec& spec() const { return parts_.spec; }
   const Vocabulary& vocabulary() const { return parts_.vocabulary; }
@@ -96,6 +103,12 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   StepLoop& steps() { return steps_; }
 
  private:
+  std::shared_ptr<const sampling::GrammarCompiler> grammar_compiler();
+
+  // These are for the model and its drafter together. The second returns false if no tier was missing.
+  int count_missing_tiers(int tokens);
+  bool compile_missing_tier(int tokens);
+
   Parts parts_;
   int context_;
   std::optional<int> max_prompt_;
@@ -105,8 +118,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Bookkeeping books_;
   StepLoop steps_;
   Speculation speculation_;
-  std::once_flag grammars_made_;
-  std::optional<sampling::GrammarCompiler> grammars_;
+  std::mutex grammars_mutex_;
+  std::shared_ptr<const sampling::GrammarCompiler> grammars_;  // Null until a request needs it.
   std::once_flag identity_made_;
   cache::KvIdentity identity_;
   std::once_flag weights_identified_;

@@ -145,8 +145,7 @@ Generation Sequence::generate(const GenerateOptions& options) {
          "a Sequence takes no pictures and no named adapter; use Engine::generate");
   return impl_->undoing_on_failure([&] {
     impl_->logits.clear();
-    return std::move(
-        engine::generate_on(std::array<const engine::SequenceHandle*, 1>{impl_.get()}, options).front());
+    return engine::generate_on(*impl_, options);
   });
 }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "engine/load/cancellation.h"
 #include "engine/load/loaded_tokenizer.h"
 #include "engine/load/settings.h"
 #include "formats/hub/locate.h"
@@ -13,9 +16,11 @@ std::optional<std::vector<Token>> within(std::vector<Token> tokens, std::size_t 
 }  // namespace
 
 Tokenizer::Tokenizer(const std::string& model, const Options& options) {
+  const engine::LoadCancellation cancellation(options);
   const engine::Settings settings(options);
-  impl_ = std::make_shared<Impl>(hub::locate_model(model, hub::Need::tokenizer, options.on_download),
-                                 settings, engine::Presets(model));
+  impl_ = std::make_shared<Impl>(
+      hub::locate_model(model, hub::Need::tokenizer, cancellation.options().on_download), settings,
+      engine::Presets(model));
 }
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -61,6 +66,24 @@ std::string_view Tokenizer::chat_template() const { return impl_->chat_template.
 
 std::string_view Tokenizer::bytes(Token token) const { return impl_->tokenizer.bytes(token); }
 
-std::string Tokenizer::decode(std::span<const Token> tokens) const { return impl_->tokenizer.decode(tokens); }
+std::string Tokenizer::decode(std::span<const Token> tokens, bool skip_special_tokens) const {
+  std::vector<Token> shown(tokens.begin(), tokens.end());
+  if (skip_special_tokens) std::erase_if(shown, [&](Token token) { return is_special(token); });
+  return impl_->tokenizer.decode(shown);
+}
+
+int Tokenizer::size() const { return impl_->tokenizer.size(); }
+
+std::vector<std::string> Tokenizer::vocabulary() const { return impl_->tokenizer.names(); }
+
+std::map<std::string, Token> Tokenizer::special_tokens() const {
+  const std::vector<std::string> names = vocabulary();
+  std::map<std::string, Token> ids;
+  for (const auto& [variable, name] : impl_->chat_template.token_names()) {
+    if (const auto found = std::ranges::find(names, name); found != names.end() && !name.empty())
+      ids[variable.substr(0, variable.rfind("_token"))] = static_cast<Token>(found - names.begin());
+  }
+  return ids;
+}
 
 }  // namespace octavo

@@ -71,11 +71,16 @@ struct GgufFile::Contents {
   template <class Value>
   using Read = std::optional<Value> (*)(base::ByteReader&, GgufType);
 
-  explicit Contents(const std::filesystem::path& file)
-      : path(file),
-        source(file.string()),
-        mapping(file),
-        header(parse_gguf_header(mapping.bytes(), source)) {}
+  explicit Contents(const ModelSource& file)
+      : path(file.path),
+        source(path.string()),
+        owner(file.owner),
+        mapping(file.memory ? std::nullopt : std::make_optional<base::MappedFile>(path)),
+        header(parse_gguf_header(mapping ? mapping->bytes() : *file.memory, source)) {}
+
+  void evict(std::span<const std::byte> range) const {
+    if (mapping) mapping->evict(range);
+  }
 
   [[noreturn]] void wrong_type(std::string_view key, std::string_view expected) const {
     fail(ErrorKind::bad_file, "{}: {} must be {}", source, base::printable(key), expected);
@@ -109,13 +114,18 @@ struct GgufFile::Contents {
 
   std::filesystem::path path;
   std::string source;
-  base::MappedFile mapping;
+  std::shared_ptr<const void> owner;
+  std::optional<base::MappedFile> mapping;
   GgufHeader header;
 };
 
-GgufFile::GgufFile(const std::filesystem::path& path) : contents_(std::make_unique<Contents>(path)) {
+GgufFile::GgufFile(const ModelSource& source) : contents_(std::make_unique<Contents>(source)) {
   const std::int64_t count = integer("split.count").value_or(1);
   if (count <= 1) return;
+  if (source.memory)
+    fail(ErrorKind::bad_file, "the model in memory is one of {} parts; merge them with llama-gguf-split",
+         count);
+  const std::filesystem::path& path = source.path;
   const auto open_part = [&](std::int64_t index) {
     const std::filesystem::path name = part_name(path, index, count);
     if (std::error_code error; !exists(name, error)) {
@@ -143,14 +153,15 @@ GgufFile::~GgufFile() = default;
 const std::filesystem::path& GgufFile::path() const { return contents_->path; }
 
 std::vector<std::filesystem::path> GgufFile::parts() const {
+  if (!contents_->mapping) return {};
   std::vector paths{path()};
   for (const auto& part : later_parts_) paths.push_back(part->path);
   return paths;
 }
 
 void GgufFile::evict(std::span<const std::byte> range) const {
-  contents_->mapping.evict(range);
-  for (const auto& part : later_parts_) part->mapping.evict(range);
+  contents_->evict(range);
+  for (const auto& part : later_parts_) part->evict(range);
 }
 
 bool GgufFile::is_array(std::string_view key) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/os/mapped_file.h"
+#include "formats/model_source.h"
 #include "formats/tensor.h"
 
 namespace octavo::formats {
@@ -16,7 +17,7 @@ namespace octavo::formats {
 // valid while the object lives.
 class GgufFile {
  public:
-  explicit GgufFile(const std::filesystem::path& path);
+  explicit GgufFile(const ModelSource& source);
   GgufFile(GgufFile&&) noexcept;
   ~GgufFile();
 
@@ -39,7 +40,7 @@ class GgufFile {
   std::optional<Tensor> tensor(std::string_view name) const;
   std::vector<std::string_view> tensor_names() const;
 
-  std::vector<std::filesystem::path> parts() const;
+  std::vector<std::filesystem::path> parts() const;    // There are none in memory.
   void evict(std::span<const std::byte> range) const;  // See MappedFile::evict.
 
  private:

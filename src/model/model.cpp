@@ -29,9 +29,8 @@ void add_position_and_type(const float* positions, const float* types, int posit
     embedding[i] = embedding[i] + types[type * size + i] + positions[position * size + i];
 }
 
-Model load_model(const std::filesystem::path& path) {
-  std::error_code error;
-  Model model = std::filesystem::is_directory(path, error) ? load_folder(path) : load_gguf(path);
+Model load_model(const formats::ModelSource& source) {
+  Model model = source.is_folder() ? load_folder(source.path) : load_gguf(source);
   if (model.spec.is_encoder()) pad_heads(model);
   return model;
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/model_source.h"
 #include "model/adapter.h"
 #include "model/pooling.h"
 #include "model/spec.h"
@@ -68,7 +69,7 @@ struct Projection {
 std::vector<Projection> recurrent_projections(const LayerSpec& layer);
 
 // Opens a Hugging Face folder or a GGUF file. The matrices are mapped, not read.
-Model load_model(const std::filesystem::path& path);
+Model load_model(const formats::ModelSource& source);
 
 // Throws if a folder's settings alone show that neither a model nor an EAGLE-3 head could be loaded from it.
 void require_supported(const std::filesystem::path& folder);

@@ -88,8 +88,9 @@ Config read_gguf_tower_settings(const formats::GgufFile& file, std::string_view 
   return {std::move(settings), file.path().string()};
 }
 
-std::optional<Tower> load_gguf_tower(const fs::path& path, std::optional<int> max_tokens) {
-  const auto file = std::make_shared<const formats::GgufFile>(path);
+std::optional<Tower> load_gguf_tower(const formats::ModelSource& source, std::optional<int> max_tokens) {
+  const fs::path& path = source.path;
+  const auto file = std::make_shared<const formats::GgufFile>(source);
   const std::string_view architecture = file->string("general.architecture").value_or("");
   TensorReader tensors([file](std::string_view name) { return file->tensor(name); }, path.string());
   std::vector<std::string_view> names = file->tensor_names();
@@ -133,15 +134,15 @@ fs::path find_mmproj(const fs::path& model) {
 
 }  // namespace
 
-std::optional<Tower> load_tower(const fs::path& model, const fs::path& mmproj,
+std::optional<Tower> load_tower(const formats::ModelSource& model, const fs::path& mmproj,
                                 std::optional<int> max_tokens) {
   if (!mmproj.empty()) {
     if (std::optional<Tower> tower = load_gguf_tower(mmproj, max_tokens)) return tower;
     fail(ErrorKind::bad_file, "{} holds no picture tower; give the model's mmproj file", mmproj.string());
   }
-  if (std::error_code error; fs::is_directory(model, error)) return load_folder_tower(model, max_tokens);
+  if (model.is_folder()) return load_folder_tower(model.path, max_tokens);
   if (std::optional<Tower> bundled = load_gguf_tower(model, max_tokens)) return bundled;
-  const fs::path beside = find_mmproj(model);
+  const fs::path beside = model.memory ? fs::path() : find_mmproj(model.path);
   return beside.empty() ? std::nullopt : load_gguf_tower(beside, max_tokens);
 }
 

@@ -52,7 +52,7 @@ struct Tower {
 
 // Opens the tower in a model's folder, in its GGUF file, or in an mmproj file: `mmproj`, or else one beside
 // the model. Empty if there is none. `max_tokens` limits a picture's tokens.
-std::optional<Tower> load_tower(const std::filesystem::path& model, const std::filesystem::path& mmproj,
+std::optional<Tower> load_tower(const formats::ModelSource& model, const std::filesystem::path& mmproj,
                                 std::optional<int> max_tokens);
 
 }  // namespace octavo::model

@@ -16,7 +16,7 @@ struct SamplingOption {
   std::optional<Number> Sampling::*field;
   Number least, most;
   std::string_view help;
-  std::string_view synonym;  // Its name in llama.cpp and Ollama, if that differs.
+  std::string_view synonym;  // Its name in llama.cpp, Ollama or vLLM, if that differs.
 };
 
 // The window of Ollama's repetition penalty, which applies to its Modelfiles and its API.
@@ -54,6 +54,10 @@ inline constexpr std::tuple kSamplingOptions{
     SamplingOption<int>{"dry_penalty_last_n", &Sampling::dry_penalty_last_n, -1,
                         std::numeric_limits<int>::max(),
                         "The latest tokens in which DRY looks for repetitions; -1 is all"},
+    SamplingOption<int>{"no_repeat_ngram_size", &Sampling::no_repeat_ngram_size, 0, 1000,
+                        "No run of this many tokens comes twice, the prompt included; 0 allows any"},
+    SamplingOption<int>{"min_new_tokens", &Sampling::min_new_tokens, 0, std::numeric_limits<int>::max(),
+                        "No end token comes before this many tokens", "min_tokens"},
     SamplingOption<std::uint64_t>{"seed", &Sampling::seed, 0, std::numeric_limits<std::uint64_t>::max(),
                                   "The same seed gives the same answer; -1 draws one [-1]"}};
 

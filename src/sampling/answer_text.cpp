@@ -8,13 +8,15 @@
 
 namespace octavo::sampling {
 
-AnswerText::AnswerText(std::vector<std::string> stops, std::size_t expected_bytes, Thinking thinking)
-    : stops_(std::move(stops)), thinking_(std::move(thinking)) {
+AnswerText::AnswerText(std::vector<std::string> stops, std::size_t expected_bytes, Thinking thinking,
+                       bool keeps_stop)
+    : stops_(std::move(stops)), thinking_(std::move(thinking)), keeps_stop_(keeps_stop) {
   for (const std::string& stop : stops_) {
     if (stop.empty() || !base::is_utf8(stop)) {
       fail(ErrorKind::invalid_argument, "a stop string must be UTF-8 and not empty, unlike '{}'",
            base::printable(stop));
     }
+    stop_.reserve(stop.size());
   }
   text_.reserve(expected_bytes);
 }
@@ -34,9 +36,9 @@ bool AnswerText::cut_at_stop() {
     }
   }
   if (stop_at == text_.npos) return false;
-  text_.resize(stop_at);
+  text_.resize(stop_at + (keeps_stop_ ? stop_.size() : 0));
   stream_ = {};
-  sendable_ = stop_at;
+  sendable_ = text_.size();
   return true;
 }
 

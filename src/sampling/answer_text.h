@@ -14,9 +14,11 @@ namespace octavo::sampling {
 class AnswerText {
  public:
   // A stop string counts only after the thinking, unless it holds one of the thinking's markers.
-  AnswerText(std::vector<std::string> stops, std::size_t expected_bytes, Thinking thinking = {});
+  AnswerText(std::vector<std::string> stops, std::size_t expected_bytes, Thinking thinking = {},
+             bool keeps_stop = false);
 
-  // Appends one token's bytes. Returns true if a stop string has appeared, and the text then ends before it.
+  // Appends one token's bytes. Returns true if a stop string has appeared, and the text then ends before it,
+  // or with `keeps_stop` after it.
   bool add(std::string_view bytes);
 
   // Ends the answer, and releases the text that was held back.
@@ -38,7 +40,8 @@ class AnswerText {
 
   std::vector<std::string> stops_;
   Thinking thinking_;
-  std::string_view stop_;  // Points into `stops_`.
+  bool keeps_stop_;
+  std::string stop_;
   text::Utf8Stream stream_;
   std::string text_;
   std::size_t sendable_ = 0;

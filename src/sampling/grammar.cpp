@@ -7,8 +7,10 @@
 
 #include "base/fail.h"
 #include "base/text_file.h"
+#include "sampling/automata/regex.h"
 #include "sampling/gbnf.h"
 #include "sampling/schema/compile.h"
+#include "sampling/schema/string_rules.h"
 
 namespace {
 
@@ -122,9 +124,24 @@ Grammar GrammarCompiler::gbnf(const std::string& rules) const {
   if (rules.size() > kMaxSchemaBytes)
     fail(ErrorKind::invalid_input, "the grammar has {} bytes, and the limit is {}", rules.size(),
          kMaxSchemaBytes);
-  OrderedJson format{{"type", "grammar"},
-                     {"grammar", gbnf_to_ebnf(base::decode_text(rules, "the grammar"), tokens_->pieces)}};
-  return compile({{"type", "structural_tag"}, {"format", std::move(format)}}, "the grammar");
+  return compile_ebnf(gbnf_to_ebnf(base::decode_text(rules, "the grammar"), tokens_->pieces), "the grammar");
+}
+
+Grammar GrammarCompiler::regex(const std::string& pattern) const try {
+  if (!base::is_utf8(pattern)) throw Unenforceable("a pattern that is not UTF-8");
+  schema::Rules rules;
+  schema::Checks unused;
+  const schema::Sequence text = schema::StringRules(rules, unused).plain(strings_matching(pattern));
+  std::optional<std::string> ebnf = rules.to_ebnf(rules.add({text}));
+  if (!ebnf) fail(ErrorKind::invalid_input, "no text matches the regex; change it");
+  return compile_ebnf(std::move(*ebnf), "the regex");
+} catch (const Unenforceable& error) {
+  fail(ErrorKind::invalid_input, "the regex cannot be enforced, as it is {}; change it", error.what());
+}
+
+Grammar GrammarCompiler::compile_ebnf(std::string ebnf, std::string_view what) const {
+  OrderedJson format{{"type", "grammar"}, {"grammar", std::move(ebnf)}};
+  return compile({{"type", "structural_tag"}, {"format", std::move(format)}}, what);
 }
 
 Grammar GrammarCompiler::compile(OrderedJson tag, std::string_view what) const {

@@ -41,9 +41,11 @@ class GrammarCompiler {
   Grammar json(std::string_view schema) const;
   Grammar structural_tag(std::string_view tag) const;
   Grammar gbnf(const std::string& rules) const;
+  Grammar regex(const std::string& pattern) const;
 
  private:
   Grammar compile(formats::OrderedJson tag, std::string_view what = "the schema") const;
+  Grammar compile_ebnf(std::string ebnf, std::string_view what) const;
 
   std::shared_ptr<const GrammarTokens> tokens_;
   std::shared_ptr<xgrammar::GrammarCompiler> compiler_;

@@ -57,12 +57,19 @@ Parameters resolve(const Sampling& given, Parameters defaults) {
   dry.base = given.dry_base.value_or(dry.base);
   dry.allowed_length = std::max(given.dry_allowed_length.value_or(dry.allowed_length), 1);
   dry.last_n = given.dry_penalty_last_n.value_or(dry.last_n);
+  defaults.no_repeat_ngram_size = given.no_repeat_ngram_size.value_or(defaults.no_repeat_ngram_size);
+  defaults.min_new_tokens = given.min_new_tokens.value_or(defaults.min_new_tokens);
   return defaults;
 }
 
 Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, std::span<const Token> prompt,
-                 const std::map<Token, float>& bias, std::function<bool(Token)> is_dry_breaker)
-    : parameters_(parameters), sample_(sample), is_dry_breaker_(std::move(is_dry_breaker)) {
+                 const std::map<Token, float>& bias, std::function<bool(Token)> is_dry_breaker,
+                 std::vector<Token> end_tokens)
+    : parameters_(parameters),
+      sample_(sample),
+      is_dry_breaker_(std::move(is_dry_breaker)),
+      end_tokens_(std::move(end_tokens)) {
+  std::erase_if(end_tokens_, [&](Token token) { return token < 0 || token >= vocabulary_size; });
   for (const auto& [token, value] : bias) {
     if (token < 0 || token >= vocabulary_size) {
       fail(ErrorKind::invalid_argument, "logit_bias names token {}, but the model's are 0 to {}", token,
@@ -76,14 +83,14 @@ Sampler::Sampler(const Parameters& parameters, int sample, int vocabulary_size, 
   adjusted_.reserve(vocabulary_size);
   if (parameters.temperature > 0) candidates_.reserve(vocabulary_size);
   if (parameters.dry.multiplier > 0 && parameters.dry.base >= 1) dry_lengths_.resize(vocabulary_size);
+  const bool needs_order = !dry_lengths_.empty() || parameters.no_repeat_ngram_size > 0;
   if (parameters.repetition_penalty == 1 && parameters.presence_penalty == 0 &&
-      parameters.frequency_penalty == 0 && dry_lengths_.empty()) {
+      parameters.frequency_penalty == 0 && !needs_order) {
     return;
   }
   counts_.assign(vocabulary_size, kUnseen);
   seen_.reserve(vocabulary_size);
-  if (parameters.repeat_last_n >= 0 || !dry_lengths_.empty())
-    history_.reserve(prompt.size() + kReservedHistory);
+  if (parameters.repeat_last_n >= 0 || needs_order) history_.reserve(prompt.size() + kReservedHistory);
   for (const Token token : prompt) count_token(token, 0);
 }
 
@@ -92,6 +99,21 @@ void Sampler::count_token(Token token, int times) {
   if (history_.capacity() > 0) history_.push_back(token);
   if (counts_[token] == kUnseen) seen_.push_back(token);
   counts_[token] = std::max(counts_[token], 0) + times;
+}
+
+void Sampler::accept(Token token) {
+  count_token(token, 1);
+  ++written_;
+}
+
+void Sampler::ban_repeated_ngrams() {
+  const std::size_t size = parameters_.no_repeat_ngram_size;
+  if (size == 0 || history_.size() < size) return;
+  const std::span<const Token> history = history_, start = history.last(size - 1);
+  for (std::size_t first = 0; first + size <= history.size(); ++first) {
+    if (std::ranges::equal(history.subspan(first, size - 1), start))
+      adjusted_[history[first + size - 1]] = kBannedLogit;
+  }
 }
 
 std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask allowed) {
@@ -107,6 +129,10 @@ std::span<const float> Sampler::adjust(std::span<const float> logits, TokenMask 
   }
   if (!dry_lengths_.empty()) parameters_.dry.apply(history_, is_dry_breaker_, dry_lengths_, adjusted_);
   for (const auto& [value, token] : bias_) adjusted_[token] += value;
+  ban_repeated_ngrams();
+  if (is_too_early_to_end()) {
+    for (const Token token : end_tokens_) adjusted_[token] = kBannedLogit;
+  }
   for (std::size_t token = 0; !allowed.empty() && token < logits.size(); ++token) {
     if (!is_allowed(allowed, token)) adjusted_[token] = -std::numeric_limits<float>::infinity();
   }
@@ -216,7 +242,7 @@ SampledToken Sampler::next(std::span<const float> logits, int position, TokenMas
 
 SampledToken Sampler::propose(std::span<const float> logits, int position, TokenMask allowed, int attempt) {
   const LogSoftmax softmax(logits);
-  const bool unadjusted = counts_.empty() && bias_.empty() && allowed.empty();
+  const bool unadjusted = counts_.empty() && bias_.empty() && allowed.empty() && !is_too_early_to_end();
   const std::span<const float> adjusted = unadjusted ? logits : adjust(logits, allowed);
   const float max = unadjusted ? softmax.max : std::ranges::max(adjusted);
   const Token token = parameters_.temperature > 0

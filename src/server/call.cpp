@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text_file.h"
+#include "chat/request.h"
 #include "formats/exact_json.h"
 #include "server/broken_text.h"
 
@@ -174,6 +175,8 @@ void Call::refuse_for_current_exception() {
     throw;
   } catch (const Refusal& refusal) {
     refuse(refusal);
+  } catch (const chat::BadField& error) {
+    refuse({400, error.what(), error.field});
   } catch (const Error& error) {
     refuse(refusal_for(error));
   } catch (const std::bad_alloc&) {

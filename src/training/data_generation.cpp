@@ -60,7 +60,7 @@ class Writer {
     std::vector<Recording> recordings;
     passages_.clear();
     for (RecordingJob& job : jobs) {
-      const auto passage = passage_in(job.take_result().text);
+      const auto passage = passage_in(job.result().text);
       if (passage && !held_out[recordings.size()]) passages_.push_back(*passage);
       recordings.push_back(std::move(job.recording));
     }

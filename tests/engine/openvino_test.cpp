@@ -140,6 +140,18 @@ TEST_F(OpenVino, EveryTokensFeaturesMatchUnchunkedPrefillAlsoAfterGeneration) {
   }
 }
 
+TEST_F(OpenVino, TrimFreesTheMemoryOfTheKvCache) {
+  Rig rig = rig_with();
+  const std::vector<Token> prompt = rig.tokens(300);
+  const Generation before = rig.generate(prompt, {.max_tokens = 3});
+  EXPECT_GT(counter(rig, "committed"), 0);
+  rig.runtime->trim();
+  if (tested_device() == "CPU") {
+    EXPECT_EQ(counter(rig, "committed"), 0);
+  }
+  EXPECT_TRUE(same_answer(rig.generate(prompt, {.max_tokens = 3}), before));
+}
+
 TEST_F(OpenVino, TheLayoutFollowsTheOptions) {
   for (const auto& [page, type, bytes] : {std::tuple(48, "f16", 2), std::tuple(256, "f32", 4)}) {
     Rig rig = rig_with({{"page_tokens", std::to_string(page)}, {"kv", type}});

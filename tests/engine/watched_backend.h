@@ -86,6 +86,9 @@ class WatchedBackend : public backend::Backend {
     inner_->discard_window(page);
   }
 
+  void trim(const backend::InUse& in_use) override { inner_->trim(in_use); }
+  int count_missing_tiers(int tokens) const override { return inner_->count_missing_tiers(tokens); }
+  bool compile_missing_tier(int tokens) override { return inner_->compile_missing_tier(tokens); }
   void reserve_states(int count) override { inner_->reserve_states(count); }
 
   void read_state(backend::StateId state, std::span<std::byte> out) const override {

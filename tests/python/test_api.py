@@ -178,12 +178,14 @@ def test_the_docstring_lists_every_option(option_table):
 def test_the_stubs_list_exactly_the_classes_methods_and_keywords(engine, option_table):
     stubs = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text())
     classes = {node.name: node.body for node in stubs.body if isinstance(node, ast.ClassDef)}
-    options = [node.target.id for node in classes.pop("_GenerateOptions") if isinstance(node, ast.AnnAssign)]
-    engine.generate("a", **dict.fromkeys(options) | {"max_tokens": 1})
+    keywords = [node for name in list(classes) if name[0] == "_" for node in classes.pop(name)]
+    options = [node.target.id for node in keywords if isinstance(node, ast.AnnAssign)]
+    engine.beam_search(MESSAGES, **dict.fromkeys(options) | {"max_tokens": 1})
     assert set(option_table["sampling"]) <= set(options)
     assert {*classes, "__version__"} == set(package.__all__)
     for name, body in classes.items():
         methods = {node.name for node in body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"}
+        methods |= {node.target.id for node in body if isinstance(node, ast.AnnAssign)} - {"kind"}
         assert methods == {key for key in vars(getattr(package, name)) if key[0] != "_"}
 
 

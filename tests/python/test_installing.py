@@ -143,7 +143,8 @@ def test_the_shared_library_exports_the_public_api_and_nothing_else(build_dir):
 
     exported = set(defined_symbols("--dynamic", build_dir / "liboctavo.so"))
     error_type = {"typeinfo for octavo::Error", "typeinfo name for octavo::Error"}
-    assert {name for name in exported if not is_public(name)} == error_type
+    in_c = set(re.findall(r"^\w.* (octavo_\w+)\(", headers, re.M))
+    assert {name for name in exported if not is_public(name)} == error_type | in_c
     in_layers = defined_symbols(*build_dir.glob("src/liboctavo_*.a"))
     public = {name for name, kind in in_layers.items() if kind == "T" and is_public(name)}
     assert len(public) > 30 and public <= exported

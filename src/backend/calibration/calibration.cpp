@@ -122,7 +122,13 @@ struct Storage {
 };
 
 void fill(Storage& storage, const model::Model& model, std::span<const Input> inputs,
-          const cpu::Kernels& kernels, base::ThreadPool& pool) {
+          const cpu::Kernels& kernels, base::ThreadPool& pool,
+          const std::function<void(int, int)>& on_progress) {
+  // Sampling counts as the first half of the work.
+  const int half = static_cast<int>(inputs.size());
+  const auto report = [&](int done) {
+    if (on_progress) on_progress(done, 2 * half);
+  };
   std::size_t columns = 0;
   for (const Input& input : inputs) columns += input.columns();
   const int block_size = columns * 512 * sizeof(float) <= kMomentBytes ? 512 : 256;
@@ -130,7 +136,8 @@ void fill(Storage& storage, const model::Model& model, std::span<const Input> in
   for (const Input& input : inputs)
     moments.try_emplace(input.readers.front(), input.columns(),
                         block_size / input.rotation_size * input.rotation_size);
-  sample_inputs(model, kernels, pool, moments);
+  sample_inputs(model, kernels, pool, moments, [&](double share) { report(static_cast<int>(share * half)); });
+  int done = half;
   storage.memory = base::LazyMemory(stored_bytes(inputs));
   std::byte* out = storage.memory.data();
   for (const Input& input : inputs) {
@@ -142,6 +149,7 @@ void fill(Storage& storage, const model::Model& model, std::span<const Input> in
       out += input.targets[i].rows * input.targets[i].row_bytes();
       if (model.evict) model.evict(input.sources[i].data);
     }
+    report(++done);
   }
 }
 
@@ -190,7 +198,7 @@ model::Model calibrate(const model::Model& model, Scales scales, const cpu::Sett
                                   cache.is_used() ? "later starts take them from weight_cache"
                                                   : "with a weight_cache that is done only once"));
     }
-    fill(*storage, model, inputs, kernels, pool);
+    fill(*storage, model, inputs, kernels, pool, host.on_calibrate);
     cache.save(storage->bytes(), pool);
     storage->file = cache.open(pool);  // Unlike memory, a file can be evicted while a backend copies it.
     if (storage->file) storage->memory = {};

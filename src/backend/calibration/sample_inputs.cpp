@@ -61,10 +61,11 @@ Token draw_token(std::span<const float> logits, const cpu::Kernels& kernels, std
 }  // namespace
 
 void sample_inputs(const model::Model& model, const cpu::Kernels& kernels, base::ThreadPool& pool,
-                   MomentsByInput& moments) {
+                   MomentsByInput& moments, const std::function<void(double)>& on_progress) {
   const model::ModelSpec& spec = model.spec;
   // Plainly rounded weights are close enough, and the model may not fit in memory in any more bits.
-  const cpu::Weights weights(model, {.weights = cpu::WeightMode::q4}, kernels, pool);
+  const cpu::Weights weights(
+      model, {.weights = cpu::WeightMode::q4, .on_pack = [&](auto, auto) { on_progress(0); }}, kernels, pool);
   cpu::KvStore store(spec, cpu::KvType::f16, kTextTokens, kernels);
   store.reserve_pages(kTexts);
   cpu::RecurrentLayers recurrent(spec, weights, kernels, pool);
@@ -99,6 +100,7 @@ void sample_inputs(const model::Model& model, const cpu::Kernels& kernels, base:
       model::after_mixer(ops, spec, layer, model::mix(ops, spec, layer, input), residual);
     }
     model::write_logits(ops, residual);
+    on_progress(static_cast<double>(position + 1) / kTextTokens);
   }
 }
 

@@ -13,6 +13,6 @@ using MomentsByInput = std::map<model::WeightId, InputMoments>;
 // Lets the model write some texts of its own, from a fixed seed, and adds what those inputs were to
 // `moments`. So no text has to be shipped, and none favours a language.
 void sample_inputs(const model::Model& model, const cpu::Kernels& kernels, base::ThreadPool& pool,
-                   MomentsByInput& moments);
+                   MomentsByInput& moments, const std::function<void(double share)>& on_progress);
 
 }  // namespace octavo::calibration

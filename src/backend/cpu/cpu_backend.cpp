@@ -1,6 +1,7 @@
 #include "backend/cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "backend/cpu/forward_pass.h"
 #include "backend/cpu/instruction_set.h"
@@ -22,16 +23,14 @@ class CpuBackend final : public backend::Backend {
   CpuBackend(const model::Model& model, const Settings& settings, const InstructionSet& set)
       : spec_(model.spec),
         settings_(settings),
+        kernels_(*set.kernels),
         pool_(settings.pool ? settings.pool
                             : std::make_shared<base::ThreadPool>(
                                   std::max(settings.prefill_threads, settings.generate_threads))),
         weights_(model, settings, *set.kernels, *pool_, borrows_weights() ? &target().weights_ : nullptr),
         store_(spec_, settings.kv, page_tokens(settings), *set.kernels),
         recurrent_(spec_, weights_, *set.kernels, *pool_),
-        operations_(spec_, weights_, *set.kernels, *pool_,
-                    spec_.is_head(model::HeadKind::assistant) ? target().store_ : store_, recurrent_,
-                    settings.sparse),
-        pass_(spec_, operations_) {
+        workspace_(std::make_unique<Workspace>(*this)) {
     layout_ = {.page_tokens = store_.page_tokens(),
                .groups = store_.groups(),
                .backend = "cpu",
@@ -58,7 +57,9 @@ class CpuBackend final : public backend::Backend {
   }
 
   std::string report() const override {
-    const std::string sparse = fmt::format(R"(, "sparse": {{"density": {}}})", operations_.pairs().density());
+    const std::lock_guard guard(workspace_mutex_);
+    const std::string sparse =
+        fmt::format(R"(, "sparse": {{"density": {}}})", workspace_->operations.pairs().density());
     const std::string pool = fmt::format(R"("thread_pool": {{"barriers": {}, "parallel_ms": {}}})",
                                          pool_->shared_loops(), pool_->shared_ms());
     return fmt::format(R"({{"backend": {{"weights_mapped": {}}}, {}{}}})", weights_.is_mapped(), pool,
@@ -75,11 +76,11 @@ class CpuBackend final : public backend::Backend {
     });
     pass_threads_ = prefills ? settings_.prefill_threads : settings_.generate_threads;
     weights_.layer_embeddings().require_unchanged_files();
-    on_own_threads([&] { pass_.start(batch); });
+    on_own_threads([&] { workspace_->pass.start(batch); });
   }
 
   bool advance() override {
-    return on_own_threads([&] { return pass_.advance(); });
+    return on_own_threads([&] { return workspace_->pass.advance(); });
   }
 
   void copy_slots(std::span<const backend::SlotCopy> copies) override { store_.copy_slots(copies); }
@@ -102,6 +103,14 @@ class CpuBackend final : public backend::Backend {
 
   void discard_window(backend::PageId page) override { store_.discard_window(page); }
 
+  void trim(const backend::InUse& in_use) override {
+    store_.discard_except(in_use.pages);
+    recurrent_.trim(in_use.states);
+    auto fresh = std::make_unique<Workspace>(*this);
+    const std::lock_guard guard(workspace_mutex_);
+    workspace_ = std::move(fresh);
+  }
+
   void reserve_states(int count) override { recurrent_.reserve_states(count); }
 
   void read_state(backend::StateId state, std::span<std::byte> out) const override {
@@ -117,6 +126,18 @@ class CpuBackend final : public backend::Backend {
   }
 
  private:
+  // Its buffers grow to the largest batch, and hold nothing between passes.
+  struct Workspace {
+    explicit Workspace(CpuBackend& owner)
+        : operations(owner.spec_, owner.weights_, owner.kernels_, *owner.pool_,
+                     owner.spec_.is_head(model::HeadKind::assistant) ? owner.target().store_ : owner.store_,
+                     owner.recurrent_, owner.settings_.sparse),
+          pass(owner.spec_, operations) {}
+
+    Operations operations;
+    ForwardPass pass;
+  };
+
   // Other backends may use the pool between two calls, and with another number of threads.
   template <class Work>
   std::invoke_result_t<Work> on_own_threads(const Work& work) {
@@ -133,12 +154,13 @@ class CpuBackend final : public backend::Backend {
 
   model::ModelSpec spec_;
   Settings settings_;
+  const Kernels& kernels_;
   std::shared_ptr<base::ThreadPool> pool_;
   Weights weights_;
   KvStore store_;
   RecurrentLayers recurrent_;
-  Operations operations_;
-  ForwardPass pass_;
+  std::unique_ptr<Workspace> workspace_;
+  mutable std::mutex workspace_mutex_;  // It keeps `trim` from replacing the workspace under `report`.
   int pass_threads_ = 1;
   backend::Layout layout_;
 };

@@ -58,6 +58,7 @@ struct Settings {
   backend::Backend* target = nullptr;
   std::function<void(const std::string&)> on_warning;
   std::function<void(std::uint64_t, std::uint64_t)> on_pack;  // As in Options.
+  std::function<void(int, int)> on_calibrate;                 // Likewise.
 };
 
 // Empty if the kernels can run the model.

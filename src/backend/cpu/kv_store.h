@@ -29,6 +29,9 @@ class KvStore {
 
   void reserve_pages(int count);
   void discard_window(backend::PageId page);
+  void discard_except(const std::vector<bool>& kept_pages) {
+    for (Group& group : groups_) group.memory.discard_except(kept_pages, group.page_stride);
+  }
 
   std::int64_t slot(backend::PageTable table, int index) const {
     return std::int64_t{table[index / page_tokens_]} * page_tokens_ + index % page_tokens_;

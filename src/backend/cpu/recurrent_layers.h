@@ -19,6 +19,11 @@ class RecurrentLayers {
   int layer_count() const { return layer_count_; }
   std::size_t state_bytes() const { return state_floats_ * sizeof(float); }
   void reserve_states(int count) { states_.reserve(count); }
+  void trim(const std::vector<bool>& kept_states) {
+    states_.discard(kept_states);
+    for (base::RowBuffer<float>* buffer : {&projections_, &outputs_, &kept_, &trial_states_})
+      buffer->discard();
+  }
   std::span<std::byte> state(backend::StateId id) const {
     return std::as_writable_bytes(std::span(states_[id], state_floats_));
   }

@@ -45,6 +45,10 @@ void KvCache::arrange(std::span<const backend::Holding> running) {
 
 void KvCache::discard_window(backend::PageId page) { pages_of(KvGroup::windowed).discard(page); }
 
+void KvCache::discard_all() {
+  for (PlacedPages* group : used_groups_) group->discard_all();
+}
+
 bool KvCache::write(backend::PageId page, int row, const KvPool::Source& source, int first_row, int count) {
   bool fits = true;
   for (PlacedPages* group : used_groups_) fits = group->write(page, row, source, first_row, count) && fits;

@@ -22,6 +22,7 @@ class KvCache {
   void reserve(int pages);
   void arrange(std::span<const backend::Holding> running);
   void discard_window(backend::PageId page);
+  void discard_all();
   bool write(backend::PageId page, int row, const KvPool::Source& source, int first_row, int count);
   void copy_slots(std::span<const cache::SlotCopy> copies);
   void read_page(backend::PageId page, int slots, std::span<std::byte> out) const;

@@ -39,6 +39,9 @@ class PlacedPages {
   void grow(int places);  // Makes that many places readable.
   void arrange(std::span<const backend::Holding> running);
   void discard(backend::PageId id);
+  void discard_all() {
+    for (backend::PageId id = 0; id < std::ssize(pages_); ++id) discard(id);
+  }
 
   // A page that has no place gets the lowest vacant one.
   int place_of(backend::PageId id);

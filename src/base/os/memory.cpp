@@ -1,5 +1,6 @@
 #include "base/os/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -55,6 +56,19 @@ void LazyMemory::discard(std::size_t offset, std::size_t bytes) {
   ::madvise(data_ + offset, bytes, MADV_DONTNEED);
 }
 
+void LazyMemory::discard_except(const std::vector<bool>& kept, std::size_t stride) {
+  std::size_t begin = 0;
+  const auto discard_up_to = [&](std::size_t end) {
+    if (end > begin) discard(begin, end - begin);
+  };
+  for (std::size_t part = 0; part < kept.size(); ++part) {
+    if (!kept[part]) continue;
+    discard_up_to(std::min(part * stride, size_) / page_size() * page_size());
+    begin = in_whole_pages((part + 1) * stride);
+  }
+  discard_up_to(in_whole_pages(size_));
+}
+
 std::size_t LazyMemory::in_whole_pages(std::size_t bytes) {
   const std::size_t page = page_size();
   return (bytes + page - 1) / page * page;
@@ -81,6 +95,12 @@ std::size_t LazyMemory::committed_bytes(std::size_t offset, std::size_t bytes) c
     left -= count;
   }
   return committed;
+}
+
+void trim_heap() {
+#ifdef __GLIBC__
+  ::malloc_trim(0);
+#endif
 }
 
 std::string format_bytes(std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace octavo::base {
 
@@ -22,6 +23,9 @@ class LazyMemory {
 
   // Gives whole pages back to the system. They read as zeros again.
   void discard(std::size_t offset, std::size_t bytes);
+
+  // Discards all but the parts of `stride` bytes that `kept` marks.
+  void discard_except(const std::vector<bool>& kept, std::size_t stride);
 
   // Rounds up to a multiple of the system's page size.
   static std::size_t in_whole_pages(std::size_t bytes);
@@ -48,6 +52,9 @@ class RowBuffer {
     if (bytes > memory_.size()) memory_ = LazyMemory(bytes);
   }
 
+  // Gives memory back to the system, except that of the rows that `kept` marks. The others become undefined.
+  void discard(const std::vector<bool>& kept = {}) { memory_.discard_except(kept, stride_ * sizeof(T)); }
+
   T* operator[](int row) const { return reinterpret_cast<T*>(memory_.data()) + row * stride_; }
   std::size_t stride() const { return stride_; }
 
@@ -55,6 +62,9 @@ class RowBuffer {
   std::size_t stride_;
   LazyMemory memory_;
 };
+
+// Gives the heap's free memory back to the system.
+void trim_heap();
 
 // Formats a size for messages, such as "1.5 GiB".
 std::string format_bytes(std::size_t bytes);

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/jobs/answer_settings.h"
+
 namespace octavo::engine {
 namespace {
 
-bool has_grammar(const GenerateOptions& options) {
-  return !options.json_schema.empty() || !options.structural_tag.empty() || !options.grammar.empty();
-}
+bool has_grammar(const GenerateOptions& options) { return !constraints_in(options).empty(); }
 
 // The model's own stop strings act like its end tokens, except that they could cut a grammar's text short.
 std::vector<std::string> all_stops(const GenerateOptions& options, const Vocabulary& vocabulary) {
@@ -29,11 +29,13 @@ AnswerDecoder::AnswerDecoder(const GenerateOptions& options, const Vocabulary& v
           [&](const std::string& opening) { return vocabulary.ends_with(prompt, opening); })),
       text_(all_stops(options, vocabulary), expected_bytes,
             {options.thinking_start, options.thinking_end,
-             vocabulary.ends_with(prompt, options.thinking_start)}) {}
+             vocabulary.ends_with(prompt, options.thinking_start)},
+            options.keep_stop_string),
+      has_grammar_(has_grammar(options)) {}
 
 // A grammar has counted the token's name as part of its text, so leaving it out would break that text.
 bool AnswerDecoder::is_shown(Token token) const {
-  if (!vocabulary_.is_special(token) || has_grammar(options_)) return true;
+  if (!vocabulary_.is_special(token) || has_grammar_) return true;
   const auto names_it = [name = vocabulary_.bytes(token)](const std::string& marker) {
     return marker.find(name) != marker.npos;
   };

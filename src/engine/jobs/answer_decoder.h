@@ -25,6 +25,7 @@ class AnswerDecoder {
   const Vocabulary& vocabulary_;
   bool drops_first_space_;
   sampling::AnswerText text_;
+  bool has_grammar_;
 };
 
 }  // namespace octavo::engine

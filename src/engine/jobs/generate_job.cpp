@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "engine/jobs/alternatives.h"
+#include "engine/jobs/answer_settings.h"
 
 namespace octavo::engine {
 namespace {
@@ -9,57 +10,28 @@ namespace {
 constexpr int kReservedTokens = 1 << 16;  // Only a longer answer allocates while it decodes.
 constexpr std::size_t kReservedBytesPerToken = 16;
 
-const GenerateOptions& checked(const GenerateOptions& options, int vocabulary_size) {
-  if (options.max_tokens && *options.max_tokens < 1)
-    fail(ErrorKind::invalid_argument, "max_tokens is {}, but must be at least 1", *options.max_tokens);
-  check_top_logprobs(options.top_logprobs, vocabulary_size);
-  return options;
-}
-
-sampling::Parameters sampling_parameters(const GenerateJob::Request& request) {
-  sampling::Parameters defaults = request.vocabulary.default_sampling;
-  defaults.seed = request.default_seed;
-  return sampling::resolve(request.options.sampling, defaults);
-}
-
-// The model's barred tokens get the lowest bias, unless the caller gives them another.
-std::map<Token, float> logit_bias(const GenerateJob::Request& request) {
-  std::map<Token, float> bias = request.options.logit_bias;
-  for (const Token token : request.vocabulary.barred_tokens) bias.emplace(token, -sampling::kMaxLogitBias);
-  return bias;
-}
-
-std::function<bool(Token)> dry_breakers(const GenerateJob::Request& request) {
-  if (sampling_parameters(request).dry.multiplier == 0) return {};
-  std::vector<std::string> breakers =
-      request.options.dry_sequence_breakers.value_or(std::vector<std::string>{"\n", ":", "\"", "*"});
-  std::erase(breakers, "");
-  return [breakers, &vocabulary = request.vocabulary](Token token) {
-    const std::string_view text = vocabulary.bytes(token);
-    return std::ranges::any_of(breakers, [&](const std::string& one) { return text.find(one) != text.npos; });
-  };
-}
-
 }  // namespace
 
 GenerateJob::GenerateJob(const Request& request)
     : Job(request.sequence),
-      options_(checked(request.options, request.vocabulary.size)),
+      options_(request.options),
       vocabulary_(request.vocabulary),
       sample_(request.sample),
       max_length_(request.max_length),
-      max_tokens_(std::min(options_.max_tokens.value_or(vocabulary_.default_max_tokens.value_or(max_length_)),
-                           max_length_ - sequence.size())),
-      sampler_(sampling_parameters(request), sample_, vocabulary_.size, sequence.tokens, logit_bias(request),
-               dry_breakers(request)),
+      max_tokens_(answer_limit(options_, vocabulary_, max_length_ - sequence.size())),
+      pause_at_(max_tokens_),
+      ending_tokens_(ending_tokens(options_, vocabulary_)),
+      sampler_(make_sampler(options_, vocabulary_, sequence.tokens, sample_,
+                            options_.sampling.seed.value_or(request.default_seed))),
       decoder_(options_, vocabulary_, sequence.tokens,
                std::min(max_tokens_, kReservedTokens) * kReservedBytesPerToken),
       thinking_(options_, vocabulary_),
       pieces_(options_, sequence.size()) {
+  check_top_logprobs(options_.top_logprobs, vocabulary_.size);
   if (request.grammar != nullptr) grammar_.emplace(*request.grammar);
   const int reserved = std::min(max_tokens_, kReservedTokens);
   result_.prompt_tokens = sequence.size();
-  result_.seed = sampling_parameters(request).seed;
+  result_.seed = options_.sampling.seed.value_or(request.default_seed);
   result_.tokens.reserve(reserved);
   result_.logprobs.reserve(reserved);
   result_.alternatives.reserve(reserved * options_.top_logprobs);
@@ -81,8 +53,30 @@ void GenerateJob::consume(const Outputs& outputs) {
   prefill_pairs_.dropped += outputs.pairs.dropped;
   if (!has_begun()) record_prefill(outputs);
   if (outputs.logits.empty()) return;
-  sample_token(outputs.logits);
   count_pass(0, 0);
+  if (tokens_left() > 0) return sample_token(outputs.logits);
+  held_logits_.assign(outputs.logits.begin(), outputs.logits.end());
+  pause();
+}
+
+void GenerateJob::resume(int tokens) {
+  started_ += base::Clock::now() - paused_;
+  paused_ = base::Clock::now();
+  const int written = static_cast<int>(result_.tokens.size());
+  pause_at_ = written + std::min(tokens, max_tokens_ - written);
+  done = false;
+}
+
+void GenerateJob::pause() {
+  paused_ = base::Clock::now();
+  done = true;
+}
+
+void GenerateJob::use_held_logits(std::optional<Token> forced) {
+  if (forced && grammar_ && !grammar_->try_token(*forced))
+    fail(ErrorKind::invalid_argument, "the constraint does not allow token {} here; force another", *forced);
+  append_token(forced ? sampler_.dictate(held_logits_, *forced) : choose_token(held_logits_), held_logits_);
+  held_logits_.clear();
 }
 
 void GenerateJob::record_prefill(const Outputs& outputs) {
@@ -107,8 +101,7 @@ sampling::SampledToken GenerateJob::choose_token(std::span<const float> logits) 
                   : sampler_.next(logits, sequence.size());
 }
 
-void GenerateJob::sample_token(std::span<const float> logits) {
-  const sampling::SampledToken choice = choose_token(logits);
+void GenerateJob::append_token(const sampling::SampledToken& choice, std::span<const float> logits) {
   if (decoder_.text().is_thinking()) thinking_.count(choice.token);
   add_alternatives(logits, choice.softmax, options_.top_logprobs, result_.alternatives);
 
@@ -120,12 +113,13 @@ void GenerateJob::sample_token(std::span<const float> logits) {
   result_.logprobs.push_back(choice.logprob);
 
   const std::size_t text_begin = decoder_.text().sendable().size();
-  const bool is_end =
-      !options_.ignore_end_tokens && std::ranges::count(vocabulary_.end_tokens, choice.token) > 0;
+  const bool is_end = std::ranges::count(ending_tokens_, choice.token) > 0;
   if (is_end || decoder_.add(choice.token)) {
     finish(FinishReason::stop);
-  } else if (tokens_left() == 0) {
+  } else if (std::ssize(result_.tokens) == max_tokens_) {
     finish(FinishReason::length);
+  } else if (tokens_left() == 0) {
+    pause();
   }
   pieces_.push({.sample = sample_,
                 .token = choice.token,
@@ -138,16 +132,16 @@ void GenerateJob::sample_token(std::span<const float> logits) {
 void GenerateJob::finish(FinishReason reason) {
   decoder_.finish();
   result_.finish_reason = reason;
-  done = true;
+  done = has_finished_ = true;
 }
 
-Generation GenerateJob::take_result() {
+const Generation& GenerateJob::result() {
   // Text that was held back for a possible stop string goes into the result, though no piece carries it.
-  if (!done) finish(FinishReason::cancelled);
+  if (!has_finished_) finish(FinishReason::cancelled);
   result_.text = decoder_.text().sendable();
   result_.stop_string = decoder_.text().stop();
   result_.density = static_cast<float>(prefill_pairs_.density());
-  return std::move(result_);
+  return result_;
 }
 
 }  // namespace octavo::engine

@@ -1,10 +1,12 @@
 #include "engine/jobs/requests.h"
 
 #include <deque>
+#include <numeric>
 
 #include "base/fail.h"
 #include "engine/jobs/alternatives.h"
 #include "engine/jobs/forward_jobs.h"
+#include "engine/jobs/request_context.h"
 #include "engine/storage/disk_cache.h"
 
 namespace octavo::engine {
@@ -12,86 +14,103 @@ namespace {
 
 constexpr int kMaxSamples = 1024;
 
-cache::Salt salt_of(const GenerateOptions& options, int prompt_tokens, int page_tokens) {
-  if (options.shared_tokens < 0 || options.shared_tokens > prompt_tokens) {
-    fail(ErrorKind::invalid_argument, "shared_tokens is {}, but must be from 0 to the prompt's {} tokens",
-         options.shared_tokens, prompt_tokens);
-  }
-  if (options.retention == Retention::none) return cache::unique_salt();
-  // The page in which the shared tokens end holds the caller's own too.
-  return cache::make_salt(options.cache_salt, options.caller, options.shared_tokens / page_tokens);
-}
-
-// What a request's KV depends on beside its tokens, and who may reuse it.
-class RequestContext {
+// The answers of one call, which run together.
+class Answers {
  public:
-  RequestContext(Runtime& runtime, std::span<const Token> prompt, const GenerateOptions& options)
-      : page_tokens_(runtime.layout().page_tokens),
-        salt_(salt_of(options, static_cast<int>(prompt.size()), page_tokens_)),
-        adapter_(runtime.adapters().find(options.adapter)),
-        may_go_to_disk_(options.retention == Retention::disk) {
-    if (!options.pictures.empty()) {
-      std::optional<base::Digest> owner;
-      if (options.retention != Retention::none)
-        owner = salt_.of_page(salt_.shared_pages - (options.caller.empty() ? 1 : 0));
-      pictures_.emplace(runtime.vision(), runtime.spec(), prompt, options.pictures, owner);
-    }
-    if (!options.adapter.empty()) salt_.add(0, base::to_hex(runtime.adapters().digests[adapter_]));
+  Answers(Runtime& runtime, const GenerateOptions& options)
+      : runtime_(runtime), cancel_(options.cancel), grammar_(runtime.compile_grammar(options)) {}
+
+  void add(const SequenceHandle& handle, const GenerateOptions& options, const AnswerSource& source) {
+    jobs_.push_back(make_answer_job(handle, options, grammar_, source));
+    handles_.push_back(&handle);
+    if (source.sample == 0) read_disk_cache(handle, cancel_);
   }
 
-  const PromptPictures* pictures() const { return pictures_ ? &*pictures_ : nullptr; }
-
-  void apply_to(cache::KvSequence& sequence) const {
-    sequence.salt = salt_;
-    sequence.adapter = adapter_;
-    sequence.may_go_to_disk = may_go_to_disk_;
-    if (pictures_) pictures_->mark(sequence, page_tokens_);
+  std::vector<Generation> run() {
+    std::vector<Job*> pointers(jobs_.size());
+    std::ranges::transform(jobs_, pointers.begin(), [](const auto& job) { return job.get(); });
+    runtime_.steps().run(pointers, cancel_,
+                         [&] { std::ranges::for_each(jobs_, &GenerateJob::deliver_pieces); });
+    std::vector<Generation> results(jobs_.size());
+    std::ranges::transform(jobs_, results.begin(), &GenerateJob::result);
+    for (const SequenceHandle* handle : handles_) write_disk_cache(*handle, handle->sequence().size());
+    return results;
   }
 
  private:
-  int page_tokens_;
-  cache::Salt salt_;
-  int adapter_;
-  bool may_go_to_disk_;
-  std::optional<PromptPictures> pictures_;
+  Runtime& runtime_;
+  std::stop_token cancel_;
+  std::optional<sampling::Grammar> grammar_;
+  std::vector<std::unique_ptr<GenerateJob>> jobs_;
+  std::vector<const SequenceHandle*> handles_;
+};
+
+// Gives each prompt of a batch options of its own, whose callbacks report on the whole batch.
+class BatchCallbacks {
+ public:
+  BatchCallbacks(const GenerateOptions& options, std::span<const std::vector<Token>> prompts)
+      : options_(options), prefilled_(prompts.size()) {
+    for (const std::vector<Token>& prompt : prompts) total_ += static_cast<int>(prompt.size());
+  }
+
+  const GenerateOptions& options_for(int index) {
+    GenerateOptions& own = each_.emplace_back(options_);
+    if (options_.on_piece) {
+      own.on_piece = [this, index](Piece piece) {
+        piece.sample = index;
+        options_.on_piece(piece);
+      };
+    }
+    if (options_.on_prefill) {
+      own.on_prefill = [this, index](int done, int /*total*/) {
+        prefilled_[index] = done;
+        options_.on_prefill(std::accumulate(prefilled_.begin(), prefilled_.end(), 0), total_);
+      };
+    }
+    return own;
+  }
+
+ private:
+  const GenerateOptions& options_;
+  std::deque<GenerateOptions> each_;
+  std::vector<int> prefilled_;
+  int total_ = 0;
 };
 
 }  // namespace
 
-std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
-                                    const GenerateOptions& options, const PromptPictures* pictures) {
-  Runtime& runtime = handles.front()->runtime();
-  const std::size_t prompt_tokens = handles.front()->sequence().tokens.size();
-  if (prompt_tokens == 0) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
-  runtime.check_prompt(prompt_tokens);
+void check_can_answer(const Runtime& runtime, std::span<const Token> prompt) {
+  runtime.check_is_decoder();
   if (runtime.pooling().lacks_head)
     fail(ErrorKind::invalid_input,
          "this model gives embeddings and cannot write; load a language model for that");
-  const std::optional<sampling::Grammar> grammar = runtime.compile_grammar(options);
-  const std::uint64_t seed = runtime.draw_seed();
+  if (prompt.empty()) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
+  runtime.check_tokens(prompt);
+  runtime.check_prompt(prompt.size());
+}
 
-  std::vector<std::unique_ptr<GenerateJob>> jobs;
-  std::vector<Job*> pointers;
-  for (const SequenceHandle* handle : handles) {
-    runtime.plan_attention(handle->sequence(), options.dense);
-    jobs.push_back(runtime.make_generate_job({.sequence = handle->sequence(),
-                                              .options = options,
-                                              .vocabulary = runtime.vocabulary(),
-                                              .sample = static_cast<int>(jobs.size()),
-                                              .max_length = runtime.max_length(),
-                                              .grammar = grammar ? &*grammar : nullptr,
-                                              .default_seed = seed}));
-    jobs.back()->pictures = pictures;
-    pointers.push_back(jobs.back().get());
-  }
-  read_disk_cache(*handles.front(), options.cancel);
-  runtime.steps().run(pointers, options.cancel,
-                      [&] { std::ranges::for_each(jobs, &GenerateJob::deliver_pieces); });
+std::unique_ptr<GenerateJob> make_answer_job(const SequenceHandle& handle, const GenerateOptions& options,
+                                             const std::optional<sampling::Grammar>& grammar,
+                                             const AnswerSource& source) {
+  Runtime& runtime = handle.runtime();
+  runtime.plan_attention(handle.sequence(), options.dense);
+  std::unique_ptr<GenerateJob> job = runtime.make_generate_job({.sequence = handle.sequence(),
+                                                                .options = options,
+                                                                .vocabulary = runtime.vocabulary(),
+                                                                .sample = source.sample,
+                                                                .max_length = runtime.max_length(),
+                                                                .grammar = grammar ? &*grammar : nullptr,
+                                                                .default_seed = source.default_seed});
+  job->pictures = source.pictures;
+  return job;
+}
 
-  std::vector<Generation> results(jobs.size());
-  std::ranges::transform(jobs, results.begin(), &GenerateJob::take_result);
-  for (const SequenceHandle* handle : handles) write_disk_cache(*handle, handle->sequence().size());
-  return results;
+Generation generate_on(const SequenceHandle& handle, const GenerateOptions& options) {
+  Runtime& runtime = handle.runtime();
+  check_can_answer(runtime, handle.sequence().tokens);
+  Answers answers(runtime, options);
+  answers.add(handle, options, {runtime.draw_seed()});
+  return std::move(answers.run().front());
 }
 
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
@@ -100,18 +119,37 @@ std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, s
     fail(ErrorKind::invalid_argument, "{} samples are asked for, but it must be from 1 to {}", samples,
          kMaxSamples);
   }
-  runtime->check_is_decoder();
-  runtime->check_tokens(prompt);
-  runtime->check_prompt(prompt.size());  // Before each sample gets a copy of it.
+  check_can_answer(*runtime, prompt);
   const RequestContext context(*runtime, prompt, options);
+  const std::uint64_t seed = runtime->draw_seed();
   std::deque<SequenceHandle> handles;
-  std::vector<const SequenceHandle*> pointers;
+  Answers answers(*runtime, options);
   for (int sample = 0; sample < samples; ++sample) {
-    pointers.push_back(&handles.emplace_back(runtime));
-    handles.back().sequence().tokens.assign(prompt.begin(), prompt.end());
-    context.apply_to(handles.back().sequence());
+    context.start(handles.emplace_back(runtime), prompt);
+    answers.add(handles.back(), options, {seed, context.pictures(), sample});
   }
-  return generate_on(pointers, options, context.pictures());
+  return answers.run();
+}
+
+std::vector<Generation> generate_batch(const std::shared_ptr<Runtime>& runtime,
+                                       std::span<const std::vector<Token>> prompts,
+                                       const GenerateOptions& options) {
+  if (std::ssize(prompts) > kMaxSamples) {
+    fail(ErrorKind::invalid_argument, "a batch has {} prompts, and the limit is {}; divide it",
+         prompts.size(), kMaxSamples);
+  }
+  if (!options.pictures.empty() || options.on_cached)
+    fail(ErrorKind::invalid_argument, "a batch takes no pictures and no on_cached; use Engine::generate");
+  for (const std::vector<Token>& prompt : prompts) check_can_answer(*runtime, prompt);
+  if (prompts.empty()) return {};
+  BatchCallbacks callbacks(options, prompts);
+  std::deque<SequenceHandle> handles;
+  Answers answers(*runtime, options);
+  for (int index = 0; index < std::ssize(prompts); ++index) {
+    RequestContext(*runtime, prompts[index], options).start(handles.emplace_back(runtime), prompts[index]);
+    answers.add(handles.back(), callbacks.options_for(index), {runtime->draw_seed()});
+  }
+  return answers.run();
 }
 
 Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first,
@@ -127,9 +165,8 @@ Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tok
   if (first == std::ssize(tokens)) return {};
   const SequenceHandle handle(runtime);
   cache::KvSequence& sequence = handle.sequence();
-  sequence.tokens.assign(tokens.begin(), tokens.end() - 1);
   const RequestContext context(*runtime, tokens, options);
-  context.apply_to(sequence);
+  context.start(handle, tokens.first(tokens.size() - 1));
   runtime->plan_attention(sequence, options.dense);
   ScoreJob job(sequence, tokens.subspan(first), options.top_logprobs);
   job.pictures = context.pictures();

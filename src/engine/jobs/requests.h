@@ -6,13 +6,29 @@
 
 namespace octavo::engine {
 
-// Extends each sequence by one sampled answer. They all hold the same prompt.
-std::vector<Generation> generate_on(std::span<const SequenceHandle* const> handles,
-                                    const GenerateOptions& options, const PromptPictures* pictures = nullptr);
+// Throws unless the model writes, and the prompt suits it.
+void check_can_answer(const Runtime& runtime, std::span<const Token> prompt);
 
-// These two implement the calls of Engine with the same names.
+struct AnswerSource {
+  std::uint64_t default_seed;
+  const PromptPictures* pictures = nullptr;
+  int sample = 0;  // Its index among the answers to one prompt.
+};
+
+// The handle, the options and the pictures must outlive the job.
+std::unique_ptr<GenerateJob> make_answer_job(const SequenceHandle& handle, const GenerateOptions& options,
+                                             const std::optional<sampling::Grammar>& grammar,
+                                             const AnswerSource& source);
+
+// Extends the sequence by one sampled answer.
+Generation generate_on(const SequenceHandle& handle, const GenerateOptions& options);
+
+// These implement the calls of Engine with the same names.
 std::vector<Generation> generate_many(const std::shared_ptr<Runtime>& runtime, std::span<const Token> prompt,
                                       int samples, const GenerateOptions& options);
+std::vector<Generation> generate_batch(const std::shared_ptr<Runtime>& runtime,
+                                       std::span<const std::vector<Token>> prompts,
+                                       const GenerateOptions& options);
 Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tokens, int first,
              const GenerateOptions& options = {});
 

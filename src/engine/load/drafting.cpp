@@ -72,9 +72,9 @@ std::shared_ptr<Runtime> load_drafter(const Runtime::Parts& target, Settings& se
 }
 
 // The model's MTP head or its assistant. Throws if there is one, but none that can be used.
-std::optional<model::Model> find_own_head(const model::Model& model, const ModelSource& source) {
+std::optional<model::Model> find_own_head(const model::Model& model, const NamedModel& source) {
   if (model.read_mtp_head) return model.read_mtp_head(model);
-  if (model.spec.family != "gemma4") return std::nullopt;
+  if (model.spec.family != "gemma4" || source.path.empty()) return std::nullopt;
   std::vector<std::filesystem::path> paths = model::assistants_beside(source.path);
   if (const auto cached = hub::find_cached_sibling(source.name, "-assistant")) paths.push_back(*cached);
   for (const std::filesystem::path& path : paths) {
@@ -88,7 +88,7 @@ std::optional<model::Model> find_own_head(const model::Model& model, const Model
 }
 
 // With `auto`, a head that cannot be read is no reason to refuse its model.
-std::optional<model::Model> choose_own_head(const model::Model& model, const ModelSource& source,
+std::optional<model::Model> choose_own_head(const model::Model& model, const NamedModel& source,
                                             bool is_required,
                                             const std::function<void(const std::string&)>& on_warning) {
   try {
@@ -114,7 +114,7 @@ MakeDrafter recycling_drafters() {
   };
 }
 
-std::optional<DraftModel> find_draft_model(const model::Model& model, const ModelSource& source,
+std::optional<DraftModel> find_draft_model(const model::Model& model, const NamedModel& source,
                                            Settings& settings, const DownloadCallback& on_download,
                                            const std::function<void(const std::string&)>& on_warning) {
   if (settings.draft == "auto" || settings.draft == "mtp") {
@@ -165,7 +165,7 @@ void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<
   };
 }
 
-void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,
+void add_drafter(Runtime::Parts& target, const model::Model& model, const NamedModel& source,
                  Settings& settings, const DownloadCallback& on_download) {
   std::optional<DraftModel> found = find_draft_model(model, source, settings, on_download, target.on_warning);
   if (settings.draft == "ngram")
@@ -175,7 +175,8 @@ void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelS
   if (found->is_head()) {
     add_head(target, found->model, make_head_backend(found->model, *target.backend, settings));
   } else {
-    target.make_drafter = [runtime = load_drafter(target, settings, std::move(found->model), found->path),
+    target.draft_model = load_drafter(target, settings, std::move(found->model), found->path);
+    target.make_drafter = [runtime = target.draft_model,
                            size = target.vocabulary.size](const DraftContext& context) {
       return std::make_unique<ModelDrafter>(runtime, size, context.sequence.salt);
     };

@@ -5,9 +5,9 @@
 namespace octavo::engine {
 
 // A model as its user named it, and where it was found.
-struct ModelSource {
+struct NamedModel {
   std::string name;
-  std::filesystem::path path;
+  std::filesystem::path path;  // Empty for a model in memory.
 };
 
 // A head, or a smaller model with the place where it was found.
@@ -19,7 +19,7 @@ struct DraftModel {
 };
 
 // The model of the drafter that the settings name, if it has one. This also settles what `auto` means.
-std::optional<DraftModel> find_draft_model(const model::Model& model, const ModelSource& source,
+std::optional<DraftModel> find_draft_model(const model::Model& model, const NamedModel& source,
                                            Settings& settings, const DownloadCallback& on_download,
                                            const std::function<void(const std::string&)>& on_warning);
 
@@ -32,7 +32,7 @@ Settings draft_model_settings(Settings settings);
 
 // Gives `target` the drafter that the settings name, if any. A drafter's model takes its share of
 // settings.cache_memory, so that both caches hold as many tokens.
-void add_drafter(Runtime::Parts& target, const model::Model& model, const ModelSource& source,
+void add_drafter(Runtime::Parts& target, const model::Model& model, const NamedModel& source,
                  Settings& settings, const DownloadCallback& on_download);
 
 // `target` must outlive the result's passes, because a head may borrow from it.

@@ -31,7 +31,9 @@ OrderedJson describe_sampling(const sampling::Parameters& sampling) {
           {"dry_multiplier", short_form(sampling.dry.multiplier)},
           {"dry_base", short_form(sampling.dry.base)},
           {"dry_allowed_length", sampling.dry.allowed_length},
-          {"dry_penalty_last_n", sampling.dry.last_n}};
+          {"dry_penalty_last_n", sampling.dry.last_n},
+          {"no_repeat_ngram_size", sampling.no_repeat_ngram_size},
+          {"min_new_tokens", sampling.min_new_tokens}};
 }
 
 }  // namespace

@@ -4,17 +4,19 @@
 
 namespace octavo::engine {
 
-LazyTower::LazyTower(const std::filesystem::path& model, const Settings& settings,
+LazyTower::LazyTower(const formats::ModelSource& model, const Settings& settings,
                      const std::filesystem::path& projector)
-    : model_(std::filesystem::absolute(model)),
+    : model_(model.memory ? "" : std::filesystem::absolute(model.path)),
       mmproj_(settings.mmproj.empty() ? projector : settings.mmproj),
       max_tokens_(settings.picture_tokens) {
+  // Waiting would keep a model's memory for a tower that it may not have.
+  if (model.memory) tower_ = model::load_tower(model, mmproj_, max_tokens_);
   if (!settings.mmproj.empty() || max_tokens_) get();  // An option is checked at once.
 }
 
 const model::Tower& LazyTower::get() const {
   const std::lock_guard guard(mutex_);
-  if (!tower_) tower_ = model::load_tower(model_, mmproj_, max_tokens_);
+  if (!tower_ && !model_.empty()) tower_ = model::load_tower(model_, mmproj_, max_tokens_);
   if (!tower_) {
     fail(ErrorKind::invalid_input,
          "the model reads only text; use one that sees, such as HuggingFaceTB/SmolVLM-256M-Instruct, or give "

@@ -12,13 +12,14 @@ namespace octavo::engine {
 class LazyTower {
  public:
   // `projector` is the tower's file in Ollama's store, or empty.
-  LazyTower(const std::filesystem::path& model, const Settings& settings,
+  LazyTower(const formats::ModelSource& model, const Settings& settings,
             const std::filesystem::path& projector);
 
   const model::Tower& get() const;  // It throws if there is none.
 
  private:
-  std::filesystem::path model_, mmproj_;
+  std::filesystem::path model_;  // Empty for a model in memory.
+  std::filesystem::path mmproj_;
   std::optional<int> max_tokens_;
   mutable std::mutex mutex_;
   mutable std::optional<model::Tower> tower_;

@@ -8,7 +8,7 @@
 namespace octavo {
 
 struct Tokenizer::Impl {
-  Impl(const std::filesystem::path& model, const engine::Settings& settings, engine::Presets presets)
+  Impl(const formats::ModelSource& model, const engine::Settings& settings, engine::Presets presets)
       : tower(std::make_shared<engine::LazyTower>(model, settings, presets.projector)),
         tokenizer(model),
         chat_template(model, settings.chat_template_file,

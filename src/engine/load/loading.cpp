@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "engine/load/backends.h"
+#include "engine/load/cancellation.h"
 #include "engine/load/drafting.h"
 #include "engine/load/info.h"
 #include "engine/load/model_files.h"
@@ -52,33 +53,15 @@ void choose_pooling(model::Model& model, const text::Tokenizer& tokenizer, const
   pooling.layers = {model::difference_of_rows(model.lm_head(), yes[0], no[0])};
 }
 
-}  // namespace
-
-model::Model load_main_model(const std::string& name, const std::filesystem::path& path, Settings& settings) {
-  model::Model model = model::load_model(path);
-  if (model.spec.eagle3)
-    fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
-         name);
-  Presets(name, settings.cpu.on_warning).apply(model.defaults, settings);
-  if (model.spec.is_encoder()) fit_settings_to_encoder(model, settings);
-  // Vectors and scores from the weights as stored should be as exact as those allow.
-  if (settings.model_chooses_kv && settings.cpu.weights == cpu::WeightMode::native &&
-      model.pooling.kind != model::Pooling::Kind::none)
-    settings.cpu.kv = cpu::KvType::f32;
-  if (!settings.context) settings.context = model.spec.short_context();
-  model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
-  if (settings.model_chooses_chunk && model.spec.first_experts() != nullptr)
-    settings.prefill.chunk = kChunkWithExperts;
-  return model;
-}
-
-Loaded load(const std::string& name, const Options& options) {
-  Settings settings(options);
+Loaded load_source(const std::string& name, const formats::ModelSource& source, Settings& settings,
+                   const LoadCancellation& cancellation) {
+  cancellation.check();
+  const Options& options = cancellation.options();
   // A drafter's model runs between this one's steps, so they share their threads.
   if (!settings.openvino) settings.start_threads(options.shared_threads.get());
-  Loaded loaded{locate_runnable(name, hub::Need::weights, options.on_download)};
-  model::Model& model = loaded.model = load_main_model(name, loaded.path, settings);
-  loaded.text = std::make_shared<const Tokenizer::Impl>(loaded.path, settings, Presets(name));
+  Loaded loaded{source.memory ? "" : source.path};
+  model::Model& model = loaded.model = load_main_model(name, source, settings);
+  loaded.text = std::make_shared<const Tokenizer::Impl>(source, settings, Presets(name));
   const AdapterTable adapters = add_adapters(model, settings);
   choose_pooling(model, loaded.text->tokenizer, settings);
   Runtime::Parts parts{model.spec, model::identify_outline(model), read_vocabulary(model, loaded.text),
@@ -94,14 +77,51 @@ Loaded load(const std::string& name, const Options& options) {
   if (model.spec.is_encoder() && !settings.cache_memory)
     settings.cache_memory = std::max(kLeastEncoderCacheTokens, 2 * settings.context.value_or(0)) *
                             parts.backend->layout().slot_bytes();
-  parts.identify_weights = identify_later(loaded.path, model);
+  if (!source.memory) parts.identify_weights = identify_later(loaded.path, model);
   parts.between_steps = options.between_steps;
   if (const auto seed = model.defaults.sampling.seed) parts.draw_seed = [seed] { return *seed; };
   if (model.norms.contains(model::Role::final_norm)) parts.final_norm = model.final_norm();
   add_drafter(parts, model, {name, loaded.path}, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());
+  cancellation.check();
   return loaded;
+}
+
+}  // namespace
+
+model::Model load_main_model(const std::string& name, const formats::ModelSource& source,
+                             Settings& settings) {
+  model::Model model = model::load_model(source);
+  if (model.spec.eagle3)
+    fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
+         name.empty() ? source.path.string() : name);
+  Presets(name, settings.cpu.on_warning).apply(model.defaults, settings);
+  if (model.spec.is_encoder()) fit_settings_to_encoder(model, settings);
+  // Vectors and scores from the weights as stored should be as exact as those allow.
+  if (settings.model_chooses_kv && settings.cpu.weights == cpu::WeightMode::native &&
+      model.pooling.kind != model::Pooling::Kind::none)
+    settings.cpu.kv = cpu::KvType::f32;
+  if (!settings.context) settings.context = model.spec.short_context();
+  model.spec.choose_rope_for(settings.context.value_or(model.spec.context));
+  if (settings.model_chooses_chunk && model.spec.first_experts() != nullptr)
+    settings.prefill.chunk = kChunkWithExperts;
+  return model;
+}
+
+Loaded load(const std::string& name, const Options& options) {
+  const LoadCancellation cancellation(options);
+  Settings settings(cancellation.options());
+  const std::filesystem::path path =
+      locate_runnable(name, hub::Need::weights, cancellation.options().on_download);
+  return load_source(name, path, settings, cancellation);
+}
+
+Loaded load_from_memory(const formats::ModelSource& source, const Options& options) {
+  const LoadCancellation cancellation(options);
+  Settings settings(cancellation.options());
+  settings.keep_model_off_disk(options);
+  return load_source("", source, settings, cancellation);
 }
 
 }  // namespace octavo::engine

@@ -39,7 +39,7 @@ bool read_parameter(const std::string& key, const formats::Json& value, Presets&
 }  // namespace
 
 Presets::Presets(const std::string& model, const std::function<void(const std::string&)>& on_warning) {
-  const std::optional<hub::OllamaModel> stored = hub::find_in_ollama(model);
+  const std::optional<hub::OllamaModel> stored = model.empty() ? std::nullopt : hub::find_in_ollama(model);
   if (!stored) return;
   system = stored->system;
   adapter = stored->adapter;

@@ -87,6 +87,7 @@ void read_host_options(const options::Reader& reader, const Options& given, Sett
   cpu.generate_threads = settings.generate.threads;
   cpu.on_warning = given.on_warning;
   cpu.on_pack = given.on_pack;
+  cpu.on_calibrate = given.on_calibrate;
 }
 
 void read_cpu_options(const options::Reader& reader, Settings& settings) {
@@ -126,6 +127,26 @@ Settings::Settings(const Options& given) {
     read_cpu_options(reader, *this);
   }
   read_sparse_options(reader, *this);
+}
+
+void Settings::keep_model_off_disk(const Options& given) {
+  const auto refuse_if = [](bool is_asked_for, std::string_view key) {
+    if (!is_asked_for) return;
+    fail(ErrorKind::invalid_argument, "{} would write a model in memory to the disk; leave it out", key);
+  };
+  const options::Reader reader(given.values);
+  refuse_if(reader.find(kTable.weight_cache) && !cpu.weight_cache.empty(), "weight_cache");
+  cpu.weight_cache.clear();
+  if (!openvino) return;
+  refuse_if(reader.find(kTable.cache_dir) && !openvino->cache_dir.empty(), "cache_dir");
+  openvino->cache_dir.clear();
+  for (openvino::StageSettings* stage : {&openvino->prefill, &openvino->generate}) {
+    for (const auto& [name, value] : openvino::effective_properties(*stage, *openvino))
+      refuse_if(name.ends_with("CACHE_DIR") && !value.empty(), name);
+    // The NPU's driver has a cache of compiled graphs too.
+    if (openvino::executing_device(*stage).starts_with("NPU"))
+      stage->overrides["NPU_BYPASS_UMD_CACHING"] = "YES";
+  }
 }
 
 void Settings::start_threads(SharedThreads* shared) {

@@ -31,6 +31,9 @@ struct Settings {
   // Gives the CPU backend its thread pool: the shared one, unless that is null or has too few threads.
   void start_threads(SharedThreads* shared);
 
+  // Turns off the caches that hold weights, and refuses an option that asks for one.
+  void keep_model_off_disk(const Options& given);
+
   StageSettings prefill, generate;
   bool model_chooses_chunk = false;  // Prefill's chunk was left out, and the backend allows any.
   bool model_chooses_kv = false;

@@ -19,6 +19,13 @@ class TowerRunner {
   // Runs about one layer. After the last it writes the tile's [tokens, the model's width], and returns true.
   bool advance(float* vectors);
 
+  // Frees its working memory, and abandons the tile.
+  void trim() {
+    backend_->trim({});
+    inputs_ = std::vector<float>();
+    outputs_ = std::vector<float>();
+  }
+
  private:
   std::vector<float> merged_blocks();
 

@@ -57,6 +57,13 @@ std::shared_ptr<PictureVectors> Vision::prepare(const Picture& picture,
   return made;
 }
 
+void Vision::trim() {
+  const std::lock_guard guard(mutex_);
+  recent_.clear();
+  running_.reset();
+  if (runner_) runner_->trim();
+}
+
 void Vision::start(PictureVectors& picture, int tile) {
   const model::PictureLayout& layout = picture.layout;
   if (!picture.resized) {

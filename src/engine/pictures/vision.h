@@ -41,6 +41,8 @@ class Vision {
   // For the thread that is stepping. It runs about one layer, and returns whether the tile is done.
   bool advance(const std::shared_ptr<PictureVectors>& picture, int tile);
 
+  void trim();  // For the owner of the backend. It forgets the pictures that no request holds.
+
  private:
   void start(PictureVectors& picture, int tile);
 

@@ -80,6 +80,13 @@ bool Scheduler::preempt_one(const cache::KvSequence& spared, std::size_t first_v
   return false;
 }
 
+void Scheduler::preempt_idle_sequences() {
+  const cache::KvSequence none;
+  VictimSearch search = begin_victim_search();
+  while (preempt_one(none, jobs_.size(), search)) {
+  }
+}
+
 // Whether a job that is already in this step will compute the very token that this one needs next.
 bool Scheduler::waits_for_shared_prefix(const Schedulable& job, const Demand& demand) const {
   const cache::KvSequence& sequence = job.sequence;

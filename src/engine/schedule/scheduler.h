@@ -54,6 +54,8 @@ class Scheduler {
     return preempt_until(attempt, sequence, first_victim, victims == Victims::all_jobs_and_prefixes, search);
   }
 
+  void preempt_idle_sequences();
+
   // Makes the slots up to `slots` writable, and reserves the sliding-window KV of the rows from `past` to
   // `end`. It returns false if there are not enough pages.
   bool reserve(cache::KvSequence& sequence, int slots, int past, int end);

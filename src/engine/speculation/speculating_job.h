@@ -23,8 +23,10 @@ class SpeculatingJob final : public GenerateJob {
   std::span<const int> accepted_draft() const override { return accepted_; }
 
  private:
-  bool is_decoding() const { return has_begun() && sequence.stored == sequence.size() - 1; }
-  bool has_current_draft() const { return drafted_at_ == sequence.size(); }
+  bool is_decoding() const {
+    return has_begun() && tokens_left() > 0 && sequence.stored == sequence.size() - 1;
+  }
+  bool has_current_draft() const { return drafted_at_ == sequence.size() && tokens_left() > 0; }
   int find_sampled_child(int parent) const;
 
   Speculation& speculation_;

@@ -34,6 +34,12 @@ class StepBatch {
   // The outputs of a segment, after a forward pass that took `ms`.
   Job::Outputs outputs(std::size_t segment, const cache::KvSequence& sequence, double ms) const;
 
+  // Gives their memory back to the system.
+  void discard_outputs() {
+    logits_.discard();
+    features_.discard();
+  }
+
  private:
   // Where a segment's outputs go, as rows of the two buffers.
   struct OutputRange {

@@ -46,6 +46,8 @@ class StepLoop {
   // Allows everything, and so waits for the end of a step. It gives nothing after a stop request.
   std::optional<KvAccess> write_access(const std::stop_token& cancel = {});
 
+  void discard_outputs() { stepper_.discard_outputs(); }  // The caller must have write access.
+
  private:
   class QueuedJobs;
 

@@ -33,6 +33,8 @@ class Stepper {
   // or sampling, it waits for that to end.
   void withdraw(BookkeepingLock& lock, Job& job);
 
+  void discard_outputs() { batch_.discard_outputs(); }  // Only between passes.
+
  private:
   // What a pass gave one job, from its sampling to its commit.
   struct Outcome {

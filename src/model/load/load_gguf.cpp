@@ -29,9 +29,9 @@ std::string gguf_prefix(WeightId id) { return id.layer == kNoLayer ? "" : fmt::f
 
 }  // namespace
 
-Model load_gguf(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const GgufFile>(path);
-  const std::string source = path.string();
+Model load_gguf(const formats::ModelSource& location) {
+  const auto file = std::make_shared<const GgufFile>(location);
+  const std::string source = location.path.string();
   const std::string_view architecture = file->string("general.architecture").value_or("");
   const Family family = family_of_gguf_architecture(architecture, source);
   TensorReader tensors([file](std::string_view name) { return file->tensor(name); }, source);

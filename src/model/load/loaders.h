@@ -9,6 +9,6 @@ namespace octavo::model {
 // Opens a Hugging Face folder: config.json, generation_config.json and safetensors.
 Model load_folder(const std::filesystem::path& folder);
 
-Model load_gguf(const std::filesystem::path& path);
+Model load_gguf(const formats::ModelSource& location);
 
 }  // namespace octavo::model

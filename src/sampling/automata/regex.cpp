@@ -188,16 +188,26 @@ class RegexStates {
   int steps_ = 0;
 };
 
-}  // namespace
-
-Automaton strings_containing(std::string_view pattern) {
+RegexTerm parse_within_limit(std::string_view pattern) {
   if (pattern.size() > kMaxPatternBytes) throw Unenforceable("a pattern of more than 20,000 bytes");
-  const RegexProgram program(parse_regex(pattern));
+  return parse_regex(pattern);
+}
+
+Automaton automaton_of(const RegexTerm& pattern) {
+  const RegexProgram program(pattern);
   RegexStates states(program);
   return Automaton::explore(
       alphabet_of(std::vector(program.sets.begin(), program.sets.end())), states.first(),
       [&](int state, char32_t character) { return states.after(state, character); },
       [&](int state) { return states.accepts(state); });
+}
+
+}  // namespace
+
+Automaton strings_containing(std::string_view pattern) { return automaton_of(parse_within_limit(pattern)); }
+
+Automaton strings_matching(std::string_view pattern) {
+  return automaton_of({.parts = {parse_regex("^"), parse_within_limit(pattern), parse_regex("$")}});
 }
 
 }  // namespace octavo::sampling

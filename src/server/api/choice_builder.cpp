@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 
 namespace octavo::server::api {
 namespace {
@@ -28,7 +28,7 @@ std::vector<reply::Part> ChoiceBuilder::add(std::vector<reply::Part> parts) {
 
 std::vector<reply::Part> ChoiceBuilder::finish(std::vector<reply::Part> parts) {
   for (reply::Part& part : parts) take(std::move(part));
-  choice_.ends_inside_call = arguments_ && !parse_json_object(*arguments_);
+  choice_.ends_inside_call = arguments_ && !formats::parse_json_object(*arguments_);
   close_call();
   return std::exchange(new_parts_, {});
 }

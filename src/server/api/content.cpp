@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text_file.h"
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 #include "server/api/picture_parts.h"
 #include "server/broken_text.h"
 
@@ -169,7 +169,7 @@ std::string ContentReader::arguments(const Field& field) const {
   if (!field || field.is("")) return "";
   std::string text = field.is_string() ? field.string() : formats::dump_exact_json(field.json());
   if (replace_lone_surrogates(text)) body_.note_changed("lone_surrogate_replaced");
-  if (!field.is_object() && !parse_json_object(text)) body_.note_changed("broken_arguments_shown");
+  if (!field.is_object() && !formats::parse_json_object(text)) body_.note_changed("broken_arguments_shown");
   return text;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/api/history_repair.h"
+#include "chat/request.h"
 #include "server/api/task.h"
 
 namespace octavo::server::api {
@@ -14,9 +14,7 @@ struct ToolGroup {
 };
 
 // A chat request in a form that is independent of the protocol.
-struct Conversation {
-  enum class Calls { optional, forbidden, required };
-
+struct Conversation : chat::Request {
   // Adds a tool with the name, description and `strict` flag in `spec`. The chat template gets `shown`, or if
   // that is null, the tool in OpenAI's format.
   void add_tool(const Field& spec, const Field& parameters, const Json* shown = nullptr,
@@ -30,7 +28,6 @@ struct Conversation {
 
   void read_effort(const Field& effort);
   void read_thinking(Body& body);  // It also reads the template's other variables.
-  reply::ThinkingRequest thinking_request(const Settings& settings) const;
 
   // Repairs the history, and fills in everything of the task that comes from the conversation.
   void prepare(Task& task, Body& body, const Model& model);
@@ -38,19 +35,7 @@ struct Conversation {
   // The tokens of the prompt that prepare() makes, even if they do not fit in the context.
   std::vector<Token> tokenize(Body& body, const Model& model);
 
-  std::vector<Token> encode(const Model& model, std::size_t limit) const;
-
-  // Sets the task's prompt, its grammar, and the syntax for parsing its answer.
-  void apply(Task& task, const Model& model) const;
-
-  Chat chat;
-  Json variables = Json::object();
-  std::vector<reply::Tool> tools;
-  ClientTools client_tools;                // Those that the client does not know as the model does.
-  std::vector<std::string> allowed_tools;  // If empty, every tool is allowed.
-  Calls calls = Calls::optional;
-  bool parallel_calls = true;
-  std::optional<Json> schema;          // The JSON schema that the answer must match.
+  ClientTools client_tools;            // Those that the client does not know as the model does.
   std::optional<int> thinking_budget;  // -1 lifts the server's.
   std::optional<bool> hides_thinking;
 
@@ -58,15 +43,8 @@ struct Conversation {
   void add_function(const Field& spec, const ToolGroup& group, Json function, bool is_strict,
                     const Json* shown);
   void add_defaults(const Settings& settings);
-  HistoryRepair repair_history(Body& body, const Model& model);
-  Chat for_template(const Model& model) const;
-  Conversation with_only(std::vector<Message> messages) const;
-  int count_shared_tokens(std::vector<Message> system, const HistoryRepair& repair,
-                          std::span<const Token> prompt, const Model& model) const;
+  chat::HistoryRepair repair(Body& body, const Model& model);
 };
-
-// The text at a prompt's end, which shows whether it opens or closes a thinking block.
-std::string prompt_tail(std::span<const Token> prompt, const Model& model);
 
 // The arguments with which the model calls a custom tool.
 std::string custom_arguments(const Field& input);

@@ -4,7 +4,7 @@
 
 #include "base/blanks.h"
 #include "base/unicode.h"
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 #include "server/broken_text.h"
 
 namespace octavo::server::api {
@@ -68,7 +68,7 @@ std::string CustomInput::new_text(std::string_view arguments) {
 // something that only the tool can judge.
 std::string CustomInput::last_text(std::string_view arguments) const {
   if (state_ != State::other_form) return "";
-  const auto object = parse_json_object(arguments);
+  const auto object = formats::parse_json_object(arguments);
   if (object && object->empty()) return "";
   if (object && (object->contains(kKey) || object->size() == 1)) {
     const formats::OrderedJson& value = object->contains(kKey) ? object->at(kKey) : object->front();

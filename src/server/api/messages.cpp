@@ -1,9 +1,9 @@
 // Anthropic's /v1/messages and /v1/messages/count_tokens.
 
+#include "formats/json_object.h"
 #include "server/api/block_writer.h"
 #include "server/api/content.h"
 #include "server/api/conversation.h"
-#include "server/api/json_object.h"
 #include "server/api/timings.h"
 
 namespace octavo::server::api {
@@ -59,7 +59,7 @@ class MessageWriter final : public BlockWriter {
     return {{"type", "tool_use"},
             {"id", part.call.id},
             {"name", part.call.name},
-            {"input", parse_json_object(part.call.arguments).value_or(Json::object())}};
+            {"input", formats::parse_json_object(part.call.arguments).value_or(Json::object())}};
   }
 
   Json message(const Usage& usage) const {
@@ -122,7 +122,6 @@ std::vector<Message> read_anthropic_messages(Body& body) {
 }
 
 void read_tools(Body& body, Conversation& conversation) {
-  using Calls = Conversation::Calls;
   for (const Field& tool : body["tools"].items()) {
     if (tool.required()["type"]) tool["type"].one_of({"custom"});
     conversation.add_tool(tool, tool["input_schema"].required());
@@ -130,7 +129,9 @@ void read_tools(Body& body, Conversation& conversation) {
   const Field choice = body["tool_choice"];
   if (!choice) return;
   const std::string& type = choice["type"].one_of({"auto", "any", "tool", "none"});
-  conversation.calls = type == "auto" ? Calls::optional : type == "none" ? Calls::forbidden : Calls::required;
+  conversation.tool_choice = type == "auto"   ? ToolChoice::automatic
+                             : type == "none" ? ToolChoice::none
+                                              : ToolChoice::required;
   conversation.parallel_calls = type != "tool" && !choice["disable_parallel_tool_use"].boolean_or(false);
   if (type == "tool") conversation.allow_tool(choice["name"]);
 }

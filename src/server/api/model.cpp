@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/os/memory.h"
-#include "server/api/reply_format.h"
 
 namespace octavo::server::api {
 namespace {
@@ -35,7 +34,7 @@ Model::Model(Engine loaded, ListingPtr listing, const Settings& settings, ItemSt
       items(items),
       info(formats::parse_ordered_json(engine.info(), "info")),
       presets(formats::parse_ordered_json(this->listing->summary.presets, "the parameters")),
-      traits(template_traits(tokenizer, settings)),
+      format(tokenizer, settings.tool_format),
       infill(InfillFormat::find(tokenizer, engine.vocabulary_size())) {}
 
 std::uint64_t Model::memory_bytes() const {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "octavo/engine.h"
+#include "chat/request.h"
 #include "server/api/catalog.h"
 #include "server/api/field.h"
 #include "server/api/infill.h"
 #include "server/api/item_store.h"
-#include "text/reply/traits.h"
 
 namespace octavo::server::api {
 
@@ -42,7 +41,7 @@ struct Model {
   ItemStore& items;
   const Json info;     // Engine::info at the load.
   const Json presets;  // The parameters of its Modelfile.
-  reply::TemplateTraits traits;
+  chat::Format format;
   std::optional<InfillFormat> infill;
 
  private:

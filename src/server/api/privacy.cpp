@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/sha256.h"
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 
 namespace octavo::server::api {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 std::string without_session(const std::string& id) {
   constexpr std::string_view kPrefix = "user_";
   if (id.starts_with(kPrefix)) return id.substr(0, id.find("_session_", kPrefix.size() + 1));
-  std::optional<Json> object = id.starts_with('{') ? parse_json_object(id) : std::nullopt;
+  std::optional<Json> object = id.starts_with('{') ? formats::parse_json_object(id) : std::nullopt;
   if (!object) return id;
   for (const char* key : {"session_id", "parent_session_id"}) object->erase(key);
   const bool names_someone = std::any_of(object->begin(), object->end(),

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/json_object.h"
 #include "server/api/content.h"
 #include "server/api/conversation.h"
-#include "server/api/json_object.h"
 #include "server/api/privacy.h"
 #include "server/api/response_object.h"
 
@@ -56,7 +56,7 @@ class InputReader {
     std::vector<Json> chain;
     for (std::string id = newest.string(); !id.empty(); id = chain.back()["previous"]) {
       const auto text = id.starts_with("resp_") ? model_.items.find({caller_, id}) : std::nullopt;
-      std::optional<Json> stored = text ? parse_json_object(*text) : std::nullopt;
+      std::optional<Json> stored = text ? formats::parse_json_object(*text) : std::nullopt;
       if (!stored) {
         throw Refusal(400,
                       "previous_response_id names a response that is not stored, or no longer; send the "
@@ -126,7 +126,7 @@ class InputReader {
 
   void read_reference(const Field& id) {
     const auto text = model_.items.find({caller_, id.string()});
-    if (const auto item = text ? parse_json_object(*text) : std::nullopt) {
+    if (const auto item = text ? formats::parse_json_object(*text) : std::nullopt) {
       referenced_bytes_ += text->size();
       if (referenced_bytes_ > kMaxReferencedBytes)
         id.refuse("brings the referenced items to more than 16 MiB; send fewer");

@@ -252,7 +252,7 @@ Work make_work(Task task, std::shared_ptr<Writer> writer, Body& body, const Mode
   // The server's stop strings could cut a structured answer short.
   GenerateOptions& options = task.options;
   if (options.stop.empty() && options.json_schema.empty() && options.structural_tag.empty() &&
-      options.grammar.empty())
+      options.grammar.empty() && options.regex.empty())
     options.stop = model.settings.defaults.stop;
   Work work;
   if (task.streams) work.stream = writer->protocol();

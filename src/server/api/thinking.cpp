@@ -32,13 +32,4 @@ void Conversation::read_thinking(Body& body) {
   if (const Field include = body["include_reasoning"]) hides_thinking = !include.boolean();
 }
 
-reply::ThinkingRequest Conversation::thinking_request(const Settings& settings) const {
-  reply::ThinkingRequest request = settings.thinking;
-  if (const Json given = variables.value("enable_thinking", Json()); given.is_boolean())
-    request.is_enabled = given.get<bool>();
-  if (thinking_budget) request.budget = *thinking_budget < 0 ? std::nullopt : thinking_budget;
-  request.is_hidden = hides_thinking.value_or(request.is_hidden);
-  return request;
-}
-
 }  // namespace octavo::server::api

@@ -104,20 +104,20 @@ std::string custom_arguments(const Field& input) {
 }
 
 void read_tool_choice(const Field& choice, Conversation& conversation) {
-  using Calls = Conversation::Calls;
   if (!choice) return;
   if (choice.is_string()) {
     const std::string& mode = choice.one_of({"auto", "none", "required"});
-    conversation.calls = mode == "auto"   ? Calls::optional
-                         : mode == "none" ? Calls::forbidden
-                                          : Calls::required;
+    conversation.tool_choice = mode == "auto"   ? ToolChoice::automatic
+                               : mode == "none" ? ToolChoice::none
+                                                : ToolChoice::required;
   } else if (choice["type"].one_of({"function", "custom", "allowed_tools"}) != "allowed_tools") {
-    conversation.calls = Calls::required;
+    conversation.tool_choice = ToolChoice::required;
     conversation.parallel_calls = false;
     allow_chosen_tool(choice, conversation);
   } else {
     const Field allowed = details(choice, "allowed_tools");
-    if (allowed["mode"].one_of({"auto", "required"}) == "required") conversation.calls = Calls::required;
+    if (allowed["mode"].one_of({"auto", "required"}) == "required")
+      conversation.tool_choice = ToolChoice::required;
     if (allowed["tools"].is_blank())
       allowed["tools"].refuse("is empty; name a tool, or set tool_choice to none");
     for (const Field& tool : allowed["tools"].items()) allow_chosen_tool(tool, conversation);

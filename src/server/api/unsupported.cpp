@@ -70,11 +70,10 @@ void refuse_constraints(Body& body) {
                 {"grammar_string", "guided_json", "guided_regex", "guided_choice", "guided_grammar",
                  "structured_outputs", "structural_tag", "regex", "ebnf", "format"},
                 "give a JSON schema as the response's format");
-  refuse_unread(
-      body, is_at_most_zero,
-      {"min_tokens", "min_length", "min_new_tokens", "no_repeat_ngram_size", "stop_token_ids", "stop_regex",
-       "include_stop_str_in_output", "no_stop_trim", "n_indent", "t_max_predict_ms", "token_healing",
-       "truncate_prompt_tokens", "chat_template", "template", "raw", "n_probs", "prompt_logprobs"});
+  refuse_unread(body, is_at_most_zero,
+                {"min_length", "stop_token_ids", "stop_regex", "include_stop_str_in_output", "no_stop_trim",
+                 "n_indent", "t_max_predict_ms", "token_healing", "truncate_prompt_tokens", "chat_template",
+                 "template", "raw", "n_probs", "prompt_logprobs"});
   refuse_unread(body, is_true, {"skip_special_tokens"});
   refuse_unread(body, is_negative,
                 {"reasoning_budget", "thinking_budget", "thinking_budget_tokens", "thinking_token_budget"},

@@ -215,7 +215,7 @@ struct ChatTemplate::Parts {
   SpellPicture spell_picture;
 };
 
-ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement,
+ChatTemplate::ChatTemplate(const formats::ModelSource& model, const std::filesystem::path& replacement,
                            SpellPicture spell_picture) {
   TemplateSource source = read_template_source(model);
   auto parts = std::make_shared<Parts>();
@@ -242,6 +242,7 @@ ChatTemplate::ChatTemplate(const std::filesystem::path& model, const std::filesy
   }
   parts->spell_picture = std::move(spell_picture);
   parts_ = std::move(parts);
+  token_names_ = std::move(source.token_names);
 }
 
 bool ChatTemplate::exists() const { return parts_->templates.contains("default"); }

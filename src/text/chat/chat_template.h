@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,11 +20,14 @@ class ChatTemplate {
  public:
   // Reads the template from a model's folder or GGUF file, or from the file `replacement` if that is not
   // empty. If the model's own template is missing or faulty, the error comes only when it is used.
-  ChatTemplate(const std::filesystem::path& model, const std::filesystem::path& replacement,
+  ChatTemplate(const formats::ModelSource& model, const std::filesystem::path& replacement,
                SpellPicture spell_picture = {});
 
   bool exists() const;
   std::string_view source() const;
+  const std::map<std::string, std::string>& token_names() const {
+    return token_names_;
+  }  // As in TemplateSource.
 
   std::string render(const Chat& chat) const;
 
@@ -37,6 +41,7 @@ class ChatTemplate {
  private:
   struct Parts;
   std::shared_ptr<const Parts> parts_;
+  std::map<std::string, std::string> token_names_;
 };
 
 }  // namespace octavo::text

@@ -44,8 +44,8 @@ TemplateSource source_of_folder(const fs::path& folder) {
   return source;
 }
 
-TemplateSource source_of_gguf(const fs::path& path) {
-  const formats::GgufFile file(path);
+TemplateSource source_of_gguf(const formats::ModelSource& model) {
+  const formats::GgufFile file(model);
   TemplateSource source;
   if (const auto text = file.string("tokenizer.chat_template")) source.templates["default"] = *text;
   if (const auto text = file.string("tokenizer.chat_template.tool_use")) source.templates["tool_use"] = *text;
@@ -61,9 +61,8 @@ TemplateSource source_of_gguf(const fs::path& path) {
 
 }  // namespace
 
-TemplateSource read_template_source(const fs::path& model) {
-  std::error_code error;
-  return fs::is_directory(model, error) ? source_of_folder(model) : source_of_gguf(model);
+TemplateSource read_template_source(const formats::ModelSource& model) {
+  return model.is_folder() ? source_of_folder(model.path) : source_of_gguf(model);
 }
 
 }  // namespace octavo::text

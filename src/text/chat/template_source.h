@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "formats/model_source.h"
+
 namespace octavo::text {
 
 // The chat templates and special tokens' names in a model's files.
@@ -12,7 +14,6 @@ struct TemplateSource {
   std::map<std::string, std::string> token_names;  // Keyed by template variable, such as "bos_token".
 };
 
-// `model` is a folder or a GGUF file.
-TemplateSource read_template_source(const std::filesystem::path& model);
+TemplateSource read_template_source(const formats::ModelSource& model);
 
 }  // namespace octavo::text

@@ -25,14 +25,21 @@ struct Candidate {
 
 }  // namespace
 
-Bpe::Bpe(const Description& description) : description_(description), pieces_(description.pieces) {
-  merges_.reserve(description.merges.size());
-  for (const Merge& merge : description.merges) merges_[pair_key(merge.left, merge.right)] = &merge;
+Bpe::Bpe(const Description& description)
+    : description_(description), pieces_(description.pieces), merges_(description.merges.size()) {
+  std::int32_t index = 0;
+  for (const Merge& merge : description.merges) merges_[slot_of_merge(merge.left, merge.right)] = index++;
+}
+
+std::size_t Bpe::slot_of_merge(Token left, Token right) const {
+  return merges_.find_slot(pair_key(left, right), [&](std::int32_t index) {
+    return description_.merges[index].left == left && description_.merges[index].right == right;
+  });
 }
 
 const Merge* Bpe::find_merge(Token left, Token right) const {
-  const auto found = merges_.find(pair_key(left, right));
-  return found == merges_.end() ? nullptr : found->second;
+  const std::int32_t index = merges_[slot_of_merge(left, right)];
+  return index == IndexTable::kAbsent ? nullptr : &description_.merges[index];
 }
 
 // Returns the tokens of the word's single characters, before any merge. As in the tokenizers library, a

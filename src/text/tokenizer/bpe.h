@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
 #include <vector>
 
 #include "text/tokenizer/piece_index.h"
@@ -17,11 +16,12 @@ class Bpe {
 
  private:
   std::vector<Token> initial_tokens(std::string_view word) const;
+  std::size_t slot_of_merge(Token left, Token right) const;
   const Merge* find_merge(Token left, Token right) const;
 
   const Description& description_;
   PieceIndex pieces_;
-  std::unordered_map<std::uint64_t, const Merge*> merges_;
+  IndexTable merges_;
 };
 
 }  // namespace octavo::text

@@ -165,8 +165,9 @@ void read_vocabulary(const GgufFile& file, Description& description) {
 
 }  // namespace
 
-Description describe_gguf(const std::filesystem::path& path) {
-  const GgufFile file(path);
+Description describe_gguf(const formats::ModelSource& source) {
+  const GgufFile file(source);
+  const std::filesystem::path& path = source.path;
   std::string_view kind = file.string("tokenizer.ggml.model").value_or("none");
   if (kind == "llama" && file.string("general.architecture") == "gemma4")
     kind = "gemma4";  // Ollama mislabels it.

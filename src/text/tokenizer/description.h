@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/model_source.h"
 #include "octavo/token.h"
 
 namespace octavo::text {
@@ -78,6 +79,6 @@ inline constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 Description describe_folder(const std::filesystem::path& folder);
-Description describe_gguf(const std::filesystem::path& path);
+Description describe_gguf(const formats::ModelSource& source);
 
 }  // namespace octavo::text

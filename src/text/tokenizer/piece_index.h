@@ -3,31 +3,33 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/fail.h"
 #include "base/text_file.h"
 #include "text/tokenizer/description.h"
+#include "text/tokenizer/index_table.h"
 
 namespace octavo::text {
 
 // Finds a piece's id. The pieces must outlive it.
 class PieceIndex {
  public:
-  explicit PieceIndex(const std::vector<std::string>& pieces) {
-    ids_.reserve(pieces.size());
-    for (Token id = 0; id < std::ssize(pieces); ++id) {
-      if (!pieces[id].empty()) ids_.emplace(pieces[id], id);
+  explicit PieceIndex(const std::vector<std::string>& pieces) : pieces_(pieces), ids_(pieces.size()) {
+    // Of equal pieces the first counts.
+    for (auto id = static_cast<Token>(pieces.size()) - 1; id >= 0; --id) {
+      if (!pieces[id].empty()) ids_[slot_of(pieces[id])] = id;
     }
   }
 
   std::optional<Token> find(std::string_view piece) const {
-    const auto found = ids_.find(piece);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+    const Token id = ids_[slot_of(piece)];
+    return id == IndexTable::kAbsent ? std::nullopt : std::optional(id);
   }
 
-  void remove(std::string_view piece) { ids_.erase(piece); }
+  void remove(std::string_view piece) {
+    if (find(piece)) ids_[slot_of(piece)] = IndexTable::kRemoved;
+  }
 
   Merge merge(std::string_view left, std::string_view right, int rank, std::string_view source) const {
     const auto first = find(left);
@@ -48,7 +50,13 @@ class PieceIndex {
   }
 
  private:
-  std::unordered_map<std::string_view, Token> ids_;
+  std::size_t slot_of(std::string_view piece) const {
+    return ids_.find_slot(std::hash<std::string_view>()(piece),
+                          [&](Token id) { return pieces_[id] == piece; });
+  }
+
+  const std::vector<std::string>& pieces_;
+  IndexTable ids_;
 };
 
 }  // namespace octavo::text

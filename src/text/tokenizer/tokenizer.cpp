@@ -10,9 +10,8 @@
 namespace octavo::text {
 namespace {
 
-Description describe(const std::filesystem::path& model) {
-  std::error_code error;
-  return std::filesystem::is_directory(model, error) ? describe_folder(model) : describe_gguf(model);
+Description describe(const formats::ModelSource& model) {
+  return model.is_folder() ? describe_folder(model.path) : describe_gguf(model);
 }
 
 std::string sentencepiece_bytes(std::string piece, bool byte_fallback) {
@@ -53,7 +52,7 @@ void interleave(std::string_view text, const AddedTokenFinder::Result& result, s
 
 }  // namespace
 
-Tokenizer::Tokenizer(const std::filesystem::path& model)
+Tokenizer::Tokenizer(const formats::ModelSource& model)
     : description_(describe(model)),
       normaliser_(description_.normalisers),
       pre_tokenizer_(description_.pre_tokenizers),
@@ -66,17 +65,18 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
       adds_space_ |= step.kind != TextStep::Kind::replace && step.text == kSpaceMark;
     }
   }
+  std::vector<std::string> bytes;
   for (const std::string& piece : description_.pieces) {
-    bytes_.push_back(byte_level      ? unmap_bytes(piece)
-                     : is_word_piece ? word_piece_bytes(piece)
-                                     : sentencepiece_bytes(piece, description_.byte_fallback));
+    bytes.push_back(byte_level      ? unmap_bytes(piece)
+                    : is_word_piece ? word_piece_bytes(piece)
+                                    : sentencepiece_bytes(piece, description_.byte_fallback));
   }
   for (const AddedToken& token : description_.added) {
-    if (token.id >= std::ssize(bytes_)) bytes_.resize(token.id + 1);
-    bytes_[token.id] = byte_level      ? token.name
-                       : is_word_piece ? " " + token.name
-                                       : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
-    special_.resize(bytes_.size());
+    if (token.id >= std::ssize(bytes)) bytes.resize(token.id + 1);
+    bytes[token.id] = byte_level      ? token.name
+                      : is_word_piece ? " " + token.name
+                                      : sentencepiece_bytes(token.name, /*byte_fallback=*/false);
+    special_.resize(bytes.size());
     special_[token.id] = token.special;
     all_in_raw_text_.add(token.name, token);
     if (token.normalized) {
@@ -85,6 +85,7 @@ Tokenizer::Tokenizer(const std::filesystem::path& model)
       in_raw_text_.add(token.name, token);
     }
   }
+  for (const std::string& one : bytes) starts_.push_back(bytes_.append(one).size());
 }
 
 void Tokenizer::encode_normalised(std::string_view text, bool at_start, std::vector<Token>& out) const {
@@ -145,7 +146,15 @@ bool Tokenizer::is_far_over(std::string_view text, std::size_t limit) const {
 }
 
 std::string_view Tokenizer::bytes(Token token) const {
-  return token >= 0 && token < std::ssize(bytes_) ? std::string_view(bytes_[token]) : std::string_view();
+  if (token < 0 || token >= size()) return {};
+  return std::string_view(bytes_).substr(starts_[token], starts_[token + 1] - starts_[token]);
+}
+
+std::vector<std::string> Tokenizer::names() const {
+  std::vector<std::string> all = description_.pieces;
+  all.resize(size());
+  for (const AddedToken& token : description_.added) all[token.id] = token.name;
+  return all;
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens) const {

@@ -19,7 +19,7 @@ namespace octavo::text {
 class Tokenizer {
  public:
   // Reads a folder's tokenizer.json and tokenizer_config.json, or a GGUF file.
-  explicit Tokenizer(const std::filesystem::path& model);
+  explicit Tokenizer(const formats::ModelSource& model);
   Tokenizer(const Tokenizer&) = delete;
   Tokenizer& operator=(const Tokenizer&) = delete;
 
@@ -51,6 +51,10 @@ class Tokenizer {
   // unknown id.
   std::string_view bytes(Token token) const;
 
+  // Each token's name as the tokenizer's files spell it, by id.
+  std::vector<std::string> names() const;
+  int size() const { return static_cast<int>(starts_.size()) - 1; }
+
   // Whether it is a control token, which transformers' skip_special_tokens would drop.
   bool is_special(Token token) const { return token >= 0 && token < std::ssize(special_) && special_[token]; }
 
@@ -67,8 +71,9 @@ class Tokenizer {
   Rewriter normaliser_, pre_tokenizer_;
   std::variant<Bpe, WordPiece, Unigram> model_;
   AddedTokenFinder in_raw_text_, in_normalised_text_, all_in_raw_text_;
-  std::vector<std::string> bytes_;  // Indexed by token id.
-  std::vector<bool> special_;       // Indexed by token id.
+  std::string bytes_;                   // Of all the tokens, one after another.
+  std::vector<std::size_t> starts_{0};  // Indexed by token id, with the end of the last after them.
+  std::vector<bool> special_;           // Indexed by token id.
   bool adds_space_ = false;
 };
 

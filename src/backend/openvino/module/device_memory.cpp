@@ -61,6 +61,10 @@ std::byte* DeviceMemory::add_kv_block(const KvBlock& block) {
   return static_cast<std::byte*>(tensor.data());
 }
 
+void DeviceMemory::discard_mapped_kv() {
+  for (const auto& block : mapped_kv_) block->discard(0, block->size());
+}
+
 std::size_t DeviceMemory::committed_kv_bytes() const {
   std::unique_lock lock(committed_mutex_);
   std::size_t bytes = device_kv_bytes_;

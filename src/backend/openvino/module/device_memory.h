@@ -31,6 +31,8 @@ class DeviceMemory {
   std::byte* add_kv_block(const KvBlock& block);  // As AllocateBlock.
   const ov::Tensor& kv_block(Port port, KvType type) const { return kv_blocks_.at({port, type}); }
 
+  void discard_mapped_kv();  // A device's own memory stays, since graphs are bound to it.
+
   // Any thread may call it at any time.
   std::size_t committed_kv_bytes() const;
 
@@ -39,7 +41,7 @@ class DeviceMemory {
   std::map<std::pair<Port, KvType>, ov::Tensor> kv_blocks_;
   mutable std::mutex committed_mutex_;  // For the next two.
   std::size_t device_kv_bytes_ = 0;
-  std::vector<std::shared_ptr<const base::LazyMemory>> mapped_kv_;
+  std::vector<std::shared_ptr<base::LazyMemory>> mapped_kv_;
 };
 
 }  // namespace octavo::openvino

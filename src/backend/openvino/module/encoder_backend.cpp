@@ -67,6 +67,14 @@ class EncoderBackend final : public backend::Backend {
   void read_page(backend::PageId /*page*/, int /*slots*/, std::span<std::byte> /*out*/) const override {}
   void write_page(backend::PageId /*page*/, int /*slots*/, std::span<const std::byte> /*bytes*/) override {}
 
+  int count_missing_tiers(int tokens) const override { return static_cast<int>(missing_rows(tokens).size()); }
+
+  bool compile_missing_tier(int tokens) override {
+    const std::vector<int> missing = missing_rows(tokens);
+    if (!missing.empty()) translating_errors([&] { graph_with(missing.front()); });
+    return !missing.empty();
+  }
+
   void start(const backend::Batch& batch) override {
     waiting_ = batch.segments;
     next_features_ = batch.features.data();
@@ -87,6 +95,15 @@ class EncoderBackend final : public backend::Backend {
     std::vector<Port> inputs;
     ov::InferRequest request;
   };
+
+  std::vector<int> missing_rows(int tokens) const {
+    const int most = encoder_rows_for(std::max(std::min(tokens, model_.spec.context), kPackedEncoderRows));
+    std::vector<int> missing;
+    for (int rows = kFewestEncoderRows; rows <= most; rows *= 2) {
+      if (!compiled_.contains(rows)) missing.push_back(rows);
+    }
+    return missing;
+  }
 
   Compiled& graph_with(int rows) {
     if (!compiled_.contains(rows)) {

@@ -27,15 +27,24 @@ Program::Program(const Plan& plan, Compiler& compiler, GraphLoader::Memories mem
       loader_(plan_, compiler, memories),
       experts_(plan_, loader_, host.vectors, host.kernels),
       // The CPU gives each graph a workspace of its own, which for a chunk is as large as its weights.
-      frees_workspaces_(plan.stage().device == "CPU" && plan.rows() > kMaxSmallRows),
-      compiled_tiers_(plan.tiers_at_start()) {
-  for (const Tier tier : compiled_tiers_) {
-    for (const Step& step : plan.steps(tier)) {
-      if (step.kind != Step::run_graph) continue;
-      const ov::CompiledModel model = loader_.compile(step.graph, plan.has_constant_weights());
-      if (!first_graph_) first_graph_ = model;
-    }
+      frees_workspaces_(plan.stage().device == "CPU" && plan.rows() > kMaxSmallRows) {
+  for (const Tier tier : plan.tiers_at_start()) compile(tier);
+}
+
+std::vector<Tier> Program::missing_tiers(int tokens, int capacity) const {
+  std::set<Tier> missing;
+  for (const Tier tier : plan_.tiers_up_to(tokens)) missing.insert(plan_.tier_holding(tier, capacity));
+  std::erase_if(missing, [&](Tier tier) { return compiled_tiers_.contains(tier); });
+  return {missing.begin(), missing.end()};
+}
+
+void Program::compile(Tier tier, int capacity) {
+  for (const Step& step : plan_.steps(tier, capacity)) {
+    if (step.kind != Step::run_graph) continue;
+    const ov::CompiledModel model = loader_.compile(step.graph, plan_.has_constant_weights());
+    if (!first_graph_) first_graph_ = model;
   }
+  compiled_tiers_.insert(tier);
 }
 
 void Program::select(Tier needed, KvCache& cache) {

@@ -37,6 +37,10 @@ class Program {
   Tier selected_tier() const { return selected_tier_; }
   ExpertRunner& experts() { return experts_; }
 
+  // The tiers that one sequence of `tokens` may need, and that are not compiled yet.
+  std::vector<Tier> missing_tiers(int tokens, int capacity) const;
+  void compile(Tier tier, int capacity = std::numeric_limits<int>::max());
+
   // Chooses the smallest tier that holds `needed`, compiling it if it is new.
   void select(Tier needed, KvCache& cache);
 

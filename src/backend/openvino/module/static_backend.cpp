@@ -124,6 +124,31 @@ class StaticBackend final : public backend::Backend {
 
   void discard_window(backend::PageId page) override { cache_.discard_window(page); }
 
+  // Pages move between places, so the KV's memory is freed only when none is in use.
+  void trim(const backend::InUse& in_use) override {
+    recurrent_.trim(in_use.states);
+    if (std::ranges::count(in_use.pages, true) > 0) return;
+    cache_.discard_all();
+    memory_.discard_mapped_kv();
+  }
+
+  int count_missing_tiers(int tokens) const override {
+    return static_cast<int>(missing_tiers(*prefill_, tokens).size() +
+                            missing_tiers(*generate_, tokens).size());
+  }
+
+  bool compile_missing_tier(int tokens) override {
+    for (const Stage stage : {Stage::generate, Stage::prefill}) {
+      Program& program = stage == Stage::prefill ? *prefill_ : *generate_;
+      const std::vector<Tier> missing = missing_tiers(program, tokens);
+      if (missing.empty()) continue;
+      translating_errors([&] { program.compile(missing.front(), kv_owner_.cache_.capacity()); });
+      report_->publish(stage, view_of(stage));
+      return true;
+    }
+    return false;
+  }
+
   void reserve_states(int count) override { recurrent_.reserve_states(count); }
 
   void read_state(backend::StateId state, std::span<std::byte> out) const override {
@@ -146,6 +171,10 @@ class StaticBackend final : public backend::Backend {
   std::unique_ptr<Program> make_program(const Plan& plan, Compiler& compiler) {
     return std::make_unique<Program>(plan, compiler, GraphLoader::Memories{memory_, kv_owner_.memory_},
                                      HostMath{vectors_, kernels_});
+  }
+
+  std::vector<Tier> missing_tiers(const Program& program, int tokens) const {
+    return program.missing_tiers(tokens, kv_owner_.cache_.capacity());
   }
 
   // Returns false if no rows are left.

@@ -35,7 +35,8 @@ Task read_ollama_task(Body& body, const Model& model) {
   read_logprobs(body, task);
   // A prompt that does not fit is refused, whatever these say.
   body.accept_unused({"truncate", "shift"});
-  if (const Field think = body["think"]; !think.is_blank() && !think.is("none") && !model.traits.thinks)
+  if (const Field think = body["think"];
+      !think.is_blank() && !think.is("none") && !model.format.traits.thinks)
     throw Refusal(400, '"' + model.name + "\" does not support thinking; leave think out", "think");
   return task;
 }

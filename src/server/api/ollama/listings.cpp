@@ -6,7 +6,6 @@
 #include "base/text_file.h"
 #include "server/api/endpoints.h"
 #include "server/api/ollama/replies.h"
-#include "server/api/reply_format.h"
 
 namespace octavo::server::api {
 namespace {
@@ -43,7 +42,7 @@ std::string modified_at(const Listing& listing) {
 
 std::vector<std::string> capabilities(const ModelSummary& summary, const Tokenizer& tokenizer,
                                       const Settings& settings) {
-  const reply::TemplateTraits traits = template_traits(tokenizer, settings);
+  const reply::TemplateTraits traits = chat::Format(tokenizer, settings.tool_format).traits;
   std::vector<std::string> names;
   if (summary.generates) names.emplace_back("completion");
   if (summary.generates && traits.shows_tools && traits.format.calls) names.emplace_back("tools");

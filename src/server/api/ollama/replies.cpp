@@ -2,7 +2,7 @@
 
 #include <fmt/chrono.h>
 
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 #include "server/api/logprobs.h"
 #include "server/api/timings.h"
 
@@ -24,7 +24,7 @@ Json ollama_calls(const Choice& choice) {
   Json calls = Json::array();
   for (const reply::Part& part : choice.parts) {
     if (part.kind != reply::Part::Kind::call) continue;
-    if (const std::optional<Json> arguments = parse_json_object(part.call.arguments)) {
+    if (const std::optional<Json> arguments = formats::parse_json_object(part.call.arguments)) {
       calls.push_back(
           {{"id", part.call.id},
            {"function", {{"index", calls.size()}, {"name", part.call.name}, {"arguments", *arguments}}}});

@@ -3,9 +3,9 @@
 #include <functional>
 #include <string>
 
-#include "server/api/history_edits.h"
+#include "chat/history_edits.h"
 
-namespace octavo::server::api {
+namespace octavo::chat {
 
 // The edits that one history needs so that a chat template neither raises an error nor drops a message. They
 // are found by rendering an outline of the history, in which each text is a short marker. So no list of
@@ -24,4 +24,4 @@ class HistoryRepair {
   std::vector<HistoryEdit> edits_;
 };
 
-}  // namespace octavo::server::api
+}  // namespace octavo::chat

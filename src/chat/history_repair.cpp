@@ -1,4 +1,4 @@
-#include "server/api/history_repair.h"
+#include "chat/history_repair.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/text_file.h"
 
-namespace octavo::server::api {
+namespace octavo::chat {
 namespace {
 
 // A history with its roles and ids, and markers in place of its texts.
@@ -103,4 +103,4 @@ void HistoryRepair::apply(std::vector<Message>& messages) const {
   for (const HistoryEdit& edit : edits_) edit.apply(messages);
 }
 
-}  // namespace octavo::server::api
+}  // namespace octavo::chat

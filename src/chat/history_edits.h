@@ -6,7 +6,7 @@
 
 #include "octavo/chat.h"
 
-namespace octavo::server::api {
+namespace octavo::chat {
 
 // One way to rewrite a history into a form that more chat templates take.
 struct HistoryEdit {
@@ -25,4 +25,4 @@ std::vector<bool> find_orphaned_results(std::span<const Message> messages);
 
 bool has_broken_arguments(const ToolCall& call);
 
-}  // namespace octavo::server::api
+}  // namespace octavo::chat

@@ -1,4 +1,4 @@
-#include "server/api/history_edits.h"
+#include "chat/history_edits.h"
 
 #include <fmt/core.h>
 
@@ -8,9 +8,9 @@
 #include <set>
 #include <utility>
 
-#include "server/api/json_object.h"
+#include "formats/json_object.h"
 
-namespace octavo::server::api {
+namespace octavo::chat {
 namespace {
 
 using Messages = std::vector<Message>;
@@ -201,7 +201,7 @@ std::vector<bool> find_orphaned_results(std::span<const Message> messages) {
 }
 
 bool has_broken_arguments(const ToolCall& call) {
-  return !call.arguments.empty() && !parse_json_object(call.arguments);
+  return !call.arguments.empty() && !formats::parse_json_object(call.arguments);
 }
 
-}  // namespace octavo::server::api
+}  // namespace octavo::chat
