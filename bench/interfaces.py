@@ -14,7 +14,7 @@ from typing import Any
 
 from common import BUILD, argument_parser, model_folder, print_table
 
-TOKENS = 32
+TOKENS = 128
 PROMPT = [100, 200, 300]
 OPTIONS = {"temperature": 0, "max_tokens": TOKENS, "ignore_end_tokens": True}
 
@@ -41,7 +41,7 @@ def python_ways(engine: Any) -> dict[str, Callable[[], float]]:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.set_defaults(rounds=80)
+    parser.set_defaults(rounds=30)
     arguments = parser.parse_args()
     sys.path.insert(0, str(BUILD / "python"))
     model = model_folder("135M")

@@ -9,8 +9,15 @@ struct PythonEngine {
 
   Question question(nb::handle prompt, Keywords& keywords) {
     const Tokenizer tokenizer = model->engine().tokenizer();
-    return to_question(prompt, keywords, tokenizer,
-                       [&]() -> const chat::Format& { return format ? *format : format.emplace(tokenizer); });
+    return to_question(prompt, keywords, tokenizer, [&] {
+      if (!format) format = std::make_shared<chat::Format>(tokenizer);
+      return format;
+    });
+  }
+
+  void close() {
+    model->close();
+    format.reset();
   }
 
   // Runs work(engine) without the GIL. `Engine.cancel` reaches it through `cancel`.
@@ -34,7 +41,7 @@ struct PythonEngine {
   }
 
   std::shared_ptr<Model> model;
-  std::optional<chat::Format> format;
+  std::shared_ptr<const chat::Format> format;
 };
 
 PythonEngine load_from_memory(nb::handle gguf, const nb::kwargs& given) {
@@ -186,8 +193,7 @@ void bind_engine(nb::module_& module) {
       "stage's keys as a dictionary: prefill={\"chunk\": 512}.\n\n" +
       describe_options();
   nb::class_<PythonEngine> type(module, "Engine", doc.c_str());
-  bind_lifetime(
-      type, [](Self self) { self.model->close(); }, [](Self self) { self.model->canceller.cancel(); });
+  bind_lifetime(type, &PythonEngine::close, [](Self self) { self.model->canceller.cancel(); });
   type.def(
           "__init__",
           [](PythonEngine* self, nb::handle model, const nb::kwargs& given) {

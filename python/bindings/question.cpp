@@ -11,7 +11,7 @@ Reply Question::read_answer(Generation answer) const {
 }
 
 Question to_question(nb::handle prompt, Keywords& keywords, const Tokenizer& tokenizer,
-                     const std::function<const chat::Format&()>& format) {
+                     const std::function<std::shared_ptr<const chat::Format>()>& format) {
   if (!is_chat(prompt)) {
     for (const char* name : {"tools", "thinking", "template_variables"}) {
       if (!keywords.find(name).is_none())
@@ -23,12 +23,12 @@ Question to_question(nb::handle prompt, Keywords& keywords, const Tokenizer& tok
   }
   const Chat chat = to_chat(prompt, keywords.find("tools"), keywords.find("template_variables"));
   const ReplyOptions options = keywords.reply_options();
-  const chat::Format& own = format();
+  const std::shared_ptr<const chat::Format> own = format();
   return without_gil([&] {
-    chat::Request request = chat::make_request(own, chat, options);
+    chat::Request request = chat::make_request(*own, chat, options);
     // Unless thinking or a call is asked for, the whole text follows the schema.
     if (chat.tools.empty() && options.thinking != true) request.schema.reset();
-    chat::Prompt ready = chat::prepare(own, std::move(request), options.generate);
+    chat::Prompt ready = chat::prepare(*own, std::move(request), options.generate);
     if (!ready.options.json_schema.empty()) ready.syntax.thinking = reply::Thinking::never;
     return Question{std::move(ready), true, options.parallel_calls, chat.messages};
   });

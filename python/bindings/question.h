@@ -18,6 +18,6 @@ struct Question {
 
 // `format` is asked only for a list of messages.
 Question to_question(nb::handle prompt, Keywords& keywords, const Tokenizer& tokenizer,
-                     const std::function<const chat::Format&()>& format);
+                     const std::function<std::shared_ptr<const chat::Format>()>& format);
 
 }  // namespace octavo::python

@@ -3,8 +3,8 @@
 import asyncio
 from typing import Any
 
-# Waiting on another thread would cost a small model's token 4%. Looking this often costs less, needs no thread
-# for each stream, and lets a cancelled task lose no item.
+# Waiting on another thread would cost a small model's token 4%. Looking this often costs less, needs no
+# thread for each stream, and lets a cancelled task lose no item.
 POLL_SECONDS = 0.01
 
 

@@ -149,9 +149,20 @@ void Conversation::rewind(int turns) {
   chat_.messages.erase(start_of_turn(chat_, turns), chat_.messages.end());
 }
 
-void Conversation::save(const std::filesystem::path& path) const { chat::write_chat_file(path, chat_); }
+void Conversation::save(const std::filesystem::path& path) const {
+  chat::Request::of(chat_).read_tools();  // Or the file could not be loaded.
+  chat::write_chat_file(path, chat_);
+}
 
-void Conversation::load(const std::filesystem::path& path) { chat_ = chat::read_chat_file(path); }
+void Conversation::load(const std::filesystem::path& path) {
+  Chat loaded = chat::read_chat_file(path);
+  try {
+    chat::Request::of(loaded).read_tools();
+  } catch (const Error& error) {
+    fail(ErrorKind::bad_file, "in {}, {}", path.string(), error.what());
+  }
+  chat_ = std::move(loaded);
+}
 
 void Conversation::save_kv(const std::filesystem::path& path) {
   if (!chat_.shown_pictures().empty())

@@ -69,7 +69,8 @@ void Request::read_tools() {
     const std::string what = fmt::format("tool {}", tools.size());
     OrderedJson function = parse_given(text, what);
     if (function.contains("function")) function = OrderedJson(function["function"]);
-    if (!function.contains("name") || !function["name"].is_string() || function["name"] == "" ||
+    if (!function.contains("name") || !function["name"].is_string() ||
+        function["name"].get<std::string>().empty() ||
         !(function["parameters"].is_object() || function["parameters"].is_null())) {
       fail(ErrorKind::invalid_input,
            R"({} must be as {{"type": "function", "function": {{"name": "f", "parameters": {{...}}}}}})",

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "engine/load/cancellation.h"
+#include "engine/load/load_progress.h"
 #include "engine/load/loaded_tokenizer.h"
 #include "engine/load/settings.h"
 #include "formats/hub/locate.h"
@@ -16,11 +16,11 @@ std::optional<std::vector<Token>> within(std::vector<Token> tokens, std::size_t 
 }  // namespace
 
 Tokenizer::Tokenizer(const std::string& model, const Options& options) {
-  const engine::LoadCancellation cancellation(options);
+  const engine::LoadProgress progress(options);
   const engine::Settings settings(options);
-  impl_ = std::make_shared<Impl>(
-      hub::locate_model(model, hub::Need::tokenizer, cancellation.options().on_download), settings,
-      engine::Presets(model));
+  impl_ =
+      std::make_shared<Impl>(hub::locate_model(model, hub::Need::tokenizer, progress.options().on_download),
+                             settings, engine::Presets(model));
 }
 
 Tokenizer::Tokenizer(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}

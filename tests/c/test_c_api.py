@@ -114,7 +114,8 @@ def test_pkg_config_and_a_cmake_project_in_c_find_the_installed_library(
     assert answers_of([tmp_path / "chat", small_model], file.parents[1]) == expected
 
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(guest C)\nfind_package(octavo REQUIRED COMPONENTS shared)\n"
+        "cmake_minimum_required(VERSION 3.22)\nproject(guest C)\n"
+        "find_package(octavo REQUIRED COMPONENTS shared)\n"
         f'add_executable(chat "{ROOT}/examples/chat.c")\ntarget_link_libraries(chat octavo::shared)\n'
     )
     subprocess.run(

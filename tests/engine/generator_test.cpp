@@ -15,7 +15,7 @@ namespace {
 void on_each_kind_of_cache(const std::function<void(Rig&)>& check, const Options& options = {}) {
   const model::Model windowed = random_model(20), head = random_head(windowed);
   Options drafting = options;
-  drafting.values["draft_tokens"] = "4";
+  drafting.values.insert({{"draft", "recycle"}, {"draft_tokens", "4"}});
   Rig plain(options), with_head(drafting, windowed, {}, {}, &head);
   Rig recurrent(drafting, random_model(random_recurrent_spec()), {}, engine::recycling_drafters());
   for (Rig* rig : {&plain, &with_head, &recurrent}) {

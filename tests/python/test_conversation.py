@@ -98,7 +98,13 @@ def test_a_saved_chat_keeps_everything(caller, tmp_path):
 
     saved = json.loads((tmp_path / "chat").read_text())
     assert saved["version"] == 2
-    for damage in [{"version": 3}, {"tools": [1]}, {"pictures": ["?"]}, {"messages": [{"role": "user"}]}]:
+    for damage in [
+        {"version": 3},
+        {"tools": [1]},
+        {"tools": ["{"]},
+        {"pictures": ["?"]},
+        {"messages": [{"role": "user"}]},
+    ]:
         (tmp_path / "damaged").write_text(json.dumps(saved | damage))
         with pytest.raises(octavo.Error, match="damaged"):
             loaded.load(tmp_path / "damaged")
@@ -106,7 +112,9 @@ def test_a_saved_chat_keeps_everything(caller, tmp_path):
 
 
 def test_a_conversation_sees_a_picture_once(tmp_path):
-    engine = octavo.Engine(seeing_models.write_folder("smolvlm", tmp_path / "seeing"))
+    reports, folder = [], seeing_models.write_folder("smolvlm", tmp_path / "seeing")
+    engine = octavo.Engine(folder, on_progress=lambda *report: reports.append(report))
+    reports.clear()
     picture = {"type": "image", "image": seeing_models.encoded(seeing_models.drawing())}
     message = {"role": "user", "content": [picture, {"type": "text", "text": "What?"}]}
     chat = engine.conversation()
@@ -114,6 +122,7 @@ def test_a_conversation_sees_a_picture_once(tmp_path):
     tiles = engine.info()["pictures"]["tiles_run"]
     assert chat.send("And?", **BRIEF).cached_tokens >= first.prompt_tokens
     assert engine.info()["pictures"]["tiles_run"] == tiles
+    assert reports == [], "the load's callback must not outlive it, though the tower is packed later"
     engine.trim()
     assert engine.generator([message], **BRIEF).step(6) == first.text
     greedy = engine.generate([message], **BRIEF, temperature=0)

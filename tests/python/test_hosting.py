@@ -100,14 +100,16 @@ def test_a_model_in_memory_gives_the_files_bits_and_is_released(gguf):
 
 
 GUEST = """
-import re, sys, octavo
+import re, sys, threading, octavo
 def signals():
     return re.findall(r"Sig(?:Blk|Ign|Cgt):.*", open("/proc/self/status").read())
-import threading; threading.Thread().start()  # The C library takes two signals for itself at the first thread.
+threading.Thread().start()  # The C library takes two signals for itself at the first thread.
 before = signals()
+load, model = octavo.Engine, sys.argv[1]
+if sys.argv[2] == "memory":
+    load, model = octavo.Engine.from_memory, open(model, "rb").read()
 for settings in ({}, {"weights": "q4"}, {"backend": "openvino"}):
-    source = open(sys.argv[1], "rb").read()
-    with octavo.Engine.from_memory(source, **settings) if sys.argv[2] == "memory" else octavo.Engine(sys.argv[1], **settings) as engine:
+    with load(model, **settings) as engine:
         engine.conversation().send("Hi", max_tokens=3, json_schema={"type": "object"})
         try:
             engine.generate("a", grammar="root ::= (")

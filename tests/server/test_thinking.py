@@ -97,5 +97,6 @@ def test_run_takes_the_same_flags(octavo, random_model, template):
     answer = limited["text"].split("</think>")[1].lstrip()
     assert run("--thinking-budget", 4, "--hide-thinking").out.strip() == answer.strip() != ""
     assert run("--thinking-budget", 4, "--hide-thinking", "--json").json["text"].strip() == answer.strip()
-    assert run("--thinking", "off", "--json").json["text"].startswith("\n</think>")
+    closed = run("--thinking", "off", "--json").json["prompt_token_ids"][len(limited["prompt_token_ids"]) :]
+    assert "".join(tiny_models.PIECES[token] for token in closed) == "</think>"
     assert "no thinking" in octavo("run", "Hi", "-m", random_model, "--think", "on", status=1).err

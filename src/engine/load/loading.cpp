@@ -2,9 +2,9 @@
 
 #include "base/fail.h"
 #include "engine/load/backends.h"
-#include "engine/load/cancellation.h"
 #include "engine/load/drafting.h"
 #include "engine/load/info.h"
+#include "engine/load/load_progress.h"
 #include "engine/load/model_files.h"
 #include "engine/load/model_vocabulary.h"
 #include "model/fingerprint.h"
@@ -54,9 +54,9 @@ void choose_pooling(model::Model& model, const text::Tokenizer& tokenizer, const
 }
 
 Loaded load_source(const std::string& name, const formats::ModelSource& source, Settings& settings,
-                   const LoadCancellation& cancellation) {
-  cancellation.check();
-  const Options& options = cancellation.options();
+                   const LoadProgress& progress) {
+  progress.fail_if_cancelled();
+  const Options& options = progress.options();
   // A drafter's model runs between this one's steps, so they share their threads.
   if (!settings.openvino) settings.start_threads(options.shared_threads.get());
   Loaded loaded{source.memory ? "" : source.path};
@@ -84,7 +84,7 @@ Loaded load_source(const std::string& name, const formats::ModelSource& source, 
   add_drafter(parts, model, {name, loaded.path}, settings, options.on_download);
   loaded.runtime = std::make_shared<Runtime>(std::move(parts), settings);
   loaded.info = describe(*loaded.runtime, settings, loaded.path, loaded.text->chat_template.exists());
-  cancellation.check();
+  progress.fail_if_cancelled();
   return loaded;
 }
 
@@ -110,18 +110,18 @@ model::Model load_main_model(const std::string& name, const formats::ModelSource
 }
 
 Loaded load(const std::string& name, const Options& options) {
-  const LoadCancellation cancellation(options);
-  Settings settings(cancellation.options());
+  const LoadProgress progress(options);
+  Settings settings(progress.options());
   const std::filesystem::path path =
-      locate_runnable(name, hub::Need::weights, cancellation.options().on_download);
-  return load_source(name, path, settings, cancellation);
+      locate_runnable(name, hub::Need::weights, progress.options().on_download);
+  return load_source(name, path, settings, progress);
 }
 
 Loaded load_from_memory(const formats::ModelSource& source, const Options& options) {
-  const LoadCancellation cancellation(options);
-  Settings settings(cancellation.options());
+  const LoadProgress progress(options);
+  Settings settings(progress.options());
   settings.keep_model_off_disk(options);
-  return load_source("", source, settings, cancellation);
+  return load_source("", source, settings, progress);
 }
 
 }  // namespace octavo::engine
