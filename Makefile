@@ -7,7 +7,7 @@ override MODEL := $(value MODEL)
 override PROMPT := $(value PROMPT)
 export MODEL PROMPT
 
-# `yes` downloads OpenVINO Runtime, `no` leaves that backend out, and a folder names another OpenVINOConfig.cmake.
+# `yes` downloads OpenVINO Runtime, `no` does not, and a folder names another OpenVINOConfig.cmake.
 OPENVINO = yes
 DEVICE = CPU
 OPENVINO_DIR = $(if $(filter yes,$(OPENVINO)),$$(scripts/fetch-openvino.sh),$(filter-out no,$(OPENVINO)))
@@ -27,6 +27,7 @@ DEVICE_TESTS = --at-least=87 --gtest_filter='-*Allocat*:*Killed*:Sparse.*'
 # An NPU may sample other tokens than a CPU, so it runs only the tests that compare logits.
 NPU_TESTS = --at-least=21 --gtest_filter='OpenVino.*:Sequence.*'
 
+.PHONY: aarch64 windows build-libcxx release test-systems
 .PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all build-no-unity
 .NOTPARALLEL:
 
@@ -40,6 +41,23 @@ run: build
 
 wheel:
 	@scripts/build-wheel.sh dist
+
+aarch64 windows:
+	@scripts/install-packages.sh build $@
+	@cmake -S . -B build-$@ -G Ninja --log-level=WARNING --toolchain cmake/cross/$@.cmake -DOCTAVO_TESTS=ON \
+	  $(CMAKE_FLAGS) > /dev/null
+	@cmake --build build-$@ --target octavo_cli octavo_shared >&2
+	$(if $(filter windows,$@),@python3 scripts/package.py build-windows dist)
+
+build-libcxx:
+	@scripts/install-packages.sh build libcxx
+	cmake -S . -B $@ -G Ninja --log-level=WARNING --toolchain cmake/cross/libcxx.cmake $(CMAKE_FLAGS)
+	cmake --build $@ --target octavo_cli
+
+release: build wheel aarch64 windows
+	@scripts/python.sh test scripts/package.py build dist
+	@scripts/python.sh test scripts/package.py build-aarch64 dist
+	@cd dist && sha256sum octavo-* > SHA256SUMS
 
 build-all:
 	@scripts/install-packages.sh build test
@@ -57,15 +75,22 @@ test: build-all
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	scripts/python.sh test -m pytest -q -m "not full"
 
-test-full: test lint sanitize test-device fuzz build-no-unity
+test-full: test lint sanitize test-device test-systems fuzz build-no-unity
 	@scripts/install-packages.sh full
 	OCTAVO_TEST_THREADS=64 build/tests/test_engine --gtest_brief=1 --gtest_filter='-OpenVino.*' --at-least=99
-	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz"
+	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz and not systems"
 	cmake --build build-address --target damage_probe api_probe c_probe picture_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)
 	cmake --build build-thread --target octavo_cli
 	OCTAVO_BUILD_DIR=build-thread scripts/run-under-tsan.sh scripts/python.sh test -m pytest -q -m "not full" \
 	  $(THREADED_SERVER_TESTS)
+
+test-systems: build-all release build-libcxx
+	for folder in build-windows build-aarch64; do \
+	  cmake --build $$folder --target test_programs api_probe && \
+	  ctest --test-dir $$folder --output-on-failure --no-tests=error --parallel 2 --timeout 3600 || exit; \
+	done
+	scripts/python.sh test -m pytest -q -m systems
 
 test-device: export OCTAVO_TEST_DEVICE = $(DEVICE)
 test-device: build-all
@@ -107,4 +132,5 @@ bench: build-all
 	scripts/python.sh full bench/$(or $(BENCH),compare).py $(ARGS)
 
 clean:
-	rm -rf build build-address build-thread build-fuzz build-no-unity build-wheel dist
+	rm -rf build build-address build-thread build-fuzz build-no-unity build-wheel build-aarch64 build-windows \
+	  build-libcxx dist

@@ -1,9 +1,21 @@
+# octavo_sources(VARIABLE FOLDER) lists the files at any depth of a folder, without those for other systems.
+function(octavo_sources variable folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+    ${folder}/*.cpp ${folder}/*.h ${folder}/*.rc)
+  foreach(system posix linux macos windows)
+    if(NOT system IN_LIST OCTAVO_SYSTEM_FOLDERS)
+      list(FILTER sources EXCLUDE REGEX "(^|/)${system}/")
+    endif()
+  endforeach()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
 # octavo_layer(NAME FOLDER [RECURSIVE] [DEPENDENCY...]) makes the static library octavo_NAME from one folder's
 # files. With RECURSIVE it also takes those of the subfolders.
 function(octavo_layer name folder)
   cmake_parse_arguments(layer RECURSIVE "" "" ${ARGN})
   if(layer_RECURSIVE)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+    octavo_sources(sources ${folder})
   else()
     file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
   endif()

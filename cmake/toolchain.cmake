@@ -3,8 +3,20 @@
 # A fused multiply-add rounds differently from a multiplication and an addition. If the compiler chose where to
 # fuse, the bits would differ between the kernels' tile shapes. The kernels call FMA intrinsics instead.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-fsigned-char) # On ARM Linux it would be unsigned, and text would sort in another order.
+if(WIN32)
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0A00)
+  set(OCTAVO_SYSTEM_FOLDERS windows)
+elseif(APPLE)
+  set(OCTAVO_SYSTEM_FOLDERS posix macos)
+else()
+  set(OCTAVO_SYSTEM_FOLDERS posix linux)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # It raises false alarms inside std::string.
+  if(MINGW)
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-include${PROJECT_SOURCE_DIR}/src/base/os/windows/utf8_paths.h>)
+  endif()
 endif()
 if(OCTAVO_WERROR)
   add_compile_options(-Werror)
@@ -36,7 +48,7 @@ endif()
 # Most of the time to compile a file goes on the templates of the standard library and of JSON, so a target's
 # files are compiled together. Names in their unnamed namespaces must therefore differ.
 option(CMAKE_UNITY_BUILD "Compile each target's files together" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 64 CACHE STRING "How many files are compiled together")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -6,9 +6,5 @@ execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/install-packages.sh --chec
 if(NOT status EQUAL 0)
   message(FATAL_ERROR "${advice}")
 endif()
-if(NOT "$ENV{OPENVINO}" STREQUAL no)
-  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-openvino.sh
-    OUTPUT_VARIABLE OCTAVO_OPENVINO OUTPUT_STRIP_TRAILING_WHITESPACE)
-endif()
 set(OCTAVO_PYTHON ${Python_EXECUTABLE})
 set(CMAKE_INSTALL_LIBDIR lib)

@@ -1,5 +1,5 @@
 # Gives the target octavo::xgrammar. No distribution has the library, so a script builds it, once for all checkouts.
-execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-xgrammar.sh
+execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-xgrammar.sh ${OCTAVO_CROSS}
   OUTPUT_VARIABLE xgrammar_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 add_library(octavo::xgrammar STATIC IMPORTED GLOBAL)
 set_target_properties(octavo::xgrammar PROPERTIES

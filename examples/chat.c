@@ -2,12 +2,9 @@
  *
  *   cc examples/chat.c -Iinclude -Lbuild -loctavo -Wl,-rpath,build -o chat */
 
-#define _POSIX_C_SOURCE 200809L /* For getline. */
-
 #include <octavo/c.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void check(octavo_error* error) {
   if (error == NULL) return;
@@ -21,6 +18,19 @@ static void print_event(void* user, const octavo_event* event) {
   FILE* stream = event->kind == OCTAVO_EVENT_TEXT ? stdout : stderr;
   fwrite(event->text, 1, event->text_size, stream);
   fflush(stream);
+}
+
+/* Reads a line of any length, without its end, into a buffer that grows. Returns 0 at the end of the input.
+ */
+static int read_line(char** line) {
+  size_t size = 0;
+  for (int letter = 0; letter != '\n' && letter != EOF; ++size) {
+    if (size % 256 == 0) *line = realloc(*line, size + 256);
+    if (*line == NULL) exit(1);
+    letter = getchar();
+    (*line)[size] = letter == '\n' || letter == '\r' || letter == EOF ? '\0' : (char)letter;
+  }
+  return size > 1 || !feof(stdin);
 }
 
 int main(int argc, char** argv) {
@@ -38,9 +48,7 @@ int main(int argc, char** argv) {
   const octavo_setting settings[] = {{"temperature", "0"}, {NULL, NULL}};
   const octavo_request request = {.size = sizeof request, .settings = settings, .on_event = print_event};
   char* line = NULL;
-  size_t capacity = 0;
-  while (getline(&line, &capacity, stdin) >= 0) {
-    line[strcspn(line, "\r\n")] = '\0';
+  while (read_line(&line)) {
     if (line[0] == '\0') continue;
     octavo_answer* reply = NULL;
     check(octavo_chat_send(chat, line, &request, &reply));

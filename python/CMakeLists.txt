@@ -11,7 +11,7 @@ target_compile_definitions(_core PRIVATE OCTAVO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE octavo_conversation)
 # Exported symbols could clash with those of another package that contains XGrammar.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY octavo INSTALL_RPATH "$ORIGIN/lib" BUILD_WITH_INSTALL_RPATH ON)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY octavo)
 
 # The tests import the package from the build folder.
 file(GLOB package CONFIGURE_DEPENDS octavo/*.py octavo/*.pyi octavo/py.typed)
@@ -19,19 +19,9 @@ foreach(path ${package})
   get_filename_component(name ${path} NAME)
   configure_file(${path} octavo/${name} COPYONLY)
 endforeach()
-if(OCTAVO_OPENVINO AND NOT SKBUILD)
-  set(lib ${CMAKE_CURRENT_BINARY_DIR}/octavo/lib)
-  file(MAKE_DIRECTORY ${lib})
-  file(CREATE_LINK ${PROJECT_BINARY_DIR}/liboctavo_openvino.so ${lib}/liboctavo_openvino.so SYMBOLIC)
-endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION octavo)
   install(TARGETS octavo_cli RUNTIME DESTINATION octavo/bin)
   install(FILES ${xgrammar_folder}/LICENSE ${xgrammar_folder}/NOTICE DESTINATION ${SKBUILD_METADATA_DIR}/licenses/xgrammar)
-  if(OCTAVO_OPENVINO)
-    set_target_properties(octavo_openvino_module PROPERTIES
-      INSTALL_RPATH "$ORIGIN/../../openvino/libs" INSTALL_RPATH_USE_LINK_PATH OFF)
-    install(TARGETS octavo_openvino_module LIBRARY DESTINATION octavo/lib)
-  endif()
 endif()

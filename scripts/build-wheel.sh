@@ -10,4 +10,4 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 "$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$scratch" \
   --config-settings build-dir="$root/build-wheel" "$root"
-PATH=$(dirname "$python"):$PATH auditwheel repair --exclude 'libopenvino*' --exclude 'libtbb*' --wheel-dir "$1" "$scratch"/*.whl
+PATH=$(dirname "$python"):$PATH auditwheel repair --wheel-dir "$1" "$scratch"/*.whl

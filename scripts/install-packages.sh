@@ -1,22 +1,32 @@
 #!/usr/bin/env bash
 # install-packages.sh [--check] GROUP... installs the missing Debian packages of those groups.
 # With --check it installs nothing: it names the missing packages and fails. On other systems it lists them all.
+# install-packages.sh --list GROUP prints a group's packages, one on each line.
 set -euo pipefail
 
 packages_of() {
   case $1 in
-    required) echo g++ cmake ninja-build pkg-config patch ca-certificates libfmt-dev nlohmann-json3-dev \
-      libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libedit-dev \
-      libhwloc-dev libzip-dev libpugixml-dev rapidjson-dev libboost-dev python3-venv \
+    libraries) echo libfmt-dev nlohmann-json3-dev libcli11-dev libpcre2-dev libutf8proc-dev libcurl4-openssl-dev \
+      libssl-dev libxxhash-dev libedit-dev libhwloc-dev libzip-dev libpugixml-dev rapidjson-dev libboost-dev \
       libturbojpeg0-dev libspng-dev libwebp-dev libexif-dev ;;
+    required) packages_of libraries && echo g++ cmake ninja-build pkg-config patch ca-certificates python3-venv ;;
     build) packages_of required && echo ccache ;;
     test) echo mold python3-dev libgtest-dev jargon-text time luajit chromium fonts-dejavu-core ;;
     lint) echo clang-format clang-tidy ;;
-    full) echo libsimde-dev qemu-user g++-aarch64-linux-gnu clang libclang-rt-dev ;;
-    npu) echo wine wine64 ;;
+    full) echo libsimde-dev qemu-user clang libclang-rt-dev ;;
+    libcxx) echo clang-22 libc++-22-dev libc++abi-22-dev ;;
+    mca) echo llvm-19 ;;
+    wine) echo wine wine64 ;;
+    aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
+    windows) echo g++-mingw-w64-x86-64-posix dpkg-dev nasm autoconf automake autopoint libtool ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;
   esac
 }
+
+if [ "${1:-}" = --list ]; then
+  packages_of "$2" | xargs -n 1
+  exit
+fi
 
 may_install=yes
 if [ "${1:-}" = --check ]; then

@@ -14,7 +14,7 @@ install() {
     echo "The NPU compiler needs a Python for Windows, which comes from conda-forge. Install micromamba." >&2
     exit 1
   fi
-  "$here/install-packages.sh" npu
+  "$here/install-packages.sh" wine
   echo "Getting the NPU compiler of OpenVINO $version into $folder"
   rm -rf "$folder"
   micromamba create --quiet --yes --prefix "$folder/python" --platform win-64 --override-channels \

@@ -3,6 +3,9 @@ find_package(Boost 1.74 REQUIRED)
 # The layers, lowest first. Each may use only those above it in this list.
 octavo_layer(base base RECURSIVE fmt::fmt Threads::Threads PkgConfig::utf8proc PkgConfig::xxhash OpenSSL::Crypto
   PkgConfig::hwloc ${CMAKE_DL_LIBS})
+if(WIN32)
+  target_link_libraries(octavo_base PUBLIC synchronization)
+endif()
 pkg_check_modules(rapidjson REQUIRED RapidJSON) # only headers, so an installed Octavo does not need it
 target_include_directories(octavo_base SYSTEM PRIVATE ${rapidjson_INCLUDE_DIRS})
 octavo_layer(formats formats octavo_base nlohmann_json::nlohmann_json PkgConfig::libzip PkgConfig::pugixml
@@ -24,27 +27,20 @@ octavo_layer(backend backend octavo_model octavo_cache)
 add_subdirectory(backend/cpu/kernels)
 octavo_layer(cpu backend/cpu octavo_backend octavo_kernels)
 octavo_layer(calibration backend/calibration octavo_cpu)
-octavo_layer(openvino backend/openvino octavo_calibration)
+octavo_layer(openvino backend/openvino RECURSIVE octavo_calibration)
 if(NOT OCTAVO_UNOPTIMISED)
   target_compile_options(octavo_calibration PRIVATE -O3 -fno-trapping-math)
   set_source_files_properties(backend/openvino/converted_matrix.cpp backend/openvino/kv_pool.cpp
     backend/openvino/activation_ranges.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()
 target_compile_options(octavo_openvino PRIVATE -fopenmp-simd)
-if(OCTAVO_OPENVINO)
-  unset(OpenVINO_DIR CACHE) # Otherwise CMake keeps the folder of an earlier configuration.
-  find_package(OpenVINO REQUIRED COMPONENTS Runtime PATHS ${OCTAVO_OPENVINO} NO_DEFAULT_PATH)
-  add_subdirectory(backend/openvino/module)
-  set(openvino_version ${OpenVINO_VERSION_MAJOR}.${OpenVINO_VERSION_MINOR}.${OpenVINO_VERSION_PATCH})
-endif()
-target_compile_definitions(octavo_openvino PRIVATE OCTAVO_OPENVINO_VERSION="${openvino_version}")
+list(JOIN OCTAVO_OPENVINO_FOLDERS "\", \"" folders)
+set_source_files_properties(backend/openvino/api/find_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS "OCTAVO_OPENVINO_FOLDERS=\"${folders}\"")
 octavo_layer(sampling sampling RECURSIVE octavo_options octavo_tokenizer octavo::xgrammar)
 octavo_layer(draft draft octavo_base)
 octavo_layer(engine engine RECURSIVE
   octavo_options octavo_draft octavo_hub octavo_chat octavo_cache octavo_cpu octavo_openvino octavo_sampling)
-if(OCTAVO_OPENVINO)
-  add_dependencies(octavo_engine octavo_openvino_module)
-endif()
 octavo_layer(conversation chat octavo_engine octavo_reply)
 octavo_layer(c c octavo_conversation)
 target_compile_definitions(octavo_c PRIVATE OCTAVO_VERSION="${PROJECT_VERSION}")
@@ -61,3 +57,10 @@ target_link_options(octavo INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL
 
 add_subdirectory(server)
 add_subdirectory(cli)
+
+# These take no measurable part of an answer's time, and compile a quarter faster so.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT OCTAVO_UNOPTIMISED)
+  foreach(layer hub options training server cli)
+    target_compile_options(octavo_${layer} PRIVATE -O1)
+  endforeach()
+endif()

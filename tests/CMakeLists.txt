@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12) # The engine's tests would be one compilation of minutes.
 
 add_library(octavo_gtest_main STATIC selection/gtest_main.cpp)
 target_link_libraries(octavo_gtest_main PUBLIC GTest::gtest)
@@ -41,16 +42,23 @@ octavo_test(cache cache octavo_cache)
 octavo_test(cpu backend/cpu octavo_cpu)
 octavo_test(calibration backend/calibration octavo_calibration)
 octavo_test(openvino backend/openvino octavo_openvino)
-if(OCTAVO_OPENVINO)
-  octavo_test(graphs backend/openvino/module octavo_openvino_objects)
-  set_tests_properties(graphs PROPERTIES ENVIRONMENT TBB_ENABLE_SANITIZERS=1) # See engine_on_openvino.
+if(OCTAVO_OPENVINO OR WIN32)
+  octavo_test(graphs backend/openvino/run octavo_openvino)
+  # The sanitizers refuse the RTLD_DEEPBIND that TBB asks for.
+  set(with_openvino TBB_ENABLE_SANITIZERS=1)
+  if(WIN32)
+    set(with_openvino OCTAVO_OPENVINO=${PROJECT_BINARY_DIR}/openvino)
+  endif()
+  set_tests_properties(graphs PROPERTIES ENVIRONMENT ${with_openvino})
 endif()
 octavo_test(sampling sampling octavo_sampling)
 octavo_test(draft draft octavo_draft)
 octavo_test(engine engine octavo_engine ARGUMENTS --gtest_filter=-OpenVino.* --at-least=99)
 # allocations_test.cpp counts the calls of these.
-target_link_options(test_engine PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
+if(NOT WIN32)
+  target_link_options(test_engine PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign,--wrap=mmap)
+endif()
 octavo_test(c c octavo_c)
 octavo_test(formats formats octavo_engine)
 
@@ -71,17 +79,19 @@ foreach(fuzzer ${fuzzers})
   add_dependencies(fuzzers ${program})
 endforeach()
 
+if(NOT with_openvino)
+  return()
+endif()
+
 # The engine's tests run again on OpenVINO. Every runtime there compiles its graphs, so the tests that create
 # dozens of runtimes are left to `make test-device`.
 set(too_slow Head.Changes*:Head.AFixed*:Head.Random*:*Sixteen*:*NoDrafter*:*Misplaced*)
 string(APPEND too_slow :Recurrent.Every*:RecurrentChat.A*:RecurrentChat.States*:Assistant.Changes*)
 set(cpu_backend_only *Allocat*:*Killed*:Sparse.*)
-if(OCTAVO_SANITIZE)
+if(OCTAVO_SANITIZE OR WIN32)
   set(selection --gtest_filter=OpenVino.*:Sequence.*:Head.Accepted*:Window.Random* --at-least=24)
 else()
   set(selection --gtest_filter=-${too_slow}:${cpu_backend_only} --at-least=81)
 endif()
 add_test(NAME engine_on_openvino COMMAND test_engine ${selection})
-# The sanitizers' dlopen does not search the program's own path, and refuses the RTLD_DEEPBIND that TBB asks for.
-set_tests_properties(engine_on_openvino PROPERTIES
-  ENVIRONMENT "OCTAVO_TEST_DEVICE=CPU;LD_LIBRARY_PATH=${PROJECT_BINARY_DIR};TBB_ENABLE_SANITIZERS=1")
+set_tests_properties(engine_on_openvino PROPERTIES ENVIRONMENT "OCTAVO_TEST_DEVICE=CPU;${with_openvino}")

@@ -37,7 +37,7 @@ FRONT_ENDS = {
 }
 # The prefixes of headers that are the same on every system: those of libraries, and processors' intrinsics.
 PORTABLE_HEADERS = (
-    *("boost/", "CLI/", "curl/", "fmt/", "nlohmann/", "openssl/", "openvino/", "rapidjson/", "xgrammar/"),
+    *("boost/", "CLI/", "curl/", "fmt/", "nlohmann/", "openssl/", "rapidjson/", "xgrammar/"),
     *(
         "histedit.h",
         "libexif/",
@@ -103,3 +103,16 @@ def test_the_scheduler_knows_no_model_drafter_or_backend():
     assert {name for name in headers if not name.startswith(("base/", "cache/", "engine/schedule/"))} == {
         "backend/batch.h"
     }
+
+
+def test_nothing_uses_the_c_librarys_inexact_functions():
+    """Their last bits differ between systems, so base/math.h has Octavo's own."""
+    names = "(exp|log)(2|10|m1|1p)?|pow|a?(sin|cos|tan)h?|erfc?|cbrt"
+    inexact = rf"(std::|__builtin_|(?<![\w:])::)({names})[fl]?\("
+    users = {
+        str(path.relative_to(SOURCE))
+        for path in SOURCE.rglob("*")
+        if path.suffix in (".h", ".cpp") and re.search(inexact, path.read_text(encoding="utf-8"))
+    }
+    # A template's `**` and `round` must print what Python prints, which is the C library's result.
+    assert users == {"text/jinja/operators.cpp", "text/jinja/filters.cpp"}

@@ -139,11 +139,11 @@ std::string read_text(std::FILE* stream, std::string_view source) {
 
 std::string read_text_file(const std::filesystem::path& path) {
   const Stream file = open_for_reading(path);
-  if (!file) fail_to_read(path.native());
+  if (!file) fail_to_read(path.string());
   std::error_code not_a_regular_file;
   const std::uintmax_t size = std::filesystem::file_size(path, not_a_regular_file);
-  if (!not_a_regular_file && size > kMaxTextBytes) refuse_size(path.native());
-  return read_text(file.get(), path.native());
+  if (!not_a_regular_file && size > kMaxTextBytes) refuse_size(path.string());
+  return read_text(file.get(), path.string());
 }
 
 }  // namespace octavo::base

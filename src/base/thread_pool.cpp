@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/os/signals.h"
 #include "base/os/system.h"
+#include "base/os/wait.h"
 
 namespace octavo::base {
 namespace {
@@ -38,14 +39,14 @@ ThreadPool::Turn::Turn(ThreadPool& pool)
   if (is_nested_) return;
   const std::uint32_t ticket = pool.next_ticket_++;
   for (std::uint32_t served = pool.served_ticket_; served != ticket; served = pool.served_ticket_)
-    pool.served_ticket_.wait(served);
+    sleep_while(pool.served_ticket_, served);
   pool.turn_holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
 }
 
 ThreadPool::Turn::~Turn() {
   if (is_nested_) return;
   pool_.turn_holder_.store({}, std::memory_order_relaxed);
-  if (++pool_.served_ticket_ != pool_.next_ticket_) pool_.served_ticket_.notify_all();
+  if (++pool_.served_ticket_ != pool_.next_ticket_) wake_sleepers(pool_.served_ticket_);
 }
 
 ThreadPool::ThreadPool(int threads, Topology topology)
@@ -103,7 +104,7 @@ void ThreadPool::sleep_until(int thread, const Condition& is_met) {
   std::atomic<std::uint32_t>& is_asleep = shares_[thread].is_asleep;
   is_asleep = 1;
   ++sleepers_;
-  if (!is_met()) is_asleep.wait(1);
+  if (!is_met()) sleep_while(is_asleep, 1);
   is_asleep = 0;
   --sleepers_;
 }
@@ -112,7 +113,7 @@ void ThreadPool::wake(int thread) {
   std::atomic<std::uint32_t>& is_asleep = shares_[thread].is_asleep;
   if (is_asleep == 0) return;
   is_asleep = 0;
-  is_asleep.notify_one();
+  wake_sleepers(is_asleep);
 }
 
 void ThreadPool::dispatch(int tasks, const void* body, Call call) {

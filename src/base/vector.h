@@ -19,6 +19,11 @@ struct Vectors {
   // NOLINTEND(modernize-use-using)
 };
 
+// Four lanes with no fused multiply-add, which every processor can run.
+struct Baseline : simd::Vectors<4> {
+  static F fma(F a, F b, F c) { return a * b + c; }
+};
+
 #define OCTAVO_INLINE [[gnu::always_inline]] inline
 #define OCTAVO_UNROLL _Pragma("GCC unroll 16")
 

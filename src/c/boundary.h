@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "base/once.h"
 #include "octavo/c.h"
 #include "octavo/conversation.h"
 
@@ -21,7 +22,7 @@ struct octavo_engine {
 
 struct octavo_tokenizer {
   octavo::Tokenizer tokenizer;
-  mutable std::once_flag names_made;
+  mutable octavo::base::Once names_made;
   mutable std::vector<std::string> names;
 };
 // NOLINTEND(readability-identifier-naming)

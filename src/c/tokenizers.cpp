@@ -50,7 +50,7 @@ octavo_error* octavo_tokenizer_token_name(const octavo_tokenizer* tokenizer, int
     if (token < 0 || token >= own.tokenizer.size())
       fail(ErrorKind::invalid_argument, "the token is {}, but must be from 0 to {}", token,
            own.tokenizer.size() - 1);
-    std::call_once(own.names_made, [&] { own.names = own.tokenizer.vocabulary(); });
+    own.names_made.run([&] { own.names = own.tokenizer.vocabulary(); });
     return own.names[token].c_str();
   });
 }

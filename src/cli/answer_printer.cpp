@@ -1,7 +1,6 @@
 #include "cli/answer_printer.h"
 
-#include <cstdlib>
-
+#include "base/os/environment.h"
 #include "base/os/stream.h"
 #include "cli/console.h"
 
@@ -17,12 +16,7 @@ std::string with_visible_controls(std::string_view text) {
   return shown;
 }
 
-bool may_use_styles() {
-  const char* forbidden = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return (forbidden == nullptr || *forbidden == '\0') &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
+bool may_use_styles() { return base::variable("NO_COLOR").empty() && base::variable("TERM") != "dumb"; }
 
 }  // namespace
 

@@ -1,9 +1,9 @@
 // The command check-device.
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -51,8 +51,8 @@ std::vector<Check> run_checks(Engine& engine, std::span<const Token> text) {
 double log_sum_exp(const Logits& logits) {
   const double largest = std::ranges::max(logits);
   double sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - largest);
-  return largest + std::log(sum);
+  for (const float logit : logits) sum += base::math::exp(logit - largest);
+  return largest + base::math::log(sum);
 }
 
 double kl_divergence(const Logits& expected, const Logits& actual) {
@@ -60,7 +60,7 @@ double kl_divergence(const Logits& expected, const Logits& actual) {
   double sum = 0;
   for (std::size_t token = 0; token < expected.size(); ++token) {
     const double logprob = expected[token] - expected_total;
-    sum += std::exp(logprob) * (logprob - (actual[token] - actual_total));
+    sum += base::math::exp(logprob) * (logprob - (actual[token] - actual_total));
   }
   return sum;
 }

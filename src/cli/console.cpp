@@ -20,6 +20,11 @@ constexpr double kLoggedProgressMs = 2000;
 
 constexpr std::uint64_t kMegabyte = 1'000'000;
 
+void print_to_stderr(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stderr);
+  std::fflush(stderr);
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -30,9 +35,7 @@ void print(std::string_view text) {
        base::is_out_of_space(error) ? "; make room on the disk" : "");
 }
 
-void note(std::string_view text) {
-  std::fprintf(stderr, "%.*s\n", static_cast<int>(text.size()), text.data());
-}
+void note(std::string_view text) { print_to_stderr(std::string(text) + "\n"); }
 
 std::string read_file_or_standard_input(const std::optional<std::string>& file) {
   if (file && *file != "-") return base::read_text_file(*file);
@@ -59,12 +62,12 @@ void Progress::show(std::string_view task, std::uint64_t done, std::uint64_t tot
   if (milliseconds_since(last_) < (terminal ? terminal_wait_ms : kLoggedProgressMs)) return;
   last_ = Clock::now();
   const std::string line = fmt::format("{}: {}% ({} of {} {})", task, done * 100 / total, done, total, unit);
-  std::fprintf(stderr, terminal ? "\r%s\033[K" : "%s\n", line.c_str());
+  print_to_stderr(terminal ? "\r" + line + "\033[K" : line + "\n");
   on_screen_ = terminal;
 }
 
 void Progress::clear() {
-  if (on_screen_) std::fputs("\r\033[K", stderr);
+  if (on_screen_) print_to_stderr("\r\033[K");
   on_screen_ = false;
 }
 

@@ -1,6 +1,6 @@
 #include <new>
 
-#include "base/os/signals.h"
+#include "base/os/stream.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 
@@ -13,7 +13,7 @@ constexpr int kWrongUsage = 2;
 
 int main(int argc, char** argv) {
   namespace cli = octavo::cli;
-  octavo::base::ignore_write_signals();
+  octavo::base::prepare_standard_streams();
   try {
     if (const auto arguments = cli::parse_arguments(argc, argv)) arguments->command(*arguments);
     return 0;

@@ -1,9 +1,9 @@
 // The commands perplexity and bench.
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/speed.h"
@@ -55,7 +55,7 @@ void perplexity(const Arguments& arguments) {
     }
   }
   progress.clear();
-  const double value = std::exp(-sum / scored);
+  const double value = base::math::exp(-sum / scored);
   const formats::OrderedJson json{{"perplexity", value}, {"tokens", scored},   {"text_tokens", total},
                                   {"window", window},    {"windows", windows}, {"density", density(engine)}};
   print(arguments.json ? json.dump() + "\n"

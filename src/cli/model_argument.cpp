@@ -1,10 +1,11 @@
 #include "cli/model_argument.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/blanks.h"
 #include "base/fail.h"
+#include "base/os/environment.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "cli/commands.h"
@@ -37,7 +38,7 @@ bool names_a_model(const std::string& word, bool has_prompt) {
   if (const std::optional<hub::Name> name = hub::parse_name(word))
     return has_prompt || name->names_the_hub || has_digit(word) || word.find('-') != word.npos ||
            !hub::cached_copies(*name, hub::Need::weights).empty();
-  return is_gguf || word.starts_with("./") || (has_prompt && word.find('/') != word.npos) ||
+  return is_gguf || word.starts_with("./") || (has_prompt && base::has_separator(word)) ||
          is_like_an_ollama_name(word) || hub::with_organisation(word) != word || hub::find_in_ollama(word);
 }
 
@@ -63,10 +64,8 @@ void choose_model(Arguments& arguments, std::vector<std::string> words, bool wor
   if (models.size() > 1 && arguments.command != serve)
     fail(ErrorKind::invalid_argument, "'{}' is a second model, but only serve takes several",
          base::printable(models[1]));
-  const char* preferred = std::getenv(kDefaultModelVariable);
-  arguments.model = !models.empty()                              ? models.front()
-                    : preferred != nullptr && *preferred != '\0' ? preferred
-                                                                 : kDefaultModel;
+  const std::string preferred = base::variable(kDefaultModelVariable);
+  arguments.model = !models.empty() ? models.front() : !preferred.empty() ? preferred : kDefaultModel;
 }
 
 }  // namespace octavo::cli

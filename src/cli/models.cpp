@@ -83,8 +83,8 @@ void list(const Arguments& arguments) {
   if (arguments.all) {
     add_ollama_models(list);
     for (const PackedWeights& packed : other_packed)
-      list.add(packed.source.empty() ? packed.file : packed.source, packed.bytes, "  (its packed weights)",
-               {{"kind", "packed"}});
+      list.add((packed.source.empty() ? packed.file : packed.source).string(), packed.bytes,
+               "  (its packed weights)", {{"kind", "packed"}});
   }
   if (arguments.json)
     return print(list.json.dump(-1, ' ', false, formats::OrderedJson::error_handler_t::replace) + "\n");
@@ -108,13 +108,13 @@ void remove(const Arguments& arguments) {
     const RemoveOptions options{.own_files = arguments.force,
                                 .on_removed =
                                     [](const std::filesystem::path& file) {
-                                      note("removed " + base::printable(file.filename().native()));
+                                      note("removed " + base::printable(file.filename().string()));
                                     },
                                 .on_kept =
                                     [&](const std::filesystem::path& file) {
                                       ++kept;
                                       note(fmt::format("kept {}, which is not a link to a download",
-                                                       base::printable(file.native(), kLongestPath)));
+                                                       base::printable(file.string(), kLongestPath)));
                                     },
                                 .caches = arguments.options};
     const std::string freed = base::format_bytes(remove_model(name, options));

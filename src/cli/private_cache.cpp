@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/os/cache_folder.h"
+#include "base/os/environment.h"
 #include "base/os/folder.h"
 #include "base/seed.h"
 

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
 #include "base/blanks.h"
 #include "base/fail.h"
+#include "base/os/environment.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "cli/commands.h"
@@ -22,7 +22,7 @@ std::string served_name(const std::string& model) {
   std::error_code error;
   const std::filesystem::path path = std::filesystem::absolute(model, error).lexically_normal();
   if (!exists(path, error)) return model;
-  return (path.has_filename() ? path : path.parent_path()).filename();
+  return (path.has_filename() ? path : path.parent_path()).filename().string();
 }
 
 server::NamedModel named_model(const std::string& given) {
@@ -66,8 +66,8 @@ std::vector<std::string> read_api_keys(const server::Settings& settings) {
   for (const std::string& key : settings.api_keys) add_keys(key, "--api-key", keys);
   for (const std::string& file : settings.api_key_files)
     add_keys(file.empty() ? "" : base::read_text_file(file), "--api-key-file " + base::printable(file), keys);
-  if (const char* text = std::getenv("OCTAVO_API_KEY"); text != nullptr && keys.empty())
-    add_keys(text, "the variable OCTAVO_API_KEY", keys);
+  if (const auto text = base::find_variable("OCTAVO_API_KEY"); text && keys.empty())
+    add_keys(*text, "the variable OCTAVO_API_KEY", keys);
   return keys;
 }
 
@@ -92,7 +92,7 @@ void serve(const Arguments& arguments) {
   std::optional<PrivateCache> cache;
   const bool may_unload = settings.has_several_models() || settings.unload_after_seconds >= 0;
   if (may_unload && !settings.options.values.contains("disk_cache") && !cache.emplace().folder().empty())
-    settings.options.values["disk_cache"] = cache->folder();
+    settings.options.values["disk_cache"] = cache->folder().string();
   server::serve(settings);
 }
 

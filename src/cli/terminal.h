@@ -6,6 +6,8 @@
 #include <string>
 #include <thread>
 
+#include "cli/line_editor.h"
+
 namespace octavo::cli {
 
 // Reads standard input line by line, with editing and history on a terminal. Once one has been constructed,
@@ -13,7 +15,6 @@ namespace octavo::cli {
 class LineReader {
  public:
   LineReader();
-  ~LineReader();
 
   bool is_terminal() const { return editor_ != nullptr; }
 
@@ -21,8 +22,7 @@ class LineReader {
   std::optional<std::string> read(const std::string& prompt);
 
  private:
-  class Editor;
-  std::unique_ptr<Editor> editor_;
+  std::unique_ptr<LineEditor> editor_;
 };
 
 // Turns Ctrl-C into a stop request while it lives. The same thread must have constructed a LineReader.

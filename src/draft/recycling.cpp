@@ -1,8 +1,8 @@
 #include "draft/recycling.h"
 
-#include <cmath>
 #include <utility>
 
+#include "base/math.h"
 #include "sampling/top_k.h"
 
 namespace octavo::draft {
@@ -27,7 +27,7 @@ std::array<Successor, kDraftTopK> likeliest(std::span<const float> logits) {
   std::array<Successor, kDraftTopK> successors;
   float total = 0;
   for (int i = 0; i < kDraftTopK; ++i) {
-    successors[i] = {tokens[i], std::exp((logits[tokens[i]] - logits[tokens[0]]) * kFlattening)};
+    successors[i] = {tokens[i], base::math::exp_float((logits[tokens[i]] - logits[tokens[0]]) * kFlattening)};
     total += successors[i].weight;
   }
   for (Successor& successor : successors) successor.weight /= total;

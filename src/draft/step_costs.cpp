@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/math.h"
+
 namespace octavo::draft {
 namespace {
 
@@ -57,7 +59,7 @@ void StepCosts::fit(int earlier_rows, int rows, double time_ratio) {
   std::ranges::transform(covariance_, spread.begin(), along_gradient);
   const double variance = along_gradient(spread) + kTimingNoise * kTimingNoise;
   const double limit = kMaxSurprise * std::sqrt(variance);
-  const double error = std::clamp(std::log(time_ratio * earlier_cost / cost), -limit, limit);
+  const double error = std::clamp(base::math::log(time_ratio * earlier_cost / cost), -limit, limit);
   for (int i = 0; i < kPieces; ++i) {
     slopes_[i] = std::clamp(slopes_[i] + spread[i] * error / variance, kMinSlope, kMaxSlope);
     for (int j = 0; j < kPieces; ++j) covariance_[i][j] -= spread[i] * spread[j] / variance;

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "base/nearest.h"
 #include "base/text_file.h"
 #include "engine/jobs/embedding.h"
@@ -201,7 +202,7 @@ Ranking rerank(const std::shared_ptr<Runtime>& runtime, const text::Tokenizer& t
   for (const std::vector<double>& score : pool_texts(runtime, pairs, options.cache_salt, options.cancel)) {
     ranking.order.push_back(static_cast<int>(ranking.scores.size()));
     ranking.scores.push_back(
-        static_cast<float>(pooling.has_sigmoid ? 1 / (1 + std::exp(-score[0])) : score[0]));
+        static_cast<float>(pooling.has_sigmoid ? base::math::sigmoid(score[0]) : score[0]));
   }
   std::ranges::stable_sort(ranking.order, std::greater(), [&](int index) { return ranking.scores[index]; });
   return ranking;

@@ -76,7 +76,7 @@ void Runtime::warn(const std::string& message) const {
 }
 
 const cache::KvIdentity& Runtime::identity() {
-  std::call_once(identity_made_, [this] {
+  identity_made_.run([this] {
     base::Digest exact = parts_.backend->fingerprint();
     // The salt tells the other adapters from this one.
     if (const int own = adapters().find(""); own != cache::kNoAdapter)
@@ -94,7 +94,7 @@ const cache::KvIdentity& Runtime::identity() {
 }
 
 const std::optional<base::Digest>& Runtime::weights_identity() {
-  std::call_once(weights_identified_, [this] { weights_identity_ = parts_.identify_weights(); });
+  weights_identified_.run([this] { weights_identity_ = parts_.identify_weights(); });
   return weights_identity_;
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/once.h"
 #include "base/seed.h"
 #include "cache/disk_store.h"
 #include "engine/jobs/generate_job.h"
@@ -120,9 +121,9 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   Speculation speculation_;
   std::mutex grammars_mutex_;
   std::shared_ptr<const sampling::GrammarCompiler> grammars_;  // Null until a request needs it.
-  std::once_flag identity_made_;
+  base::Once identity_made_;
   cache::KvIdentity identity_;
-  std::once_flag weights_identified_;
+  base::Once weights_identified_;
   std::optional<base::Digest> weights_identity_;
   std::unique_ptr<cache::DiskStore> disk_;
 };

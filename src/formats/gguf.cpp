@@ -55,7 +55,7 @@ std::optional<std::string_view> read_text(base::ByteReader& reader, GgufType typ
 std::filesystem::path part_name(const std::filesystem::path& any_part, std::int64_t index,
                                 std::int64_t count) {
   constexpr std::size_t kDigits = 5;
-  std::string name = any_part.filename();
+  std::string name = any_part.filename().string();
   const std::size_t end = name.rfind(fmt::format("-of-{:05}", count));
   if (end == name.npos || end < kDigits) {
     fail(ErrorKind::bad_file,

@@ -48,7 +48,7 @@ void Safetensors::open_shards(const std::filesystem::path& index) {
   std::map<std::string, Entries> shards;
   for (const auto& [name, value] : json["weight_map"].items()) {
     const std::string shard = value.is_string() ? value.get<std::string>() : std::string();
-    if (shard.empty() || shard.starts_with('/') || shard.find("..") != shard.npos) {
+    if (shard.empty() || std::filesystem::path(shard).has_root_path() || shard.find("..") != shard.npos) {
       fail(ErrorKind::bad_file, "{} puts {} in {}, which is not a file of its folder", index.string(),
            base::printable(name), base::printable(value.dump()));
     }

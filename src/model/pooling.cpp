@@ -1,7 +1,8 @@
 #include "model/pooling.h"
 
-#include <cmath>
 #include <numeric>
+
+#include "base/math.h"
 
 namespace octavo::model {
 
@@ -10,7 +11,7 @@ std::vector<double> DenseLayer::operator()(const std::vector<double>& input) con
   for (const float offset : bias) {
     const double sum = std::inner_product(input.begin(), input.end(), &weights[output.size() * input.size()],
                                           double{offset});
-    output.push_back(has_tanh ? std::tanh(sum) : sum);
+    output.push_back(has_tanh ? base::math::tanh(sum) : sum);
   }
   return output;
 }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/math.h"
+
 namespace octavo::model {
 
 std::vector<float> rotation_matrix(int size) {
@@ -11,9 +13,9 @@ std::vector<float> rotation_matrix(int size) {
   std::vector<float> matrix;
   for (unsigned row = 0; row < count; ++row) {
     for (unsigned column = 0; column < count; ++column) {
-      const double angle = 2 * std::numbers::pi * (row * column % count) / count;
+      const auto [cos, sin] = base::math::cos_sin(2 * std::numbers::pi * (row * column % count) / count);
       const double sign = std::popcount(row & column) % 2 == 0 ? 1 : -1;
-      const double entry = std::has_single_bit(count) ? sign : std::cos(angle) + std::sin(angle);
+      const double entry = std::has_single_bit(count) ? sign : cos + sin;
       matrix.push_back(static_cast<float>(entry / std::sqrt(size)));
     }
   }

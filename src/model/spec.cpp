@@ -1,8 +1,7 @@
 #include "model/spec.h"
 
-#include <cmath>
-
 #include "base/fail.h"
+#include "base/math.h"
 #include "base/overloaded.h"
 
 namespace octavo::model {
@@ -12,12 +11,13 @@ CosSin Rope::rotation(int position, std::size_t pair, const RopeOffsets& offsets
   position += offsets[axes.empty() ? 0 : axes[pair]];
   // The angle is rounded to a float first, as it was in training.
   const double angle = static_cast<float>(position) * frequencies[pair];
-  return {static_cast<float>(std::cos(angle)) * magnitude, static_cast<float>(std::sin(angle)) * magnitude};
+  const auto [cos, sin] = base::math::cos_sin(angle);
+  return {static_cast<float>(cos) * magnitude, static_cast<float>(sin) * magnitude};
 }
 
 float QueryScale::at(int position) const {
   const int periods = position / period;
-  return static_cast<float>(1 + beta * std::log(1.0 + periods));
+  return static_cast<float>(1 + beta * base::math::log(1.0 + periods));
 }
 
 int LayerSpec::mixed_size() const {

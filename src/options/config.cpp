@@ -59,7 +59,7 @@ Options Options::from_file(const std::filesystem::path& path) {
   Options result;
   // With its aliases resolved, a key that the caller sets afterwards replaces the file's in any spelling.
   result.values = options::resolve_aliases(
-      options::flatten_config(formats::read_json_file(base::expand_path(path)), path.string()));
+      options::flatten_config(formats::read_json_file(base::expand_path(path.string())), path.string()));
   return result;
 }
 

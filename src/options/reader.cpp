@@ -5,7 +5,8 @@
 #include <charconv>
 
 #include "base/fail.h"
-#include "base/os/cache_folder.h"
+#include "base/os/environment.h"
+#include "base/os/folder.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "options/device_sections.h"
@@ -92,7 +93,7 @@ std::filesystem::path Reader::parse(const std::string& key, const CacheFolder& t
   std::filesystem::path folder = folder_to_write(key, values_.at(key));
   if (!folder.empty() && !type.name.empty() && !base::make_writable_folder(folder)) {
     fail(ErrorKind::io, "cannot write to {}; set {} to another folder, or to none",
-         base::printable(folder.native()), key);
+         base::printable(folder.string()), key);
   }
   return folder;
 }

@@ -187,7 +187,8 @@ struct Table : OptionList {
   // It is text because the backend knows which of the names this processor has.
   Option<Text> instruction_set =
       add({.key = "instruction_set",
-           .help = "The kernels: auto for the fastest, or amx, avx512-vnni, avx512, avx2-vnni, avx2, neon or "
+           .help = "The kernels: auto for the fastest, or amx, avx512-vnni, avx512, avx2-vnni, avx2, "
+                   "neon-i8mm, neon or "
                    "portable",
            .only_on = BackendKind::cpu},
           Text{.placeholder = "NAME", .letters = Text::Letters::lower, .default_value = "auto"});

@@ -4,19 +4,13 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "base/vector.h"
 
 namespace octavo::sampling {
-namespace {
-
-// Four lanes with no fused multiply-add, which every processor can run.
-struct Baseline : simd::Vectors<4> {
-  static F fma(F a, F b, F c) { return a * b + c; }
-};
-
-}  // namespace
 
 LogSoftmax::LogSoftmax(std::span<const float> logits) {
+  using simd::Baseline;
   using F = Baseline::F;
   // Each group of this many terms is summed in float32, and the groups' sums in float64.
   constexpr std::size_t kGroup = 64;
@@ -41,8 +35,8 @@ LogSoftmax::LogSoftmax(std::span<const float> logits) {
     }
     sum += simd::fold(sums, simd::Add{});
   }
-  for (const float logit : tail) sum += simd::exp<Baseline>(simd::splat<F>(logit - max))[0];
-  log_sum = std::log(sum);
+  for (const float logit : tail) sum += base::math::exp_float(logit - max);
+  log_sum = base::math::log(sum);
   if (!std::isfinite(log_sum)) {
     fail(ErrorKind::bad_file,
          "the model's output is not a number, so its weights are damaged; download it again");

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "options/sampling.h"
 #include "sampling/top_k.h"
 
@@ -166,7 +167,7 @@ void Sampler::keep_nucleus(std::span<const float> logits, float max) {
   gather_candidates(logits, max);
   double total = 0;
   for (Candidate& candidate : candidates_) {
-    candidate.value = std::exp((candidate.value - max) / parameters_.temperature);
+    candidate.value = base::math::exp_float((candidate.value - max) / parameters_.temperature);
     total += candidate.value;
   }
   // Drop the tokens below min-p, and those too small to matter for top-p: even a whole vocabulary of them
@@ -196,9 +197,9 @@ void Sampler::keep_typical() {
   const double total = total_weight();
   double expected = 0;
   for (const Candidate& candidate : candidates_)
-    expected += candidate.value * std::log(candidate.value) / total;
+    expected += candidate.value * base::math::log(candidate.value) / total;
   std::ranges::sort(candidates_, {}, [&](const Candidate& candidate) {
-    return std::pair(std::abs(std::log(candidate.value) - expected), candidate.token);
+    return std::pair(std::abs(base::math::log(candidate.value) - expected), candidate.token);
   });
   std::size_t count = 0;
   for (double kept = 0; count < candidates_.size() && kept <= parameters_.typical_p * total; ++count)

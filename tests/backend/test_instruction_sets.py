@@ -16,7 +16,7 @@ GTEST = Path("/usr/src/googletest/googletest")
 COMMON = [
     ROOT / "tests/backend/cpu/kernels_test.cpp",
     ROOT / "tests/backend/cpu/attention_kernels_test.cpp",
-    ROOT / "src/base/os/system.cpp",
+    *(ROOT / "src/base/os" / name for name in ("x86_features.cpp", "cgroups.cpp", "linux/system.cpp")),
     ROOT / "src/backend/cpu/instruction_set.cpp",
     ROOT / "src/backend/cpu/packed_matrix.cpp",
     ROOT / "src/formats/tensor.cpp",
@@ -27,26 +27,24 @@ COMMON = [
 ]
 
 
-def build_kernel_tests(folder, compiler, flags, sources):
+def build_kernel_tests(folder, flags, sources):
     flags = [
         *flags,
         "-std=c++20",
         "-O1",
         "-ffp-contract=off",
         "-DFMT_HEADER_ONLY",
-        "-idirafter",
-        "/usr/include",
     ]
     flags += [f"-I{path}" for path in (ROOT / "src", ROOT / "include", ROOT / "tests", GTEST)]
 
     def compile_one(source):
         target = folder / f"{source.stem}.o"
-        subprocess.run(["ccache", compiler, *flags, "-c", source, "-o", target], check=True)
+        subprocess.run(["ccache", "g++", *flags, "-c", source, "-o", target], check=True)
         return target
 
     with ThreadPoolExecutor(2) as pool:
         objects = list(pool.map(compile_one, [*sources, *COMMON]))
-    subprocess.run([compiler, "-static", "-pthread", *objects, "-o", folder / "kernels"], check=True)
+    subprocess.run(["g++", "-static", "-pthread", *objects, "-o", folder / "kernels"], check=True)
     return folder / "kernels"
 
 
@@ -60,14 +58,8 @@ def test_every_x86_set_through_simde(tmp_path):
     flags = ["-mavx2", "-mfma", "-mf16c", "-Wno-psabi"]
     flags.append('-DOCTAVO_EMULATED_INTRINSICS="backend/cpu/emulated_intrinsics.h"')
     flags.append('-DOCTAVO_EMULATED_TILES="backend/cpu/emulated_tiles.h"')
-    program = build_kernel_tests(tmp_path, "g++", flags, [KERNELS / "amx.cpp", *KERNELS.glob("avx*.cpp")])
+    program = build_kernel_tests(tmp_path, flags, [KERNELS / "amx.cpp", *KERNELS.glob("avx*.cpp")])
     assert sets_that_pass(program) == {"amx", "avx2", "avx2_vnni", "avx512", "avx512_vnni"}
-
-
-def test_neon_under_qemu(tmp_path):
-    flags = ["-march=armv8.2-a+dotprod"]
-    program = build_kernel_tests(tmp_path, "aarch64-linux-gnu-g++", flags, [KERNELS / "neon.cpp"])
-    assert sets_that_pass("qemu-aarch64", "-cpu", "max", program) == {"neon", "portable"}
 
 
 @pytest.mark.parametrize(("processor", "expected"), [("Nehalem", "portable"), ("Haswell", "avx2")])

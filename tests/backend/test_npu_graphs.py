@@ -1,6 +1,7 @@
 """`octavo export-graphs`, and what Intel's NPU compiler makes of its graphs."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -88,7 +89,8 @@ def test_an_npus_graphs_hold_no_weights_and_take_few_calls(export, deep, tmp_pat
     for each in graphs:
         calls[each["stage"], each["rows"], each["tier"]] += each["calls_per_step"]
         assert each["properties"]["NPU_COMPILER_DYNAMIC_QUANTIZATION"] == "YES"
-        assert (tmp_path / "graphs" / each["file"]).with_suffix(".bin").stat().st_size < 1000
+        constants = re.findall(r' size="(\d+)"', (tmp_path / "graphs" / each["file"]).read_text())
+        assert max(map(int, constants)) < 100
     prefill = {("prefill", 512, tier): 9 for tier in (128, 512, 1024, 1536, 2048)}
     assert calls == prefill | {("generate", 1, tier): 2 for tier in (1024, 1536, 2048)} | {
         ("generate", 1, None): 1

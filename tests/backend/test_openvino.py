@@ -344,7 +344,7 @@ for index in {order}:
 
 @pytest.mark.full
 @pytest.mark.parametrize("scope", ["RTLD_GLOBAL", "RTLD_LOCAL"])
-def test_another_openvino_in_the_process_is_no_crash(build_dir, tiny, tmp_path, scope):
+def test_another_openvino_in_the_process_is_used_if_its_symbols_are_global(build_dir, tiny, tmp_path, scope):
     install = [
         "install",
         "-q",
@@ -358,13 +358,13 @@ def test_another_openvino_in_the_process_is_no_crash(build_dir, tiny, tmp_path, 
     [library] = (tmp_path / "other/openvino/libs").glob("libopenvino.so.*")
     script = f"""import ctypes, octavo
 ctypes.CDLL({str(library)!r}, ctypes.{scope})
-print(len(octavo.Engine({str(tiny)!r}, backend="openvino", cache_dir="none").score("a b c")))"""
+engine = octavo.Engine({str(tiny)!r}, backend="openvino", cache_dir="none")
+assert abs(sum(engine.score("a b c")) - sum(octavo.Engine({str(tiny)!r}).score("a b c"))) < 0.5
+print(engine.info()["backend"]["openvino"])"""
     environment = {**os.environ, "PYTHONPATH": str(build_dir / "python")}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
-    if scope == "RTLD_GLOBAL":
-        assert result.returncode == 1 and "has loaded OpenVINO 2025.4.1" in result.stderr
-    else:
-        assert result.returncode == 0 and int(result.stdout) > 0, result.stderr
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith("2025.4.1") == (scope == "RTLD_GLOBAL")
 
 
 @on_device
@@ -437,11 +437,30 @@ def test_openvinos_options_are_not_ignored_by_the_cpu_backend(octavo, tiny):
         assert "openvino" in octavo("info", "-m", tiny, *flags, status=2).err
 
 
-def test_the_program_runs_without_openvino_and_says_how_to_get_it(build_dir, tiny, tmp_path):
-    program = shutil.copy(build_dir / "octavo", tmp_path)
-    command = [program, "run", "-m", tiny, "--raw", "a", "-n", "1"]
-    subprocess.run(command, check=True)
-    result = subprocess.run(
-        [*command, "--backend", "openvino"], capture_output=True, text=True, cwd=build_dir
+def test_the_program_needs_openvino_only_to_run_its_graphs(octavo, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("OCTAVO_OPENVINO", str(tmp_path))
+    command = ["run", "-m", tiny, "--raw", "a", "-n", "1"]
+    octavo(*command)
+    octavo("export-graphs", "-m", tiny, "-o", tmp_path / "graphs")
+    assert (
+        f"{tmp_path}, which has no libopenvino_c.so"
+        in octavo(*command, "--backend", "openvino", status=1).err
     )
-    assert result.returncode == 1 and "make build" in result.stderr
+    (tmp_path / "libopenvino_c.so.1").write_text("damaged")
+    assert "make build" in octavo(*command, "--backend", "openvino", status=1).err
+
+
+def test_an_openvino_beside_the_program_comes_before_the_builds(build_dir, tiny, tmp_path):
+    program = shutil.copy(build_dir / "octavo", tmp_path)
+    (tmp_path / "openvino").mkdir()
+    (tmp_path / "openvino/libopenvino_c.so").write_text("damaged")
+    flags = ["info", "-m", tiny, "--backend", "openvino", "--cache-dir", "none"]
+    assert f"{tmp_path}/openvino/" in subprocess.run([program, *flags], capture_output=True, text=True).stderr
+    subprocess.run(
+        [build_dir / "octavo", *flags], cwd=tmp_path, check=True
+    )  # The working folder does not count.
+
+
+def test_a_property_that_the_c_api_takes_for_a_pointer_is_refused(configured):
+    options = {"backend": "openvino", "cache_dir": "none", "CACHE_ENCRYPTION_CALLBACKS": "x"}
+    assert "cannot be given as text" in configured(options, "info", status=2).err

@@ -150,15 +150,22 @@ TEST(Cgroups, TheTightestLimitOfAnyAncestorApplies) {
 TEST(AtomicFile, KeepsTheOldContentsUntilItCommitsAndWritesThroughALink) {
   const testing::ScratchFolder folder;
   testing::write_file(folder.path / "file", "old");
-  std::filesystem::create_symlink("file", folder.path / "link");
+#ifdef _WIN32  // MinGW's library makes no links.
+  const std::filesystem::path name = folder.path / "file";
+#else
+  const std::filesystem::path name = folder.path / "link";
+  std::filesystem::create_symlink("file", name);
+#endif
+  const auto entries = [&] { return std::distance(std::filesystem::directory_iterator(folder.path), {}); };
+  const auto entries_before = entries();
   for (const bool commits : {false, true}) {
     {
-      AtomicFile file(folder.path / "link");
+      AtomicFile file(name);
       file.write(std::as_bytes(std::span("new", 3)));
       if (commits) file.commit(AtomicFile::Durability::power);
     }
     EXPECT_EQ(testing::read_file(folder.path / "file"), commits ? "new" : "old");
-    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 2);
+    EXPECT_EQ(entries(), entries_before);
   }
   EXPECT_TRUE(refuses("not a plain file", [&] { const AtomicFile file(folder.path); }));
 }

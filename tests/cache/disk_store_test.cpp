@@ -1,6 +1,8 @@
 #include "cache/disk_store.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <numeric>
 
@@ -105,6 +107,7 @@ TEST_F(DiskStoreTest, ListsTheFolderOnlyNowAndThenAndEvictsVersionOneFilesFirst)
   EXPECT_EQ(read(store, counting(4 * 11)), 4 * 11);
 }
 
+#ifndef _WIN32  // It has no limit on open files to lower.
 TEST_F(DiskStoreTest, AFileThatCannotBeOpenedForNowIsNotDeleted) {
   DiskStore store = open();
   for (const Token first : {10, 20}) write(store, counting(4, first));
@@ -119,6 +122,7 @@ TEST_F(DiskStoreTest, AFileThatCannotBeOpenedForNowIsNotDeleted) {
   }
   EXPECT_EQ(total_bytes(), 2U * 112);
 }
+#endif
 
 TEST_F(DiskStoreTest, AnyDamageAndAnyOtherVersionIsAMiss) {
   DiskStore store = open();

@@ -165,7 +165,7 @@ def test_editing_history_and_ctrl_c(terminal, small_model, tmp_path):
 
 
 def test_a_full_context_offers_to_drop_the_oldest_turns(terminal, tiny, tmp_path):
-    child = terminal(tiny, "-n", 1, "-c", 120, "--system", "S")
+    child = terminal(tiny, "-n", 1, "-c", 110, "--system", "S")
     for letter in "ab":
         say(child, letter * 15, "answer: 1 tokens")
     for reply, outcome in [("n", "Nothing is dropped"), ("y", "answer: 1 tokens")]:

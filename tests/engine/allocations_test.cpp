@@ -14,10 +14,21 @@ namespace {
 std::atomic<std::int64_t> allocation_count = 0;
 thread_local std::int64_t calls_until_bad_alloc = -1;
 
+#ifdef _WIN32
+void* allocate_aligned(std::size_t alignment, std::size_t size) { return _aligned_malloc(size, alignment); }
+constexpr auto kFreeAligned = [](void* memory) { _aligned_free(memory); };
+#else
+void* allocate_aligned(std::size_t alignment, std::size_t size) {
+  return std::aligned_alloc(alignment, size);
+}
+constexpr auto kFreeAligned = [](void* memory) { std::free(memory); };
+#endif
+
 void count_allocation() { allocation_count.fetch_add(1, std::memory_order_relaxed); }
 
 template <class Allocate>
 void* allocate_or_throw(const Allocate& allocate) {
+  count_allocation();
   void* memory = calls_until_bad_alloc-- == 0 ? nullptr : allocate();
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
@@ -25,6 +36,8 @@ void* allocate_or_throw(const Allocate& allocate) {
 
 }  // namespace
 
+// On Windows only `new` is counted: the wrapper would also see the static libraries, as a worker starts.
+#ifndef _WIN32
 // The linker's --wrap sends this program's calls of NAME to __wrap_NAME, and __real_NAME to the C library.
 #define OCTAVO_COUNT_CALLS(Result, name, parameters, arguments) \
   extern "C" Result __real_##name parameters;                   \
@@ -40,6 +53,7 @@ OCTAVO_COUNT_CALLS(int, posix_memalign, (void** made, std::size_t alignment, std
                    (made, alignment, size))
 OCTAVO_COUNT_CALLS(void*, mmap, (void* at, std::size_t size, int access, int flags, int file, off_t offset),
                    (at, size, access, flags, file, offset))
+#endif
 
 // The linker does not wrap the calls inside libstdc++, so its operators are replaced.
 void* operator new(std::size_t size) {
@@ -47,14 +61,14 @@ void* operator new(std::size_t size) {
 }
 void* operator new(std::size_t size, std::align_val_t alignment) {
   const auto unit = static_cast<std::size_t>(alignment);
-  return allocate_or_throw([&] { return std::aligned_alloc(unit, (size / unit + 1) * unit); });
+  return allocate_or_throw([&] { return allocate_aligned(unit, (size / unit + 1) * unit); });
 }
 void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size + 1); }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { kFreeAligned(memory); }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
-  std::free(memory);
+  kFreeAligned(memory);
 }
 
 namespace octavo::testing {
@@ -66,8 +80,10 @@ void fail_allocation_after(std::int64_t count) { calls_until_bad_alloc = count; 
 TEST(Allocations, TheCountSeesMappingsAndWorkerThreads) {
   base::ThreadPool pool(2);
   std::int64_t before = allocations();
+#ifndef _WIN32
   const base::LazyMemory mapping(1);
   EXPECT_GT(allocations(), before);
+#endif
 
   std::latch both_threads(2);
   std::string made_by_worker;

@@ -136,7 +136,8 @@ TEST_F(Head, AcceptedSideBranchesLeaveTheSlotsOfAFreshRun) {
 
 TEST_F(Head, RandomOperationsInATinyPoolLeaveTheSlotsOfAFreshRun) {
   const ScratchFolder disk;
-  Rig rig = rig_with(tree_of("6", {{"cache_memory", "48K"}, {"chunk", "5"}, {"disk_cache", disk.path}}));
+  Rig rig =
+      rig_with(tree_of("6", {{"cache_memory", "48K"}, {"chunk", "5"}, {"disk_cache", disk.path.string()}}));
   std::array sequences{rig.sequence(), rig.sequence(), rig.sequence()};
   const auto below = [&](int limit) { return static_cast<int>(rig.random() % limit); };
   for (int i = 0; i < 150; ++i) {
@@ -162,7 +163,7 @@ TEST_F(Head, RandomOperationsInATinyPoolLeaveTheSlotsOfAFreshRun) {
 }
 
 TEST_F(Head, ADiskCacheServesOnlyTheHeadThatWroteIt) {
-  const Options options{{"disk_cache", folder.path / "disk"}};
+  const Options options{{"disk_cache", (folder.path / "disk").string()}};
   const model::Model other = random_head(model, 8);
   const auto cached = [&](const model::Model* some) {
     return Rig(options, model, {}, {}, some).generate(prompt, {.max_tokens = 1}).cached_tokens;

@@ -240,7 +240,7 @@ TEST(Interleaving, EveryOperationKeepsTheBitsAndThePages) {
     const ScratchFolder disk;
     Options options{{"cache_memory", seed % 3 == 0 ? "80K" : "24K"}, {"chunk", seed % 2 == 0 ? "7" : "0"}};
     if (is_exact() && seed % 7 == 4) options.values["kv"] = "q8";
-    if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
+    if (seed % 4 == 3) options.values["disk_cache"] = disk.path.string();
     const MakeDrafter ngram = [](const engine::DraftContext&) {
       return std::make_unique<draft::NgramDrafter>();
     };
@@ -274,7 +274,7 @@ TEST(Recurrent, EveryOperationKeepsTheBitsAndTheStates) {
                     {"chunk", seed % 4 < 2 ? "7" : "0"},
                     {"draft", "ngram"},
                     {"draft_tokens", "5"}};
-    if (seed % 4 == 3) options.values["disk_cache"] = disk.path;
+    if (seed % 4 == 3) options.values["disk_cache"] = disk.path.string();
     const MakeDrafter ngram = [](const engine::DraftContext&) {
       return std::make_unique<draft::NgramDrafter>();
     };
@@ -309,7 +309,7 @@ TEST(SharedKv, ALongPastHasTheSameBitsOnAnyNumberOfThreads) {
 TEST(Recurrent, ThreadsShareAFewStatesAndADiskCache) {
   const ScratchFolder disk;
   const model::Model model = random_model(random_recurrent_spec());
-  Rig rig(Options{{"cache_memory", "400K"}, {"chunk", "9"}, {"disk_cache", disk.path}}, model);
+  Rig rig(Options{{"cache_memory", "400K"}, {"chunk", "9"}, {"disk_cache", disk.path.string()}}, model);
   std::vector<std::jthread> threads;
   for (unsigned seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&, seed] {
@@ -327,8 +327,10 @@ TEST(Interleaving, ItNoticesSlotsThatAreNotCopied) {
 
 TEST(Interleaving, ThreadsShareATinyPoolAndADiskCache) {
   const ScratchFolder disk;
-  const Options options{
-      {"cache_memory", "64K"}, {"chunk", "9"}, {"disk_cache", disk.path}, {"disk_cache_size", "100K"}};
+  const Options options{{"cache_memory", "64K"},
+                        {"chunk", "9"},
+                        {"disk_cache", disk.path.string()},
+                        {"disk_cache_size", "100K"}};
   Rig rig(options);
   std::vector<std::jthread> threads;
   for (unsigned seed = 0; seed < 4; ++seed) {

@@ -258,7 +258,7 @@ TEST(Concurrency, AWriterFinishesAPausedPassWhoseCallersAreBusy) {
 
 TEST(Concurrency, ACancelEndsTheWaitToReadTheDiskCache) {
   const ScratchFolder disk;
-  const Options options{{"disk_cache", disk.path}};
+  const Options options{{"disk_cache", disk.path.string()}};
   Rig rig(options);
   const std::vector<Token> stored = rig.tokens(40);
   const std::vector<Token> other(5, 66);
@@ -277,8 +277,9 @@ TEST(Concurrency, CancelsAtRandomLayersChangeNoOtherAnswer) {
   const model::Model head = random_head(model);
   for (const bool has_head : {false, true}) {
     const ScratchFolder disk;
-    const Rig rig(tree_of("4", {{"cache_memory", "72K"}, {"chunk", "11"}, {"disk_cache", disk.path}}), model,
-                  {}, {}, has_head ? &head : nullptr);
+    const Rig rig(
+        tree_of("4", {{"cache_memory", "72K"}, {"chunk", "11"}, {"disk_cache", disk.path.string()}}), model,
+        {}, {}, has_head ? &head : nullptr);
     std::mutex mutex;
     std::array<std::stop_source, 4> stops;
     std::mt19937 layer_random(1);

@@ -80,7 +80,9 @@ TEST_F(RecurrentChat, WherePromptsPartWithoutASnapshotTheGapIsReportedAndThenKep
 
 TEST_F(RecurrentChat, StatesOutliveTheRuntimeOnDiskAndADamagedOneIsAMiss) {
   const ScratchFolder disk;
-  const auto restart = [&] { return Rig(roomy({{"disk_cache", disk.path}}), model, {kEndOfMessage}); };
+  const auto restart = [&] {
+    return Rig(roomy({{"disk_cache", disk.path.string()}}), model, {kEndOfMessage});
+  };
   const std::vector<Token> answer = ask(restart(), first_turn, 255, 200);
   ask(restart(), first_turn, 0);
   ask(restart(), joined({first_turn, answer, message(20), header}), 25);
@@ -133,11 +135,11 @@ TEST_F(RecurrentChat, AHeadDraftsTheSameAfterAHitInMemoryOrOnDisk) {
   };
   const std::vector<float> fresh = drafts(start({}), 0);
   ASSERT_FALSE(fresh.empty());
-  const Rig warm = start({}), writer = start({{"disk_cache", disk.path}});
+  const Rig warm = start({}), writer = start({{"disk_cache", disk.path.string()}});
   for (const Rig* each : {&warm, &writer})
     each->generate(joined({shared, {1}, message(50)}), {.max_tokens = 1});
   EXPECT_TRUE(alike(drafts(warm, 96), fresh));
-  EXPECT_TRUE(alike(drafts(start({{"disk_cache", disk.path}}), 96), fresh));
+  EXPECT_TRUE(alike(drafts(start({{"disk_cache", disk.path.string()}}), 96), fresh));
 }
 
 TEST(Recurrent, RewindingToAnyTokenGivesTheBitsOfAFreshRun) {

@@ -79,7 +79,7 @@ TEST(Sparse, ThePoolTheBudgetAndTheDiskFollowTheBlockAndNoSparsePageServesADense
     const ScratchFolder folder;
     const std::string size = std::to_string(block);
     const Options options =
-        sparse({{"sparse_block", size}, {"page_tokens", size}, {"disk_cache", folder.path}});
+        sparse({{"sparse_block", size}, {"page_tokens", size}, {"disk_cache", folder.path.string()}});
     const std::vector<Token> prompt = tokens(std::max(150, block + 40));
     const int pages = (static_cast<int>(prompt.size()) + block - 1) / block;
     const Rig rig(options);

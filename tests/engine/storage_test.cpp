@@ -1,6 +1,8 @@
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <csignal>
 #include <thread>
@@ -15,7 +17,7 @@ namespace fs = std::filesystem;
 class Storage : public ::testing::Test {
  protected:
   Options with_disk(Options options = {}) const {
-    options.values["disk_cache"] = disk;
+    options.values["disk_cache"] = disk.string();
     return options;
   }
 
@@ -42,10 +44,12 @@ TEST_F(Storage, PrefixesOutliveTheRuntimeToTheToken) {
   prompt[41] = (prompt[41] + 1) % kVocabulary;
   EXPECT_EQ(restart(prompt), 41);
   EXPECT_EQ(restart(prompt, {{"weights", "q4"}}), 0);
+#ifndef _WIN32  // There files get the access list of their folder.
   EXPECT_EQ(fs::status(disk).permissions(), fs::perms::owner_all);
   for (const fs::path& file : files()) {
     EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   }
+#endif
 }
 
 TEST_F(Storage, AppendingWritesWholePagesAndScoringReadsThem) {
@@ -164,6 +168,7 @@ TEST_F(Storage, FormatVersionOneOpens) {
   EXPECT_TRUE(std::ranges::equal(sequence.tokens(), std::vector{5, 6, 7}) && rig.is_fresh(sequence));
 }
 
+#ifndef _WIN32  // These need a limit on the size of files, and fork.
 TEST_F(Storage, AFullDiskLosesNoSavedSequenceAndChangesNoAnswer) {
   rig.sequence(prompt).save(saved);
   const std::string before = read_file(saved);
@@ -215,6 +220,7 @@ TEST_F(Storage, TwoProcessesKilledWhileWritingSpoilNothing) {
     restart(prompt);
   }
 }
+#endif
 
 }  // namespace
 }  // namespace octavo::testing

@@ -112,7 +112,7 @@ TEST(Window, AReorderThatNeedsMoreWindowPagesThanFitIsRefusedAndChangesNothing) 
 
 TEST(Window, APageWhoseWindowWasEvictedNeverReachesTheDisk) {
   const ScratchFolder disk;
-  const Options options = tight({{"disk_cache", disk.path}});
+  const Options options = tight({{"disk_cache", disk.path.string()}});
   const std::vector<Token> text = Rig().tokens(400);
   Rig(options, with_window()).generate(text, {.max_tokens = 1});
   Rig restarted(options, with_window());
@@ -127,7 +127,7 @@ TEST(Window, RandomOperationsKeepTheBits) {
     const ScratchFolder folder;
     Rig rig(tight({{"chunk", has_head ? "33" : "0"},
                    {"cache_memory", has_head ? "250K" : "160K"},
-                   {"disk_cache", folder.path / "disk"}}),
+                   {"disk_cache", (folder.path / "disk").string()}}),
             model, {}, {}, has_head ? &head : nullptr);
     const auto below = [&](int limit) { return static_cast<int>(rig.random() % limit); };
     std::array sequences{rig.sequence(), rig.sequence(), rig.sequence()};

@@ -156,7 +156,7 @@ TEST(OptionReader, AStagesOwnCacheFolderCanBeTurnedOff) {
 }
 
 TEST(OptionReader, ACacheFolderThatCannotBeMadeIsRefused) {
-  EXPECT_THROW(on_cpu({{"weight_cache", "/dev/null/folder"}}).get(kTable.weight_cache), Error);
+  EXPECT_THROW(on_cpu({{"weight_cache", "/dev/null/fol|der"}}).get(kTable.weight_cache), Error);
 }
 
 TEST(SamplingOptions, AValueOutOfRangeIsRefusedByName) {

@@ -11,6 +11,7 @@ from pathlib import Path
 import octavo
 import pytest
 import tiny_models
+from serving import wait_until
 
 OPENVINO = {"backend": "openvino", "threads": 1}
 ENDLESS = {"ignore_end_tokens": True}
@@ -155,13 +156,13 @@ def test_another_thread_cancels(endless, owner):
 
 
 def test_closing_an_engine_frees_the_model_whatever_was_made_from_it(tiny):
-    threads = len(os.listdir("/proc/self/task"))
+    earlier = set(os.listdir("/proc/self/task"))
     with octavo.Engine(tiny, threads=3) as engine:
         made = [engine.sequence(), engine.conversation().fork(), engine.generator("a")]
         stream = engine.stream("a", max_tokens=2)
         stream.result()
-        assert len(os.listdir("/proc/self/task")) >= threads + 2
-    assert len(os.listdir("/proc/self/task")) <= threads
+        assert len(set(os.listdir("/proc/self/task")) - earlier) >= 2
+    wait_until(lambda: set(os.listdir("/proc/self/task")) <= earlier)
     for use in (lambda: engine.generate("a"), made[0].reset, made[1].fork, made[2].step):
         with pytest.raises(octavo.Error, match="closed"):
             use()

@@ -2,7 +2,6 @@
 // renamed test would drop out unseen. This one fails if a pattern of --gtest_filter matches no test, or if
 // fewer tests pass than --at-least=N asks for (1 by default).
 
-#include <fnmatch.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -36,8 +35,15 @@ std::vector<std::string> split_patterns(const std::string& list) {
   return patterns;
 }
 
+bool matches(std::string_view pattern, std::string_view name) {
+  if (pattern.starts_with('*') && matches(pattern.substr(1), name)) return true;
+  if (pattern.empty() || name.empty()) return pattern.empty() && name.empty();
+  if (pattern[0] == '*') return matches(pattern, name.substr(1));
+  return (pattern[0] == '?' || pattern[0] == name[0]) && matches(pattern.substr(1), name.substr(1));
+}
+
 auto matcher_for(const std::string& pattern) {
-  return [&pattern](const std::string& name) { return ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+  return [&pattern](const std::string& name) { return matches(pattern, name); };
 }
 
 // A filter is POSITIVE:PATTERNS-NEGATIVE:PATTERNS. A negative pattern must match some test of the program,

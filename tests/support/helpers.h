@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 
+#include "base/seed.h"
 #include "octavo/error.h"
 
 namespace octavo::testing {
@@ -14,9 +14,8 @@ namespace octavo::testing {
 class ScratchFolder {
  public:
   ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "octavo-test-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) throw std::runtime_error("cannot make " + name);
-    path = name;
+    path = std::filesystem::temp_directory_path() / ("octavo-test-" + std::to_string(base::fresh_seed()));
+    if (!std::filesystem::create_directory(path)) throw std::runtime_error("cannot make " + path.string());
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ~ScratchFolder() {

@@ -12,7 +12,7 @@ namespace octavo::cpu {
 namespace {
 
 // Raise this with any change to the bits of a result, so that KV stored by an older version is not reused.
-constexpr int kNumericsVersion = 4;
+constexpr int kNumericsVersion = 5;
 
 int page_tokens(const Settings& settings) {
   return settings.sparse ? settings.sparse->block : settings.page_tokens;
@@ -49,7 +49,7 @@ class CpuBackend final : public backend::Backend {
 
   base::Digest fingerprint() const override {
     base::Hasher hasher;
-    hasher.add(fmt::format("cpu {} {} {} {}", kNumericsVersion, layout_.device, layout_.weights,
+    hasher.add(fmt::format("cpu {} {} {} {}", kNumericsVersion, rounds_twice(kernels_), layout_.weights,
                            layout_.groups[0].element_type));
     hasher.add(model::serialise(spec_));
     weights_.add_to(hasher);
@@ -118,6 +118,7 @@ class CpuBackend final : public backend::Backend {
   }
 
   void write_state(backend::StateId state, std::span<const std::byte> bytes) override {
+    recurrent_.commit(state);
     std::ranges::copy(bytes, recurrent_.state(state).begin());
   }
 

@@ -9,7 +9,7 @@ namespace octavo::cpu {
 namespace {
 
 // With this many tasks for each thread, the wait for the last one hardly shows.
-constexpr int kTasksPerThread = 4;
+constexpr int kAttentionTasksPerThread = 4;
 // Splitting fewer spans than this among the threads would not pay for the second barrier.
 constexpr int kMinSplitSpans = 3;
 // The most partial results that are held at once. Longer pasts take several waves, so that memory stays
@@ -46,13 +46,13 @@ DenseAttention::DenseAttention(const model::ModelSpec& spec, base::ThreadPool& p
       parts_(1),
       part_outputs_(spec.largest(&model::Attention::head_size)),
       branch_tiles_(store.largest_tile_bytes()) {
-  queries_.reserve(kTasksPerThread * pool.size());
+  queries_.reserve(kAttentionTasksPerThread * pool.size());
   parts_.reserve(kMaxParts);
   part_outputs_.reserve(kMaxParts);
 }
 
 int DenseAttention::run_rows(int rows, int kv_heads, int threads) {
-  const int longest = rows * kv_heads / (2 * kTasksPerThread * threads);
+  const int longest = rows * kv_heads / (2 * kAttentionTasksPerThread * threads);
   constexpr int kAnyGroup = std::lcm(kVectorGroupQueries, kAmxTokens);  // It fills every kernel's groups.
   const int multiple = longest < kAnyGroup ? kVectorGroupQueries : kAnyGroup;
   return std::clamp(longest / multiple * multiple, multiple, kMaxRunRows);
@@ -122,8 +122,8 @@ void DenseAttention::attend(const AttentionSite& site, std::span<const RowRun> r
     widest = std::max(widest, run.count * site.spec.group());
   }
   const int threads = pool_.threads();
-  if (threads > 1 && tasks > 0 && tasks < kTasksPerThread * threads && end - first >= kMinSplitSpans &&
-      tasks * widest <= kMaxParts)
+  if (threads > 1 && tasks > 0 && tasks < kAttentionTasksPerThread * threads &&
+      end - first >= kMinSplitSpans && tasks * widest <= kMaxParts)
     return attend_by_span(site, runs, first, end, widest);
 
   pool_.run(tasks, [&](int index, int thread) {

@@ -14,7 +14,7 @@
 namespace octavo::cpu {
 namespace {
 
-constexpr int kSampleTokens = 7;
+constexpr int kSampleTokens = 13;  // Enough for the kernels that unpack their weights first.
 constexpr int kSampleColumns = 2 * kBlockColumns;
 
 // Every kernel's output on one fixed input.
@@ -91,11 +91,14 @@ std::vector<InstructionSet> available_instruction_sets() {
   if (has.avx_vnni) sets.push_back({"avx2-vnni", &kAvx2VnniKernels});
   if (has.avx2) sets.push_back({"avx2", &kAvx2Kernels});
 #elif defined(__aarch64__)
+  if (has.neon_dot_product && has.neon_i8mm) sets.push_back({"neon-i8mm", &kNeonI8mmKernels});
   if (has.neon_dot_product) sets.push_back({"neon", &kNeonKernels});
 #endif
   sets.push_back({"portable", &kPortableKernels});
   return sets;
 }
+
+bool rounds_twice(const Kernels& kernels) { return !kPortableFuses && &kernels == &kPortableKernels; }
 
 bool agrees_with_portable(const Kernels& kernels) {
   return std::ranges::equal(sample_outputs(kernels), sample_outputs(kPortableKernels),

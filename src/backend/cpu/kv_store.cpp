@@ -74,8 +74,13 @@ std::vector<backend::LayerGroup> KvStore::groups() const {
 }
 
 void KvStore::reserve_pages(int count) {
-  groups_[0].memory = base::LazyMemory(count * groups_[0].page_stride);
-  groups_[1].memory = base::LazyMemory(count * groups_[1].page_stride, base::LazyMemory::Pages::small);
+  groups_[0].memory = base::LazyMemory::addresses(count * groups_[0].page_stride);
+  groups_[1].memory =
+      base::LazyMemory::addresses(count * groups_[1].page_stride, base::LazyMemory::Pages::small);
+}
+
+void KvStore::commit(std::int64_t slot) {
+  for (Group& group : groups_) group.memory.commit((slot / page_tokens_ + 1) * group.page_stride);
 }
 
 void KvStore::discard_window(backend::PageId page) {
@@ -166,6 +171,7 @@ void KvStore::copy_row(int layer, const std::byte* from_tile, int from_row, std:
 }
 
 void KvStore::copy_slots(std::span<const backend::SlotCopy> copies) {
+  for (const backend::SlotCopy& copy : copies) commit(copy.to);
   const std::size_t stride = largest_pair_bytes_;
   in_transit_.resize(std::max(in_transit_.size(), copies.size() * stride));
   for (int layer = 0; layer < std::ssize(layers_); ++layer) {
@@ -187,6 +193,7 @@ void KvStore::export_slot(std::int64_t slot, std::byte* out) const {
 }
 
 void KvStore::import_slot(std::int64_t slot, const std::byte* in) {
+  commit(slot);
   for (int layer = 0; layer < std::ssize(layers_); ++layer) {
     for (int head = 0; head < layers_[layer].heads; ++head, in += layers_[layer].pair_bytes)
       scatter(layer, in, tile(slot, layer, head), row_in_tile(slot));

@@ -28,6 +28,7 @@ class KvStore {
   std::vector<backend::LayerGroup> groups() const;
 
   void reserve_pages(int count);
+  void commit(std::int64_t slot);  // A slot needs this before `write`.
   void discard_window(backend::PageId page);
   void discard_except(const std::vector<bool>& kept_pages) {
     for (Group& group : groups_) group.memory.discard_except(kept_pages, group.page_stride);

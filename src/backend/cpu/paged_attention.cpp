@@ -64,6 +64,8 @@ PagedAttention::PagedAttention(const model::ModelSpec& spec, const Kernels& kern
 }
 
 void PagedAttention::prepare(const RowPlan& plan) {
+  for (const PlannedRow& row : plan.rows)
+    store_.commit(store_.slot(row.segment->pages, row.segment->past + row.index));
   plan_ = &plan;
   const int rows = static_cast<int>(plan.rows.size());
   const int tables = static_cast<int>(ropes_.size());

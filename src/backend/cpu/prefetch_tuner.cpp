@@ -1,8 +1,9 @@
 #include "backend/cpu/prefetch_tuner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+
+#include "base/math.h"
 
 namespace octavo::cpu {
 
@@ -13,7 +14,7 @@ void PrefetchTuner::observe_layer(int layer, double ms) {
     layers_in_pass_ = {};
   }
   constexpr double kShortestMs = 1e-6;
-  in_pass_[trial_of(layer)] += std::log(std::max(ms, kShortestMs));
+  in_pass_[trial_of(layer)] += base::math::log(std::max(ms, kShortestMs));
   ++layers_in_pass_[trial_of(layer)];
 }
 

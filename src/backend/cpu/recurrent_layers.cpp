@@ -41,6 +41,7 @@ void RecurrentLayers::prepare(const backend::Batch& batch, bool in_parts) {
   segments_.clear();
   int rows = 0, kept = 0;
   for (const backend::Segment& segment : batch.segments) {
+    commit(segment.state.after);
     const int count = static_cast<int>(segment.rows.size());
     segments_.push_back(
         {&segment, rows, kept, segment.state.rows > 0 || in_parts ? count - segment.state.rows : 0});

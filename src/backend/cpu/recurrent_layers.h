@@ -18,7 +18,11 @@ class RecurrentLayers {
 
   int layer_count() const { return layer_count_; }
   std::size_t state_bytes() const { return state_floats_ * sizeof(float); }
-  void reserve_states(int count) { states_.reserve(count); }
+  void reserve_states(int count) { states_.reserve_addresses(count); }
+  // A state needs this before it is first written.
+  void commit(backend::StateId id) {
+    if (id != cache::kNoState) states_.commit(id + 1);
+  }
   void trim(const std::vector<bool>& kept_states) {
     states_.discard(kept_states);
     for (base::RowBuffer<float>* buffer : {&projections_, &outputs_, &kept_, &trial_states_})

@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "backend/cpu/instruction_set.h"
 #include "base/byte_reader.h"
 #include "base/fail.h"
 #include "base/os/atomic_file.h"
@@ -94,12 +95,11 @@ WeightCache::WeightCache(const Settings& settings, const model::Model& model, st
       bytes > settings.weight_cache_size)
     return;
   std::error_code error;
-  source_ = fs::canonical(sources.back(), error);
+  source_ = fs::canonical(sources.back(), error).string();
   base::Hasher hasher;
-  const bool is_portable = &kernels == &kPortableKernels;  // Those round differently from the others.
   hasher.add(contents);
   hasher.add(fmt::format("{} {} {} {} {}", kWeightFileVersion, source_, static_cast<int>(settings.weights),
-                         is_portable, model.spec.is_head(model::HeadKind::mtp)));
+                         rounds_twice(kernels), model.spec.is_head(model::HeadKind::mtp)));
   // The name stays the same when the model's files change, so that the stale file is replaced.
   const std::string name = base::to_hex(hasher.digest());
   const std::optional<std::string> versions = base::file_versions(sources);

@@ -12,8 +12,7 @@ namespace octavo::openvino {
 // Compiles the model, which may be a head. After that it reads only the embeddings for each layer from the
 // model's files. `host` is for what the processor computes, and names a head's target.
 //
-// All code that needs OpenVINO is in module/, a shared library that this function opens. So a program runs on
-// the CPU backend without OpenVINO.
+// It opens OpenVINO, so a program runs on the CPU backend without it.
 std::unique_ptr<backend::Backend> make_backend(const model::Model& model, const Settings& settings,
                                                const cpu::Settings& host);
 
@@ -31,7 +30,8 @@ struct ExportedGraph {
 
 using GraphVisitor = std::function<void(const ExportedGraph&)>;
 
-// Builds each graph that one sequence of up to `context` tokens could need. It needs no device.
+// Builds each graph that one sequence of up to `context` tokens could need. It needs neither a device nor
+// OpenVINO.
 void export_graphs(const model::Model& model, const Settings& settings, const cpu::Settings& host,
                    int context, const GraphVisitor& visit);
 
@@ -42,12 +42,5 @@ struct PreparedModel {
   ActivationRanges ranges;
   model::Model model;  // With `weights` q4, it is calibrated.
 };
-
-// The module's exports.
-extern "C" void octavo_export_openvino_graphs(const PreparedModel& prepared, const Settings& settings,
-                                              int context, const GraphVisitor& visit);
-extern "C" void octavo_make_openvino_backend(const PreparedModel& prepared, const Settings& settings,
-                                             const cpu::Settings& host,
-                                             std::unique_ptr<backend::Backend>& made);
 
 }  // namespace octavo::openvino

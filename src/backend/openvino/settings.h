@@ -30,7 +30,7 @@ struct StageSettings {
   bool one_graph = false;  // The model is cut only where the host must compute.
   KvType kv = options::kTable.kv.default_value(kBackendKind);
   int threads = 1;
-  bool amx = base::has_amx();
+  bool amx = base::processor_features().amx_bf16;
   std::optional<Properties> replacement;  // Replaces the default properties.
   Properties overrides;                   // Applied after the defaults or their replacement.
 };

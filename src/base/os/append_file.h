@@ -18,11 +18,12 @@ class AppendFile {
   void append(std::string_view bytes);
   void clear();
 
-  // Flushes the file to disk and then renames it, so that a crash cannot leave `destination` incomplete.
+  // Flushes the file to disk, closes it and renames it, so that a crash cannot leave `destination`
+  // incomplete.
   void publish_as(const std::filesystem::path& destination);
 
  private:
-  [[noreturn]] void throw_errno() const;
+  void check(std::error_code error) const;
 
   std::filesystem::path path_;
   Descriptor descriptor_;

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "base/os/descriptor.h"
@@ -31,10 +30,10 @@ class AtomicFile {
   void commit(Durability durability);
 
  private:
-  [[noreturn]] void fail_with_errno() const;
+  void check(std::error_code error) const;
 
   std::filesystem::path path_;
-  std::string temporary_;  // Empty after the commit.
+  Descriptor::Name temporary_;  // Empty after the commit.
   Descriptor descriptor_;
 };
 

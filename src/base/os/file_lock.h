@@ -6,7 +6,7 @@
 
 namespace octavo::base {
 
-// Waits for an exclusive advisory lock (flock, as huggingface_hub uses), and holds it while it lives. The
+// Waits for an exclusive lock of the kind that huggingface_hub uses, and holds it while it lives. The
 // file and its folders are created if missing. Failures throw filesystem_error.
 class FileLock {
  public:

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -14,6 +16,15 @@ namespace octavo::base {
 // A text that changes whenever one of the files is written or replaced, even if its size and modification
 // time are put back. It follows symbolic links, and is empty if a file cannot be reached.
 std::optional<std::string> file_versions(std::span<const std::filesystem::path> files);
+
+inline std::time_t to_time_t(std::filesystem::file_time_type time) {
+  using namespace std::chrono;
+#ifdef _MSVC_STL_VERSION
+  return system_clock::to_time_t(floor<seconds>(clock_cast<system_clock>(time)));
+#else
+  return system_clock::to_time_t(floor<seconds>(file_clock::to_sys(time)));
+#endif
+}
 
 // Notices when a file is written in place, which changes what a mapping of it reads. Deleting the file, or
 // renaming another one over it, does not count.

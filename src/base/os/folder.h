@@ -16,6 +16,13 @@ void for_each_file_name(const std::filesystem::path& folder,
 // Whether `folder` exists and this process may create files in it.
 bool is_writable_folder(const std::filesystem::path& folder);
 
+// Creates the folder if it is missing. Returns whether this process may create files in it.
+inline bool make_writable_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  return !error && is_writable_folder(folder);
+}
+
 // Whether a write failed because of a full disk, a quota or a limit on the size of files.
 bool is_out_of_space(std::error_code error);
 

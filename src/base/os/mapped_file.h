@@ -23,10 +23,13 @@ class MappedFile {
   void evict(std::span<const std::byte> range) const;
 
  private:
+  static void evict_pages(std::span<const std::byte> range);
+
   std::span<const std::byte> bytes_;
 };
 
 // Takes out of resident memory every shared read-only mapping of a file in `folder`, such as a library makes.
+// It does so only on Linux.
 void evict_mappings_in(const std::filesystem::path& folder);
 
 }  // namespace octavo::base

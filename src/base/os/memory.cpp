@@ -1,42 +1,49 @@
 #include "base/os/memory.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdint>
-#include <fstream>
 #include <utility>
 
 #include "base/fail.h"
+#include "base/os/pages.h"
 
 namespace octavo::base {
 namespace {
 
-std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+[[noreturn]] void fail_to_reserve(std::size_t bytes) {
+  fail(ErrorKind::out_of_memory,
+       "cannot reserve {} of memory; use a smaller model, weights q4, or a lower cache_memory or chunk",
+       format_bytes(bytes));
+}
 
 }  // namespace
 
-LazyMemory::LazyMemory(std::size_t bytes, Pages pages) : size_(bytes) {
-  if (bytes == 0) return;
+LazyMemory::LazyMemory(std::size_t bytes, Pages pages) : LazyMemory(addresses(bytes, pages)) {
+  commit(bytes);
+}
+
+LazyMemory LazyMemory::addresses(std::size_t bytes, Pages size) {
+  LazyMemory memory;
+  if (bytes == 0) return memory;
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
   const std::size_t slack = bytes >= kHugePage ? kHugePage : 0;
-  void* address = ::mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (address == MAP_FAILED) {
-    fail(ErrorKind::out_of_memory,
-         "cannot reserve {} of memory; use a smaller model, weights q4, or a lower cache_memory or chunk",
-         format_bytes(bytes));
-  }
-  mapping_ = {static_cast<std::byte*>(address), bytes + slack};
-  data_ = mapping_.data();
-  if (slack == 0) return;
-  data_ += (kHugePage - reinterpret_cast<std::uintptr_t>(address) % kHugePage) % kHugePage;
-#ifdef MADV_HUGEPAGE
-  ::madvise(data_, bytes, pages == Pages::small ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-#endif
+  std::byte* address = pages::reserve(bytes + slack);
+  if (address == nullptr) fail_to_reserve(bytes);
+  memory.mapping_ = {address, bytes + slack};
+  memory.data_ = address;
+  memory.size_ = bytes;
+  if (slack == 0) return memory;
+  memory.data_ += (kHugePage - reinterpret_cast<std::uintptr_t>(address) % kHugePage) % kHugePage;
+  pages::prefer_huge({memory.data_, bytes}, size != Pages::small);
+  return memory;
+}
+
+void LazyMemory::commit(std::size_t bytes) {
+  bytes = std::min(bytes, size_);
+  if (bytes <= committed_) return;
+  const std::size_t end = in_whole_pages(bytes);
+  if (!pages::commit({data_ + committed_, end - committed_})) fail_to_reserve(end - committed_);
+  committed_ = end;
 }
 
 LazyMemory::LazyMemory(LazyMemory&& other) noexcept { *this = std::move(other); }
@@ -45,15 +52,16 @@ LazyMemory& LazyMemory::operator=(LazyMemory&& other) noexcept {
   std::swap(mapping_, other.mapping_);
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
+  std::swap(committed_, other.committed_);
   return *this;
 }
 
 LazyMemory::~LazyMemory() {
-  if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
+  if (!mapping_.empty()) pages::release(mapping_);
 }
 
 void LazyMemory::discard(std::size_t offset, std::size_t bytes) {
-  ::madvise(data_ + offset, bytes, MADV_DONTNEED);
+  if (offset < committed_) pages::discard({data_ + offset, std::min(bytes, committed_ - offset)});
 }
 
 void LazyMemory::discard_except(const std::vector<bool>& kept, std::size_t stride) {
@@ -63,45 +71,18 @@ void LazyMemory::discard_except(const std::vector<bool>& kept, std::size_t strid
   };
   for (std::size_t part = 0; part < kept.size(); ++part) {
     if (!kept[part]) continue;
-    discard_up_to(std::min(part * stride, size_) / page_size() * page_size());
+    discard_up_to(std::min(part * stride, size_) / pages::size() * pages::size());
     begin = in_whole_pages((part + 1) * stride);
   }
   discard_up_to(in_whole_pages(size_));
 }
 
 std::size_t LazyMemory::in_whole_pages(std::size_t bytes) {
-  const std::size_t page = page_size();
+  const std::size_t page = pages::size();
   return (bytes + page - 1) / page * page;
 }
 
-// mincore would be simpler, but it also counts pages that were only read, which all share one page of zeros.
-std::size_t LazyMemory::committed_bytes(std::size_t offset, std::size_t bytes) const {
-  constexpr std::uint64_t kPresentAndExclusive = std::uint64_t{1} << 63U | std::uint64_t{1} << 56U;
-  const std::size_t page = page_size();
-  std::ifstream map;
-  map.rdbuf()->pubsetbuf(nullptr, 0);  // The file allows only reads of whole entries, one for each page.
-  map.open("/proc/self/pagemap", std::ios::binary);
-  map.seekg(static_cast<std::streamoff>(reinterpret_cast<std::uintptr_t>(data_ + offset) / page *
-                                        sizeof(std::uint64_t)));
-  std::array<std::uint64_t, 4096> entries{};
-  std::size_t committed = 0;
-  for (std::size_t left = (bytes + page - 1) / page; left > 0;) {
-    const std::size_t count = std::min(left, entries.size());
-    if (!map.read(reinterpret_cast<char*>(entries.data()),
-                  static_cast<std::streamsize>(count * sizeof(std::uint64_t))))
-      return 0;
-    for (std::size_t i = 0; i < count; ++i)
-      committed += (entries[i] & kPresentAndExclusive) == kPresentAndExclusive ? page : 0;
-    left -= count;
-  }
-  return committed;
-}
-
-void trim_heap() {
-#ifdef __GLIBC__
-  ::malloc_trim(0);
-#endif
-}
+std::size_t LazyMemory::resident_bytes() const { return pages::resident_bytes({data_, size_}); }
 
 std::string format_bytes(std::size_t bytes) {
   if (bytes < 1024) return fmt::format("{} bytes", bytes);

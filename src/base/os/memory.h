@@ -7,7 +7,7 @@
 
 namespace octavo::base {
 
-// Zeroed, page-aligned memory that the system commits when it is first written.
+// Zeroed, page-aligned memory that takes physical memory only where it is written.
 class LazyMemory {
  public:
   enum class Pages { huge_if_possible, small };
@@ -17,6 +17,10 @@ class LazyMemory {
   LazyMemory(LazyMemory&& other) noexcept;
   LazyMemory& operator=(LazyMemory&& other) noexcept;
   ~LazyMemory();
+
+  // For a pool that may never fill: only the addresses, of which `commit` makes the first bytes usable.
+  static LazyMemory addresses(std::size_t bytes, Pages size = Pages::huge_if_possible);
+  void commit(std::size_t bytes);
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
@@ -30,14 +34,14 @@ class LazyMemory {
   // Rounds up to a multiple of the system's page size.
   static std::size_t in_whole_pages(std::size_t bytes);
 
-  // How much of a range physical memory backs, or 0 if the system does not report it. The range must start a
-  // page. The time that this takes grows with the range.
-  std::size_t committed_bytes(std::size_t offset, std::size_t bytes) const;
+  // How much physical memory it takes, or 0 if the system does not report that. The time grows with its size.
+  std::size_t resident_bytes() const;
 
  private:
   std::span<std::byte> mapping_;
   std::byte* data_ = nullptr;
   std::size_t size_ = 0;
+  std::size_t committed_ = 0;
 };
 
 // A matrix of a trivial type, with `stride` elements in each row. It starts as zeros, and never shrinks.
@@ -51,6 +55,10 @@ class RowBuffer {
     const std::size_t bytes = rows * stride_ * sizeof(T);
     if (bytes > memory_.size()) memory_ = LazyMemory(bytes);
   }
+
+  // As LazyMemory's functions of these names.
+  void reserve_addresses(int rows) { memory_ = LazyMemory::addresses(rows * stride_ * sizeof(T)); }
+  void commit(int rows) { memory_.commit(rows * stride_ * sizeof(T)); }
 
   // Gives memory back to the system, except that of the rows that `kept` marks. The others become undefined.
   void discard(const std::vector<bool>& kept = {}) { memory_.discard_except(kept, stride_ * sizeof(T)); }

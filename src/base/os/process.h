@@ -10,6 +10,7 @@ namespace octavo::base {
 bool succeeds(std::vector<std::string> command);
 
 // Replaces this process with the command (exec), so that signals and the exit status are the command's own.
+// Windows has no exec, so there it waits for the command, and exits as that did.
 [[noreturn]] void become(std::vector<std::string> command);
 
 }  // namespace octavo::base

@@ -4,6 +4,9 @@
 
 namespace octavo::base {
 
+#ifdef _WIN32
+class [[maybe_unused]] SignalStackGuard {};
+#else
 // Puts back the alternate signal stack that this thread had when the guard was made.
 class SignalStackGuard {
  public:
@@ -21,5 +24,6 @@ class SignalStackGuard {
  private:
   stack_t saved_{};
 };
+#endif
 
 }  // namespace octavo::base

@@ -8,14 +8,11 @@ namespace octavo::base {
 // Keeps signals away from the calling thread, so that they reach the program's own threads.
 void block_signals_on_this_thread();
 
-// Makes a write to a closed pipe, or past the limit on file size, fail instead of ending the process.
-void ignore_write_signals();
-
-// The numbers of the signals that ask a program to stop: SIGTERM, and Ctrl-C's SIGINT.
+// The numbers of the signals that ask a program to stop: Ctrl-C's, and SIGTERM or on Windows Ctrl-Break's.
 std::array<int, 2> stop_signals();
 
 // From now on Ctrl-C does not end the process. It stays pending for the calling thread and the threads that
-// it starts, until wait_for_interrupt or Keyboard::read takes it.
+// it starts, until wait_for_interrupt or a read of the keyboard takes it.
 void hold_interrupts();
 
 // Takes a held Ctrl-C, and returns whether one came within `timeout`.

@@ -21,7 +21,7 @@ bool wait_for_standard_input(std::chrono::milliseconds timeout);
 bool standard_input_has_bytes();
 
 // Whether the pipe is the standard output of a running process, as it is in a shell's pipeline. Other users'
-// processes cannot be seen.
+// processes cannot be seen, and only Linux tells.
 bool standard_input_has_a_producer();
 
 }  // namespace octavo::base

@@ -15,16 +15,16 @@ struct ProcessorFeatures {
   bool avx_vnni = false;
   bool avx512 = false;  // F, BW, DQ and VL.
   bool avx512_vnni = false;
+  bool amx_bf16 = false;
   bool amx_int8 = false;  // Call may_use_tile_registers before using it.
   bool neon_dot_product = false;
+  bool neon_i8mm = false;
 };
 
 ProcessorFeatures processor_features();
 
-// Whether the processor has Intel's AMX instructions for bfloat16.
-bool has_amx();
-
-// Asks the system to enable the AMX tile registers for all threads of this process. It may refuse.
+// Only on x86: asks the system to enable the AMX tile registers for all threads of this process. It may
+// refuse.
 bool may_use_tile_registers();
 
 // The machine's memory, or the limit of the cgroup or of `ulimit -v` if that is lower.

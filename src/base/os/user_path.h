@@ -1,8 +1,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace octavo::base {
+
+// Whether it has a slash, or on Windows a backslash.
+bool has_separator(std::string_view path);
 
 // Does for a path what a shell would have done, where none has: in a config file, in chat, or after
 // "--flag=". A leading ~ or ~user becomes that home folder. A whole component $NAME or ${NAME} becomes that

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "engine/jobs/answer_settings.h"
 #include "engine/jobs/forward_jobs.h"
 #include "engine/jobs/paused_answer.h"
@@ -166,7 +167,8 @@ class BeamSearch {
   }
 
   float score_of(float total, std::size_t length) const {
-    return total / static_cast<float>(std::pow(std::max<std::size_t>(length, 1), beams_.length_penalty));
+    return total / static_cast<float>(
+                       base::math::pow(std::max(static_cast<double>(length), 1.0), beams_.length_penalty));
   }
 
   void keep_finished(Beam& beam, FinishReason reason) {

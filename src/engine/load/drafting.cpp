@@ -2,6 +2,7 @@
 
 #include "backend/paired_backend.h"
 #include "base/fail.h"
+#include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "draft/ngram.h"
 #include "draft/recycling.h"
@@ -32,7 +33,7 @@ void require_same_vocabulary(const Vocabulary& target, const text::Tokenizer& dr
 }
 
 std::filesystem::path locate_drafter(const std::string& name, const DownloadCallback& on_download) {
-  if (std::error_code error; name.find('/') == name.npos && !std::filesystem::exists(name, error)) {
+  if (std::error_code error; !base::has_separator(name) && !std::filesystem::exists(name, error)) {
     fail(ErrorKind::invalid_argument,
          "draft is '{}', but must be auto, none, recycle, ngram, mtp, or the folder, file or hub name of a "
          "head or a model",

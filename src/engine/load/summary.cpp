@@ -52,8 +52,8 @@ void describe_files(std::span<const std::filesystem::path> files, ModelSummary& 
     const std::uintmax_t bytes = std::filesystem::file_size(file, error);
     if (error) continue;
     summary.file_bytes += bytes;
-    const auto written = std::chrono::file_clock::to_sys(std::filesystem::last_write_time(file, error));
-    summary.modified = std::max(summary.modified, std::chrono::system_clock::to_time_t(written));
+    summary.modified =
+        std::max(summary.modified, base::to_time_t(std::filesystem::last_write_time(file, error)));
   }
   summary.digest = base::to_hex(base::Sha256().add(base::file_versions(files).value_or("")).digest());
 }

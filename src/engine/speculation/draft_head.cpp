@@ -1,8 +1,8 @@
 #include "engine/speculation/draft_head.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "base/math.h"
 #include "sampling/log_softmax.h"
 #include "sampling/top_k.h"
 
@@ -63,7 +63,7 @@ void DraftHead::add_children(draft::TokenTree& tree, int first_row) {
     const std::span<const float> logits(logits_[row - first_row], tokens_.size());
     const sampling::LogSoftmax softmax(logits);
     for (const int index : sampling::top_k_indices<draft::kDraftTopK>(logits))
-      tree.add(nodes_[row], tokens_[index], std::exp(softmax.logprob(logits[index])));
+      tree.add(nodes_[row], tokens_[index], base::math::exp_float(softmax.logprob(logits[index])));
   }
 }
 

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
 #include <utility>
 
+#include "base/math.h"
 #include "sampling/log_softmax.h"
 #include "sampling/top_k.h"
 
@@ -54,7 +54,7 @@ class DraftJob final : public Job {
     const sampling::LogSoftmax softmax(logits);
     const int parent = std::exchange(tip_, static_cast<int>(tree_.candidates().size()));
     for (const Token token : sampling::top_k_indices<draft::kDraftTopK>(logits))
-      tree_.add(parent, token, std::exp(softmax.logprob(logits[token])));
+      tree_.add(parent, token, base::math::exp_float(softmax.logprob(logits[token])));
     done = !tree_.wants_children(tip_) || sequence.size() + passes > slots_;
   }
 

@@ -61,7 +61,7 @@ std::vector<fs::path> entries_named(const RepoCache& cache, const hub::Name& nam
   for (const std::string& commit : commits) {
     for (const fs::path& entry : hub::entries_below(cache.snapshot(commit))) {
       entries.push_back(entry);
-      if (!options.own_files && !cache.is_link_to_blob(entry)) continue;
+      if (!options.own_files && !cache.is_download(entry)) continue;
       const std::string file = entry.lexically_relative(cache.snapshot(commit)).generic_string();
       files.insert(file);
       removable[file].push_back(entry);
@@ -95,7 +95,7 @@ bool remove_entries(const RepoCache& cache, const std::vector<fs::path>& entries
   std::set<fs::path> orphans = linked_blobs(cache);
   bool has_removed = false;
   for (const fs::path& entry : entries) {
-    if (!options.own_files && !cache.is_link_to_blob(entry)) continue;
+    if (!options.own_files && !cache.is_download(entry)) continue;
     has_removed = fs::remove(entry);
     if (options.on_removed) options.on_removed(entry);
   }
@@ -130,16 +130,16 @@ void remove_records(const RepoCache& cache) {
   const fs::path& folder = cache.folder();
   remove_empty_folders(folder / "snapshots");
   const auto is_gone = [&](const std::string& commit) {
-    const auto is_download = [&](const fs::path& entry) { return cache.is_link_to_blob(entry); };
+    const auto is_download = [&](const fs::path& entry) { return cache.is_download(entry); };
     return hub::is_commit(commit) &&
            std::ranges::none_of(hub::entries_below(cache.snapshot(commit)), is_download);
   };
   for (const auto& [revision, commit] : cache.refs()) {
     if (is_gone(commit)) fs::remove(folder / "refs" / revision);
   }
-  for (const char* records : {".no_exist", "trees"}) {
+  for (const char* records : {".no_exist", ".moved", "trees"}) {
     for (const fs::path& record : hub::entries_of(folder / records)) {
-      if (is_gone(record.stem())) fs::remove_all(record);
+      if (is_gone(record.stem().string())) fs::remove_all(record);
     }
   }
   remove_empty_folders(folder);
@@ -199,7 +199,7 @@ std::uint64_t remove_cached(const hub::Name& name, const RemoveOptions& options)
     const fs::path named = is_whole ? cache.folder() : cache.snapshot(commit);
     for (const fs::path& entry : hub::entries_below(named)) {
       const fs::path top = *entry.lexically_relative(cache.folder()).begin();
-      if (top != "refs" && top != ".no_exist" && top != "trees") options.on_kept(entry);
+      if (top != "refs" && top != ".no_exist" && top != ".moved" && top != "trees") options.on_kept(entry);
     }
   }
   std::uint64_t freed = 0;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
 #include "base/blanks.h"
 #include "base/fail.h"
+#include "base/os/environment.h"
 #include "base/os/user_path.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
@@ -16,8 +16,7 @@ namespace {
 
 std::string first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
+    if (std::string value = base::variable(name); !value.empty()) return value;
   }
   return {};
 }
@@ -37,7 +36,8 @@ std::filesystem::path hub_home() {
 std::string read_token() {
   std::string source = "HF_TOKEN";
   std::string token = first_variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
-  if (token.empty() && !first_variable({"HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME"}).empty()) {
+  if (token.empty() &&
+      !first_variable({"HF_TOKEN_PATH", "HF_HOME", "XDG_CACHE_HOME", "HOME", "USERPROFILE"}).empty()) {
     const std::string named = first_variable({"HF_TOKEN_PATH"});
     const std::filesystem::path file =
         named.empty() ? (hub_home() / "token").string() : base::expand_path(named);

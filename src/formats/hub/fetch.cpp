@@ -35,7 +35,7 @@ void fetch_file(const FetchPlan& plan, Remote& remote, const RepoCache& cache, c
   if (existed && !plan.verifies) return;
   const RemoteFile file = ask_hub(plan, name, [&] { return remote.describe(name); });
   if (existed && is_intact(path, file)) return;
-  if ((existed || fs::is_symlink(path)) && !cache.is_link_to_blob(path)) {
+  if ((existed || fs::is_symlink(path)) && !cache.is_download(path)) {
     fail(ErrorKind::io, "{} is not the hub's file, and may be your own; move it away, and try again",
          path.string());
   }

@@ -74,7 +74,7 @@ std::optional<CachedCopy> find_cached(const Name& name, Need need) {
 }
 
 std::string remedy_for_unknown(const std::string& model) {
-  if (model.find(':') != model.npos && model.find('/') == model.npos)
+  if (model.find(':') != model.npos && !base::has_separator(model))
     return fmt::format("it is not in Ollama's store at {} either; ollama pull gets it",
                        ollama_folder().string());
   return "give a folder, a GGUF file, or a hub name like org/repo";
@@ -165,10 +165,10 @@ std::vector<LocalModel> cached_copies(Name name, Need need) {
   for (const std::string& commit : cache.commits()) files.merge(cache.files(commit));
   std::vector<LocalModel> copies;
   if (const auto copy = find_cached(name, need); copy && fs::is_directory(copy->path))
-    copies.push_back({name.text(), copy->path});
+    copies.push_back({name.text(), copy->path.string()});
   for (const std::string& quant : gguf_quant_names(files)) {
     name.quant = quant;
-    if (const auto copy = find_cached(name, need)) copies.push_back({name.text(), copy->path});
+    if (const auto copy = find_cached(name, need)) copies.push_back({name.text(), copy->path.string()});
   }
   return copies;
 }

@@ -61,6 +61,8 @@ bool is_hex(std::string_view text, std::size_t digits) {
 bool is_safe_file_name(std::string_view name) {
   if (std::any_of(name.begin(), name.end(), [](unsigned char c) { return c < ' ' || c == '\\'; }))
     return false;
+  // On Windows, C:name would replace the folder that it is appended to.
+  if (name.size() > 1 && name[1] == ':') return false;
   const std::string wrapped = fmt::format("/{}/", name);
   return wrapped.find("//") == name.npos && wrapped.find("/./") == name.npos &&
          wrapped.find("/../") == name.npos;

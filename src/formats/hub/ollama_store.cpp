@@ -1,10 +1,10 @@
 #include "formats/hub/ollama_store.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "base/fail.h"
+#include "base/os/environment.h"
 #include "base/os/folder.h"
 #include "base/sha256.h"
 #include "base/text_file.h"
@@ -89,9 +89,9 @@ OllamaModel read_manifest(const std::string& name, const fs::path& path) {
 }  // namespace
 
 fs::path ollama_folder() {
-  if (const char* named = std::getenv("OLLAMA_MODELS"); named != nullptr && *named != '\0') return named;
-  const char* home = std::getenv("HOME");
-  const fs::path own = fs::path(home != nullptr ? home : "/") / ".ollama/models";
+  if (const std::string named = base::variable("OLLAMA_MODELS"); !named.empty()) return named;
+  const std::string home = base::home_folder_of("");
+  const fs::path own = fs::path(home.empty() ? "/" : home) / ".ollama/models";
   const fs::path of_service = "/usr/share/ollama/.ollama/models";
   std::error_code error;
   return !fs::exists(own / "manifests", error) && fs::exists(of_service, error) ? of_service : own;

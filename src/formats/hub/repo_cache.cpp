@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/os/append_file.h"
+#include "base/os/file_status.h"
 #include "base/os/folder.h"
 #include "base/unicode.h"
 #include "formats/hub/environment.h"
@@ -94,6 +95,17 @@ bool RepoCache::is_link_to_blob(const fs::path& entry) const {
   return fs::weakly_canonical(target.parent_path(), error) == fs::weakly_canonical(folder_ / "blobs");
 }
 
+fs::path RepoCache::record_of_move(const fs::path& entry) const {
+  return folder_ / ".moved" / entry.lexically_relative(folder_ / "snapshots");
+}
+
+bool RepoCache::is_download(const fs::path& entry) const {
+  if (is_link_to_blob(entry)) return true;
+  std::ifstream record(record_of_move(entry));
+  std::string version;
+  return std::getline(record, version) && version == base::file_versions({&entry, 1});
+}
+
 bool RepoCache::lacks(const std::string& commit, const std::string& file) const {
   if (fs::exists(folder_ / ".no_exist" / commit / file)) return true;
   std::ifstream stream(folder_ / "trees" / (commit + ".json"));
@@ -108,7 +120,11 @@ void RepoCache::link(const std::string& commit, const std::string& file, const s
   fs::remove(path);
   std::error_code error;
   fs::create_symlink(blob(hash).lexically_relative(path.parent_path()), path, error);
-  if (error) fs::rename(blob(hash), path);  // exFAT and some shared drives have no symbolic links.
+  if (!error) return;
+  // Windows, exFAT and some shared drives give no symbolic links. huggingface_hub then moves the blob too.
+  fs::rename(blob(hash), path);
+  fs::create_directories(record_of_move(path).parent_path());
+  std::ofstream(record_of_move(path)) << base::file_versions({&path, 1}).value_or("");
 }
 
 // The mark only saves a request, so a read-only cache does without it.

@@ -14,6 +14,7 @@ namespace octavo::hub {
 //   models--ORG--REPO/refs/REVISION               the commit of a branch or a tag
 //   models--ORG--REPO/.no_exist/COMMIT/FILE       marks a file that the commit lacks
 //   models--ORG--REPO/trees/COMMIT.json           huggingface_hub's list of the commit's files
+//   models--ORG--REPO/.moved/COMMIT/FILE          Octavo's record of a blob that it could not link to
 //   .locks/models--ORG--REPO/HASH.lock
 class RepoCache {
  public:
@@ -35,9 +36,11 @@ class RepoCache {
   // Lists a snapshot's files, without links whose blob is gone.
   std::set<std::string> files(const std::string& commit) const;
 
-  // Whether an entry of a snapshot is a link to one of the repository's blobs. Anything else is the user's
-  // own, unless the file system has no links.
   bool is_link_to_blob(const std::filesystem::path& entry) const;
+
+  // Whether an entry of a snapshot is such a link, or a file that `link` moved there and that is unchanged.
+  // Anything else may be the user's own.
+  bool is_download(const std::filesystem::path& entry) const;
 
   // Whether the hub is known to have no such file in that commit.
   bool lacks(const std::string& commit, const std::string& file) const;
@@ -48,6 +51,8 @@ class RepoCache {
 
  private:
   RepoCache() = default;
+
+  std::filesystem::path record_of_move(const std::filesystem::path& entry) const;
 
   std::filesystem::path folder_;
 };

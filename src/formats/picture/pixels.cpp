@@ -1,6 +1,7 @@
 // Resizing filters the rows and the columns in turn, in fixed point, and rounds to bytes after each pass.
 
 #include "formats/picture/pixels.h"
+#include "base/math.h"
 
 #include <algorithm>
 #include <array>
@@ -16,7 +17,9 @@ constexpr std::int32_t kHalfStep = 1 << (kFractionBits - 1);
 
 double radius_of(Filter filter) { return std::array{1.0, 2.0, 3.0}[static_cast<int>(filter)]; }
 
-double sinc(double x) { return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi); }
+double sinc(double x) {
+  return x == 0 ? 1 : base::math::cos_sin(x * std::numbers::pi).sin / (x * std::numbers::pi);
+}
 
 double filter_at(Filter filter, double x) {
   x = std::abs(x);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "model/load/weight_reader.h"
 
 namespace octavo::model {
@@ -88,7 +89,7 @@ void WeightReader::read_convolution(int layer, int channels, int taps) {
 void WeightReader::read_decays(int layer, int heads) {
   read_vector({layer, Role::decay_bias}, heads);
   for (float& rate : read_vector({layer, Role::decay_rate}, heads)) {
-    if (layout_.decay_rates_are_logs) rate = static_cast<float>(-std::exp(double{rate}));
+    if (layout_.decay_rates_are_logs) rate = static_cast<float>(-base::math::exp(double{rate}));
   }
 }
 

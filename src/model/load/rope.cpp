@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "base/fail.h"
+#include "base/math.h"
 #include "base/text_file.h"
 
 namespace octavo::model {
@@ -14,7 +15,7 @@ constexpr double kFullCircle = 2 * std::numbers::pi;
 constexpr float kVastDivisor = 1e20F;
 
 double yarn_growth(double factor, double mscale) {
-  return factor <= 1 ? 1 : 0.1 * mscale * std::log(factor) + 1;
+  return factor <= 1 ? 1 : 0.1 * mscale * base::math::log(factor) + 1;
 }
 
 // Each kind of scaling blends a frequency with that frequency divided by the factor. This is the share of the
@@ -29,8 +30,8 @@ double stretched_share(const RopeSettings& rope, int pair, double frequency) {
   }
   if (rope.kind == "yarn") {
     const auto pair_with = [&](double rotations) {
-      return rope.rotated_size * std::log(rope.original_context / (rotations * kFullCircle)) /
-             (2 * std::log(rope.theta));
+      return rope.rotated_size * base::math::log(rope.original_context / (rotations * kFullCircle)) /
+             (2 * base::math::log(rope.theta));
     };
     const double fast = pair_with(rope.beta_fast);
     const double slow = pair_with(rope.beta_slow);
@@ -49,7 +50,7 @@ std::vector<float> make_frequencies(const RopeSettings& settings, const std::vec
     // This rounds to floats where transformers does, because at a high position the last bit shows.
     const float exponent = static_cast<float>(2 * pair) / static_cast<float>(settings.rotated_size);
     const float divisor = divisors.empty() ? 1 : divisors[pair];
-    const double plain = 1 / (divisor * static_cast<float>(std::pow(settings.theta, exponent)));
+    const double plain = 1 / (divisor * static_cast<float>(base::math::pow(settings.theta, exponent)));
     const double share = stretched_share(settings, pair, plain);
     frequencies.push_back(static_cast<float>(plain * (1 - share) + plain / settings.factor * share));
     if (!std::isfinite(frequencies.back()) || frequencies.back() < 0) {
@@ -66,7 +67,8 @@ Rope make_long_rope(const RopeSettings& settings, std::string_view source) {
     fail(ErrorKind::bad_file, "{}: longrope needs a short_factor and a long_factor of {} numbers each",
          source, pairs);
   }
-  const double growth = std::log(std::max(settings.factor, 1.0)) / std::log(settings.original_context);
+  const double growth =
+      base::math::log(std::max(settings.factor, 1.0)) / base::math::log(settings.original_context);
   return {.kind = settings.kind,
           .frequencies = make_frequencies(settings, settings.long_divisors, source),
           .magnitude = static_cast<float>(settings.magnitude.value_or(std::sqrt(1 + growth))),

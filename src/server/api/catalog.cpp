@@ -156,7 +156,7 @@ ListingPtr Catalog::pull(const std::string& name, const DownloadCallback& on_dow
   hub::Name on_hub = hub::require_name(name);
   if (on_hub.quant == "latest") on_hub.quant.clear();  // Ollama's clients add that tag.
   settings_.log("pulling " + base::printable(on_hub.text()));
-  ListingPtr listing = make_listing({on_hub.text(), pull_model(on_hub.text(), on_download)});
+  ListingPtr listing = make_listing({on_hub.text(), pull_model(on_hub.text(), on_download).string()});
   const std::lock_guard guard(mutex_);
   const auto same = std::ranges::find(named_, listing->name, &Listing::name);
   return same != named_.end() ? *same : named_.emplace_back(std::move(listing));

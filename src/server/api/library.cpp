@@ -23,7 +23,7 @@ Engine load_engine(const Listing& listing, const Options& options, const Setting
   } catch (const Error& error) {
     if (!settings.has_several_models()) throw;
     settings.log(fmt::format("cannot load {}: {}", listing.name, error.what()));
-    const std::string folder = listing.summary.path.parent_path() / "";
+    const std::string folder = (listing.summary.path.parent_path() / "").string();
     throw Refusal(error.kind() == Error::Kind::out_of_memory ? 503 : 500,
                   fmt::format("cannot load {}: {}", listing.name,
                               boost::erase_all_copy(std::string(error.what()), folder)));

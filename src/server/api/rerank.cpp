@@ -1,7 +1,6 @@
 // /v1/rerank, as Jina and llama-server have it, and Cohere's /v2/rerank.
 
-#include <cmath>
-
+#include "base/math.h"
 #include "server/api/endpoints.h"
 #include "server/api/privacy.h"
 
@@ -32,7 +31,7 @@ struct RerankRequest {
       const bool needs_sigmoid = wants_probabilities && !ranking.are_probabilities;
       list.push_back(
           {{"index", index},
-           {is_bare ? "score" : "relevance_score", needs_sigmoid ? 1 / (1 + std::exp(-score)) : score}});
+           {is_bare ? "score" : "relevance_score", needs_sigmoid ? base::math::sigmoid(score) : score}});
       if (returns_documents) (is_bare ? list.back() : list.back()["document"])["text"] = documents[index];
     }
     return list;

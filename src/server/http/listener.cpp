@@ -43,7 +43,10 @@ struct Listener::Impl {
     const tcp::endpoint endpoint(address, port);
     tcp::acceptor& acceptor = sockets.emplace_back(io).acceptor;
     acceptor.open(endpoint.protocol(), error);
+#ifndef BOOST_ASIO_WINDOWS  // There a closed port is free at once, and this option would take one that is in
+                            // use.
     if (!error) acceptor.set_option(tcp::acceptor::reuse_address(true), error);
+#endif
     if (!error && is_one_of_several && address.is_v6()) acceptor.set_option(asio::ip::v6_only(true), error);
     if (!error) acceptor.bind(endpoint, error);
     if (error) {

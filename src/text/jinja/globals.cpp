@@ -1,5 +1,6 @@
 #include "text/jinja/globals.h"
 
+#include <fmt/chrono.h>
 #include <array>
 #include <ctime>
 
@@ -36,9 +37,7 @@ Entries make_entries(const Arguments& arguments) {
 }
 
 Value format_now(const Arguments& arguments) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
+  const std::tm local = fmt::localtime(std::time(nullptr));
   std::array<char, 1024> text{};
   const std::size_t size =
       std::strftime(text.data(), text.size(), to_utf8(arguments.get(0).text()).c_str(), &local);

@@ -73,6 +73,12 @@ Value real_arithmetic(TextView name, double a, double b) {
   return name == U"%" ? floored : std::round((a - floored) / b);
 }
 
+std::int64_t integer_power(std::int64_t base, std::int64_t exponent) {
+  if (exponent == 0) return 1;
+  const std::int64_t root = integer_power(base, exponent / 2);
+  return root * root * (exponent % 2 == 1 ? base : 1);
+}
+
 Value integer_arithmetic(TextView name, std::int64_t a, std::int64_t b) {
   const double estimate = real_arithmetic(name, static_cast<double>(a), static_cast<double>(b)).number();
   if (name == U"/" || (name == U"**" && b < 0)) return estimate;
@@ -80,7 +86,7 @@ Value integer_arithmetic(TextView name, std::int64_t a, std::int64_t b) {
   if (name == U"+") return a + b;
   if (name == U"-") return a - b;
   if (name == U"*") return a * b;
-  if (name == U"**") return static_cast<std::int64_t>(std::llround(std::pow(static_cast<long double>(a), b)));
+  if (name == U"**") return integer_power(a, b);
   const std::int64_t remainder = b == -1 ? 0 : a % b;
   const bool rounds_down = remainder != 0 && (remainder < 0) != (b < 0);
   return name == U"%" ? remainder + (rounds_down ? b : 0) : a / b - (rounds_down ? 1 : 0);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "backend/cpu/activation_tile.h"
@@ -163,8 +164,9 @@ TEST_P(KernelTest, NormsAndGates) {
     kernels.gate[is_gelu ? 1 : 0](out.data(), other.data(), 96);
     for (int i = 0; i < 96; ++i) {
       const double x = in[i];
-      const double share = is_gelu ? (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2
-                                   : 1 / (1 + std::exp(-x));
+      const double share =
+          is_gelu ? (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2
+                  : 1 / (1 + std::exp(-x));
       const double expected = x * share * other[i];
       EXPECT_NEAR(out[i], expected, 6e-7 * std::abs(expected) + (is_gelu ? 1e-7 : 1e-30));
     }

@@ -14,6 +14,10 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # On Windows GCC spills wide vectors with aligned moves, to a stack that it does not align (its bug 54412).
+    list(APPEND avx2 -Xassembler -muse-unaligned-vector-move)
+  endif()
   # GCC 12 warns about the undefined vectors inside its own AVX-512 header.
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -Wno-uninitialized
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -23,5 +27,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   octavo_instruction_set(avx512_vnni.cpp ${avx512} -mavx512vnni)
   octavo_instruction_set(amx.cpp ${avx512} -mavx512vnni)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  octavo_instruction_set(neon.cpp -march=armv8.2-a+dotprod)
+  # GCC's scheduling before it allocates registers hoists so many loads that the sums spill.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  octavo_instruction_set(neon.cpp ${neon} -march=armv8.2-a+dotprod)
+  octavo_instruction_set(neon_i8mm.cpp ${neon} -march=armv8.2-a+dotprod+i8mm)
 endif()

@@ -232,12 +232,20 @@ struct Kernels {
 };
 
 // Each table is defined only for its architecture, and may be used only on a processor with its instructions.
+// Every 64-bit ARM processor has a fused multiply-add. In software it would be a hundred times slower.
+#ifdef __aarch64__
+inline constexpr bool kPortableFuses = true;
+#else
+inline constexpr bool kPortableFuses = false;
+#endif
+
 extern const Kernels kPortableKernels;
 extern const Kernels kAvx2Kernels;
 extern const Kernels kAvx2VnniKernels;
 extern const Kernels kAvx512Kernels;
 extern const Kernels kAvx512VnniKernels;
 extern const Kernels kNeonKernels;
+extern const Kernels kNeonI8mmKernels;
 extern const AmxKernels kAmxKernels;
 
 }  // namespace octavo::cpu

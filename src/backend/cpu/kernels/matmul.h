@@ -39,8 +39,12 @@ struct MatmulTile {
   OCTAVO_INLINE const ActivationBlock& input(int token) const { return blocks[token * stride]; }
   OCTAVO_INLINE int row(int vector) const { return first_row + vector * S::kLanes; }
 
-  OCTAVO_INLINE I inputs(int token, int quad) const {
-    return splat<I>(load<std::int32_t>(input(token).values + 4 * quad));
+  OCTAVO_INLINE auto inputs(int token, int quad) const {
+    if constexpr (requires { &S::input_quad; }) {
+      return S::input_quad(input(token).values, quad);
+    } else {
+      return splat<I>(load<std::int32_t>(input(token).values + 4 * quad));
+    }
   }
 
   template <class Each>
@@ -95,7 +99,7 @@ struct MatmulTile {
     } else {
       for_outputs([&](int t, int v) { sums[t][v] = splat<I>(offset<Block>(t, part)); });
     }
-    if constexpr (S::kDotIsBiased || Block::kBits == 8) {
+    if constexpr (S::kDotIsBiased || Block::kBits == 8 || requires { S::kHasWideSums; }) {
       OCTAVO_UNROLL for (int i = 0; i < kQuads; ++i) add_quad(sums, run, part * kQuads + i);
     } else {
       // As many quads as can be summed in 16 bits without overflow.
@@ -105,6 +109,32 @@ struct MatmulTile {
         OCTAVO_UNROLL for (int i = first; i < first + kNarrowQuads; ++i)
             add_quad(narrow, run, part * kQuads + i);
         for_outputs([&](int t, int v) { sums[t][v] += S::widen(narrow[t][v]); });
+      }
+    }
+  }
+
+  // The same for pairs of tokens and rows. An odd token is paired with itself.
+  template <HasRowPairs Block>
+  OCTAVO_INLINE void sum_part(Sums& sums, const RunReader<S, Block>& run, int part) {
+    using Halves = std::int64_t __attribute__((vector_size(16)));
+    constexpr int kQuads = 8 / Block::kScales;
+    stream.prefetch<1, Block::kScales>(part);
+    OCTAVO_UNROLL for (int t = 0; t < T; t += 2) {
+      const int next = lesser(t + 1, T - 1);
+      I low[V] = {}, high[V] = {};  // Each has two rows for token t, and then for the next.
+      OCTAVO_UNROLL for (int quad = part * kQuads; quad < (part + 1) * kQuads; quad += 2) {
+        const auto first = load<Halves>(input(t).values + quad / 4 * 16);
+        const auto second = load<Halves>(input(next).values + quad / 4 * 16);
+        const I both = (I)(quad % 4 == 0 ? __builtin_shufflevector(first, second, 0, 2)
+                                         : __builtin_shufflevector(first, second, 1, 3));
+        OCTAVO_UNROLL for (int v = 0; v < V; ++v) {
+          low[v] = S::multiply_pairs(low[v], both, (I)run.levels(quad, row(v)));
+          high[v] = S::multiply_pairs(high[v], both, (I)run.levels(quad + 1, row(v)));
+        }
+      }
+      OCTAVO_UNROLL for (int v = 0; v < V; ++v) {
+        sums[next][v] = __builtin_shufflevector(low[v], high[v], 2, 3, 6, 7);
+        sums[t][v] = __builtin_shufflevector(low[v], high[v], 0, 1, 4, 5);
       }
     }
   }
@@ -230,10 +260,13 @@ template <class S, class Block>
   // Looking a grid's points up costs far more than multiplying, so they are unpacked for any number of
   // tokens.
   constexpr bool kIsGrid = std::is_base_of_v<GridLevels, Block>;
-  constexpr bool kIsPacked = requires { requires Block::kStoredBits < 8; };
+  constexpr bool kGainsByUnpacking = requires {
+    Block::kBits;
+    requires(Block::kStoredBits < 8 || kMultipliesPairs<S>);
+  };
   const int tiles = (product.tokens + S::kTileTokens - 1) / S::kTileTokens;
-  const bool unpacks =
-      kIsGrid || (kIsPacked && tiles > kFewTiles) || (kSplitsSigns<S, Block> && tiles >= kTilesToSplitSigns);
+  const bool unpacks = kIsGrid || (kGainsByUnpacking && tiles > kFewTiles) ||
+                       (kSplitsSigns<S, Block> && tiles >= kTilesToSplitSigns);
   const int passes =
       kIsGrid ? 1 : tiles * kPanelRows / (tile_vectors<S>(product.tokens) * S::kLanes) + (unpacks ? 1 : 0);
   const int chunk_runs = unpacks             ? kChunkRuns
@@ -256,7 +289,7 @@ template <class S, class Block>
     const int lead = passes > 1 ? lesser(chunk_runs, product.block_count) : 0;
     PrefetchShares shares(product.panel + (first + lead) * kRunBytes<Block>, product.prefetching, chunk.runs,
                           kRunBytes<Block>, passes);
-    if constexpr (kIsPacked || kSplitsSigns<S, Block>) {
+    if constexpr (kGainsByUnpacking || kSplitsSigns<S, Block>) {
       if (unpacks) {
         Unpacked<S, Block> runs[kChunkRuns];
         unpack<S>(chunk, runs, shares.next());

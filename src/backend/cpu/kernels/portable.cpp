@@ -14,8 +14,11 @@ struct Portable : Vectors<4> {
   using FourWords = std::uint16_t __attribute__((vector_size(8)));
   using FourBytes = std::int8_t __attribute__((vector_size(4)));
 
-  // This rounds twice: a fused multiply-add in software would be a hundred times slower.
-  static F fma(F a, F b, F c) { return a * b + c; }
+  static F fma(F a, F b, F c) {
+    if constexpr (!kPortableFuses) return a * b + c;
+    return F{__builtin_fmaf(a[0], b[0], c[0]), __builtin_fmaf(a[1], b[1], c[1]),
+             __builtin_fmaf(a[2], b[2], c[2]), __builtin_fmaf(a[3], b[3], c[3])};
+  }
 
   static U load_words(const void* from) { return __builtin_convertvector(load<FourWords>(from), U); }
   static void store_bytes(I value, void* to) { store(__builtin_convertvector(value, FourBytes), to); }

@@ -28,7 +28,10 @@ struct RunReader {
     constexpr int kLow = Levels<Block::kStoredBits>::kLowBits, kHigh = Block::kStoredBits - kLow;
     if constexpr (kLow == 8) return plane(quad, row);
     constexpr std::uint32_t kEachByte = 0x01010101U;
-    const U low = plane(quad % kLow, row) >> (quad / kLow * kLow) & ((1U << kLow) - 1) * kEachByte;
+    U low = plane(quad % kLow, row) >> (quad / kLow * kLow) & ((1U << kLow) - 1) * kEachByte;
+    if constexpr (kLow == 4 && requires { &S::high_nibbles; }) {
+      if (quad >= 4) low = S::high_nibbles(plane(quad - 4, row));
+    }
     if constexpr (kHigh > 0) {
       const U high = plane(kLow + quad % kHigh, row);
       const int from = quad / kHigh * kHigh;
@@ -166,12 +169,16 @@ struct alignas(64) UnpackedRun {
       typename S::U levels[8];
       read_levels(run, row, levels);
       OCTAVO_UNROLL for (int quad = 0; quad < 8; ++quad) store(levels[quad], quads[quad][row]);
-      OCTAVO_UNROLL for (int part = 0; part < kScales; ++part)
-          store(run.scale(part, row), scales[part] + row);
-      if constexpr (kMinimums > 0) {
-        OCTAVO_UNROLL for (int part = 0; part < kMinimums; ++part)
-            store(run.minimum(part, row), scales[kScales + part] + row);
-      }
+      assign_scales(run, row);
+    }
+  }
+
+  template <class S, class Stored>
+  OCTAVO_INLINE void assign_scales(const RunReader<S, Stored>& run, int row) {
+    OCTAVO_UNROLL for (int part = 0; part < kScales; ++part) store(run.scale(part, row), scales[part] + row);
+    if constexpr (kMinimums > 0) {
+      OCTAVO_UNROLL for (int part = 0; part < kMinimums; ++part)
+          store(run.minimum(part, row), scales[kScales + part] + row);
     }
   }
 
@@ -196,8 +203,7 @@ struct SplitSignRun : UnpackedRun<8, 128, 1, kMinimumCount> {
         sum = S::dot_nibbles(sum, (typename S::U)weights.magnitudes, negative);
       }
       store(-S::widen(sum), offsets + row);
-      store(run.scale(0, row), this->scales[0] + row);
-      if constexpr (kMinimumCount > 0) store(run.minimum(0, row), this->scales[1] + row);
+      this->assign_scales(run, row);
     }
   }
 
@@ -211,11 +217,44 @@ inline constexpr bool kSplitsSigns = !S::kDotIsBiased && requires {
 }
 &&requires { &S::negative_bytes; };
 
+// An unpacked run for an instruction set that multiplies two tokens by two rows at once. Its levels are
+// signed.
+template <int kScaleCount, int kMinimumCount>
+struct PairedRun : UnpackedRun<8, 0, kScaleCount, kMinimumCount> {
+  // A vector's four rows keep the place of quads 2n and 2n + 1. The first now has all eight of those columns
+  // for two of the rows, and the second for the other two.
+  template <class S, class Stored>
+  OCTAVO_INLINE void assign(const RunReader<S, Stored>& run) {
+    using U = typename S::U;
+    using Bytes = std::uint8_t __attribute__((vector_size(16)));
+    constexpr std::uint8_t kStoredBias = Stored::kBias;
+    OCTAVO_UNROLL for (int row = 0; row < kPanelRows; row += S::kLanes) {
+      U levels[8];
+      read_levels(run, row, levels);
+      OCTAVO_UNROLL for (int quad = 0; quad < 8; quad += 2) {
+        const U first = (U)((Bytes)levels[quad] - kStoredBias),
+                second = (U)((Bytes)levels[quad + 1] - kStoredBias);
+        store(__builtin_shufflevector(first, second, 0, 4, 1, 5), this->quads[quad][row]);
+        store(__builtin_shufflevector(first, second, 2, 6, 3, 7), this->quads[quad + 1][row]);
+      }
+      this->assign_scales(run, row);
+    }
+  }
+
+  static constexpr bool kHasRowPairs = true;
+};
+
+template <class S>
+inline constexpr bool kMultipliesPairs = requires {
+  &S::multiply_pairs;
+};
+
 // Blocks that unpack to the same form share the code that multiplies it.
 template <class S, class Block>
-using Unpacked =
-    std::conditional_t<kSplitsSigns<S, Block>, SplitSignRun<Block::kMinimums>,
-                       UnpackedRun<Block::kBits, Block::kBias, Block::kScales, Block::kMinimums>>;
+using Unpacked = std::conditional_t<
+    kSplitsSigns<S, Block>, SplitSignRun<Block::kMinimums>,
+    std::conditional_t<kMultipliesPairs<S>, PairedRun<Block::kScales, Block::kMinimums>,
+                       UnpackedRun<Block::kBits, Block::kBias, Block::kScales, Block::kMinimums>>>;
 
 template <class Block>
 concept IsUnpacked = requires(Block block) {
@@ -226,6 +265,9 @@ template <class Block>
 concept HasSplitSigns = requires(Block block) {
   block.flips;
 };
+
+template <class Block>
+concept HasRowPairs = Block::kHasRowPairs;
 
 template <class S, IsUnpacked Block>
 struct RunReader<S, Block> {

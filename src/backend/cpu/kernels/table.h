@@ -25,6 +25,13 @@
 //   dot_pairs                       adds the dot product of two pairs of 16-bit numbers to each lane
 //   kTileVectors, kTileTokens       the shape of the matmul's register tile
 //
+// It may also provide:
+//
+//   kHasWideSums                    if dot_nibbles never needs widen
+//   high_nibbles                    shifts each byte down by four bits
+//   input_quad                      four inputs in a form of its own, for dot and dot_nibbles
+//   multiply_pairs                  adds the four products of two tokens and two rows, of 8 columns each
+//
 // Each instruction set is a source file with its own compiler flags. Everything that it includes must have
 // internal linkage, or the linker could pick that copy of a function for a processor that cannot run it. So
 // the kernels use no templates of the standard library.

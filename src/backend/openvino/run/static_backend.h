@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backend/openvino/graph/graph.h"
+#include "backend/openvino/openvino_backend.h"
+
+namespace octavo::openvino {
+
+// Tests may change each graph before it is compiled.
+std::unique_ptr<backend::Backend> make_static_backend(
+    const PreparedModel& prepared, const Settings& settings, const cpu::Settings& host,
+    const std::function<void(Graph&)>& before_compiling = {});
+
+}  // namespace octavo::openvino
