@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import socket
 import subprocess
@@ -103,7 +104,9 @@ class Server(contextlib.AbstractContextManager):
             status = self.process.wait(60)
         finally:
             self.process.kill()
-        assert status == 0 or (status == -9 and not was_running), self.log()[-6000:]
+        # Under Wine, SIGTERM ends a program at once.
+        expected = -15 if "OCTAVO_TEST_UNDER_WINE" in os.environ else 0
+        assert status == expected or (status == -9 and not was_running), self.log()[-6000:]
         self.folder.cleanup()
 
     def log(self):

@@ -87,6 +87,7 @@ std::vector<std::string> resolve_synonyms(const CLI::App& app, std::span<const C
 
 bool parse_command_line(std::span<const CommandSyntax> commands, int argc, const char* const* argv) {
   CLI::App app("Octavo runs large language models on your own machine.", "octavo");
+  app.allow_windows_style_options(false);  // A path or a prompt may start with a slash.
   app.set_version_flag("--version", "octavo " OCTAVO_VERSION);
   app.require_subcommand(0, 1);
   app.allow_extras();  // They are refused below, with a suggestion.
