@@ -8,7 +8,7 @@ file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp bindings/*.h)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(_core PRIVATE OCTAVO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE octavo_conversation)
+target_link_libraries(_core PRIVATE octavo_chat)
 # Exported symbols could clash with those of another package that contains XGrammar.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY octavo)
