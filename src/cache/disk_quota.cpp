@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/os/atomic_file.h"
+#include "base/os/file_status.h"
 #include "base/os/folder.h"
 
 namespace octavo::cache {
@@ -40,7 +41,7 @@ void DiskQuota::trim() const {
   namespace fs = std::filesystem;
   struct Entry {
     bool is_readable_version;
-    fs::file_time_type used;
+    base::FileTime used;
     std::uintmax_t bytes;
     fs::path path;
   };
@@ -50,7 +51,7 @@ void DiskQuota::trim() const {
     const bool is_current = is_page_file(name, kPageFileSuffix);
     if (!is_current && !is_page_file(name, kVersionOneSuffix)) return;
     const fs::path path = folder_ / name;
-    Entry entry{is_current, fs::last_write_time(path, error), fs::file_size(path, error), path};
+    Entry entry{is_current, base::last_use(path), fs::file_size(path, error), path};
     if (!error) entries.push_back(std::move(entry));
   });
   std::ranges::sort(entries, std::greater(),

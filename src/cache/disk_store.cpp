@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/os/file_status.h"
 #include "base/os/folder.h"
 
 namespace octavo::cache {
@@ -148,7 +149,7 @@ void DiskStore::remove_shorter_files(const ParentDigest& parent, std::span<const
 }
 
 void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, const PageSource& source) {
-  const auto now = fs::file_time_type::clock::now();
+  const base::FileTime now = std::chrono::system_clock::now();
   base::Sha256 prefix;
   std::uint64_t prompt_bytes = 0;
   bool has_written = false;
@@ -169,7 +170,7 @@ void DiskStore::write(const Prompt& prompt, std::span<const PageKind> kinds, con
       if (!std::exchange(has_written, true)) remove_shorter_files(parent, tokens);
     }
     // A page is useless without those before it, so it counts as a little older than they are.
-    fs::last_write_time(path, now - std::chrono::microseconds(index), ignored);
+    base::set_last_use(path, now - std::chrono::microseconds(index));
     if (is_new) quota_.charge(bytes);
     prefix.add(tokens);
   }
@@ -205,8 +206,7 @@ void DiskStore::write_snapshot(const Prompt& prompt, int index, const SnapshotSo
   const Candidate file = snapshot_file(
       base::Sha256().add(prompt.tokens.first(static_cast<std::size_t>(index + 1) * page_tokens_)), prompt,
       index);
-  if (std::error_code ignored; fs::exists(file.path, ignored))
-    return fs::last_write_time(file.path, fs::file_time_type::clock::now(), ignored);
+  if (std::error_code ignored; fs::exists(file.path, ignored)) return base::set_last_use(file.path);
   const std::span<const std::byte> state = source();
   if (state.empty()) return;
   write_page_file(file.path, file.parent, kSnapshotToken, state);

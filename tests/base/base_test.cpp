@@ -6,6 +6,7 @@
 #include "base/byte_reader.h"
 #include "base/half.h"
 #include "base/os/atomic_file.h"
+#include "base/os/file_status.h"
 #include "base/os/folder.h"
 #include "base/os/system.h"
 #include "base/sha256.h"
@@ -120,6 +121,19 @@ TEST(Sha, GivesTheStandardDigestsAndContinuesAfterOne) {
   EXPECT_EQ(to_hex(hasher.add("a"s).add("bc"s).digest()),
             "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
   EXPECT_EQ(to_hex(Sha1().add("abc"s).digest()), "a9993e364706816aba3e25717850c26c9cd0d89d");
+}
+
+TEST(LastUse, KeepsMicrosecondsOfFilesAndOfFolders) {
+  using namespace std::chrono_literals;
+  const testing::ScratchFolder folder;
+  testing::write_file(folder.path / "file", "");
+  for (const std::filesystem::path& path : {folder.path / "file", folder.path}) {
+    const FileTime time(1'700'000'000s + 123'456us);
+    set_last_use(path, time);
+    EXPECT_EQ(last_use(path), time);
+  }
+  set_last_use(folder.path / "missing");
+  EXPECT_EQ(last_use(folder.path / "missing"), FileTime());
 }
 
 TEST(Folder, ListsItsEntriesAndAMissingFolderIsEmpty) {

@@ -118,8 +118,7 @@ std::optional<base::MappedFile> WeightCache::open(base::ThreadPool& pool) const 
       return std::nullopt;
     if (bytes_ <= settings_.memory_bytes) file.populate();
     if (checksum_of(file.bytes().first(bytes_), pool) != trailer.checksum) return std::nullopt;
-    std::error_code read_only;
-    fs::last_write_time(path_, fs::file_time_type::clock::now(), read_only);
+    base::set_last_use(path_);
     trim();
     return file;
   } catch (const std::runtime_error&) {
@@ -177,16 +176,16 @@ void WeightCache::finish_file(base::AtomicFile& file, const base::Digest& checks
 }
 
 void WeightCache::trim() const {
-  std::vector<std::tuple<fs::file_time_type, std::uint64_t, fs::path>> kept;  // Last use, size and path.
+  std::vector<std::tuple<base::FileTime, std::uint64_t, fs::path>> kept;  // Last use, size and path.
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(settings_.weight_cache)) {
     const fs::path& path = entry.path();
-    const fs::file_time_type last_use = fs::last_write_time(path, ignored);
+    const base::FileTime last_use = base::last_use(path);
     std::error_code gone;
     const std::uint64_t size = fs::file_size(path, gone);
     if (path.filename().string().find(kWeightSuffix) == std::string::npos || gone) continue;
     if (path.extension() == base::kUnfinishedSuffix) {
-      if (last_use + kAbandonedAfter < fs::file_time_type::clock::now()) fs::remove(path, ignored);
+      if (last_use + kAbandonedAfter < std::chrono::system_clock::now()) fs::remove(path, ignored);
     } else if (path.extension() == kWeightSuffix && path != path_) {
       if (has_lost_its_model(path) && fs::remove(path, ignored)) continue;
       kept.emplace_back(last_use, size, path);

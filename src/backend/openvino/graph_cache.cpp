@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/os/file_status.h"
 #include "base/os/folder.h"
 
 namespace octavo::openvino {
@@ -26,18 +27,16 @@ std::uint64_t bytes_in_folder(const fs::path& folder) {
 
 GraphCache::GraphCache(const fs::path& root, const base::Digest& key, std::uint64_t limit_bytes)
     : folder_(root / (base::to_hex(key) + kGraphFolderSuffix)), limit_bytes_(limit_bytes) {
-  std::error_code ignored;
-  fs::last_write_time(folder_, fs::file_time_type::clock::now(), ignored);
+  base::set_last_use(folder_);
 }
 
 void GraphCache::trim() const {
   std::error_code ignored;
-  std::vector<std::pair<fs::file_time_type, fs::path>> by_last_use;
+  std::vector<std::pair<base::FileTime, fs::path>> by_last_use;
   const fs::path root = folder_.parent_path();
   base::for_each_file_name(root, [&](std::string_view name) {
     const fs::path path = root / name;
-    if (path.extension() == kGraphFolderSuffix)
-      by_last_use.emplace_back(fs::last_write_time(path, ignored), path);
+    if (path.extension() == kGraphFolderSuffix) by_last_use.emplace_back(base::last_use(path), path);
   });
   std::ranges::sort(by_last_use, std::greater());
   std::uint64_t kept = 0;

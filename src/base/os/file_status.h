@@ -17,6 +17,13 @@ namespace octavo::base {
 // time are put back. It follows symbolic links, and is empty if a file cannot be reached.
 std::optional<std::string> file_versions(std::span<const std::filesystem::path> files);
 
+// A file's or a folder's modification time, in which the caches record its last use. MinGW's
+// std::filesystem would round it to a second. A file that cannot be reached has the epoch, and keeps its
+// time.
+using FileTime = std::chrono::system_clock::time_point;
+FileTime last_use(const std::filesystem::path& path);
+void set_last_use(const std::filesystem::path& path, FileTime time = std::chrono::system_clock::now());
+
 inline std::time_t to_time_t(std::filesystem::file_time_type time) {
   using namespace std::chrono;
 #ifdef _MSVC_STL_VERSION

@@ -22,6 +22,19 @@ std::optional<std::string> file_versions(std::span<const std::filesystem::path> 
   return versions;
 }
 
+FileTime last_use(const std::filesystem::path& path) {
+  using namespace std::chrono;
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return {};
+  return FileTime(seconds(status.st_mtim.tv_sec) +
+                  floor<FileTime::duration>(nanoseconds(status.st_mtim.tv_nsec)));
+}
+
+void set_last_use(const std::filesystem::path& path, FileTime time) {
+  std::error_code ignored;
+  std::filesystem::last_write_time(path, std::chrono::file_clock::from_sys(time), ignored);
+}
+
 WriteWatch::WriteWatch(const std::filesystem::path& path)
     : path_(path), file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), first_stamp_(stamp()) {}
 

@@ -7,8 +7,12 @@
 namespace octavo::base {
 namespace {
 
-Descriptor open_for_status(const std::filesystem::path& path) {
-  return win32::open(path.c_str(), FILE_READ_ATTRIBUTES, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+// Windows counts these from the year 1601.
+using Ticks = std::chrono::duration<LONGLONG, std::ratio<1, 10'000'000>>;
+constexpr Ticks kUnixEpoch = std::chrono::seconds(11'644'473'600);
+
+Descriptor open_for_status(const std::filesystem::path& path, DWORD access = FILE_READ_ATTRIBUTES) {
+  return win32::open(path.c_str(), access, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
 }
 
 }  // namespace
@@ -27,6 +31,23 @@ std::optional<std::string> file_versions(std::span<const std::filesystem::path> 
                     status.nFileSizeLow, times.LastWriteTime.QuadPart, times.ChangeTime.QuadPart);
   }
   return versions;
+}
+
+FileTime last_use(const std::filesystem::path& path) {
+  const Descriptor file = open_for_status(path);
+  FILE_BASIC_INFO times{};
+  if (!file.is_open() ||
+      !::GetFileInformationByHandleEx(win32::handle_of(file), FileBasicInfo, &times, sizeof(times)))
+    return {};
+  return FileTime(Ticks(times.LastWriteTime.QuadPart) - kUnixEpoch);
+}
+
+void set_last_use(const std::filesystem::path& path, FileTime time) {
+  const Descriptor file = open_for_status(path, FILE_WRITE_ATTRIBUTES);
+  FILE_BASIC_INFO times{};  // A field of zero stays as it is.
+  times.LastWriteTime.QuadPart = (std::chrono::floor<Ticks>(time.time_since_epoch()) + kUnixEpoch).count();
+  if (file.is_open())
+    ::SetFileInformationByHandle(win32::handle_of(file), FileBasicInfo, &times, sizeof(times));
 }
 
 WriteWatch::WriteWatch(const std::filesystem::path& path)
