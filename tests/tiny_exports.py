@@ -96,3 +96,8 @@ def write(name, folder, kind, group=0, extend=None):
     ElementTree.ElementTree(graph.net).write(folder / "openvino_model.xml", xml_declaration=True)
     (folder / "openvino_model.bin").write_bytes(graph.constants)
     return weights
+
+
+def scale_after(module, scales):
+    name = f"__module.model.layers.0.{module}/aten::silu/Swish/awq_mul"
+    return lambda graph: graph.node("Multiply", name, graph.input, graph.constant(scales, "f32"))

@@ -17,7 +17,8 @@ RowOrder order_in_adapter(WeightId id, const Model& model, bool is_interleaved) 
   RowOrder order = model.linears.at(id).weight.order;
   if ((id.role != Role::q && id.role != Role::k) || order.interleaved == is_interleaved) return order;
   const Attention& attention = model.spec.attention(id.layer);
-  if (order.head_size == 0) order = {attention.head_size, attention.head_size / 2};
+  // A converter reorders the whole head even in a layer without RoPE.
+  if (order.rotating_pairs == 0) order = {attention.head_size, attention.head_size / 2};
   order.interleaved = is_interleaved;
   return order;
 }
@@ -49,6 +50,10 @@ Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
     if (!is_adaptable || found == file.changes.end()) continue;
     const LowRank& stored = found->second;
     const std::size_t rows = stored.up.size() / stored.rank, columns = stored.down.size() / stored.rank;
+    if (matrix.origin.is_padded) {
+      fail(ErrorKind::bad_file, "{} changes attention heads that Octavo pads; merge it into the model",
+           path.string());
+    }
     if (std::cmp_not_equal(rows, matrix.origin.rows) || std::cmp_not_equal(columns, matrix.columns)) {
       fail(ErrorKind::bad_file,
            "{} changes a matrix of {} by {}, but the model's {} has {} by {}; use the model that it was "
@@ -66,8 +71,7 @@ Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
   if (!unused.empty()) {
     fail(ErrorKind::bad_file,
          "{} changes {}, which the model lacks, or which is an embedding, a router or an expert; use the "
-         "model that it was "
-         "trained on, or merge it into that",
+         "model that it was trained on, or merge it into that",
          path.string(), base::printable(*unused.begin()));
   }
   adapter.digest = hasher.digest();
@@ -76,15 +80,17 @@ Adapter load_adapter(const std::filesystem::path& path, const Model& model) {
 
 void merge_adapter(const std::shared_ptr<const Adapter>& adapter, Model& model) {
   for (const auto& [id, change] : adapter->changes) {
-    Matrix& matrix = model.linears.at(id).weight;
-    const auto add_change = [adapter, &change = change](int row, std::vector<float>& sums) {
+    Linear& linear = model.linears.at(id);
+    // The matrix of an AWQ export gets a scaled input, but the adapter was trained on the plain one.
+    const auto add_change = [adapter, &change = change, awq = linear.rotation](int row,
+                                                                               std::vector<float>& sums) {
       const std::size_t columns = sums.size(), rank = change.rank;
       for (std::size_t k = 0; k < rank; ++k) {
         for (std::size_t i = 0; i < columns; ++i)
-          sums[i] += change.up[row * rank + k] * change.down[k * columns + i];
+          sums[i] += change.up[row * rank + k] * change.down[k * columns + i] / (awq ? awq->scales[i] : 1);
       }
     };
-    matrix = with_changed_rows(matrix, matrix.columns, add_change);
+    linear.weight = with_changed_rows(linear.weight, linear.weight.columns, add_change);
     if (id.role == Role::lm_head) model.tied = false;
   }
   model.merged_adapter = adapter->digest;

@@ -160,6 +160,7 @@ struct Matrix {
   struct Origin {
     std::string tensor;
     int rows = 0, first_row = 0;
+    bool is_padded = false;  // pad_heads has since moved its rows or columns.
   };
   Origin origin;
 };

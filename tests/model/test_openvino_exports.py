@@ -48,14 +48,9 @@ def test_the_weights_are_those_of_the_export(api, octavo, tmp_path, name, kind, 
     assert octavo("info", "-m", export, "--json").json["backend"]["weights"] == held
 
 
-def scale_after(module, scales):
-    name = f"__module.model.layers.0.{module}/aten::silu/Swish/awq_mul"
-    return lambda graph: graph.node("Multiply", name, graph.input, graph.constant(scales, "f32"))
-
-
 def test_the_scales_that_awq_puts_into_an_mlp_apply(api, tmp_path):
     export, scales = tmp_path / "export", np.linspace(0.2, 3, 256, dtype=np.float32)
-    weights = tiny_exports.write("llama", export, "i4", 64, scale_after("mlp.act_fn", scales))
+    weights = tiny_exports.write("llama", export, "i4", 64, tiny_exports.scale_after("mlp.act_fn", scales))
     weights["model.layers.0.mlp.down_proj.weight"] *= scales
     expected = logits_of(
         api, tiny_models.write_folder("llama", tmp_path / "same", weights, **tiny_exports.SIZES), **EXACT
@@ -72,7 +67,7 @@ def add_low_rank_correction(graph):
     ("name", "group", "extend", "message"),
     [
         ("llama", 16, None, "groups of a multiple of 32"),
-        ("llama", 0, scale_after("input_layernorm", np.ones(128)), "awq_mul"),
+        ("llama", 0, tiny_exports.scale_after("input_layernorm", np.ones(128)), "awq_mul"),
         ("llama", 0, add_low_rank_correction, "lora_A"),
         ("qwen3-moe", 0, None, "whose graph is not read"),
     ],

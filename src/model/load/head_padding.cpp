@@ -36,6 +36,7 @@ void spread_rows(Linear& linear, const std::vector<int>& sources) {
   const Matrix stored = linear.weight;
   linear.weight.rows = static_cast<int>(sources.size());
   linear.weight.order = {};
+  linear.weight.origin.is_padded = true;
   linear.weight.make_row = [stored, sources](int row, std::byte* out) {
     std::vector<std::byte> made;
     if (sources[row] == kPadding) return static_cast<void>(std::memset(out, 0, stored.row_bytes()));
@@ -45,9 +46,12 @@ void spread_rows(Linear& linear, const std::vector<int>& sources) {
 }
 
 void spread_columns(Matrix& matrix, const std::vector<int>& sources) {
+  const Matrix::Origin origin = matrix.origin;
   matrix = with_changed_rows(
       matrix, static_cast<int>(sources.size()),
       [sources](int /*row*/, std::vector<float>& values) { values = spread(values, sources); });
+  matrix.origin = origin;
+  matrix.origin.is_padded = true;
 }
 
 }  // namespace
