@@ -27,7 +27,7 @@ DEVICE_TESTS = --at-least=87 --gtest_filter='-*Allocat*:*Killed*:Sparse.*'
 # An NPU may sample other tokens than a CPU, so it runs only the tests that compare logits.
 NPU_TESTS = --at-least=21 --gtest_filter='OpenVino.*:Sequence.*'
 
-.PHONY: aarch64 windows build-libcxx release test-systems
+.PHONY: aarch64 windows build-libcxx release test-systems test-slow test-sanitized-programs
 .PHONY: build run wheel test test-full test-device fuzz lint sanitize format bench clean build-all build-no-unity
 .NOTPARALLEL:
 
@@ -47,7 +47,7 @@ aarch64 windows:
 	@cmake -S . -B build-$@ -G Ninja --log-level=WARNING --toolchain cmake/cross/$@.cmake -DOCTAVO_TESTS=ON \
 	  $(CMAKE_FLAGS) > /dev/null
 	@cmake --build build-$@ --target octavo_cli octavo_shared >&2
-	$(if $(filter windows,$@),@python3 scripts/package.py build-windows dist)
+	$(if $(filter windows,$@),@python3 scripts/package.py dist windows)
 
 build-libcxx:
 	@scripts/install-packages.sh build libcxx
@@ -55,8 +55,8 @@ build-libcxx:
 	cmake --build $@ --target octavo_cli
 
 release: build wheel aarch64 windows
-	@scripts/python.sh test scripts/package.py build dist
-	@scripts/python.sh test scripts/package.py build-aarch64 dist
+	@scripts/python.sh test scripts/package.py dist
+	@scripts/python.sh test scripts/package.py dist aarch64
 	@cd dist && sha256sum octavo-* > SHA256SUMS
 
 build-all:
@@ -75,10 +75,14 @@ test: build-all
 	ctest --test-dir build --output-on-failure --no-tests=error --parallel 2
 	scripts/python.sh test -m pytest -q -m "not full"
 
-test-full: test lint sanitize test-device test-systems fuzz build-no-unity
+test-full: test lint sanitize test-device test-systems fuzz build-no-unity test-slow test-sanitized-programs
+
+test-slow: build-all
 	@scripts/install-packages.sh full
 	OCTAVO_TEST_THREADS=64 build/tests/test_engine --gtest_brief=1 --gtest_filter='-OpenVino.*' --at-least=99
 	scripts/python.sh full -m pytest -q -m "full and not device and not fuzz and not systems"
+
+test-sanitized-programs: build-all sanitize
 	cmake --build build-address --target damage_probe api_probe c_probe picture_probe octavo_cli
 	OCTAVO_BUILD_DIR=build-address scripts/python.sh test -m pytest -q -m "not full" $(BAD_INPUT_TESTS)
 	cmake --build build-thread --target octavo_cli

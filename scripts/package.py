@@ -1,5 +1,9 @@
-"""package.py BUILD FOLDER packs a build's program and shared library into an archive in FOLDER."""
+"""package.py FOLDER [SYSTEM] packs a build's program and shared library into an archive in FOLDER.
 
+SYSTEM is windows or aarch64, for a cross build.
+"""
+
+import platform
 import re
 import shutil
 import subprocess
@@ -39,10 +43,9 @@ def add_windows_files(build: Path, package: Path) -> None:
         shutil.copy(f"/usr/share/doc/{name}/copyright", package / f"licences/{name}.txt")
 
 
-def add_linux_files(build: Path, package: Path, processor: str) -> None:
+def add_linux_files(build: Path, package: Path, processor: str, is_cross: bool) -> None:
     """Bundles the libraries that not every Linux has, and makes each file look for them beside itself."""
-    is_arm_from_x86 = build.name == "build-aarch64"
-    root = Path(output_of(ROOT / "scripts/cross-libraries.sh", "aarch64") if is_arm_from_x86 else "/")
+    root = Path(output_of(ROOT / "scripts/cross-libraries.sh", "aarch64") if is_cross else "/")
     folders = [root / start / f"{processor}-linux-gnu" for start in ("usr/lib", "lib")]
     shutil.copytree(ROOT / "include", package / "include", dirs_exist_ok=True)
     for name in ("bin", "lib"):
@@ -59,35 +62,29 @@ def add_linux_files(build: Path, package: Path, processor: str) -> None:
             owner = output_of("dpkg-query", "--search", f"*-linux-gnu/{name}").split(":")[0]
             shutil.copy(f"/usr/share/doc/{owner}/copyright", package / f"licences/{owner}.txt")
         patchelf("--set-rpath", "$ORIGIN/../lib", file)
-    if is_arm_from_x86:
+    if is_cross:
         patchelf("--set-interpreter", ARM_LOADER, package / "bin/octavo")
 
 
 def main() -> None:
-    build, folder = (Path(argument).resolve() for argument in sys.argv[1:])
+    folder, cross = Path(sys.argv[1]).resolve(), sys.argv[2:]
+    build = ROOT / "-".join(["build", *cross])
     version = re.findall(r"CMAKE_PROJECT_VERSION:STATIC=(.*)", (build / "CMakeCache.txt").read_text())[0]
-    is_windows = (build / "octavo.exe").exists()
-    processor = (
-        "aarch64"
-        if not is_windows and "AArch64" in output_of("readelf", "-h", build / "octavo")
-        else "x86_64"
-    )
+    is_windows = cross == ["windows"]
+    processor = "aarch64" if cross == ["aarch64"] else "x86_64" if is_windows else platform.machine()
     name = f"octavo-{version}-{'windows' if is_windows else 'linux'}-{processor}"
     with tempfile.TemporaryDirectory() as scratch:
         package = Path(scratch, name)
         for part in ("include/octavo", "licences"):
             (package / part).mkdir(parents=True)
         shutil.copy(ROOT / "LICENSE", package)
-        system = (
-            [build.name.removeprefix("build-")] if build.name in ("build-windows", "build-aarch64") else []
-        )
-        xgrammar = Path(output_of(ROOT / "scripts/fetch-xgrammar.sh", *system))
+        xgrammar = Path(output_of(ROOT / "scripts/fetch-xgrammar.sh", *cross))
         for text in ("LICENSE", "NOTICE"):
             shutil.copy(xgrammar / text, package / f"licences/xgrammar-{text}.txt")
         if is_windows:
             add_windows_files(build, package)
         else:
-            add_linux_files(build, package, processor)
+            add_linux_files(build, package, processor, bool(cross))
         print(shutil.make_archive(str(folder / name), "zip" if is_windows else "gztar", scratch, name))
 
 

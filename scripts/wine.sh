@@ -3,7 +3,7 @@
 set -euo pipefail
 
 cache=${OCTAVO_DEV_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/octavo-dev}
-export WINEPREFIX=${OCTAVO_WINE_PREFIX:-$cache/wine} WINEDEBUG=-all LC_ALL=C.UTF-8
+export WINEPREFIX=$cache/wine WINEDEBUG=-all LC_ALL=C.UTF-8
 export WINEDLLOVERRIDES=winedbg.exe=d # A crash ends the program, instead of waiting in a debugger.
 
 if [ ! -f "$WINEPREFIX/installed" ]; then

@@ -1,6 +1,7 @@
 """Runs the programs of `make test-systems`: those for Windows under Wine, and those for ARM under qemu."""
 
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -23,6 +24,14 @@ class System:
         assert result.returncode == status, result.err
         result.json = json.loads(result.out) if "--json" in arguments and status == 0 else None
         return result
+
+    def as_program(self, folder, setup=""):
+        """Writes a script that stands in for a native octavo."""
+        (folder / "octavo").write_text(
+            f'#!/bin/sh\n{setup}\nexec {shlex.join(self.command("octavo"))} "$@"\n'
+        )
+        (folder / "octavo").chmod(0o755)
+        return folder / "octavo"
 
     def octavo(self, *arguments, **options):
         return self.call("octavo", *arguments, **options)

@@ -4,11 +4,9 @@ import hashlib
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import huggingface_hub
@@ -24,60 +22,6 @@ ODD = "Ünï 日本 🦉"
 
 def on_drive(path):
     return "Z:" + str(path).replace("/", "\\")
-
-
-def as_program(system, folder):
-    (folder / "octavo").write_text(f'#!/bin/sh\nexec {shlex.join(system.command("octavo"))} "$@"\n')
-    (folder / "octavo").chmod(0o755)
-    return folder / "octavo"
-
-
-# The tests of the command and the server that cannot hold under Wine.
-NEED_POSIX = {
-    "libedit, or a terminal's own output": [
-        "editing_history_and_ctrl_c",
-        "full_context_offers_to_drop",
-        "a_paste_is_one_message",
-        "terminal_gets_wrapped_words",
-    ],
-    "signals": ["sigterm_drains", "second_signal_cancels", "no_prompt_outlives"],
-    "$HOME, or paths with slashes": [
-        "conversation_updates_its_own_file",
-        "half_downloaded_model",
-        "takes_a_model_before_its_prompt",
-        "count_packed_weights",
-        "store_that_is_damaged",
-        "all_models_follows_the_cache",
-        "least_recently_used_model",
-    ],
-    "pipes that Wine can look into": ["slow_producer_is_awaited", "comes_after_the_wait"],
-    "Linux's limits, arguments or build": ["limit_on_address_space", "UTF-8", "installed_package_builds"],
-    "a browser, and only the page's own code": ["test_page"],
-}
-
-
-def test_the_suites_of_the_command_and_the_server_pass_under_wine(native, windows, tmp_path):
-    as_program(windows, tmp_path)
-    for name in ("tests", "python"):
-        (tmp_path / name).symlink_to(native.folder / name)
-    left_out = " or ".join(name for names in NEED_POSIX.values() for name in names)
-    flags = [
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--basetemp",
-        tmp_path / "runs",
-        "-m",
-        "not full",
-        "-k",
-        f"not ({left_out})",
-    ]
-    environment = os.environ | {"OCTAVO_BUILD_DIR": str(tmp_path), "OCTAVO_TEST_UNDER_WINE": "1"}
-    command = [sys.executable, "-m", "pytest", *flags, "tests/cli", "tests/server"]
-    result = subprocess.run(command, env=environment, cwd=ROOT, stdout=subprocess.PIPE, text=True)
-    assert result.returncode == 0 and int(re.findall(r"(\d+) passed", result.stdout)[-1]) >= 320, (
-        result.stdout
-    )
 
 
 def test_paths_arguments_and_streams_take_any_text(native, other, tiny, tmp_path):
@@ -101,7 +45,7 @@ def test_paths_arguments_and_streams_take_any_text(native, other, tiny, tmp_path
 
 
 def test_the_server_answers_streams_and_stops_on_ctrl_c(other, tiny, tmp_path):
-    with Server(as_program(other, tmp_path), tiny) as server:
+    with Server(other.as_program(tmp_path), tiny) as server:
         first = server.chat(max_tokens=5)
         pieces = server.chat(max_tokens=5, stream=True)
         assert (

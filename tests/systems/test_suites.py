@@ -1,0 +1,58 @@
+"""The tests of the command and of the server, run again on the programs for Windows and ARM."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.full, pytest.mark.systems]
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# The tests that are left out, by what they need.
+NOT_EMULATED = {
+    "this machine's own build": ["installed_package_builds"],
+    "a limit that the emulator would meet first": ["limit_on_address_space"],
+    "a browser, and only the page's own code": ["test_page"],
+}
+NOT_UNDER_WINE = {
+    "libedit, or a terminal's own output": [
+        "editing_history_and_ctrl_c",
+        "full_context_offers_to_drop",
+        "a_paste_is_one_message",
+        "terminal_gets_wrapped_words",
+    ],
+    "signals": ["sigterm_drains", "second_signal_cancels", "no_prompt_outlives"],
+    "$HOME, Unix permissions, or paths with slashes": [
+        "conversation_updates_its_own_file",
+        "half_downloaded_model",
+        "count_packed_weights",
+        "least_recently_used_model",
+    ],
+    "pipes that Wine can look into": ["slow_producer_is_awaited", "comes_after_the_wait"],
+    "arguments that are not Unicode": ["UTF-8"],
+}
+
+
+def run_suites(native, folder, reasons, at_least, **variables):
+    """`folder` has the program. The probes and the Python package stay the native ones."""
+    for name in ("tests", "python"):
+        (folder / name).symlink_to(native.folder / name)
+    selection = " and ".join(f"not {name}" for names in reasons.values() for name in names)
+    flags = ["-q", "-p", "no:cacheprovider", "--basetemp", folder / "runs", f"--at-least={at_least}"]
+    flags += ["-m", "not full", "-k", selection, "tests/cli", "tests/server"]
+    environment = os.environ | {"OCTAVO_BUILD_DIR": str(folder), **variables}
+    subprocess.run([sys.executable, "-m", "pytest", *flags], env=environment, cwd=ROOT, check=True)
+
+
+def test_under_wine(native, windows, tmp_path):
+    # Tests move Ollama's store by setting HOME, but Wine sets USERPROFILE by itself.
+    windows.as_program(tmp_path, 'export OLLAMA_MODELS="${OLLAMA_MODELS:-$HOME/.ollama/models}"')
+    run_suites(native, tmp_path, NOT_EMULATED | NOT_UNDER_WINE, 320, OCTAVO_TEST_UNDER_WINE="1")
+
+
+def test_under_qemu(native, arm, tmp_path):
+    arm().as_program(tmp_path)
+    run_suites(native, tmp_path, NOT_EMULATED, 335)
