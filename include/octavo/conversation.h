@@ -105,7 +105,6 @@ class Conversation {
   Engine engine_;
   std::shared_ptr<const chat::Format> format_;
   Overflow overflow_;
-  int longest_prompt_;
   Chat chat_;
 };
 

@@ -30,8 +30,8 @@ struct ModelBytes {
 };
 
 struct WarmUpOptions {
-  std::optional<int>
-      tokens;  // The most that running requests will hold together. The default is `context()`.
+  // The most that running requests will hold together. The default is `context()`.
+  std::optional<int> tokens;
   std::function<void(int done, int total)> on_progress;
   std::stop_token cancel;  // A stop request ends it with Error::Kind::cancelled.
 };
@@ -49,6 +49,9 @@ class Engine {
   const Tokenizer& tokenizer() const;
   // The most tokens in one sequence: the context length, or the KV cache's capacity if that is less.
   int context() const;
+  // The most tokens in a prompt: one less than `context()`, or what max_prompt_len and min_response_len
+  // allow.
+  int longest_prompt() const;
   int vocabulary_size() const;
 
   // The model, the cache's layout and each stage's effective options, as a JSON object. On OpenVINO it also
@@ -76,7 +79,8 @@ class Engine {
   std::vector<float> score(std::span<const Token> tokens, int first = 1);
 
   // Scores a whole prompt, and leaves its KV for a `generate` with the same options. Of those it uses
-  // `top_logprobs`, `cancel`, `dense` and the fields on caching. After a stop request the result is partial.
+  // `top_logprobs`, `cancel`, `dense`, `adapter`, `pictures` and the fields on caching. After a stop request
+  // the result is partial.
   Scores score_prompt(std::span<const Token> prompt, const GenerateOptions& options = {});
 
   // A vector for each text, pooled as the model's files or the option `pooling` say. They are batched.

@@ -33,8 +33,8 @@ struct DownloadProgress {
   std::string file;
   std::uint64_t done_bytes = 0;
   std::uint64_t total_bytes = 0;
-  std::string
-      retry_reason;  // While a failed request waits to be sent again: what failed, and how long it waits.
+  // While a failed request waits to be sent again: what failed, and how long it waits.
+  std::string retry_reason;
 };
 using DownloadCallback = std::function<void(const DownloadProgress&)>;
 

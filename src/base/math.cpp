@@ -77,8 +77,8 @@ CosSin cos_sin(double angle) {
   const double square = -angle * angle;
   const double cos = 1 + square * taylor_series(square, 2, 2, 18);
   const double sin = angle + angle * square * taylor_series(square, 3, 2, 17);
-  const std::array<CosSin, 4> turned{{{cos, sin}, {-sin, cos}, {-cos, -sin}, {sin, -cos}}};
-  return turned[static_cast<std::int64_t>(quarters) & 3];
+  const std::array<CosSin, 4> by_quadrant{{{cos, sin}, {-sin, cos}, {-cos, -sin}, {sin, -cos}}};
+  return by_quadrant[static_cast<std::int64_t>(quarters) & 3];
 }
 
 float exp_float(float x) { return simd::exp<simd::Baseline>(simd::splat<simd::Baseline::F>(x))[0]; }

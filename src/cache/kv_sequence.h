@@ -45,8 +45,8 @@ struct KvSequence {
   bool may_go_to_disk = true;
   bool is_shareable = true;  // An encoder's KV depends on later tokens, so it serves no other sequence.
   int adapter = kNoAdapter;
-  std::vector<SlotRange>
-      whole_ranges;  // In order. A step may not end inside one, as its rows see each other.
+  // In order. A step may not end inside one, as its rows see each other.
+  std::vector<SlotRange> whole_ranges;
 
   bool has_job = false;            // A job for it is in the scheduler's queue.
   bool writing = false;            // It has reserved the slots after `stored`.

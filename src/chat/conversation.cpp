@@ -13,13 +13,6 @@ namespace {
 
 constexpr int kContextPerAnswer = 8;  // An answer without a limit is expected to take this share.
 
-// On OpenVINO, max_prompt_len and min_response_len can keep a prompt well short of the context.
-int find_longest_prompt(const Engine& engine) {
-  const formats::Json cache = formats::parse_json(engine.info(), "info").at("cache");
-  return std::min(engine.context() - cache.value("min_response_len", 1),
-                  cache.value("max_prompt_len", engine.context()));
-}
-
 int count_turns(const Chat& chat) {
   return static_cast<int>(std::ranges::count(chat.messages, "user", &Message::role));
 }
@@ -47,7 +40,6 @@ Conversation::Conversation(Engine engine, Chat start, const ConversationOptions&
     : engine_(std::move(engine)),
       format_(std::make_shared<chat::Format>(engine_.tokenizer(), options.tool_format)),
       overflow_(options.overflow),
-      longest_prompt_(find_longest_prompt(engine_)),
       chat_(std::move(start)) {
   chat::check_can_chat(engine_);
 }
@@ -75,7 +67,7 @@ Conversation::Room Conversation::measure_chat(const Chat& chat, const ReplyOptio
   const int context = engine_.context();
   const int for_answer =
       std::min(options.generate.max_tokens.value_or(context / kContextPerAnswer), context / 2);
-  Room room{tokens_without(0), longest_prompt_};
+  Room room{tokens_without(0), engine_.longest_prompt()};
   if (room.tokens <= room.limit && room.tokens + for_answer <= context) return room;
 
   // After a drop, the KV of all that is kept must be computed again. Freeing half the room makes that rare.

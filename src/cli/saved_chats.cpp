@@ -67,7 +67,7 @@ void SavedChats::save(const std::string& file, Conversation& conversation, Other
   std::error_code error;
   const bool may_replace_kv = (stored || other == OtherChat::replace) && is_saved_sequence(kv_file);
   if (may_replace_kv || !fs::exists(fs::symlink_status(kv_file, error))) {
-    if (conversation.chat().pictures.empty()) conversation.save_kv(kv_file);
+    if (conversation.chat().shown_pictures().empty()) conversation.save_kv(kv_file);
   } else {
     note(fmt::format("{} is another file and is left alone, so /load will compute the conversation again.",
                      kv_file));

@@ -33,6 +33,8 @@ const Tokenizer& Engine::tokenizer() const { return impl_->tokenizer; }
 
 int Engine::context() const { return impl_->runtime->max_length(); }
 
+int Engine::longest_prompt() const { return impl_->runtime->longest_prompt(); }
+
 int Engine::vocabulary_size() const { return impl_->runtime->spec().vocabulary_size; }
 
 std::string Engine::info() const { return engine::with_backend_report(impl_->info, *impl_->runtime); }

@@ -21,8 +21,7 @@ constexpr double kMinLength = 1e-12;  // As in PyTorch's normalize, so that a ze
 // Qwen3-Reranker was trained with these words.
 constexpr std::string_view kJudgeOpening =
     "<|im_start|>system\nJudge whether the Document meets the requirements based on the Query and the "
-    "Instruct "
-    "provided. Note that the answer can only be \"yes\" or \"no\".<|im_end|>\n<|im_start|>user\n";
+    "Instruct provided. Note that the answer can only be \"yes\" or \"no\".<|im_end|>\n<|im_start|>user\n";
 constexpr std::string_view kJudgeClosing = "<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n";
 constexpr const char* kUsualInstruction =
     "Given a web search query, retrieve relevant passages that answer the query";

@@ -56,7 +56,7 @@ Runtime::Runtime(Parts parts, const Settings& settings)
 }
 
 Sequence Runtime::sequence() {
-  check_is_decoder();
+  if (spec().is_encoder()) check_has_logits();  // A decoder without its LM head still has features.
   return Sequence(shared_from_this());
 }
 
@@ -65,8 +65,8 @@ Generator Runtime::generator(std::span<const Token> prompt, GenerateOptions opti
   return {shared_from_this(), prompt, std::move(options)};
 }
 
-void Runtime::check_is_decoder() const {
-  if (!spec().is_encoder()) return;
+void Runtime::check_has_logits() const {
+  if (!spec().is_encoder() && !pooling().lacks_head) return;
   fail(ErrorKind::invalid_input, "this model gives {} and cannot write; load a language model for that",
        pooling().ranks() ? "scores" : "embeddings");
 }
@@ -134,6 +134,10 @@ void Runtime::check_length(std::size_t tokens, std::string_view what, int answer
          what, tokens, bytes_of(tokens + answer_tokens), answer, capacity_tokens(),
          bytes_of(capacity_tokens()));
   }
+}
+
+int Runtime::longest_prompt() const {
+  return std::min(max_prompt_.value_or(max_length()), max_length() - min_response_);
 }
 
 void Runtime::check_prompt(std::size_t tokens) const {

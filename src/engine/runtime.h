@@ -30,8 +30,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
     std::unique_ptr<backend::Backend> backend;
     std::function<void(const std::string&)> on_warning;
     MakeDrafter make_drafter;  // Empty if there is no drafter.
-    std::unique_ptr<DraftHead>
-        head;  // Null unless the drafter is an EAGLE-3 head, an MTP head or an assistant.
+    // Null unless the drafter is an EAGLE-3 head, an MTP head or an assistant.
+    std::unique_ptr<DraftHead> head;
     model::Pooling pooling;
     std::vector<float> final_norm;        // Embeddings are pooled from features, which come before this norm.
     std::function<void()> between_steps;  // As in Options.
@@ -84,7 +84,8 @@ class Runtime : public std::enable_shared_from_this<Runtime> {
   void check_tokens(std::span<const Token> tokens) const;
   void check_length(std::size_t tokens, std::string_view what, int answer_tokens = 0) const;
   void check_prompt(std::size_t tokens) const;
-  void check_is_decoder() const;
+  void check_has_logits() const;
+  int longest_prompt() const;  // The most tokens that check_prompt allows.
 
   // The grammar that the options ask for, if any. Compiling may take a while, and holds no step up.
   std::optional<sampling::Grammar> compile_grammar(const GenerateOptions& options);

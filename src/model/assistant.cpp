@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/os/folder.h"
 #include "base/unicode.h"
 
 namespace octavo::model {
@@ -26,9 +27,9 @@ std::optional<int> find_kv_source(const Attention& own, const ModelSpec& target)
 
 Model join_assistant(Model assistant, const Model& target, std::string_view source) {
   ModelSpec& spec = assistant.spec;
-  if (!spec.eagle3 || spec.eagle3->kind != HeadKind::assistant)
+  if (!spec.drafting_head || spec.drafting_head->kind != HeadKind::assistant)
     fail(ErrorKind::bad_file, "{} is not an assistant", source);
-  Eagle3& head = *spec.eagle3;
+  HeadSpec& head = *spec.drafting_head;
   if (head.feature_size != target.spec.hidden_size || spec.vocabulary_size != target.spec.vocabulary_size) {
     fail(ErrorKind::bad_file,
          "{} assists a model of width {} with {} tokens, but this one has {} and {}; use the model's own "
@@ -69,11 +70,12 @@ std::vector<fs::path> assistants_beside(const fs::path& path) {
   std::vector<fs::path> found;
   const fs::path own_folder = fs::absolute(path).parent_path();
   for (const fs::path& folder : {own_folder, own_folder / "MTP"}) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-      const std::string name = base::ascii_lower(entry.path().filename().string());
+    base::for_each_file_name(folder, [&](std::string_view spelling) {
+      const std::string name = base::ascii_lower(spelling);
       const bool is_marked = name.find("mtp") != name.npos || name.find("assistant") != name.npos;
-      if (is_marked && name.ends_with(".gguf") && !fs::equivalent(entry, path, error)) found.push_back(entry);
-    }
+      if (is_marked && name.ends_with(".gguf") && !fs::equivalent(folder / spelling, path, error))
+        found.push_back(folder / spelling);
+    });
   }
   std::ranges::sort(found);
   return found;

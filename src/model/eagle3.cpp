@@ -124,7 +124,7 @@ std::vector<Token> read_tokens(const TensorSet& tensors, int count, int stated_c
 }
 
 // The features have no norm, one over all of them, or one for each of the target's layers.
-void read_feature_norms(const Fields& config, TensorReader& reader, Eagle3& eagle3, Model& head) {
+void read_feature_norms(const Fields& config, TensorReader& reader, HeadSpec& eagle3, Model& head) {
   const bool is_whole = config.boolean("norm_before_fc").value_or(false);
   const bool is_by_layer = config.boolean("fc_norm").value_or(false);
   if (is_whole && is_by_layer) config.refuse("fc_norm", "false where norm_before_fc is true");
@@ -151,7 +151,7 @@ void read_vocabulary_matrices(TensorReader& reader, const Model& target, int sta
   }
   head.linears[Role::embedding] = {embedding};
 
-  std::vector<Token>& tokens = head.spec.eagle3->tokens;
+  std::vector<Token>& tokens = head.spec.drafting_head->tokens;
   const int rows = static_cast<int>(tokens.size());
   const bool borrows_lm_head = may_borrow && rows == stated_tokens && !reader.contains("lm_head.weight");
   const Matrix lm_head = borrows_lm_head ? target.lm_head() : reader.matrix("lm_head.weight", rows, hidden);
@@ -189,7 +189,7 @@ Model load_eagle_head(const std::filesystem::path& folder, const Model& target) 
   const int stated_tokens = head.spec.vocabulary_size;
   drop_absent_layers(*tensors, head.spec);
 
-  Eagle3& eagle3 = head.spec.eagle3.emplace();
+  HeadSpec& eagle3 = head.spec.drafting_head.emplace();
   eagle3.feature_layers = read_feature_layers(config, is_speculators, target.spec.layer_count());
   require_fit(config.size_or("target_hidden_size", hidden), head.spec.vocabulary_size, eagle3.feature_layers,
               target.spec, source);

@@ -25,7 +25,8 @@ class Serialiser {
 
  private:
   OCTAVO_WRITE_FIELDS(ModelSpec, family, vocabulary_size, hidden_size, stated_mlp_size, context, norm_epsilon,
-                      embedding_scale, layers, eagle3, logit_cap, layer_input_size, norm_kind, token_types)
+                      embedding_scale, layers, drafting_head, logit_cap, layer_input_size, norm_kind,
+                      token_types)
   OCTAVO_WRITE_FIELDS(LayerSpec, norms, mixer, mlp, scales_output)
   OCTAVO_WRITE_FIELDS(Attention, heads, kv_heads, head_size, window, first_slot, qk_norm, rope, query_scale,
                       output_gate, v_norm, has_sinks, kv_source, sees_ahead)
@@ -38,7 +39,7 @@ class Serialiser {
   OCTAVO_WRITE_FIELDS(Experts, count, chosen, normalises, expert, shared_size, gates_shared, routing, epsilon,
                       scale)
   OCTAVO_WRITE_FIELDS(MlpAndExperts, mlp, experts)
-  OCTAVO_WRITE_FIELDS(Eagle3, feature_layers, feature_size, feature_norms, norm_before_residual,
+  OCTAVO_WRITE_FIELDS(HeadSpec, feature_layers, feature_size, feature_norms, norm_before_residual,
                       feeds_normed_state, tokens, kind)
   OCTAVO_WRITE_FIELDS(RowOrder, head_size, rotating_pairs, interleaved, parts, part)
   static void write(NoBranch /*nothing*/) {}

@@ -54,7 +54,7 @@ using Rows = typename Ops::Rows;
 namespace detail {
 
 template <class Ops>
-Rows<Ops> head_state(Ops& ops, const Eagle3& head) {
+Rows<Ops> head_state(Ops& ops, const HeadSpec& head) {
   const auto from_features = [&](Rows<Ops> features) {
     if (head.feature_norms > 0) features = ops.norm(features, Role::feature_norm, head.feature_norms);
     return head.kind == HeadKind::eagle3 ? ops.project(features, Role::feature_projection) : features;
@@ -67,7 +67,7 @@ Rows<Ops> head_state(Ops& ops, const Eagle3& head) {
 }
 
 template <class Ops>
-Rows<Ops> head_residual(Ops& ops, const Eagle3& head) {
+Rows<Ops> head_residual(Ops& ops, const HeadSpec& head) {
   Rows<Ops> state = head_state(ops, head);
   if (head.kind == HeadKind::eagle3)
     return head.norm_before_residual ? ops.norm(state, Role::state_norm) : state;
@@ -89,7 +89,8 @@ template <class Ops>
 Rows<Ops> read_residual(Ops& ops, const ModelSpec& spec, int layer, const Rows<Ops>& residual) {
   if (!spec.reads_embedding_beside_state(layer))
     return branch_input(ops, spec, residual, {layer, Role::mixer_norm});
-  const Rows<Ops> state = spec.eagle3->norm_before_residual ? residual : ops.norm(residual, Role::state_norm);
+  const Rows<Ops> state =
+      spec.drafting_head->norm_before_residual ? residual : ops.norm(residual, Role::state_norm);
   return ops.concat(ops.norm(ops.embed(), {layer, Role::mixer_norm}), state);
 }
 
@@ -137,7 +138,7 @@ void add_mlp(Ops& ops, const ModelSpec& spec, int layer, Rows<Ops>& residual) {
 template <class Ops>
 Rows<Ops> embed(Ops& ops, const ModelSpec& spec) {
   Rows<Ops> residual =
-      ops.start_residual(spec.eagle3 ? detail::head_residual(ops, *spec.eagle3) : ops.embed());
+      ops.start_residual(spec.drafting_head ? detail::head_residual(ops, *spec.drafting_head) : ops.embed());
   if (spec.layers[0].norms == Norms::after_residual)
     residual = ops.apply_norm(ops.norm(residual, Role::embedding_norm));
   if (spec.layer_input_size > 0) ops.make_layer_inputs(residual);

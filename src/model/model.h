@@ -35,7 +35,7 @@ struct Model {
 
   ModelSpec spec;
   std::map<WeightId, Linear> linears;
-  std::map<WeightId, std::vector<float>> norms;
+  std::map<WeightId, std::vector<float>> norms;          // And all other vectors, as Role lists them.
   std::map<WeightId, std::vector<float>> norm_biases;    // Only layer norms have them.
   std::vector<std::shared_ptr<const Adapter>> adapters;  // A backend numbers them in this order.
   std::optional<base::Digest> merged_adapter;            // Of one that the matrices' `make_row` adds.

@@ -208,7 +208,7 @@ enum class HeadKind {
 // What makes a model an EAGLE-3 head, or another head that drafts. Each row pairs a token with a state for
 // the token before it: either a projection of the target model's features, or the head's own output. So a row
 // depends on no later token and can share that token's slot, and slot 0 has no row.
-struct Eagle3 {
+struct HeadSpec {
   std::vector<int> feature_layers;    // The target's layers whose inputs are the features.
   int feature_size = 0;               // Of all those layers together.
   int feature_norms = 0;              // The equal parts of the features that are each normalised; 0 for none.
@@ -234,10 +234,11 @@ struct ModelSpec {
     return layers[0].has_attention() && attention(0).sees_ahead == SeesAhead::always;
   }
 
-  bool is_head(HeadKind kind) const { return eagle3 && eagle3->kind == kind; }
+  bool is_head(HeadKind kind) const { return drafting_head && drafting_head->kind == kind; }
   bool reads_embedding_beside_state(int layer) const { return layer == 0 && is_head(HeadKind::eagle3); }
   int embedding_size() const {
-    return eagle3 && eagle3->kind == HeadKind::assistant ? eagle3->feature_size : hidden_size;
+    return drafting_head && drafting_head->kind == HeadKind::assistant ? drafting_head->feature_size
+                                                                       : hidden_size;
   }
 
   // The last layer that has KV or a state of its own. Past it, a row matters only to its own outputs.
@@ -281,7 +282,7 @@ struct ModelSpec {
   float norm_epsilon = 0;
   float embedding_scale = 1;
   std::vector<LayerSpec> layers;
-  std::optional<Eagle3> eagle3;
+  std::optional<HeadSpec> drafting_head;
   float logit_cap = 0;  // If not 0, a logit x becomes cap * tanh(x / cap).
   // If not 0, each token also has an embedding of this size for each layer, which enters after that layer's
   // MLP.

@@ -1,6 +1,7 @@
 // Finds a model's tower, and chooses its reader.
 
 #include "model/tower.h"
+#include "base/os/folder.h"
 
 #include "base/fail.h"
 #include "base/text_file.h"
@@ -125,10 +126,10 @@ bool is_mmproj_of(const fs::path& file, const fs::path& model) {
 
 fs::path find_mmproj(const fs::path& model) {
   std::vector<fs::path> found;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(model).parent_path(), error)) {
-    if (is_mmproj_of(entry.path(), model)) found.push_back(entry.path());
-  }
+  const fs::path folder = fs::absolute(model).parent_path();
+  base::for_each_file_name(folder, [&](std::string_view name) {
+    if (is_mmproj_of(folder / name, model)) found.push_back(folder / name);
+  });
   return found.empty() ? fs::path() : std::ranges::min(found);
 }
 

@@ -13,10 +13,10 @@ class Assistant : public ::testing::Test {
   static model::Model make_assistant(const model::Model& target) {
     model::ModelSpec spec = random_spec(20);
     spec.hidden_size = 24;
-    spec.eagle3 = {.feature_size = target.spec.hidden_size,
-                   .feature_norms = 1,
-                   .feeds_normed_state = true,
-                   .kind = model::HeadKind::assistant};
+    spec.drafting_head = {.feature_size = target.spec.hidden_size,
+                          .feature_norms = 1,
+                          .feeds_normed_state = true,
+                          .kind = model::HeadKind::assistant};
     return model::join_assistant(random_model(spec, 5), target, "the assistant");
   }
 

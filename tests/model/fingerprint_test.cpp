@@ -15,8 +15,8 @@ TEST(Fingerprint, EveryFieldOfASpecChangesItsSerialisedForm) {
   Attention& attention = spec.layers[1].attention();
   auto& mlp = std::get<Mlp>(spec.layers[0].mlp);
   auto& experts = std::get<Experts>(spec.layers[1].mlp);
-  ASSERT_TRUE(spec.eagle3);
-  Eagle3& eagle3 = *spec.eagle3;
+  ASSERT_TRUE(spec.drafting_head);
+  HeadSpec& eagle3 = *spec.drafting_head;
 
   std::set<std::vector<std::byte>> seen{serialise(spec)};
   const auto expect_new = [&] {
@@ -63,7 +63,7 @@ TEST(Fingerprint, EveryFieldOfASpecChangesItsSerialisedForm) {
   auto& conv = spec.layers[1].mixer.emplace<ShortConv>();
   change_each(conv.size, conv.taps);
 
-  spec.eagle3.reset();
+  spec.drafting_head.reset();
   expect_new();
   spec.layers[0].mlp = Experts{};
   expect_new();

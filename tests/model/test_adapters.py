@@ -9,6 +9,8 @@ import newer_models
 import numpy as np
 import octavo
 import pytest
+import retrieval_models
+import tiny_exports
 import tiny_models
 from gguf import MODEL_ARCH, GGUFWriter, get_tensor_name_map
 from ollama_store import add_model
@@ -48,12 +50,12 @@ def write_adapter(model, folder, seed=0, rank=5, targets=("_proj", "lm_head"), *
     return folder
 
 
-def write_gguf_adapter(folder):
-    """The adapter of the tiny Llama, in llama.cpp's format."""
-    writer = GGUFWriter(folder / "adapter.gguf", "llama")
+def write_gguf_adapter(folder, architecture="llama"):
+    """The adapter of a tiny model with Llama's layers, in llama.cpp's format."""
+    writer = GGUFWriter(folder / "adapter.gguf", architecture)
     writer.add_string("adapter.type", "lora")
     writer.add_float32("adapter.lora.alpha", 12)
-    names = get_tensor_name_map(MODEL_ARCH.LLAMA, 2)
+    names = get_tensor_name_map(MODEL_ARCH.LLAMA, 5)
     for key, values in load_file(folder / "adapter_model.safetensors").items():
         module, half = key.removeprefix("base_model.model.").removesuffix(".weight").rsplit(".", 1)
         if half == "lora_B" and module.endswith(("q_proj", "k_proj")):
@@ -93,15 +95,43 @@ def test_an_adapter_equals_its_merged_weights_on_both_backends(tmp_path, name, s
     assert np.abs(scores(model, lora=adapter, backend="openvino", cache_dir="none") - expected).max() < 1e-3
 
 
-def test_either_format_serves_a_model_of_either_format(tiny, gguf, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["llama", "smollm3"])  # Some of SmolLM3's layers have no RoPE.
+def test_either_format_serves_a_model_of_either_format(name, tmp_path, monkeypatch):
+    tiny, gguf = tiny_models.write_folder(name, tmp_path / "tiny"), tmp_path / "tiny.gguf"
+    tiny_models.write_gguf(name, gguf)
     adapter = write_adapter(tiny, tmp_path / "adapter")
     expected = scores(adapter / "merged")
     for model in [tiny, gguf]:
-        for path in [adapter, adapter / "adapter_model.safetensors", write_gguf_adapter(adapter)]:
+        for path in [adapter, adapter / "adapter_model.safetensors", write_gguf_adapter(adapter, name)]:
             assert np.abs(scores(model, lora=path) - expected).max() < 1e-3
     add_model(tmp_path / "store", "tuned:latest", gguf, adapter=(adapter / "adapter.gguf").read_bytes())
     monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
     assert np.abs(scores("tuned:latest") - expected).max() < 1e-3
+
+
+def test_an_adapter_sees_the_input_before_the_scales_of_awq(tmp_path):
+    export, scales = tmp_path / "export", np.linspace(0.2, 3, 256, dtype=np.float32)
+    weights = tiny_exports.write("llama", export, "i4", 64, tiny_exports.scale_after("mlp.act_fn", scales))
+    weights["model.layers.0.mlp.down_proj.weight"] *= scales
+    same = tiny_models.write_folder("llama", tmp_path / "same", weights, **tiny_exports.SIZES)
+    adapter = write_adapter(same, tmp_path / "adapter", targets=["0.mlp.down_proj"])
+    expected = scores(adapter / "merged")
+    change = np.abs(scores(same) - expected).mean()
+    for options in [{}, {"backend": "openvino", "cache_dir": "none"}]:
+        assert np.abs(scores(export, lora=adapter, **options) - expected).mean() < 0.2 * change
+
+
+def test_an_adapter_serves_an_encoder_unless_it_changes_padded_heads(tmp_path):
+    def ranks(model, **options):
+        return octavo.Engine(model, **EXACT | options).rerank("a", ["b c", "d"])
+
+    model = retrieval_models.model_folder("xlm-r-reranker", tmp_path)
+    adapter = write_adapter(model, tmp_path / "mlp", targets=["intermediate"])
+    assert ranks(model, lora=adapter) == pytest.approx(ranks(adapter / "merged"), abs=1e-4)
+    assert ranks(model) != pytest.approx(ranks(adapter / "merged"), abs=1e-3)
+    for target in ["query", "value", "attention.output.dense"]:
+        with pytest.raises(octavo.Error, match="that Octavo pads"):
+            ranks(model, lora=write_adapter(model, tmp_path / target, targets=[target]))
 
 
 @pytest.mark.parametrize("weights", ["q8", "q4"])
@@ -156,7 +186,11 @@ def test_a_requests_model_picks_the_adapter(build_dir, octavo, tiny, gguf, tmp_p
                     CHAT, model=name, messages=HELLO, temperature=0, max_tokens=6, logprobs=True
                 )
                 assert [token["logprob"] for token in reply["choices"][0]["logprobs"]["content"]] == logprobs
-                assert reply["model"].lower() == name.removesuffix(":latest")
+                replies = [
+                    server.post("/v1/messages", model=name, messages=HELLO, max_tokens=1),
+                    server.post("/completion", model=name, prompt="a", n_predict=1),
+                ]
+                assert {one["model"].lower() for one in [reply, *replies]} == {name.removesuffix(":latest")}
             assert [card.id for card in server.openai.models.list()][:3] == ["tiny", "B", "a"]
     assert "only one adapter" in octavo(*run, "--lora", first, "--lora", second, status=2).err
 

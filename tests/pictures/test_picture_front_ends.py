@@ -74,6 +74,7 @@ def test_the_server_says_that_the_model_sees(seer):
         and seer.request("/props").json["modalities"]["vision"]
     )
     assert "vision" in seer.ollama.show("any").capabilities
+    assert seer.ollama.generate("any", images=[FILE], keep_alive=0).eval_count > 0
 
 
 def test_a_picture_that_cannot_be_had_is_refused_but_does_not_end_a_chat(seer, tmp_path):

@@ -90,17 +90,19 @@ def test_a_long_text_is_refused_or_cut_and_reported(folder_of):
             engine.embed(["short", text])
         with pytest.warns(RuntimeWarning, match=r"cut: \[1\]"):
             assert np.array_equal(*engine.embed(["word " * 254, text], truncate=True))
-    with pytest.raises(octavo.Error, match="only 512 positions"):
-        octavo.Engine(folder_of(MINILM), context=513)
+    with pytest.warns(RuntimeWarning, match="only 512 positions"):
+        assert octavo.Engine(folder_of(MINILM), context=513).context == 512
     with pytest.raises(octavo.Error, match="document 3 has more than the 100 tokens"):
         octavo.Engine(folder_of("xlm-r-reranker")).rerank(QUERY, TEXTS)
 
 
-def test_each_kind_of_model_refuses_the_others_work(folder_of, tiny):
+def test_each_kind_of_model_refuses_the_others_work(folder_of, tiny, tmp_path):
+    models.write_headless("llama", tmp_path / "headless", tie_word_embeddings=False)
     embedder, reranker = octavo.Engine(folder_of("xlm-r")), octavo.Engine(folder_of("xlm-r-reranker"))
     for work, message in [
         (lambda: embedder.generate("a"), "gives embeddings and cannot write"),
         (lambda: embedder.score("ab"), "cannot write"),
+        (lambda: octavo.Engine(tmp_path / "headless").score("ab"), "gives embeddings and cannot"),
         (reranker.sequence, "gives scores and cannot write"),
         (lambda: embedder.rerank("a", ["b"]), "no reranker"),
         (lambda: octavo.Engine(tiny).rerank("a", ["b"]), "no reranker"),

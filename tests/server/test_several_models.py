@@ -1,5 +1,6 @@
 """Several models behind one port."""
 
+import json
 import os
 import random
 import re
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import ollama
 import pytest
+import retrieval_models
 import tiny_models
 from ollama_store import add_model
 from serving import CHAT, HELLO, wait_until, write_scripted
@@ -228,3 +230,19 @@ def test_wrong_flags_stop_the_start(client, tiny):
     ]:
         assert complaint in client("serve", "--port", 0, *flags, status=2).err
     assert "only serve" in client("info", "-m", tiny, "-m", tiny, status=2).err
+
+
+def test_flags_that_suit_only_some_models_leave_the_others_usable(serve, tiny, tmp_path):
+    encoder = retrieval_models.model_folder("xlm-r", tmp_path)
+    server = serve(tiny, "-m", encoder, "--context", 200, "--picture-tokens", 64)
+    assert len(server.ollama.embed("xlm-r", "a").embeddings) == 1 and "only 100 positions" in server.log()
+    assert "completion" in server.ollama.show("tiny").capabilities
+
+
+@pytest.mark.parametrize("limit", [{"max_prompt_len": 64}, {"context": 128, "min_response_len": 64}])
+def test_a_prompt_over_a_limit_of_openvino_is_refused_before_its_stream(serve, tiny, limit):
+    (tiny / "options.json").write_text(json.dumps(limit))
+    server = serve(tiny, "--backend", "openvino", "--cache-dir", "none", "--config", tiny / "options.json")
+    refusal = server.post("/v1/completions", 400, prompt=[5] * 65, max_tokens=1, stream=True)
+    assert "too long: 65 tokens > 64 maximum" in refusal["error"]["message"]
+    assert server.post("/v1/completions", prompt=[5] * 64, max_tokens=1)["usage"]["prompt_tokens"] == 64

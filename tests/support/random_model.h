@@ -247,9 +247,9 @@ inline model::Model random_head(const model::Model& target, unsigned seed = 7) {
   head.spec.layers[0].attention().first_slot = 1;
   head.spec.vocabulary_size = target.spec.vocabulary_size / 2;
   const int hidden = head.spec.hidden_size;
-  model::Eagle3 eagle3{.feature_layers = {0, 1, 2}, .feature_size = 3 * hidden};
+  model::HeadSpec eagle3{.feature_layers = {0, 1, 2}, .feature_size = 3 * hidden};
   for (int i = 0; i < head.spec.vocabulary_size; ++i) eagle3.tokens.push_back(2 * i + 1);
-  head.spec.eagle3 = eagle3;
+  head.spec.drafting_head = eagle3;
 
   std::mt19937 random(seed);
   const auto matrices = std::make_shared<RandomMatrices>();

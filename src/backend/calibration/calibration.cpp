@@ -181,7 +181,8 @@ model::Model with_weights_from(const std::shared_ptr<const Storage>& storage, mo
 
 model::Model calibrate(const model::Model& model, Scales scales, const cpu::Settings& host) {
   const std::vector<Input> inputs = plan_inputs(model, scales);
-  if (inputs.empty() || model.spec.eagle3 || cpu::why_unsupported(model.spec) || !fits_in_memory(model, host))
+  if (inputs.empty() || model.spec.drafting_head || cpu::why_unsupported(model.spec) ||
+      !fits_in_memory(model, host))
     return model;
   const cpu::Kernels& kernels = *cpu::choose_instruction_set(host.instruction_set).kernels;
   base::ThreadPool pool(std::max(host.prefill_threads, host.generate_threads));

@@ -148,7 +148,7 @@ class CpuBackend final : public backend::Backend {
   }
 
   bool borrows_weights() const {
-    return settings_.target != nullptr && spec_.eagle3 && !spec_.is_head(model::HeadKind::eagle3);
+    return settings_.target != nullptr && spec_.drafting_head && !spec_.is_head(model::HeadKind::eagle3);
   }
 
   CpuBackend& target() const { return dynamic_cast<CpuBackend&>(*settings_.target); }

@@ -47,7 +47,7 @@ KvStore::KvStore(const model::ModelSpec& spec, KvType type, int page_tokens, con
       continue;
     }
     const model::Attention& attention = layer.attention();
-    const int index = attention.window > 0 && !spec.eagle3 && !spec.is_encoder() ? 1 : 0;
+    const int index = attention.window > 0 && !spec.drafting_head && !spec.is_encoder() ? 1 : 0;
     const std::size_t pair_bytes = attention.head_size * (widths_.key + widths_.value) + 2 * widths_.scale;
     Group& group = groups_[index];
     if (spec.is_encoder()) group = {};

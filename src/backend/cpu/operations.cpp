@@ -12,7 +12,9 @@ namespace {
 using model::Role;
 using model::WeightId;
 
-int feature_size(const model::ModelSpec& spec) { return spec.eagle3 ? spec.eagle3->feature_size : 0; }
+int feature_size(const model::ModelSpec& spec) {
+  return spec.drafting_head ? spec.drafting_head->feature_size : 0;
+}
 
 int output_gate_size(const model::Attention& attention) {
   return attention.gate_size() > 0 ? attention.query_size() : 0;
@@ -25,7 +27,7 @@ int widest_packed_input(const model::ModelSpec& spec) {
 }
 
 int feature_part_size(const model::ModelSpec& spec) {
-  return spec.eagle3 ? feature_size(spec) / std::max(spec.eagle3->feature_norms, 1) : 0;
+  return spec.drafting_head ? feature_size(spec) / std::max(spec.drafting_head->feature_norms, 1) : 0;
 }
 
 }  // namespace
@@ -45,8 +47,8 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
       residual_(padded(spec.hidden_size) + kStaggerFloats),
       branch_(residual_.stride()),
       features_(padded(feature_size(spec))),
-      embeddings_(spec.eagle3 ? padded(spec.embedding_size()) : 0),
-      joined_(spec.eagle3 ? padded(2 * spec.embedding_size()) : 0),
+      embeddings_(spec.drafting_head ? padded(spec.embedding_size()) : 0),
+      joined_(spec.drafting_head ? padded(2 * spec.embedding_size()) : 0),
       sum_(spec.first_experts() != nullptr ? residual_.stride() : 0),
       layer_inputs_(spec.layer_input_size * spec.layer_count()),
       gated_layer_input_(spec.layer_input_size),
@@ -68,7 +70,7 @@ Operations::Operations(const model::ModelSpec& spec, const Weights& weights, con
     if (layer.dense_mlp() != nullptr) provide(gated_, layer.dense_mlp()->size);
   }
   if (spec.layer_input_size > 0) provide(inputs_, spec.layer_input_size);
-  if (spec.eagle3) {
+  if (spec.drafting_head) {
     provide(inputs_, feature_size(spec));
     provide(inputs_, 2 * spec.embedding_size());
   }
@@ -203,11 +205,11 @@ Operations::Rows Operations::read_inputs(const base::RowBuffer<float>& buffer, i
 
 // The embeddings become the residual stream, except in a head, where the state does.
 Operations::Rows Operations::embed() {
-  const base::RowBuffer<float>& out = spec_.eagle3 ? embeddings_ : residual_;
+  const base::RowBuffer<float>& out = spec_.drafting_head ? embeddings_ : residual_;
   for_each_row([&](int row, int) {
     const backend::Row& given = *planned(row).row;
     const std::span<float> embedding(out[row], spec_.embedding_size());
-    if (given.input != nullptr && !spec_.eagle3)
+    if (given.input != nullptr && !spec_.drafting_head)
       return static_cast<void>(std::copy_n(given.input, embedding.size(), out[row]));
     weights_.read_embedding(given.token, out[row]);
     for (float& value : embedding) value *= spec_.embedding_scale;

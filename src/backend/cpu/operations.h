@@ -92,7 +92,7 @@ class Operations {
   template <class FromFeatures, class FromState>
   Rows choose_state(const FromFeatures& from_features, const FromState& from_state) {
     if (batch_->input == backend::Input::features)
-      return apply_norm(from_features(read_inputs(features_, spec_.eagle3->feature_size)));
+      return apply_norm(from_features(read_inputs(features_, spec_.drafting_head->feature_size)));
     return apply_norm(from_state(read_inputs(residual_, spec_.hidden_size)));
   }
 

@@ -28,7 +28,7 @@ Format choose_format(const model::Linear& linear, Role role, WeightMode mode) {
 
 // Making a row would allocate, so an embedding that needs that is packed.
 bool leaves_embedding_unpacked(const model::Model& model) {
-  return model.spec.eagle3 && !model.embedding().make_row;
+  return model.spec.drafting_head && !model.embedding().make_row;
 }
 
 // The matrices in their order in memory, and so in the weight cache's files: each layer's, with those of one

@@ -68,7 +68,7 @@ float bound_mlp(const model::Model& model, int layer, const model::Mlp& mlp, Rol
 // The result of attention is a mean of values. Where those are normed, the norm's weights are ones.
 float bound_attention(const model::Model& model, int layer) {
   const model::Attention& attention = model.spec.attention(layer);
-  const bool is_normed = attention.v_norm || model.spec.eagle3;
+  const bool is_normed = attention.v_norm || model.spec.drafting_head;
   const float value = is_normed
                           ? std::sqrt(static_cast<float>(attention.head_size))
                           : largest_of(bound_after_norm(model, {attention.kv_source.value_or(layer), Role::v},

@@ -12,7 +12,7 @@ constexpr int kFirstNpuBlock = 1024;
 }  // namespace
 
 KvGroup kv_group(const model::ModelSpec& spec, int layer) {
-  const bool has_groups = !spec.eagle3 || spec.is_head(model::HeadKind::assistant);
+  const bool has_groups = !spec.drafting_head || spec.is_head(model::HeadKind::assistant);
   return has_groups && spec.attention(layer).window > 0 ? KvGroup::windowed : KvGroup::full;
 }
 

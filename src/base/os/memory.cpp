@@ -22,7 +22,7 @@ LazyMemory::LazyMemory(std::size_t bytes, Pages pages) : LazyMemory(addresses(by
   commit(bytes);
 }
 
-LazyMemory LazyMemory::addresses(std::size_t bytes, Pages size) {
+LazyMemory LazyMemory::addresses(std::size_t bytes, Pages page_size) {
   LazyMemory memory;
   if (bytes == 0) return memory;
   constexpr std::size_t kHugePage = std::size_t{2} << 20U;
@@ -34,7 +34,7 @@ LazyMemory LazyMemory::addresses(std::size_t bytes, Pages size) {
   memory.size_ = bytes;
   if (slack == 0) return memory;
   memory.data_ += (kHugePage - reinterpret_cast<std::uintptr_t>(address) % kHugePage) % kHugePage;
-  pages::prefer_huge({memory.data_, bytes}, size != Pages::small);
+  pages::prefer_huge({memory.data_, bytes}, page_size != Pages::small);
   return memory;
 }
 

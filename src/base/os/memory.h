@@ -19,7 +19,7 @@ class LazyMemory {
   ~LazyMemory();
 
   // For a pool that may never fill: only the addresses, of which `commit` makes the first bytes usable.
-  static LazyMemory addresses(std::size_t bytes, Pages size = Pages::huge_if_possible);
+  static LazyMemory addresses(std::size_t bytes, Pages page_size = Pages::huge_if_possible);
   void commit(std::size_t bytes);
 
   std::byte* data() const { return data_; }

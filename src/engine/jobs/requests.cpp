@@ -80,10 +80,7 @@ class BatchCallbacks {
 }  // namespace
 
 void check_can_answer(const Runtime& runtime, std::span<const Token> prompt) {
-  runtime.check_is_decoder();
-  if (runtime.pooling().lacks_head)
-    fail(ErrorKind::invalid_input,
-         "this model gives embeddings and cannot write; load a language model for that");
+  runtime.check_has_logits();
   if (prompt.empty()) fail(ErrorKind::invalid_input, "the prompt is empty; give some text to continue");
   runtime.check_tokens(prompt);
   runtime.check_prompt(prompt.size());
@@ -158,7 +155,7 @@ Scores score(const std::shared_ptr<Runtime>& runtime, std::span<const Token> tok
     fail(ErrorKind::invalid_argument, "scoring starts at token {}, but must start from 1 to {}", first,
          tokens.size());
   }
-  runtime->check_is_decoder();
+  runtime->check_has_logits();
   runtime->check_tokens(tokens);
   runtime->check_length(tokens.size(), "the text");
   check_top_logprobs(options.top_logprobs, runtime->vocabulary().size);

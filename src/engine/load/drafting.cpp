@@ -152,14 +152,14 @@ std::unique_ptr<backend::Backend> make_head_backend(const model::Model& head, ba
 }
 
 void add_head(Runtime::Parts& target, const model::Model& head, std::shared_ptr<backend::Backend> backend) {
-  if (!head.spec.eagle3) fail(ErrorKind::internal, "a whole model was given as a head");
-  const model::Eagle3& eagle3 = *head.spec.eagle3;
-  if (eagle3.kind == model::HeadKind::assistant) {
-    target.head = std::make_unique<AssistantHead>(head, eagle3, std::move(backend));
+  if (!head.spec.drafting_head) fail(ErrorKind::internal, "a whole model was given as a head");
+  const model::HeadSpec& head_spec = *head.spec.drafting_head;
+  if (head_spec.kind == model::HeadKind::assistant) {
+    target.head = std::make_unique<AssistantHead>(head, head_spec, std::move(backend));
   } else {
-    target.backend = std::make_unique<backend::PairedBackend>(std::move(target.backend), backend,
-                                                              eagle3.feature_layers, eagle3.feature_size);
-    target.head = std::make_unique<EagleHead>(head, eagle3, std::move(backend));
+    target.backend = std::make_unique<backend::PairedBackend>(
+        std::move(target.backend), backend, head_spec.feature_layers, head_spec.feature_size);
+    target.head = std::make_unique<EagleHead>(head, head_spec, std::move(backend));
   }
   target.make_drafter = [shared = target.head.get()](const DraftContext& context) {
     return std::make_unique<HeadDrafter>(*shared, context);

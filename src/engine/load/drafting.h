@@ -12,7 +12,7 @@ struct NamedModel {
 
 // A head, or a smaller model with the place where it was found.
 struct DraftModel {
-  bool is_head() const { return model.spec.eagle3.has_value(); }
+  bool is_head() const { return model.spec.drafting_head.has_value(); }
 
   model::Model model;
   std::filesystem::path path;

@@ -20,8 +20,7 @@ const model::Tower& LazyTower::get() const {
   if (!tower_) {
     fail(ErrorKind::invalid_input,
          "the model reads only text; use one that sees, such as HuggingFaceTB/SmolVLM-256M-Instruct, or give "
-         "a GGUF "
-         "model's tower as mmproj");
+         "a GGUF model's tower as mmproj");
   }
   return *tower_;
 }

@@ -20,17 +20,23 @@ constexpr int kLeastEncoderCacheTokens = 1 << 14;
 
 // An encoder's pages serve one step, and its positions end at its context.
 void fit_settings_to_encoder(const model::Model& model, Settings& settings) {
-  if (settings.context > model.spec.context && model.spec.token_types > 0)
-    fail(ErrorKind::invalid_argument, "context is {}, but the model has only {} positions; lower it",
-         *settings.context, model.spec.context);
+  // A server gives the same options to all its models, so those that do not fit give only a warning.
+  const auto warn = [&](const std::string& message) {
+    if (settings.cpu.on_warning) settings.cpu.on_warning(message);
+  };
+  if (settings.context > model.spec.context && model.spec.token_types > 0) {
+    warn(fmt::format("context is {}, but this encoder has only {} positions, and uses those",
+                     *settings.context, model.spec.context));
+    settings.context = model.spec.context;
+  }
   if (!settings.context)
     settings.context = std::min(model.pooling.max_tokens.value_or(model.spec.context), model.spec.context);
   if (settings.model_chooses_chunk) settings.prefill.chunk = kChunkOfEncoder;
-  // A server gives the same options to all its models. Four bits are calibrated on text that a model writes.
+  // Four bits are calibrated on text that a model writes.
   cpu::WeightMode& weights = settings.openvino ? settings.openvino->weights : settings.cpu.weights;
   const bool has_drafter = settings.draft != "auto" && settings.draft != "none";
-  if ((settings.cpu.sparse || has_drafter || weights == cpu::WeightMode::q4) && settings.cpu.on_warning)
-    settings.cpu.on_warning("weights q4, sparse attention and drafters do not apply to an encoder");
+  if (settings.cpu.sparse || has_drafter || weights == cpu::WeightMode::q4)
+    warn("weights q4, sparse attention and drafters do not apply to an encoder");
   if (weights == cpu::WeightMode::q4) weights = cpu::WeightMode::automatic;
   // OpenVINO's 8 bits have one scale for a whole row, which turns a short text's vector too far.
   if (settings.openvino && weights == cpu::WeightMode::automatic) weights = cpu::WeightMode::f16;
@@ -93,7 +99,7 @@ Loaded load_source(const std::string& name, const formats::ModelSource& source, 
 model::Model load_main_model(const std::string& name, const formats::ModelSource& source,
                              Settings& settings) {
   model::Model model = model::load_model(source);
-  if (model.spec.eagle3)
+  if (model.spec.drafting_head)
     fail(ErrorKind::bad_file, "{} is an assistant, which cannot run alone; give it as the draft of its model",
          name.empty() ? source.path.string() : name);
   Presets(name, settings.cpu.on_warning).apply(model.defaults, settings);

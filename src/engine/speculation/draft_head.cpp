@@ -13,11 +13,11 @@ constexpr int kMaxHeadRows = 1 + draft::kMaxDraftTokens;
 
 }  // namespace
 
-DraftHead::DraftHead(const model::Model& head, const model::Eagle3& eagle3,
+DraftHead::DraftHead(const model::Model& head, const model::HeadSpec& head_spec,
                      std::shared_ptr<backend::Backend> backend)
     : backend_(std::move(backend)),
-      feature_layers_(eagle3.feature_layers),
-      tokens_(eagle3.tokens),
+      feature_layers_(head_spec.feature_layers),
+      tokens_(head_spec.tokens),
       output_layer_(head.spec.layer_count()),
       states_(head.spec.hidden_size),
       logits_(tokens_.size()) {

@@ -14,7 +14,8 @@ namespace octavo::engine {
 // A drafter that starts from the model's features of the last stored token. It grows one tree at a time.
 class DraftHead {
  public:
-  DraftHead(const model::Model& head, const model::Eagle3& eagle3, std::shared_ptr<backend::Backend> backend);
+  DraftHead(const model::Model& head, const model::HeadSpec& head_spec,
+            std::shared_ptr<backend::Backend> backend);
   DraftHead(const DraftHead&) = delete;
   DraftHead& operator=(const DraftHead&) = delete;
   virtual ~DraftHead() = default;

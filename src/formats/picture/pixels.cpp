@@ -1,13 +1,14 @@
 // Resizing filters the rows and the columns in turn, in fixed point, and rounds to bytes after each pass.
 
 #include "formats/picture/pixels.h"
-#include "base/math.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>
+
+#include "base/math.h"
 
 namespace octavo::formats {
 namespace {

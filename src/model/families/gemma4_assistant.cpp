@@ -7,10 +7,10 @@ namespace octavo::model::gemma4_assistant {
 namespace {
 
 Description finish(Description model, int target_hidden_size) {
-  model.spec.eagle3 = {.feature_size = target_hidden_size,
-                       .feature_norms = 1,
-                       .feeds_normed_state = true,
-                       .kind = HeadKind::assistant};
+  model.spec.drafting_head = {.feature_size = target_hidden_size,
+                              .feature_norms = 1,
+                              .feeds_normed_state = true,
+                              .kind = HeadKind::assistant};
   model.spec.logit_cap = 0;
   for (LayerSpec& layer : model.spec.layers) layer.attention().kv_source = 0;
   // The small ones can score only some clusters of tokens. GGUF drops the clusters, and Octavo scores all

@@ -28,11 +28,13 @@ struct TensorLayout {
   std::map<Role, float> scales;  // They multiply the results of all the matrices that have a role.
   std::vector<std::string> unused_prefixes;  // Of the whole names of tensors that are no part of the model.
 
-  std::string layers = "layers";      // In a folder, this and a layer's number come before the layer's names.
-  int unused_positions = 0;           // The first rows of the table of position embeddings.
-  bool tied = false;                  // The LM head may be absent, and is then the embedding.
-  bool requires_qkv_bias = false;     // Any other bias is read if it is present.
-  bool interleaved_rope = false;      // The elements of each RoPE pair are neighbouring rows of Q and K.
+  std::string layers = "layers";   // In a folder, this and a layer's number come before the layer's names.
+  int unused_positions = 0;        // The first rows of the table of position embeddings.
+  bool tied = false;               // The LM head may be absent, and is then the embedding.
+  bool requires_qkv_bias = false;  // Any other bias is read if it is present.
+  // The elements of each RoPE pair are neighbouring rows of Q and K. adapter_files.cpp lists these families
+  // too.
+  bool interleaved_rope = false;
   bool rope_spans_head = false;       // A RoPE that rotates only some pairs still pairs a head's two halves.
   bool queries_hold_gates = false;    // In Q's tensor, each head's gates follow its queries.
   bool keys_serve_as_values = false;  // In the layers that have no tensor for V.

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "base/fail.h"
+#include "base/os/folder.h"
 #include "formats/openvino_ir.h"
 #include "formats/safetensors.h"
 #include "model/family.h"
@@ -122,7 +123,7 @@ void require_supported(const std::filesystem::path& folder) {
 
 Model load_folder(const std::filesystem::path& folder) {
   const Config config = read_model_config(folder);
-  if (config.has("draft_vocab_size")) {
+  if (has_eagle_config(config)) {
     fail(ErrorKind::bad_file, "{} is an EAGLE-3 head, not a model; give it as the draft of its model",
          folder.string());
   }
@@ -138,11 +139,10 @@ Model load_folder(const std::filesystem::path& folder) {
   }
   model.pooling = read_pooling(folder, config, model.spec);
   model.files = {folder / "config.json"};
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().filename().string().find(is_export ? "openvino_model." : ".safetensors") !=
-        std::string::npos)
-      model.files.push_back(entry);
-  }
+  base::for_each_file_name(folder, [&](std::string_view name) {
+    if (name.find(is_export ? "openvino_model." : ".safetensors") != name.npos)
+      model.files.push_back(folder / name);
+  });
   std::ranges::sort(model.files);
   model.storage = files;
   model.evict = [files](std::span<const std::byte> range) { files->evict(range); };

@@ -12,13 +12,14 @@ Model read_mtp_head(TensorReader tensors, TensorLayout layout, const MtpLayout& 
   head.spec.layers = {*std::find_if(target.spec.layers.rbegin(), target.spec.layers.rend(),
                                     std::mem_fn(&LayerSpec::has_attention))};
   head.spec.layers[0].attention().first_slot = 1;
-  Eagle3& eagle3 = head.spec.eagle3.emplace(Eagle3{.feature_layers = {target.spec.layer_count()},
-                                                   .feature_size = target.spec.hidden_size,
-                                                   .feature_norms = 1,
-                                                   .feeds_normed_state = true,
-                                                   .tokens = std::vector<Token>(target.spec.vocabulary_size),
-                                                   .kind = HeadKind::mtp});
-  std::iota(eagle3.tokens.begin(), eagle3.tokens.end(), 0);
+  HeadSpec& head_spec =
+      head.spec.drafting_head.emplace(HeadSpec{.feature_layers = {target.spec.layer_count()},
+                                               .feature_size = target.spec.hidden_size,
+                                               .feature_norms = 1,
+                                               .feeds_normed_state = true,
+                                               .tokens = std::vector<Token>(target.spec.vocabulary_size),
+                                               .kind = HeadKind::mtp});
+  std::iota(head_spec.tokens.begin(), head_spec.tokens.end(), 0);
 
   layout.rename(mtp.names);
   layout.norms_lack_one = mtp.norms_lack_one;

@@ -1,9 +1,9 @@
 // The requests of OpenAI's /v1/chat/completions and /v1/completions.
 
 #include "formats/exact_json.h"
+#include "server/api/chat_request.h"
 #include "server/api/choices.h"
 #include "server/api/content.h"
-#include "server/api/conversation.h"
 
 namespace octavo::server::api {
 namespace {
@@ -87,7 +87,7 @@ Task read_completion_task(Body& body, const Model& model, int least_tokens) {
 
 // Besides OpenAI's response_format.json_schema.schema, this accepts llama-server's response_format.schema and
 // json_schema.
-void read_response_format(Body& body, Conversation& conversation) {
+void read_response_format(Body& body, ChatRequest& conversation) {
   const Field format = body["response_format"];
   const Field official = format["json_schema"]["schema"];
   format["json_schema"].accept_unused({"name", "strict"});
@@ -100,8 +100,8 @@ void read_response_format(Body& body, Conversation& conversation) {
 
 }  // namespace
 
-Conversation read_chat(Body& body) {
-  Conversation conversation;
+ChatRequest read_chat(Body& body) {
+  ChatRequest conversation;
   read_chat_messages(body, conversation.chat);
   for (const Field& tool : body["tools"].items()) {
     tool.accept_all();
@@ -124,7 +124,7 @@ Work chat_completions(Body& body, const Model& model) {
   body.accept_unused({"prediction"});  // It is only a hint for speed.
   for (const Field& modality : body["modalities"].items()) modality.one_of({"text"});
   read_logprobs(body, task);
-  Conversation conversation = read_chat(body);
+  ChatRequest conversation = read_chat(body);
   read_response_format(body, conversation);
   conversation.prepare(task, body, model);
   auto writer = make_chat_writer(body, model, task);
@@ -138,7 +138,7 @@ Work count_chat_tokens(Body& body, const Model& model) {
 
 Task read_text_task(Body& body, const Model& model) {
   Task task = read_completion_task(body, model, /*least_tokens=*/0);
-  Conversation constraints;
+  ChatRequest constraints;
   read_response_format(body, constraints);
   if (constraints.schema) task.options.json_schema = formats::dump_exact_json(*constraints.schema);
   return task;

@@ -58,8 +58,9 @@ std::string ContentReader::placeholder(const Field& field, std::string_view type
                              base::printable(type), body_.takes_pictures ? " and pictures in base64" : ""));
   const std::string_view noun = noun_for(type);
   body_.note_changed(fmt::format("{}_left_out", noun));
-  return fmt::format("[A {}{} is left out here, because the model reads only text.]", noun,
-                     noun == "block" ? " of type " + base::printable(type) : "");
+  return fmt::format("[A {}{} is left out here, because the model {}.]", noun,
+                     noun == "block" ? " of type " + base::printable(type) : "",
+                     body_.takes_pictures ? "cannot read it" : "reads only text");
 }
 
 std::string ContentReader::picture(const Field& data) const {

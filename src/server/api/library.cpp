@@ -23,12 +23,8 @@ Engine load_engine(const Listing& listing, const Options& options, const Setting
   } catch (const Error& error) {
     if (!settings.has_several_models()) throw;
     settings.log(fmt::format("cannot load {}: {}", listing.name, error.what()));
-    std::string cause =
-        boost::erase_all_copy(std::string(error.what()), (listing.summary.path.parent_path() / "").string());
-    // The message may also have the folder as the server's flag spells it.
-    if (std::filesystem::path given(listing.source);
-        given.parent_path().has_relative_path() && given.has_root_directory())
-      boost::erase_all(cause, given.remove_filename().string());
+    const std::string folder = std::filesystem::path(listing.summary.path).remove_filename().string();
+    const std::string cause = boost::erase_all_copy(std::string(error.what()), folder);
     throw Refusal(error.kind() == Error::Kind::out_of_memory ? 503 : 500,
                   fmt::format("cannot load {}: {}", listing.name, cause));
   }

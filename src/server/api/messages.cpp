@@ -2,8 +2,8 @@
 
 #include "formats/json_object.h"
 #include "server/api/block_writer.h"
+#include "server/api/chat_request.h"
 #include "server/api/content.h"
-#include "server/api/conversation.h"
 #include "server/api/timings.h"
 
 namespace octavo::server::api {
@@ -13,8 +13,10 @@ using Kind = reply::Part::Kind;
 
 class MessageWriter final : public BlockWriter {
  public:
-  MessageWriter(const Model& model, const Task& task)
-      : model_(model), prompt_tokens_(static_cast<int>(task.prompts.front().size())), seed_(task.seed) {}
+  explicit MessageWriter(const Task& task)
+      : model_name_(task.model_name),
+        prompt_tokens_(static_cast<int>(task.prompts.front().size())),
+        seed_(task.seed) {}
 
   Json whole(std::span<const Choice> choices, const Usage& usage) override {
     Json json = message(usage);
@@ -66,7 +68,7 @@ class MessageWriter final : public BlockWriter {
     return {{"id", id_},
             {"type", "message"},
             {"role", "assistant"},
-            {"model", model_.name},
+            {"model", model_name_},
             {"seed", seed_},
             {"content", Json::array()},
             {"stop_reason", nullptr},
@@ -96,7 +98,7 @@ class MessageWriter final : public BlockWriter {
     call.add_event({{"type", "message_stop"}});
   }
 
-  const Model& model_;
+  std::string model_name_;
   int prompt_tokens_;
   std::uint64_t seed_;
   std::string id_ = make_id("msg_");
@@ -121,7 +123,7 @@ std::vector<Message> read_anthropic_messages(Body& body) {
   return messages;
 }
 
-void read_tools(Body& body, Conversation& conversation) {
+void read_tools(Body& body, ChatRequest& conversation) {
   for (const Field& tool : body["tools"].items()) {
     if (tool.required()["type"]) tool["type"].one_of({"custom"});
     conversation.add_tool(tool, tool["input_schema"].required());
@@ -136,8 +138,8 @@ void read_tools(Body& body, Conversation& conversation) {
   if (type == "tool") conversation.allow_tool(choice["name"]);
 }
 
-Conversation read_conversation(Body& body, const Model& model) {
-  Conversation conversation;
+ChatRequest read_conversation(Body& body, const Model& model) {
+  ChatRequest conversation;
   const std::vector<Message>& messages = conversation.chat.messages = read_anthropic_messages(body);
   conversation.chat.continue_final_message =
       messages.back().role == "assistant" && messages.back().tool_calls.empty();
@@ -161,7 +163,7 @@ Work messages(Body& body, const Model& model) {
   read_max_tokens(body["max_tokens"].required(), task, /*least=*/0);
   read_stops(body["stop_sequences"], task);
   read_conversation(body, model).prepare(task, body, model);
-  auto writer = std::make_shared<MessageWriter>(model, task);
+  auto writer = std::make_shared<MessageWriter>(task);
   return make_work(std::move(task), std::move(writer), body, model);
 }
 

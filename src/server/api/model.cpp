@@ -14,12 +14,15 @@ constexpr std::size_t kLeastPromptLimit = std::size_t{1} << 15U;
 constexpr std::size_t kLeastRequestLimit = std::size_t{1} << 20U;
 
 // Claude Code reads both numbers from a message that starts in this way, and then compacts its history.
-Refusal too_long(const std::string& count, int context) {
+Refusal too_long(const std::string& count, const Engine& engine) {
+  const bool is_context = engine.longest_prompt() == engine.context() - 1;
   return {
       400,
-      fmt::format("the prompt is too long: {} tokens > {} maximum, since it must fit with its answer in a "
-                  "context of {}; shorten it, or start the server with a higher --context or --cache-memory",
-                  count, context - 1, context),
+      fmt::format(
+          "the prompt is too long: {} tokens > {} maximum, since it must fit with its answer in a "
+          "context of {}; shorten it, or start the server with {}",
+          count, engine.longest_prompt(), engine.context(),
+          is_context ? "a higher --context or --cache-memory" : "another max_prompt_len or min_response_len"),
       "", "context_length_exceeded"};
 }
 
@@ -72,12 +75,12 @@ std::size_t Model::prompt_limit() const {
 std::size_t Model::request_limit() const { return std::max(prompt_limit(), kLeastRequestLimit); }
 
 std::vector<Token> Model::within(std::optional<std::vector<Token>> tokens, std::size_t limit) const {
-  if (!tokens) throw too_long(fmt::format("more than {}", limit), engine.context());
+  if (!tokens) throw too_long(fmt::format("more than {}", limit), engine);
   return std::move(*tokens);
 }
 
 void Model::check_length(std::span<const Token> prompt) const {
-  if (std::ssize(prompt) >= engine.context()) throw too_long(std::to_string(prompt.size()), engine.context());
+  if (std::ssize(prompt) > engine.longest_prompt()) throw too_long(std::to_string(prompt.size()), engine);
 }
 
 void Model::check_count(const Field& prompts) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "formats/json_object.h"
+#include "server/api/chat_request.h"
 #include "server/api/content.h"
-#include "server/api/conversation.h"
 #include "server/api/privacy.h"
 #include "server/api/response_object.h"
 
@@ -22,7 +22,7 @@ bool is_dispensable(std::string_view type) {
 // Reads a request's tools and its input into a conversation.
 class InputReader {
  public:
-  InputReader(Body& body, const Model& model, std::string caller, Conversation& conversation)
+  InputReader(Body& body, const Model& model, std::string caller, ChatRequest& conversation)
       : body_(body),
         model_(model),
         caller_(std::move(caller)),
@@ -179,7 +179,7 @@ class InputReader {
   Body& body_;
   const Model& model_;
   std::string caller_;
-  Conversation& conversation_;
+  ChatRequest& conversation_;
   std::vector<Message>& messages_;
   ContentReader history_, question_;
   std::size_t referenced_bytes_ = 0;
@@ -200,8 +200,8 @@ Task read_response_task(Body& body, const Model& model) {
   return task;
 }
 
-Conversation read_response_conversation(Body& body, const Model& model, const std::string& caller) {
-  Conversation conversation;
+ChatRequest read_response_conversation(Body& body, const Model& model, const std::string& caller) {
+  ChatRequest conversation;
   InputReader(body, model, caller, conversation).read();
   conversation.parallel_calls = body["parallel_tool_calls"].boolean_or(true);
   read_tool_choice(body["tool_choice"], conversation);
@@ -213,14 +213,14 @@ Conversation read_response_conversation(Body& body, const Model& model, const st
 }  // namespace
 
 Work count_response_tokens(Body& body, const Model& model) {
-  Conversation conversation = read_response_conversation(body, model, read_privacy(body).caller);
+  ChatRequest conversation = read_response_conversation(body, model, read_privacy(body).caller);
   return immediate_response(
       {{"object", "response.input_tokens"}, {"input_tokens", conversation.tokenize(body, model).size()}});
 }
 
 Work responses(Body& body, const Model& model) {
   Task task = read_response_task(body, model);
-  Conversation conversation = read_response_conversation(body, model, task.options.caller);
+  ChatRequest conversation = read_response_conversation(body, model, task.options.caller);
   try {
     conversation.prepare(task, body, model);
   } catch (const Refusal& refusal) {

@@ -1,17 +1,17 @@
 // The fields that turn thinking on or off, limit it or hide it. Every API takes those of all the others.
 
-#include "server/api/conversation.h"
+#include "server/api/chat_request.h"
 
 namespace octavo::server::api {
 
-void Conversation::read_effort(const Field& effort) {
+void ChatRequest::read_effort(const Field& effort) {
   if (!effort) return;
   variables["reasoning_effort"] = effort.one_of({"none", "minimal", "low", "medium", "high", "xhigh", "max"});
   variables["enable_thinking"] = effort.string() != "none";
 }
 
 // The fields are those of OpenAI, Anthropic, OpenRouter, DeepSeek, Ollama, Qwen, vLLM and llama-server.
-void Conversation::read_thinking(Body& body) {
+void ChatRequest::read_thinking(Body& body) {
   const Field reasoning = body["reasoning"], think = body["think"], block = body["thinking"];
   read_effort(reasoning["effort"]);
   if (think.is_string()) read_effort(think);

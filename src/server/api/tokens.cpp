@@ -1,7 +1,7 @@
 // /tokenize, /detokenize and /apply-template, with the fields of both llama-server and vLLM.
 
 #include "base/text_file.h"
-#include "server/api/conversation.h"
+#include "server/api/chat_request.h"
 
 namespace octavo::server::api {
 

@@ -1,11 +1,11 @@
-// Reads a request's tools into a Conversation.
+// Reads a request's tools into a ChatRequest.
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "formats/exact_json.h"
-#include "server/api/conversation.h"
+#include "server/api/chat_request.h"
 #include "server/api/custom_input.h"
 
 namespace octavo::server::api {
@@ -26,7 +26,7 @@ Json function_json(const Field& spec, const ToolGroup& group, Json parameters) {
 // Chat completions nest details one level deeper than the Responses API does, and both forms are accepted.
 Field details(const Field& field, const std::string& key) { return field[key] ? field[key] : field; }
 
-void allow_chosen_tool(const Field& choice, Conversation& conversation) {
+void allow_chosen_tool(const Field& choice, ChatRequest& conversation) {
   const Field tool = details(choice, choice["type"].is("custom") ? "custom" : "function");
   conversation.allow_tool(tool["name"], {tool["namespace"].string_or("")});
 }
@@ -39,8 +39,8 @@ std::string ToolGroup::qualify(const std::string& tool) const {
   return name + (name.ends_with("__") ? "" : "__") + tool;
 }
 
-void Conversation::add_function(const Field& spec, const ToolGroup& group, Json function, bool is_strict,
-                                const Json* shown) {
+void ChatRequest::add_function(const Field& spec, const ToolGroup& group, Json function, bool is_strict,
+                               const Json* shown) {
   const std::string name = function["name"];
   if (spec["name"].is("") || name.size() > kMaxToolNameBytes || name.find_first_of("<>\n") != name.npos)
     spec["name"].refuse(fmt::format("must have 1 to {} bytes, and no <, > or line break", kMaxToolNameBytes));
@@ -56,8 +56,8 @@ void Conversation::add_function(const Field& spec, const ToolGroup& group, Json 
   if (!group.name.empty()) client_tools[name] = {.name = spec["name"].string(), .group = group.name};
 }
 
-void Conversation::add_tool(const Field& spec, const Field& parameters, const Json* shown,
-                            const ToolGroup& group) {
+void ChatRequest::add_tool(const Field& spec, const Field& parameters, const Json* shown,
+                           const ToolGroup& group) {
   Json function = function_json(
       spec, group,
       parameters ? parameters.object() : Json{{"type", "object"}, {"properties", Json::object()}});
@@ -72,7 +72,7 @@ void Conversation::add_tool(const Field& spec, const Field& parameters, const Js
 
 // A regular expression is enforced as the argument's pattern. A Lark grammar is only shown to the model:
 // refusing it would shut out Codex, whose tool for editing files has one and checks its input itself.
-void Conversation::add_custom_tool(const Field& spec, Body& body, const ToolGroup& group) {
+void ChatRequest::add_custom_tool(const Field& spec, Body& body, const ToolGroup& group) {
   Json input{{"type", "string"}, {"description", "The tool's whole input, as plain text."}};
   const Field format = spec.required()["format"];
   if (format && format["type"].one_of({"text", "grammar"}) == "grammar") {
@@ -93,7 +93,7 @@ void Conversation::add_custom_tool(const Field& spec, Body& body, const ToolGrou
   client_tools[tools.back().name] = {.name = spec["name"].string(), .group = group.name, .is_custom = true};
 }
 
-void Conversation::allow_tool(const Field& name, const ToolGroup& group) {
+void ChatRequest::allow_tool(const Field& name, const ToolGroup& group) {
   std::string qualified = group.qualify(name.string());
   if (std::ranges::count(tools, qualified, &reply::Tool::name) == 0) name.refuse("names none of the tools");
   allowed_tools.push_back(std::move(qualified));
@@ -103,7 +103,7 @@ std::string custom_arguments(const Field& input) {
   return Json{{CustomInput::kKey, input.string_or("")}}.dump();
 }
 
-void read_tool_choice(const Field& choice, Conversation& conversation) {
+void read_tool_choice(const Field& choice, ChatRequest& conversation) {
   if (!choice) return;
   if (choice.is_string()) {
     const std::string& mode = choice.one_of({"auto", "none", "required"});

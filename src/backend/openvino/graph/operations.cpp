@@ -72,13 +72,13 @@ Value Operations::vector(std::vector<float> values, float factor) {
 
 // The host looks the embeddings up. Except in a head, they are the first layer's input.
 Rows Operations::embed() {
-  if (spec_.eagle3) return rows_input({Port::embedding}, spec_.embedding_size(), ranges_.embedding());
+  if (spec_.drafting_head) return rows_input({Port::embedding}, spec_.embedding_size(), ranges_.embedding());
   return rows_input({Port::hidden}, spec_.hidden_size, ranges_.residual());
 }
 
 Rows Operations::start_residual(const Rows& x) {
   Rows residual{held_at(x, ranges_.residual()), ranges_.residual()};
-  if (spec_.eagle3) trace_.output({Port::hidden, 0}, residual.value);
+  if (spec_.drafting_head) trace_.output({Port::hidden, 0}, residual.value);
   return residual;
 }
 
@@ -117,9 +117,9 @@ Value Operations::rotated(const Value& x, const model::Rotation& rotation) {
   const auto [found, is_new] = rotated_.try_emplace({x, &rotation});
   if (is_new) {
     const Value blocks = reshape(x * vector(rotation.scales), {1, -1, rotation.size});
-    const Value turned =
+    const Value transformed =
         matmul_transposed(blocks, matrix(model::rotation_matrix(rotation.size), rotation.size));
-    found->second = reshape(turned, {1, rows_, -1});
+    found->second = reshape(transformed, {1, rows_, -1});
   }
   return found->second;
 }
@@ -192,7 +192,7 @@ Operations::MixerInput Operations::rotate_and_store(const MixerInput& qkv, int l
               sines = trace_.input({Port::sines, table}, shape);
   // With the swap before the rotation, Meteor Lake's compiler fails on a model with two KV heads.
   const auto by_head = [&](const Value& x) {
-    return swap_rows_and_heads(spec_.token_types > 0 ? x : rotate(x, cosines, sines));
+    return swap_rows_and_heads(spec_.token_types > 0 ? x : rotate(x, cosines, sines));  // BERT has no RoPE.
   };
   const Value q = by_head(qkv.q);
   if (spec_.attention(layer).kv_source) return {q};

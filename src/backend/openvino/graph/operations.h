@@ -95,7 +95,7 @@ class Operations {
   template <class FromFeatures, class FromState>
   Rows choose_state(const FromFeatures& from_features, const FromState& from_state) {
     const Rows first =
-        from_features(rows_input({Port::features}, spec_.eagle3->feature_size, ranges_.embedding()));
+        from_features(rows_input({Port::features}, spec_.drafting_head->feature_size, ranges_.embedding()));
     return choose(first, from_state(rows_input({Port::state}, spec_.hidden_size, ranges_.residual())));
   }
 

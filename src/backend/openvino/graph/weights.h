@@ -43,8 +43,8 @@ class Weights {
  private:
   struct Entry {
     TensorType type;
-    std::optional<model::WeightId>
-        matrix;  // The first of a stack. Its values, scales and offsets are entries in a row.
+    // The first of a stack. Its values, scales and offsets are entries in a row.
+    std::optional<model::WeightId> matrix;
     std::vector<float> vector;
     Tensor data;
     std::weak_ptr<std::byte> in_constants;  // A device may keep those, and the other stage then shares them.

@@ -13,7 +13,7 @@ SliceRunner::SliceRunner(const Shared& shared, Program& program)
   program.select({slice_.places_read(KvGroup::full), slice_.places_read(KvGroup::windowed), slice_.size()},
                  shared.cache);
   write_embeddings();
-  if (spec_.eagle3) write_head_inputs();
+  if (spec_.drafting_head) write_head_inputs();
   for (int layer = 0; layer < spec_.layer_count(); ++layer) {
     if (spec_.layers[layer].has_attention()) write_attention_inputs(layer);
   }
@@ -50,10 +50,10 @@ void SliceRunner::write_embeddings() {
     }
   };
   const model::Matrix& embedding = source_.model.embedding();
-  const float factor = spec_.eagle3 ? source_.ranges.embedding() : source_.ranges.residual();
-  write({spec_.eagle3 ? Port::embedding : Port::hidden}, factor / spec_.embedding_scale,
+  const float factor = spec_.drafting_head ? source_.ranges.embedding() : source_.ranges.residual();
+  write({spec_.drafting_head ? Port::embedding : Port::hidden}, factor / spec_.embedding_scale,
         [&](Token token, float* out) { embedding.read_floats(token, out); });
-  for (int column = 0; column < slice_.size() && !spec_.eagle3; ++column) {
+  for (int column = 0; column < slice_.size() && !spec_.drafting_head; ++column) {
     if (const float* given = slice_[column].row->input) rows_of({Port::hidden}).write(column, given, factor);
   }
   if (spec_.layer_input_size > 0)

@@ -2,7 +2,7 @@
 
 #include "base/text_file.h"
 #include "options/sampling.h"
-#include "server/api/conversation.h"
+#include "server/api/chat_request.h"
 #include "server/api/logprobs.h"
 #include "server/api/timings.h"
 
@@ -32,6 +32,7 @@ class LlamaWriter final : public Writer {
  public:
   LlamaWriter(Body& body, const Model& model, const Task& task)
       : model_(model),
+        model_name_(task.model_name),
         prompts_(task.prompts),
         samples_(task.samples),
         has_probabilities_(task.options.top_logprobs > 0),
@@ -79,7 +80,7 @@ class LlamaWriter final : public Writer {
     const std::vector<Token>& prompt = prompts_[json["index"].get<int>() / samples_];
     json.update(
         {{"stop", true},
-         {"model", model_.name},
+         {"model", model_name_},
          {"tokens_predicted", choice.token_ids.size()},
          {"tokens_evaluated", prompt.size()},
          {"tokens_cached", usage.cached_tokens},
@@ -106,6 +107,7 @@ class LlamaWriter final : public Writer {
   }
 
   const Model& model_;
+  std::string model_name_;
   std::vector<std::vector<Token>> prompts_;
   int samples_;
   bool has_probabilities_, returns_tokens_;

@@ -4,8 +4,8 @@
 
 #include "formats/exact_json.h"
 #include "options/sampling.h"
+#include "server/api/chat_request.h"
 #include "server/api/content.h"
-#include "server/api/conversation.h"
 #include "server/api/ollama/replies.h"
 
 namespace octavo::server::api {
@@ -85,7 +85,7 @@ void prepend_context(std::vector<Token> context, const Model& model, Task& task)
 }
 
 void prepare_templated(Body& body, const Model& model, Task& task, std::optional<Json> schema) {
-  Conversation conversation;
+  ChatRequest conversation;
   if (const Field system = body["system"]; !system.is_blank())
     conversation.chat.messages.push_back({"system", system.string()});
   const std::string images =
@@ -104,7 +104,7 @@ Work ollama_chat(Body& body, const Model& model) {
   if (body["messages"].is_blank())
     return immediate_response(loading_reply(body, model.name, Reply::chat, "load"));
   Task task = read_ollama_task(body, model);
-  Conversation conversation = read_chat(body);
+  ChatRequest conversation = read_chat(body);
   std::vector<Message>& messages = conversation.chat.messages;
   link_tool_results(messages);
   conversation.chat.continue_final_message =
@@ -144,7 +144,8 @@ namespace {
 // A request with no text and a `keep_alive` of 0 only unloads its model, so that is not loaded for it.
 Work unload_if_asked(Body& body, const Models& models, const char* text_key, Reply reply) {
   const Stay stay = read_stay(body);
-  if (!stay || stay->count() != 0 || !body.peek(text_key).is_blank() || !body.peek("suffix").is_blank())
+  const auto is_given = [&](const char* key) { return !body.peek(key).is_blank(); };
+  if (!stay || stay->count() != 0 || is_given(text_key) || is_given("suffix") || is_given("images"))
     return {};
   const ListingPtr listing = models.catalog.require(model_name(body));
   models.library.unload_when_idle(listing);

@@ -114,7 +114,7 @@ Work ollama_show(Body& body, const Models& models) {
       models.catalog.require(body[body["model"].is_blank() ? "name" : "model"].string_or(""));
   body.accept_unused({"name"});
   const ModelSummary& summary = listing->summary;
-  const Tokenizer tokenizer(listing->source, models.settings.options);
+  const Tokenizer tokenizer(listing->source, listing->options);
   std::string modelfile =
       fmt::format("FROM {}\n{}", listing->name, parameter_lines(summary, "PARAMETER {} {}\n"));
   if (!summary.system.empty()) modelfile += fmt::format("SYSTEM \"\"\"{}\"\"\"\n", summary.system);

@@ -1,14 +1,14 @@
-#include "server/api/conversation.h"
+#include "server/api/chat_request.h"
 
 namespace octavo::server::api {
 
-void Conversation::add_defaults(const Settings& settings) {
+void ChatRequest::add_defaults(const Settings& settings) {
   if (settings.system && chat::leading_system_messages(chat.messages) == 0)
     chat.messages.insert(chat.messages.begin(), {"system", *settings.system});
   if (settings.thinking.is_enabled) variables.emplace("enable_thinking", *settings.thinking.is_enabled);
 }
 
-chat::HistoryRepair Conversation::repair(Body& body, const Model& model) {
+chat::HistoryRepair ChatRequest::repair(Body& body, const Model& model) {
   chat.pictures = body.pictures;
   // Each message takes a token at least, so this refuses a vast history before anything is rendered.
   if (chat.messages.size() > model.prompt_limit()) model.within(std::nullopt, model.prompt_limit());
@@ -17,7 +17,7 @@ chat::HistoryRepair Conversation::repair(Body& body, const Model& model) {
   return done;
 }
 
-void Conversation::prepare(Task& task, Body& body, const Model& model) {
+void ChatRequest::prepare(Task& task, Body& body, const Model& model) {
   add_defaults(model.settings);
   const std::span<const Message> leading =
       std::span(chat.messages).first(chat::leading_system_messages(chat.messages));
@@ -35,13 +35,13 @@ void Conversation::prepare(Task& task, Body& body, const Model& model) {
   task.options.shared_tokens = count_shared_tokens(model.format, std::move(system), repaired, prompt);
 }
 
-std::vector<Token> Conversation::tokenize(Body& body, const Model& model) {
+std::vector<Token> ChatRequest::tokenize(Body& body, const Model& model) {
   add_defaults(model.settings);
   repair(body, model);
   return model.within(encode_within(model.format, model.request_limit()), model.request_limit());
 }
 
-void read_format(const Field& format, const Field& schema, Conversation& conversation) {
+void read_format(const Field& format, const Field& schema, ChatRequest& conversation) {
   if (!format) return;
   format.accept_unused({"name", "strict"});  // The schema is always enforced.
   const std::string& type = format["type"].one_of({"text", "json_object", "json_schema"});

@@ -14,7 +14,7 @@ struct ToolGroup {
 };
 
 // A chat request in a form that is independent of the protocol.
-struct Conversation : chat::Request {
+struct ChatRequest : chat::Request {
   // Adds a tool with the name, description and `strict` flag in `spec`. The chat template gets `shown`, or if
   // that is null, the tool in OpenAI's format.
   void add_tool(const Field& spec, const Field& parameters, const Json* shown = nullptr,
@@ -51,10 +51,10 @@ std::string custom_arguments(const Field& input);
 
 // These read OpenAI's response format and tool_choice. `schema` is the field that holds the JSON schema, for
 // a format that has one.
-void read_format(const Field& format, const Field& schema, Conversation& conversation);
-void read_tool_choice(const Field& choice, Conversation& conversation);
+void read_format(const Field& format, const Field& schema, ChatRequest& conversation);
+void read_tool_choice(const Field& choice, ChatRequest& conversation);
 
 // Reads the messages, tools and template variables of a /v1/chat/completions request.
-Conversation read_chat(Body& body);
+ChatRequest read_chat(Body& body);
 
 }  // namespace octavo::server::api
