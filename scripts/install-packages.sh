@@ -16,7 +16,7 @@ packages_of() {
     full) echo libsimde-dev qemu-user clang libclang-rt-dev ;;
     libcxx) echo clang-22 libc++-22-dev libc++abi-22-dev ;;
     mca) echo llvm-19 ;;
-    wine) echo wine wine64 ;;
+    wine) echo wine wine64 wine64-preloader ;; # Without the last, one start in 500 finds its addresses taken.
     aarch64) echo g++-aarch64-linux-gnu qemu-user ;;
     windows) echo g++-mingw-w64-x86-64-posix dpkg-dev nasm autoconf automake autopoint libtool ;;
     *) echo "unknown group of packages: $1" >&2 && return 2 ;;

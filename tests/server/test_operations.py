@@ -56,8 +56,7 @@ def test_a_disconnect_in_prefill_stops_the_work_and_keeps_what_is_done(serve, ra
     server = serve(random_model, *SLOWLY)
     prompt = [5, 6, 7] * 40000  # minutes of work
     with server.send("/v1/completions", prompt=prompt, stream=stream):
-        # A page counts from when it is taken, so the first one may hold nothing yet.
-        wait_until(lambda: server.metrics()["cache_filled_tokens"] > 64)
+        wait_until(lambda: " prefilled " in server.log())  # The metrics count all its pages from the start.
     wait_until(lambda: " 499 " in server.log())
     done = int(server.metrics()["cache_filled_tokens"])
     assert 0 < done < len(prompt)

@@ -34,6 +34,19 @@ NOT_UNDER_WINE = {
     "pipes that Wine can look into": ["slow_producer_is_awaited", "comes_after_the_wait"],
     "arguments that are not Unicode": ["UTF-8"],
 }
+NOT_UNDER_QEMU = {
+    "OpenVINO for ARM, which is not fetched": ["dropped_at_a_limit", "limit_of_openvino"],
+    "many minutes there, where a real model writes three tokens a second": [
+        "32_clients",
+        "real_drafters_save_passes",
+        "schemas_hold_with_and_without",
+        "round_trip_with_a_real_model",
+        "each_template_s_own_call",
+        "forced_call_is_valid",
+        "no_value_in_any_place",
+        "keep_alives_fill",
+    ],
+}
 
 
 def run_suites(native, folder, reasons, at_least, **variables):
@@ -55,4 +68,4 @@ def test_under_wine(native, windows, tmp_path):
 
 def test_under_qemu(native, arm, tmp_path):
     arm().as_program(tmp_path)
-    run_suites(native, tmp_path, NOT_EMULATED, 335)
+    run_suites(native, tmp_path, NOT_EMULATED | NOT_UNDER_QEMU, 320)
