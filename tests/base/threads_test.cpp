@@ -2,11 +2,11 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <latch>
 #include <sstream>
 #include <thread>
 
 #include "base/thread_pool.h"
+#include "support/latch.h"
 
 namespace octavo::base {
 namespace {
@@ -61,7 +61,7 @@ TEST(ThreadPool, TheTasksOfASlowThreadGoToTheOthers) {
   constexpr int kShare = 60;
   for (const int size : {2, 4, 16}) {
     ThreadPool pool(size);
-    std::latch stolen(1);
+    testing::Latch stolen(1);
     int callers_tasks = 0;
     pool.run(size * kShare, [&](int /*task*/, int thread) {
       if (thread != 0) return stolen.wait();

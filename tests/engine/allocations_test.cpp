@@ -3,11 +3,11 @@
 #include <sys/types.h>
 
 #include <cstdlib>
-#include <latch>
 #include <new>
 
 #include "base/thread_pool.h"
 #include "engine/rig.h"
+#include "support/latch.h"
 
 namespace {
 
@@ -85,7 +85,7 @@ TEST(Allocations, TheCountSeesMappingsAndWorkerThreads) {
   EXPECT_GT(allocations(), before);
 #endif
 
-  std::latch both_threads(2);
+  Latch both_threads(2);
   std::string made_by_worker;
   before = allocations();
   pool.run(2, [&](int /*task*/, int thread) {

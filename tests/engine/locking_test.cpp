@@ -2,10 +2,10 @@
 // that wrongly waits for it never returns. The limit on waiting only turns that hang into a failure.
 
 #include <future>
-#include <latch>
 
 #include "engine/scripted_drafter.h"
 #include "engine/speculation/model_drafter.h"
+#include "support/latch.h"
 
 namespace octavo::testing {
 namespace {
@@ -61,8 +61,8 @@ class ParkedAnswer {
   std::stop_source stop;
 
  private:
-  std::latch parked_{1};
-  std::latch resumed_{1};
+  Latch parked_{1};
+  Latch resumed_{1};
 
  public:
   std::future<Generation> result;  // It comes last, because destroying it waits for the thread.

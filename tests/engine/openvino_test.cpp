@@ -1,10 +1,10 @@
 // What the OpenVINO backend promises beyond the engine's other tests. The oracle is the CPU backend.
 
-#include <latch>
 #include <thread>
 
 #include "engine/rig.h"
 #include "formats/json.h"
+#include "support/latch.h"
 
 namespace octavo::testing {
 namespace {
@@ -109,7 +109,7 @@ TEST_F(OpenVino, RequestsThatTakeTurnsDoNotPushEachOtherAbout) {
 TEST_F(OpenVino, TwoFirstRequestsAtOnceCommitOnlyTheirOwnPages) {
   Rig rig = rig_with({{"page_tokens", "64"}, {"cache_memory", "1G"}, {"generate.hint", "best_perf"}});
   EXPECT_EQ(counter(rig, "committed"), 0);
-  std::latch start(2);
+  Latch start(2);
   const std::array prompts{rig.tokens(50), rig.tokens(100)};
   std::array<Generation, 2> answers;
   const auto ask = [&](int i) {

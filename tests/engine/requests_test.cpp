@@ -1,8 +1,8 @@
-#include <latch>
 #include <thread>
 
 #include "engine/rig.h"
 #include "sampling/log_softmax.h"
+#include "support/latch.h"
 
 namespace octavo::testing {
 namespace {
@@ -209,7 +209,7 @@ TEST(Concurrency, SixteenRequestsEachEqualTheirSoloRun) {
     };
     std::vector<Generation> answers(16);
     std::vector<std::string> streamed(16);
-    std::latch start(16);
+    Latch start(16);
     std::vector<std::jthread> threads(16);
     for (int i = 0; i < 16; ++i) {
       threads[i] = std::jthread([&, i] {
