@@ -93,7 +93,7 @@ def test_a_windows_console_reads_and_shows_unicode_and_ctrl_c_discards_a_line(wi
     )
     terminal.expect(">")
     terminal.send("Ünï 日本\r")
-    terminal.expect("Grüß東")
+    terminal.expect("Grüß(\x1b[^hl]+[hl])*東")  # Wine hides and shows the cursor around each write.
     terminal.expect("answer:")
     terminal.expect(">")
     terminal.send("discarded")

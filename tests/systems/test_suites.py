@@ -1,6 +1,7 @@
 """The tests of the command and of the server, run again on the programs for Windows and ARM."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -61,8 +62,12 @@ def run_suites(native, folder, reasons, at_least, **variables):
 
 
 def test_under_wine(native, windows, tmp_path):
-    # Tests move Ollama's store by setting HOME, but Wine sets USERPROFILE by itself.
-    windows.as_program(tmp_path, 'export OLLAMA_MODELS="${OLLAMA_MODELS:-$HOME/.ollama/models}"')
+    # Some tests set HOME. It should move Ollama's store, which Wine's USERPROFILE would not. It should not
+    # move Wine's own folder, which would be installed again for each test, and fill the disk.
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    cache = shlex.quote(os.environ.get("OCTAVO_DEV_CACHE", str(user_cache / "octavo-dev")))
+    store = '"${OLLAMA_MODELS:-$HOME/.ollama/models}"'
+    windows.as_program(tmp_path, f"export OCTAVO_DEV_CACHE={cache} OLLAMA_MODELS={store}")
     run_suites(native, tmp_path, NOT_EMULATED | NOT_UNDER_WINE, 320, OCTAVO_TEST_UNDER_WINE="1")
 
 
