@@ -152,6 +152,8 @@ def test_no_value_in_any_place_brings_a_server_error(serve, random_model, templa
             413,
         ),
         (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\n1;" + b"a" * 200000, 431),
+        (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\n0\r\nA: " + b"a" * 66000 + b"\r\n\r\n", 431),
+        (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\n0\r\n" + b"a" * 66000 + b": b\r\n\r\n", 431),
         (REQUEST_START + b"Transfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
         (REQUEST_START + b"Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}", 400),
         (REQUEST_START + b"Content-Length: -1\r\n\r\n", 400),
@@ -162,7 +164,7 @@ def test_no_value_in_any_place_brings_a_server_error(serve, random_model, templa
         (b"GET /\xff\xfe HTTP/1.1\r\n\r\n", 404),
         (b"GET /v1/chat/completions HTTP/1.1\r\n\r\n", 405),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_http(unharmed, data, status):
     with unharmed.connect(data) as connection:
@@ -177,12 +179,12 @@ def test_the_forms_of_http_that_clients_use(quick):
         REQUEST_START + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"
     ) as connection:
         assert connection.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
-        for byte in b"%x\r\n\xef\xbb\xbf%s\r\n0\r\n\r\n" % (len(body) + 3, body):
+        for byte in b"%x\r\n\xef\xbb\xbf%s\r\n0\r\nA: trailer\r\n\r\n" % (len(body) + 3, body):
             connection.sendall(bytes([byte]))
         assert json.loads(read_response(connection).text)["choices"] == expected
         connection.sendall(
             raw_request("/chat/completions?a=b", **SHORT) * 2
-            + b"HEAD /health HTTP/1.1\r\nConnection: close\r\n\r\n"
+            + b"\r\nHEAD /health HTTP/1.1\r\nConnection: close\r\n\r\n"
         )
         rest = connection.makefile("rb").read()
         assert rest.count(b"HTTP/1.1 200 OK") == 3 and rest.endswith(b"\r\n\r\n")

@@ -4,6 +4,7 @@
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <stdexcept>
 
 #include "base/unicode.h"
 
@@ -46,8 +47,14 @@ RequestReader::Progress RequestReader::read(std::string& bytes) {
   const bool had_header = parser_->is_header_done();
   boost::system::error_code error;
   std::size_t used = 0;
-  while (used < bytes.size() && !error && !parser_->is_done() && parser_->is_header_done() == had_header)
-    used += parser_->put(boost::asio::buffer(bytes) + used, error);
+  // Some clients send an empty line after a body.
+  if (!has_begun()) bytes.erase(0, bytes.find_first_not_of("\r\n"));
+  try {
+    while (used < bytes.size() && !error && !parser_->is_done() && parser_->is_header_done() == had_header)
+      used += parser_->put(boost::asio::buffer(bytes) + used, error);
+  } catch (const std::length_error&) {
+    error = beast::error::header_limit;  // Beast throws for a long trailer, which its limit does not cover.
+  }
   bytes.erase(0, used);
 
   if (error == beast::error::body_limit) {
