@@ -71,11 +71,15 @@ std::string ascii_upper(std::string_view text) {
   return upper;
 }
 
+char32_t lower_case(char32_t code_point) {
+  return utf8proc_tolower(static_cast<utf8proc_int32_t>(code_point));
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower;
   for (; !text.empty(); text.remove_prefix(first_character_bytes(text))) {
     const char32_t letter = first_code_point(text);
-    append_utf8(lower, utf8proc_tolower(static_cast<utf8proc_int32_t>(letter)));
+    append_utf8(lower, lower_case(letter));
     if (letter == U'İ') lower += "\u0307";  // The only letter whose lower case is two characters.
   }
   return lower;

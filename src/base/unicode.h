@@ -22,6 +22,7 @@ int terminal_columns(char32_t code_point);  // 0, 1 or 2.
 std::string ascii_lower(std::string_view text);
 std::string ascii_upper(std::string_view text);
 
+char32_t lower_case(char32_t code_point);
 std::string lower_case(std::string_view text);  // Character by character.
 
 enum class NormalForm { nfc, nfkc, nfd, nfkd };

@@ -56,6 +56,40 @@ def test_word_boundaries_are_those_of_python(grammars):
         assert allowed == [json.dumps(word) for word in words if re.search(pattern, word)]
 
 
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *[r"[\x00-\udfff]", r"[^\ud800-\udfff]", r"[\udc00-\uffff]", r"[\ud800\u0061]", r"[\d+-]"],
+        *["(?i)É", "(?i)[^é]", "(?i)[а-я]", "(?i)[a-z]", "(?i)(?!Ж)."],
+    ],
+)
+def test_ranges_with_surrogates_and_letters_in_both_cases_are_those_of_python(grammars, pattern):
+    letters = "-+7aAéÉжЖ\ue000"
+    allowed = grammars.allowed({"type": "string", "pattern": pattern}, map(json.dumps, letters))
+    assert allowed == [json.dumps(letter) for letter in letters if re.search(pattern, letter)]
+
+
+@pytest.mark.parametrize(
+    ("closed", "described", "values"),
+    [
+        ({"type": "object", "unevaluatedProperties": False}, {"properties": {"x": True}}, [{}, {"x": 1}]),
+        ({"type": "array", "unevaluatedItems": False}, {"prefixItems": [True]}, [[], [1]]),
+    ],
+)
+def test_only_an_enclosed_schema_evaluates_for_another(grammars, closed, described, values):
+    texts = [json.dumps({"a": value}) for value in values]
+    for parts in [(closed, described), (described, closed), (closed | {"allOf": [described]}, {})]:
+        schema = {"allOf": [{"properties": {"a": part}} for part in parts]}
+        expected = [text for text in texts if grammars.validator(schema).is_valid(json.loads(text))]
+        assert grammars.allowed(schema, texts) == expected
+
+
+def test_multiples_are_exact_for_every_64_bit_integer(grammars):
+    numbers = [2**64 - 1, 2**64 - 2, 2**63 + 2, 2**63 - 3, -(2**63) + 3, -(2**63)]
+    allowed = grammars.allowed({"enum": numbers, "multipleOf": 5}, map(str, numbers))
+    assert allowed == [str(number) for number in numbers if number % 5 == 0]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_bounds_allow_exactly_the_numbers_between_them(grammars, seed):
     rng = random.Random(seed)

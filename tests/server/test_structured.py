@@ -136,6 +136,7 @@ def test_a_model_as_drafter_changes_nothing(serve, quick, random_model):
         ),
         ({"type": "string", "pattern": "(a"}, "missing )"),
         ({"type": "string", "pattern": "(?<=a)b"}, "lookbehind"),
+        ({"type": "string", "pattern": "a{2}{3}"}, "repeat of a repeat"),
         ({"type": "string", "pattern": "(a)\\1"}, "backreference"),
         ({"type": "string", "pattern": "(" * 1000 + ")" * 1000}, "100 deep"),
         ({"type": "string", "pattern": "((a{999}){999}){999}"}, "too many repeats"),

@@ -11,6 +11,21 @@ namespace {
 
 constexpr char32_t kBeforeSurrogates = 0xd7ff, kAfterSurrogates = 0xe000, kLastCharacter = 0x10ffff;
 
+struct CasePair {
+  char32_t upper, lower;
+};
+
+// Leaves out the signs that become ASCII letters, such as the Kelvin sign, which nobody means by [a-z].
+std::vector<CasePair> case_pairs() {
+  constexpr char32_t kLastAscii = 0x7f, kLastWithCase = 0x1ffff;
+  std::vector<CasePair> pairs;
+  for (char32_t upper = 0; upper <= kLastWithCase; ++upper) {
+    const char32_t lower = base::lower_case(upper);
+    if (lower != upper && (lower <= kLastAscii) == (upper <= kLastAscii)) pairs.push_back({upper, lower});
+  }
+  return pairs;
+}
+
 }  // namespace
 
 CharacterSet::CharacterSet(const std::vector<Range>& ranges) {
@@ -41,6 +56,15 @@ CharacterSet CharacterSet::matching(std::string_view character_class) {
     const char32_t next =
         end < text.size() ? base::first_code_point({&text[end], text.size() - end}) : kLastCharacter + 1;
     ranges.push_back({base::first_code_point({&text[begin], end - begin}), next - 1});
+  }
+  return CharacterSet(ranges);
+}
+
+CharacterSet CharacterSet::with_both_cases() const {
+  static const std::vector<CasePair> kPairs = case_pairs();
+  std::vector<Range> ranges = ranges_;
+  for (const auto [upper, lower] : kPairs) {
+    if (contains(upper) != contains(lower)) ranges.insert(ranges.end(), {{upper, upper}, {lower, lower}});
   }
   return CharacterSet(ranges);
 }

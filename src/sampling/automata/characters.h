@@ -29,6 +29,8 @@ class CharacterSet {
   bool empty() const { return ranges_.empty(); }
   bool contains(char32_t character) const;
 
+  CharacterSet with_both_cases() const;
+
   CharacterSet operator|(const CharacterSet& other) const;
   CharacterSet operator&(const CharacterSet& other) const { return ~(~*this | ~other); }
   CharacterSet operator~() const;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "base/unicode.h"
@@ -73,6 +74,7 @@ class RegexParser {
       return atom;
     }
     eat("?");  // A lazy repeat matches the same strings.
+    if (RegexTerm again; read_counts(again)) reject("a repeat of a repeat");
     term.parts.push_back(std::move(atom));
     return term;
   }
@@ -110,7 +112,8 @@ class RegexParser {
     if (const bool is_negated = eat("\\B"); is_negated || eat("\\b"))
       return {.kind = Kind::word_boundary, .characters = shorthand('w', false), .is_negated = is_negated};
     if (std::string_view("*+?").find(rest_[0]) != rest_.npos) reject("a repeat of nothing");
-    return character_term(in_both_cases(class_member(is_under_negation_)));
+    const std::optional<CharacterSet> escape = class_escape(is_under_negation_);
+    return character_term(in_both_cases(escape ? *escape : CharacterSet::of(character())));
   }
 
   RegexTerm group() {
@@ -133,48 +136,56 @@ class RegexParser {
   CharacterSet character_class() {
     const bool is_negated = eat("^"), is_wide = is_under_negation_ != is_negated;
     std::vector<CharacterSet::Range> ranges;
-    const auto is_single = [](const CharacterSet& set) {
-      return !set.empty() && set.ranges().front().first == set.ranges().back().last;
-    };
     while (!eat("]")) {
       if (rest_.starts_with("[:") && rest_.find(":]") != rest_.npos) reject("a POSIX class");
-      CharacterSet set = class_member(is_wide);
-      if (is_single(set) && !rest_.starts_with("-]") && eat("-")) {
-        const CharacterSet last = class_member(is_wide);
-        if (is_single(last) && last < set) reject("a range that is out of order");
-        set = is_single(last) ? CharacterSet{{set.ranges()[0].first, last.ranges()[0].last}}
-                              : set | CharacterSet::of('-') | last;
-      }
+      const CharacterSet set = class_member(is_wide);
       ranges.insert(ranges.end(), set.ranges().begin(), set.ranges().end());
     }
     const CharacterSet set = in_both_cases(CharacterSet(ranges));
     return is_negated ? ~set : set;
   }
 
-  // One character or one escape. If `is_wide`, a shorthand has its widest meaning, because it is excluded.
   CharacterSet class_member(bool is_wide) {
-    if (!eat("\\")) return CharacterSet::of(take());
+    if (const auto escape = class_escape(is_wide)) return *escape;
+    const char32_t first = character();
+    if (rest_.starts_with("-]") || !eat("-")) return CharacterSet::of(first);
+    if (const auto escape = class_escape(is_wide)) return CharacterSet{{first, first}, {'-', '-'}} | *escape;
+    const char32_t last = character();
+    if (last < first) reject("a range that is out of order");
+    return {{first, last}};
+  }
+
+  // Reads an escape such as \d, if one is next. If `is_wide`, it has its widest meaning, because it is
+  // excluded.
+  std::optional<CharacterSet> class_escape(bool is_wide) {
+    if (rest_.substr(0, 2).find_first_of("dwsDWSpP", 1) != 1 || !eat("\\")) return std::nullopt;
     const char32_t letter = take();
-    if (std::u32string_view(U"dws").find(letter) != rest_.npos) return shorthand(letter, is_wide);
-    if (std::u32string_view(U"DWS").find(letter) != rest_.npos)
-      return ~shorthand(letter - 'A' + 'a', !is_wide);
     if (letter == 'p' || letter == 'P') return letter == 'p' ? property() : ~property();
-    if (letter == 'x' || letter == 'u') return CharacterSet::of(hex_escape(letter == 'x' ? 2 : 4));
+    return letter >= 'a' ? shorthand(letter, is_wide) : ~shorthand(letter - 'A' + 'a', !is_wide);
+  }
+
+  // One character, which may be escaped, and may be a lone surrogate.
+  char32_t character() {
+    if (!eat("\\")) return take();
+    const char32_t letter = take();
+    if (letter == 'x' || letter == 'u') return hex_escape(letter == 'x' ? 2 : 4);
     if (const std::size_t index = std::u32string_view(U"btnvfr").find(letter); index != rest_.npos)
-      return CharacterSet::of('\b' + index);
-    if (letter == '0' && rest_.find_first_of("0123456789") != 0) return CharacterSet::of(0);
+      return '\b' + index;
+    if (letter == '0' && rest_.find_first_of("0123456789") != 0) return 0;
     if (letter == 'k' || (letter >= '0' && letter <= '9')) reject("a backreference");
     if (CharacterSet{{'a', 'z'}, {'A', 'Z'}}.contains(letter))
       reject(std::string("the unknown escape \\") + static_cast<char>(letter));
-    return CharacterSet::of(letter);
+    return letter;
   }
 
   char32_t hex_escape(std::size_t digits) {
     if (eat("{")) return number(take_until('}'), 16);
     if (rest_.size() < digits) reject("an unfinished class or escape");
     const char32_t unit = number(std::exchange(rest_, rest_.substr(digits)).substr(0, digits), 16);
-    if (unit < 0xd800 || unit > 0xdbff || rest_.size() < 6 || !eat("\\u")) return unit;
-    const char32_t low = number(std::exchange(rest_, rest_.substr(4)).substr(0, 4), 16);
+    if (unit < 0xd800 || unit > 0xdbff || rest_.size() < 6 || !rest_.starts_with("\\u")) return unit;
+    const char32_t low = number(rest_.substr(2, 4), 16);
+    if (low < 0xdc00 || low > 0xdfff) return unit;
+    rest_.remove_prefix(6);
     return 0x10000 + ((unit & 0x3ffU) << 10U) + (low & 0x3ffU);
   }
 
@@ -210,13 +221,8 @@ class RegexParser {
     return unicode_classes_[name] = CharacterSet::matching(name);
   }
 
-  CharacterSet in_both_cases(CharacterSet set) const {
-    if (!ignores_case_) return set;
-    for (char32_t lower = 'a', upper = 'A'; lower <= 'z'; ++lower, ++upper) {
-      if (set.contains(lower) || set.contains(upper))
-        set = set | CharacterSet{{lower, lower}, {upper, upper}};
-    }
-    return set;
+  CharacterSet in_both_cases(const CharacterSet& set) const {
+    return ignores_case_ ? set.with_both_cases() : set;
   }
 
   std::string_view rest_;

@@ -92,15 +92,17 @@ std::size_t Case::prefix_size() const {
   return size;
 }
 
-// The first part encloses the others, so what they describe counts as evaluated for it. An inner part's
-// "unevaluated" keywords are applied to all that it does not describe itself, which can only be stricter.
+// What the first part and those within it describe counts as evaluated for it. Another part's "unevaluated"
+// keywords are applied to all that it does not describe itself, which can only be stricter.
 Conjunction Case::item(std::size_t index) const {
   Conjunction schemas;
-  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-    const Node prefix = prefix_of(*part);
-    Node own = prefix != nullptr && index < prefix->size() ? &(*prefix)[index] : rest_of(*part);
-    if (own == nullptr && (*part != parts.front() || schemas.empty())) own = find(*part, "unevaluatedItems");
+  bool is_evaluated = false;
+  for (std::size_t at = parts.size(); at-- > 0;) {
+    const Node prefix = prefix_of(parts[at]);
+    Node own = prefix != nullptr && index < prefix->size() ? &(*prefix)[index] : rest_of(parts[at]);
+    if (own == nullptr && (at > 0 || !is_evaluated)) own = find(parts[at], "unevaluatedItems");
     if (own != nullptr) schemas.insert(schemas.begin(), own);
+    is_evaluated |= own != nullptr && at < enclosed_parts;
   }
   return schemas;
 }
@@ -152,12 +154,13 @@ Conjunction Case::unnamed_property(const Conjunction& matched) const {
            });
   };
   Conjunction schemas = matched;
-  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
-    if (describes(*part, "properties") || describes(*part, "patternProperties")) continue;
-    Node other = find(*part, "additionalProperties");
-    if (other == nullptr && (*part != parts.front() || schemas.empty()))
-      other = find(*part, "unevaluatedProperties");
-    if (other != nullptr) schemas.push_back(other);
+  bool is_evaluated = false;
+  for (std::size_t at = parts.size(); at-- > 0;) {
+    const bool is_described = describes(parts[at], "properties") || describes(parts[at], "patternProperties");
+    Node other = find(parts[at], "additionalProperties");
+    if (other == nullptr && (at > 0 || !is_evaluated)) other = find(parts[at], "unevaluatedProperties");
+    if (other != nullptr && !is_described) schemas.push_back(other);
+    is_evaluated |= (is_described || other != nullptr) && at < enclosed_parts;
   }
   return schemas;
 }
@@ -171,8 +174,12 @@ bool Case::writes_further_properties() const {
 const std::vector<Case>& Cases::of(const Conjunction& schemas) {
   if (const auto known = known_.find(schemas); known != known_.end()) return known->second;
   std::vector<Case> cases(1);
-  for (const Node schema : schemas)
+  for (const Node schema : schemas) {
     cases = combine(cases, schemas.size() == 1 ? expand(schema) : of({schema}));
+    for (Case& one : cases) {
+      if (one.enclosed_parts == 0) one.enclosed_parts = one.parts.size();
+    }
+  }
   return known_[schemas] = std::move(cases);
 }
 

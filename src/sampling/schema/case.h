@@ -32,7 +32,8 @@ struct Bound {
 // and oneOf. A value must fit the other keywords of every part, and none of the rivals.
 struct Case {
   Conjunction parts;
-  std::vector<Node> rivals;  // The branches of a oneOf that were not chosen, and each "not".
+  std::vector<Node> rivals;        // The branches of a oneOf that were not chosen, and each "not".
+  std::size_t enclosed_parts = 0;  // The first part and those that lie within it, which come next.
 
   std::vector<Node> all(const char* keyword) const;  // The keyword's value in each part that has it.
   Types types() const;

@@ -19,6 +19,8 @@ bool is_equal(const Json& a, const Json& b) {
 
 bool fits_number(const Json& number, const Case& one) {
   const auto divides = [&](Node step) {
+    if (number.is_number_unsigned() && step->is_number_unsigned() && *step != 0)
+      return number.get<std::uint64_t>() % step->get<std::uint64_t>() == 0;
     if (number.is_number_integer() && step->is_number_unsigned() && step->get<std::int64_t>() > 0)
       return number.get<std::int64_t>() % step->get<std::int64_t>() == 0;
     const double quotient = number.get<double>() / step->get<double>();
@@ -60,7 +62,11 @@ bool Judge::fits(const Json& value, const Conjunction& schemas) {
 bool Judge::fits(const Json& value, const Case& one) {
   document_.spend(1);
   const auto is_value = [&](const Json& other) { return is_equal(value, other); };
-  const auto lists_value = [&](Node list) { return std::any_of(list->begin(), list->end(), is_value); };
+  const auto lists_value = [&](Node list) {
+    // The value is usually one of the list's own, and comparing objects is slow.
+    return std::any_of(list->begin(), list->end(), [&](const Json& other) { return &other == &value; }) ||
+           std::any_of(list->begin(), list->end(), is_value);
+  };
   return std::ranges::all_of(one.all("const"), [&](Node other) { return is_value(*other); }) &&
          std::ranges::all_of(one.all("enum"), lists_value) && (one.types() & type_of(value)) != 0 &&
          fits_keywords(value, one) &&
