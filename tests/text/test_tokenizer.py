@@ -175,10 +175,19 @@ def test_real_vocabularies_give_their_expected_ids_and_round_trip(api, llama_sou
     expected = [
         [int(word) for word in line.split()] for line in Path(f"{model}.out").read_text().splitlines()
     ]
+    if name == "qwen35":  # llama.cpp added the rest with its own ids, and it lacks this tokenizer's NFC.
+        texts, expected = texts[:46], expected[:46]
     assert len(texts) > 40
     *ours, fallback = api(model, [{"encode": text} for text in [*texts, "a𓀀b"]])
     assert ours == expected
     assert api(model, [{"decode": ids} for ids in [*expected, fallback]]) == [*texts, "a𓀀b"]
+
+
+@pytest.mark.parametrize("name", ["qwen2", "qwen35", "command-r", "mpt", "gpt-neox"])
+def test_a_gguf_composes_letters_where_the_class_in_transformers_does(api, llama_source, name):
+    calls = [{"encode": unicodedata.normalize(form, "café 한국어")} for form in ("NFC", "NFD")]
+    composed, decomposed = api(llama_source / f"models/ggml-vocab-{name}.gguf", calls)
+    assert composed == decomposed and isinstance(composed, list)
 
 
 def test_a_real_sentencepiece_vocabulary_on_long_text(api, llama_source, corpus):
@@ -213,6 +222,10 @@ def test_any_tokens_decode_as_the_library_decodes_them(api, tiny):
 def test_other_kinds_of_tokenizer_are_refused_by_name(octavo, tmp_path):
     Tokenizer(models.WordLevel({"a": 0}, unk_token="a")).save(str(tmp_path / "tokenizer.json"))
     assert "'WordLevel' is not supported" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
+    intersecting = Tokenizer(models.BPE({"a": 0}, []))
+    intersecting.pre_tokenizer = pre.Split(Regex(r"[\p{L}&&[^\p{Han}]]+"), "isolated")
+    intersecting.save(str(tmp_path / "tokenizer.json"))
+    assert "intersects classes" in octavo("tokenize", "a", "-m", tmp_path, status=1).err
     writer = gguf.GGUFWriter(tmp_path / "other.gguf", "llama")
     writer.add_tokenizer_model("rwkv")
     writer.add_token_list(["a"])

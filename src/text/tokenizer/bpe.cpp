@@ -26,9 +26,17 @@ struct Candidate {
 }  // namespace
 
 Bpe::Bpe(const Description& description)
-    : description_(description), pieces_(description.pieces), merges_(description.merges.size()) {
-  std::int32_t index = 0;
-  for (const Merge& merge : description.merges) merges_[slot_of_merge(merge.left, merge.right)] = index++;
+    : description_(description),
+      pieces_(description.pieces),
+      merges_(description.merges.size()),
+      is_special_(description.pieces.size()) {
+  for (const AddedToken& token : description.added) {
+    if (token.id < std::ssize(is_special_)) is_special_[token.id] = token.special;
+  }
+  for (std::int32_t index = 0; index < std::ssize(description.merges); ++index) {
+    const Merge& merge = description.merges[index];
+    if (!is_special_[merge.result]) merges_[slot_of_merge(merge.left, merge.right)] = index;
+  }
 }
 
 std::size_t Bpe::slot_of_merge(Token left, Token right) const {
@@ -69,7 +77,8 @@ std::vector<Token> Bpe::initial_tokens(std::string_view word) const {
 }
 
 void Bpe::encode(std::string_view word, std::vector<Token>& out) const {
-  if (const auto whole = description_.whole_words_first ? pieces_.find(word) : std::nullopt) {
+  if (const auto whole = description_.whole_words_first ? pieces_.find(word) : std::nullopt;
+      whole && !is_special_[*whole]) {
     out.push_back(*whole);
     return;
   }

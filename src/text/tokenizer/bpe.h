@@ -22,6 +22,7 @@ class Bpe {
   const Description& description_;
   PieceIndex pieces_;
   IndexTable merges_;
+  std::vector<bool> is_special_;  // No merge or whole word gives these, or a caller's text could spell one.
 };
 
 }  // namespace octavo::text

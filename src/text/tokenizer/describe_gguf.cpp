@@ -36,10 +36,11 @@ void read_merges(const GgufFile& file, Description& description) {
 bool describe_byte_level(const GgufFile& file, Description& description) {
   // The oldest files name no rules, and neither do Ollama's of gpt-oss.
   const std::string_view architecture = file.string("general.architecture").value_or("");
-  const bool is_like_gpt2 = architecture == "gptneox" || architecture == "gpt2";
+  const std::string_view oldest = architecture == "gptneox" ? "olmo"
+                                  : architecture == "gpt2"  ? "gpt-2"
+                                                            : "none";
   const std::string_view name =
-      architecture == "gptoss" ? "gpt-4o"
-                               : file.string("tokenizer.ggml.pre").value_or(is_like_gpt2 ? "gpt-2" : "none");
+      architecture == "gptoss" ? "gpt-4o" : file.string("tokenizer.ggml.pre").value_or(oldest);
   const WordRules* rules = find_word_rules(name);
   if (rules == nullptr) {
     fail(ErrorKind::bad_file,

@@ -21,6 +21,10 @@ std::string with_unicode_spaces(std::string_view pattern) {
   bool in_class = false;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     const std::string_view two = pattern.substr(i, 2);
+    if (in_class && two == "&&") {  // PCRE2 would read it as two ampersands.
+      fail(ErrorKind::bad_file, "the tokenizer's pattern '{}' is not supported: it intersects classes",
+           base::printable(pattern));
+    }
     if (pattern[i] != '\\') {
       in_class = pattern[i] == '[' || (in_class && pattern[i] != ']');
       out += pattern[i];

@@ -97,23 +97,29 @@ std::vector<Token> Tokenizer::encode(std::string_view text, std::span<const Byte
   if (const auto bad = base::find_invalid_utf8(text)) {
     fail(ErrorKind::invalid_input, "the text is not UTF-8 at byte {}; convert it to UTF-8", *bad);
   }
+  const auto specials_in = [&](const AddedTokenFinder::Result& result) {
+    return std::ranges::count_if(result.found, [&](const auto& found) -> bool { return special_[found.id]; });
+  };
+  const auto all = literal.empty() ? AddedTokenFinder::Result() : all_in_raw_text_.find(text, literal);
   std::vector<Token> out;
-  // Normalisation invalidates the offsets in `literal`. So if a special token lies inside a literal range,
-  // all added tokens are matched in the raw text, before normalisation.
-  if (!literal.empty()) {
-    if (const auto all = all_in_raw_text_.find(text, literal); all.skipped_any) {
-      interleave(text, all, out, [&](std::string_view raw, bool at_start) {
-        encode_normalised(normaliser_.text(raw), at_start, out);
+  if (!all.skipped_any) {
+    const auto in_raw = in_raw_text_.find(text, literal);
+    auto specials = specials_in(in_raw);
+    interleave(text, in_raw, out, [&](std::string_view raw, bool raw_at_start) {
+      const std::string normalised = normaliser_.text(raw);
+      const auto in_normalised = in_normalised_text_.find(normalised);
+      specials += specials_in(in_normalised);
+      interleave(normalised, in_normalised, out, [&](std::string_view part, bool at_start) {
+        encode_normalised(part, raw_at_start && at_start, out);
       });
-      return out;
-    }
+    });
+    if (literal.empty() || specials <= specials_in(all)) return out;
+    out.clear();
   }
-  interleave(text, in_raw_text_.find(text, literal), out, [&](std::string_view raw, bool raw_at_start) {
-    const std::string normalised = normaliser_.text(raw);
-    interleave(normalised, in_normalised_text_.find(normalised), out,
-               [&](std::string_view part, bool at_start) {
-                 encode_normalised(part, raw_at_start && at_start, out);
-               });
+  // A literal range spells a special token, perhaps only once it is normalised. Normalisation invalidates the
+  // ranges' offsets, so all added tokens are matched in the raw text.
+  interleave(text, all, out, [&](std::string_view raw, bool at_start) {
+    encode_normalised(normaliser_.text(raw), at_start, out);
   });
   return out;
 }
