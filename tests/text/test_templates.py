@@ -5,7 +5,7 @@ import os
 
 import pytest
 from tiny_models import edit_json
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer, models, normalizers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 TOOLS = [
@@ -189,6 +189,9 @@ SNIPPETS = [
     "{{ 'ab'.startswith(('x', 'a')) }} {{ 'aXb cd'.title() }} {{ 'aXb c-d' | title }} {{ 'abab'.rfind('a') }}",
     "{{ '{} {{{x}}}'.format(1, x=2) }} {{ '%s=%d%%' % ('a', 1) }} {{ '%r' | format('a') }} {{ '-'.join('abc') }}",
     "{{ 'a\\nb\\r\\n'.splitlines() }} {{ 'abc'.removeprefix('a').removesuffix('c') }} {{ 'aab'.count('a') }}",
+    "{% set s = 'abab' %}{{ s.find('a', 1) }} {{ s.rfind('a', 0, 2) }} {{ s.find('b', -1) }} {{ s.find('a', 3) }}"
+    "{{ s.startswith('b', 1) }} {{ s.endswith('a', none, -1) }} {{ s.count('a', 1) }} {{ [1, 2, 1].index(1, 1) }}",
+    "{{ 'a\\r\\nb\\rc\\n'.splitlines(true) }} {{ 'a\\u2028b\\rc' | indent(1) }} {{ '9007199254740993' | int }}",
     "{{ ['b', 'A', 'c'] | sort }} {{ [3, 1] | min }} {{ ['a', 'A', 'b'] | unique | list }} {{ [1, 2] | sum }}",
     "{{ {'b': 1, 'a': 2} | dictsort }} {{ {'a': 1} | items | list }} {{ [1, 2] | reverse | first }} {{ -2 | abs }}",
     "{{ [{'a': 1}, {}] | map(attribute='a', default=0) | join(',') }} {{ [1, 2, 3] | reject('odd') | list }}",
@@ -219,6 +222,7 @@ FAULTS = {
     "\n\n{{ a.b }}": "line 3: 'a' is undefined",
     "{{ 1 | frobnicate }}": "filter 'frobnicate'",
     "{{ 'a' + 1 }}": "a string is needed",
+    "{{ 'ff' | int(base=16) }}": "only the base 10",
     "{{ 1 // 0 }}": "divides by zero",
     "{{ raise_exception('No system role') }}": "refuses this chat: No system role",
     "{{ " + "(" * 5000 + " }}": "nested more than",
@@ -268,6 +272,21 @@ def test_special_names_from_the_caller_stay_text_whatever_the_template_does(api,
     assert [ids.count(2) for ids in all_ids] == [1] * len(sources)
     texts = api(tiny, [{"decode": ids} for ids in all_ids])
     assert texts == render(sources, chat) and all(text.count(end) >= 2 for text in texts)
+
+
+@pytest.mark.parametrize("way", ["merges", "whole word", "normalisation"])
+def test_no_step_of_a_tokenizer_makes_a_special_token_of_the_callers_text(render, tiny, way):
+    pieces = {piece: index for index, piece in enumerate(["<", "s", ">", "<s", "<s>"])}
+    merges = [("<", "s"), ("<s", ">")] if way == "merges" else []
+    tokenizer = Tokenizer(models.BPE(pieces, merges, ignore_merges=way == "whole word"))
+    tokenizer.normalizer = normalizers.NFKC()
+    tokenizer.add_special_tokens([AddedToken("<s>", normalized=way == "normalisation")])
+    tokenizer.save(str(tiny / "tokenizer.json"))
+    (tiny / "tokenizer_config.json").write_text("{}")
+    for text in ("<s>", "\uff1cs\uff1e"):
+        chat = {"messages": [{"role": "user", "content": text}]}
+        (ids,) = render(["<s>{{ messages[0].content }}"], chat, "encode_chat")
+        assert ids == ([4, 3, 2] if merges else [4, 0, 1, 2])
 
 
 def test_one_bos_when_template_and_tokenizer_both_add_it(api, octavo, tiny):

@@ -180,6 +180,14 @@ std::optional<double> to_real(Input input) {
 
 Value to_integer(Input input, Options options) {
   if (input.is_integral()) return input.integer();
+  if (input.is(Value::Type::text)) {
+    if (options.get_or(1, U"base", std::int64_t{10}).integer() != 10) fault("int takes only the base 10");
+    // A float would round a long number.
+    const std::string digits = to_utf8(strip(input.text(), Ends::both));
+    std::int64_t whole = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), whole);
+    if (error == std::errc() && end == digits.data() + digits.size()) return whole;
+  }
   if (const auto real = to_real(input); real && std::abs(*real) < 0x1p62)
     return static_cast<std::int64_t>(*real);
   const Value otherwise = options.get(0, U"default");

@@ -21,11 +21,36 @@ Value strip_method(const Value& self, const Arguments& arguments) {
   return strip(self.text(), kEnds, letters.is(Value::Type::none) ? nullptr : &letters.text());
 }
 
+// The part of a string or a list that a search's second and third arguments select.
+Value searched_part(const Value& self, const Arguments& arguments) {
+  if (arguments.positional.size() < 2) return self;
+  return get_slice(self, arguments.get_or(1, {}, nullptr), arguments.get_or(2, {}, nullptr), nullptr);
+}
+
+std::int64_t searched_start(const Value& self, const Arguments& arguments) {
+  return get_slice(self, nullptr, arguments.get_or(1, {}, std::int64_t{0}), nullptr).length();
+}
+
+template <bool kFromEnd>
+Value find_method(const Value& self, const Arguments& arguments) {
+  const Value part = searched_part(self, arguments), wanted = arguments.get(0);
+  const std::size_t at = kFromEnd ? part.text().rfind(wanted.text()) : part.text().find(wanted.text());
+  return at == Text::npos ? -1 : searched_start(self, arguments) + static_cast<std::int64_t>(at);
+}
+
+Value index_method(const Value& self, const Arguments& arguments) {
+  const Value part = searched_part(self, arguments);
+  const auto found =
+      std::ranges::find_if(part.items(), [&](const Value& item) { return equal(item, arguments.get(0)); });
+  if (found == part.items().end()) fault("index finds no such item");
+  return searched_start(self, arguments) + std::int64_t{found - part.items().begin()};
+}
+
 template <bool kAtStart>
 Value has_affix(const Value& self, const Arguments& arguments) {
-  const Value given = arguments.get(0);
+  const Value given = arguments.get(0), part = searched_part(self, arguments);
   return std::ranges::any_of(given.has_items() ? given.items() : Items{given}, [&](const Value& affix) {
-    return kAtStart ? self.text().starts_with(affix.text()) : self.text().ends_with(affix.text());
+    return kAtStart ? part.text().starts_with(affix.text()) : part.text().ends_with(affix.text());
   });
 }
 
@@ -60,9 +85,16 @@ Value rsplit_method(const Value& self, const Arguments& arguments) {
   return reversed(std::move(parts));
 }
 
-Value split_lines(const Value& self, const Arguments& /*arguments*/) {
-  Items lines = split_text(replace(self.text(), U"\r\n", U"\n"), U"\n", kUnlimited);
-  if (lines.back().length() == 0) lines.pop_back();
+Value split_lines(const Value& self, const Arguments& arguments) {
+  const bool keeps_ends = arguments.get(0, U"keepends").truthy();
+  Items lines;
+  for (TextView rest = self.text(); !rest.empty() && lines.size() <= kMaxItems;) {
+    const std::size_t end =
+        std::min(rest.find_first_of(U"\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"), rest.size());
+    const std::size_t next = std::min(end + (rest.substr(end).starts_with(U"\r\n") ? 2 : 1), rest.size());
+    lines.emplace_back(rest.substr(0, keeps_ends ? next : end));
+    rest.remove_prefix(next);
+  }
   return lines;
 }
 
@@ -121,17 +153,12 @@ constexpr Method kTextMethods[] = {
     {U"lower", [](Self self, Given) -> Value { return lower(self.text()); }},
     {U"capitalize", [](Self self, Given) -> Value { return capitalize(self.text()); }},
     {U"join", [](Self self, Given given) -> Value { return join(given.get(0).iterate(), self.text()); }},
-    {U"find",
-     [](Self self, Given given) -> Value {
-       return static_cast<std::int64_t>(self.text().find(given.get(0).text()));
-     }},
-    {U"rfind",
-     [](Self self, Given given) -> Value {
-       return static_cast<std::int64_t>(self.text().rfind(given.get(0).text()));
-     }},
+    {U"find", find_method<false>},
+    {U"rfind", find_method<true>},
     {U"count",
      [](Self self, Given given) -> Value {
-       return std::int64_t{std::ssize(split_text(self.text(), given.get(0).text(), kUnlimited)) - 1};
+       return std::int64_t{
+           std::ssize(split_text(searched_part(self, given).text(), given.get(0).text(), kUnlimited)) - 1};
      }},
     {U"replace",
      [](Self self, Given given) -> Value {
@@ -171,13 +198,7 @@ constexpr Method kListMethods[] = {
        return std::int64_t{
            std::ranges::count_if(self.items(), [&](Self item) { return equal(item, given.get(0)); })};
      }},
-    {U"index",
-     [](Self self, Given given) -> Value {
-       const auto found =
-           std::ranges::find_if(self.items(), [&](Self item) { return equal(item, given.get(0)); });
-       if (found == self.items().end()) fault("index finds no such item");
-       return std::int64_t{found - self.items().begin()};
-     }},
+    {U"index", index_method},
 };
 
 }  // namespace
