@@ -153,6 +153,20 @@ QUERY = '{"query": "a"}'
     + [
         ("openai-gpt-oss-120b", THOUGHT + "<|channel|>final<|message|>Yes.", "Hm.", "Yes.", False),
         (
+            "openai-gpt-oss-120b",
+            THOUGHT + "<|channel|>final <|constrain|>JSON<|message|>{}",
+            "Hm.",
+            "{}",
+            False,
+        ),
+        (
+            "openai-gpt-oss-120b",
+            THOUGHT + PREAMBLE + THOUGHT + "<|channel|>final<|message|>Yes.",
+            "Hm.Hm.",
+            "Wait.Yes.",
+            False,
+        ),
+        (
             "google-gemma-4-31B-it",
             '<|channel>thought\nHm.<channel|><|tool_call>call:search{query:<|"|>a<|"|>}<tool_call|>',
             "Hm.",

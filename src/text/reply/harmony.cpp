@@ -7,7 +7,10 @@ namespace octavo::reply {
 void add_harmony_forms(AnswerFormat& format) {
   if (format.thinking_start != "<|channel|>analysis<|message|>") return;
   format.asides = {Phrase("<|end|><|start|>assistant"), Phrase("<|channel|>commentary<|message|>"),
-                   Phrase("<|channel|>final<|message|>")};
+                   Phrase("<|channel|>final<|message|>"),
+                   Phrase("<|channel|>final <|constrain|>json<|message|>"),
+                   Phrase("<|channel|>final <|constrain|>JSON<|message|>")};
+  format.thinks_after_text = true;
   if (!format.calls) return;
   std::vector<Phrase>& heads = format.calls->other_heads;
   const std::string recipient = fmt::format(" to=functions.{}1", kProbedTool);

@@ -2,17 +2,34 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "base/blanks.h"
+#include "base/unicode.h"
 #include "formats/json.h"
 
 namespace octavo::reply {
 namespace {
 
 constexpr int kMaxDepth = formats::kMaxJsonDepth / 2;
+constexpr std::uint32_t kLastCodePoint = 0x10ffff;
 
 bool is_json_number(std::string_view word) {
   return !word.empty() && (word.front() == '-' || (word.front() >= '0' && word.front() <= '9')) &&
          formats::Json::accept(word.begin(), word.end());
+}
+
+std::uint32_t hexadecimal(std::string_view digits) {
+  std::uint32_t value = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), value, 16);
+  return value;
+}
+
+std::string as_json_escape(std::uint32_t code_point) {
+  if (code_point <= 0xffff) return fmt::format("\\u{:04x}", code_point);
+  std::string character;
+  base::append_utf8(character, code_point);
+  return character;
 }
 
 class LiteralReader {
@@ -25,7 +42,7 @@ class LiteralReader {
     if (starts_string()) return string();
     if (cursor_.take("{")) return container("}", depth);
     if (cursor_.take("[")) return container("]", depth);
-    if (depth == 0 && cursor_.take("(")) {
+    if ((depth == 0 || is_python_call_) && cursor_.take("(")) {
       is_python_call_ = true;
       return container(")", depth);
     }
@@ -61,7 +78,7 @@ class LiteralReader {
   bool starts_string() { return cursor_.sees(style_.quote) || cursor_.sees("\"") || cursor_.sees("'"); }
 
   bool container(std::string_view close, int depth) {
-    const bool is_list = close == "]";
+    const bool is_list = close == "]" || (close == ")" && depth > 0);  // The second is a tuple.
     write(is_list ? "[" : "{");
     for (bool is_first = true; !cursor_.is_waiting(); is_first = false) {
       while (cursor_.take(",")) {
@@ -92,12 +109,15 @@ class LiteralReader {
   void escape() {
     if (cursor_.is_at_end()) return;
     const std::string_view rest = cursor_.rest();
-    const std::size_t digits = rest.front() == 'u' ? 4 : rest.front() == 'x' ? 2 : 0;
+    const std::size_t digits = rest.front() == 'u'                      ? 4
+                               : rest.front() == 'x'                    ? 2
+                               : rest.front() == 'U' && is_python_call_ ? 8
+                                                                        : 0;
     const std::string_view code = rest.substr(1, digits);
     const bool is_hexadecimal = code.find_first_not_of("0123456789abcdefABCDEF") == code.npos;
     if (is_hexadecimal && code.size() < digits) cursor_.wait();
-    if (digits > 0 && is_hexadecimal && code.size() == digits) {
-      write(fmt::format("\\u{:0>4}", code));
+    if (digits > 0 && is_hexadecimal && code.size() == digits && hexadecimal(code) <= kLastCodePoint) {
+      write(as_json_escape(hexadecimal(code)));
     } else if (std::string_view("\"\\/bfnrt'").find(rest.front()) != rest.npos) {
       write(rest.front() == '\'' ? "'" : std::string{'\\', rest.front()});
     } else {

@@ -103,14 +103,17 @@ bool Parser::read_text(bool is_final) {
     const CallReading call =
         calls_ ? calls_->read(cursor, at == first && !has_text_ ? Place::start : Place::text) : CallReading();
     const auto takes = [&](const Phrase& phrase) { return !phrase.empty() && take_phrase(phrase, cursor); };
+    const bool thinks =
+        !call.is_open && syntax_.format.thinks_after_text && cursor.take(syntax_.format.thinking_start);
     const bool ends_text =
-        !call.is_open && (takes(after_text) || std::ranges::any_of(syntax_.format.asides, takes));
+        !call.is_open && (thinks || takes(after_text) || std::ranges::any_of(syntax_.format.asides, takes));
     if (!call.is_open && !ends_text && !cursor.is_waiting()) continue;
     const std::size_t after = pending_.size() - at;
     emit_text_before(at);
     if (!call.is_open && cursor.is_waiting()) return false;
     pending_.erase(0, pending_.size() - after);
-    return call.is_open ? take_call(call, cursor) : drop_marker(cursor.position(), State::text);
+    if (call.is_open) return take_call(call, cursor);
+    return drop_marker(cursor.position(), thinks ? State::thinking : State::text);
   }
   // White space is held back while a marker may follow it.
   if (is_final || (!calls_ && after_text.empty())) {

@@ -91,19 +91,10 @@ std::size_t common_suffix(const Phrase& a, const Phrase& b) {
          a.terms.rbegin();
 }
 
-std::size_t take_start_of(const Phrase& phrase, Cursor& cursor, NameSlot& slot) {
-  for (std::size_t taken = 0; taken < phrase.size(); ++taken) {
-    const std::size_t before = cursor.position();
-    if (take_term(phrase.terms[taken], cursor, slot)) continue;
-    cursor.move_to(before);
-    return taken;
-  }
-  return phrase.size();
-}
-
 bool take_phrase(const Phrase& phrase, Cursor& cursor, NameSlot& slot) {
   const std::size_t before = cursor.position();
-  if (take_start_of(phrase, cursor, slot) == phrase.size()) return true;
+  if (std::ranges::all_of(phrase.terms, [&](const auto& term) { return take_term(term, cursor, slot); }))
+    return true;
   cursor.move_to(before);
   return false;
 }

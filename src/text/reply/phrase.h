@@ -59,9 +59,6 @@ struct NameSlot {
   std::string name;
 };
 
-// Takes as many of the phrase's terms as match, and returns their number.
-std::size_t take_start_of(const Phrase& phrase, Cursor& cursor, NameSlot& slot);
-
 // Takes the whole phrase, or nothing.
 bool take_phrase(const Phrase& phrase, Cursor& cursor, NameSlot& slot);
 bool take_phrase(const Phrase& phrase, Cursor& cursor);

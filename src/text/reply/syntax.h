@@ -46,7 +46,8 @@ struct AnswerFormat {
   std::string thinking_end = "</think>";
   std::string after_thinking = "\n\n";
   Phrase before_text, after_text;
-  std::vector<Phrase> asides;  // Other phrases that may stand within the text, and are no part of it.
+  std::vector<Phrase> asides;      // Other phrases that may stand within the text, and are no part of it.
+  bool thinks_after_text = false;  // Otherwise only the start of an answer can be thinking.
   std::optional<CallFormat> calls;
 };
 

@@ -123,8 +123,7 @@ void give_arguments_as_text(Message& message) {
   set_member(message.template_fields, "tool_calls", std::move(calls));
 }
 
-}  // namespace
-
+// The calls as a model of that format writes them.
 std::string write_calls(NamedFormat format, const std::vector<ToolCall>& calls) {
   std::vector<std::string> texts(calls.size());
   std::ranges::transform(calls, texts.begin(),
@@ -132,6 +131,8 @@ std::string write_calls(NamedFormat format, const std::vector<ToolCall>& calls) 
   if (format != NamedFormat::lfm || calls.empty()) return fmt::format("{}", fmt::join(texts, "\n"));
   return fmt::format("<|tool_call_start|>[{}]<|tool_call_end|>", fmt::join(texts, ", "));
 }
+
+}  // namespace
 
 void TemplateFit::apply(Chat& chat) const {
   if (!chat.tools.empty() && tools_place != ToolsPlace::tools) move_tools(chat, tools_place);

@@ -12,9 +12,6 @@ using Render = std::function<std::string(const Chat&)>;  // It throws an Error i
 // The call formats that can be named, for a template that does not show how a call is written.
 enum class NamedFormat { hermes, qwen_xml, llama3, lfm };
 
-// The calls as a model of that format writes them.
-std::string write_calls(NamedFormat format, const std::vector<ToolCall>& calls);
-
 // What must be done to a chat so that one template shows its tools and its past calls.
 struct TemplateFit {
   enum class ToolsPlace {

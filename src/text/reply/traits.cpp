@@ -166,6 +166,7 @@ Thinking TemplateTraits::thinking_after(std::string_view prompt) const {
 std::vector<std::string> TemplateTraits::markers(bool with_calls) const {
   std::vector<std::string> texts{format.thinking_start, format.thinking_end, format.before_text.text(),
                                  format.after_text.text()};
+  for (const Phrase& aside : format.asides) texts.push_back(aside.text());
   if (const std::optional<CallFormat>& calls = format.calls; calls && with_calls) {
     texts.insert(texts.end(), {calls->head.text(), calls->joint.text(), calls->tail.text(),
                                calls->style.quote, calls->head_after_text.value_or(Phrase()).text()});

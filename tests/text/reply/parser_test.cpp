@@ -55,6 +55,14 @@ TEST(Reply, HermesCalls) {
        {"Use <tool_call> tags, or <tool ", "[text]Use <tool_call> tags, or <tool "}});
 }
 
+TEST(Reply, PythonsTuplesAndLongEscapes) {
+  expect_at_every_split(Thinking::never, NamedFormat::lfm,
+                        {{R"x(<|tool_call_start|>[f(a=(1, ("x",)), b=())]<|tool_call_end|>)x",
+                          R"([call]f{"a":[1,["x"]],"b":[]})"},
+                         {R"x(<|tool_call_start|>[f(s="\U0001F989 \U00110000 C:\Users")]<|tool_call_end|>)x",
+                          R"([call]f{"s":"🦉 \\U00110000 C:\\Users"})"}});
+}
+
 TEST(Reply, SlipsInJsonAreMended) {
   Cases cases;
   for (const auto& [written, meant] :
