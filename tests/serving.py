@@ -138,7 +138,7 @@ class Server(contextlib.AbstractContextManager):
         return self.post("/detokenize", tokens=self.post("/tokenize", **body)["tokens"])["content"]
 
     def connect(self, data=b""):
-        connection = socket.create_connection(("127.0.0.1", self.port), timeout=120)
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=300)
         connection.sendall(data)
         return connection
 

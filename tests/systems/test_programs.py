@@ -1,12 +1,14 @@
 """The command and the server on other systems, and the packages of `make release`."""
 
 import hashlib
+import io
 import json
 import os
 import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import huggingface_hub
@@ -91,6 +93,7 @@ def test_a_windows_console_reads_and_shows_unicode_and_ctrl_c_discards_a_line(wi
     terminal = in_terminal(
         windows, "chat", "-m", write_scripted(tmp_path / "model", ["Grüß東"]), "--temperature", 0
     )
+    terminal.logfile_read = io.StringIO()
     terminal.expect(">")
     terminal.send("Ünï 日本\r")
     terminal.expect("Grüß(\x1b[^hl]+[hl])*東")  # Wine hides and shows the cursor around each write.
@@ -99,6 +102,8 @@ def test_a_windows_console_reads_and_shows_unicode_and_ctrl_c_discards_a_line(wi
     terminal.send("discarded")
     terminal.expect("(?s)d.*i.*s.*c.*a.*r.*d.*e.*d")
     terminal.sendintr()
+    time.sleep(1)  # The program's handler runs on a thread of its own, and shows nothing.
+    terminal.send("\r")  # Unlike Windows, Wine does not end the read itself.
     terminal.expect(">")
     terminal.send(f"/save {tmp_path}/chat\r")
     wait_until((tmp_path / "chat").exists)
@@ -106,6 +111,7 @@ def test_a_windows_console_reads_and_shows_unicode_and_ctrl_c_discards_a_line(wi
     terminal.send("/exit\r")
     terminal.expect(pexpect.EOF)
     assert terminal.wait() == 0
+    assert "Stopped" not in terminal.logfile_read.getvalue()
     question, _ = json.loads((tmp_path / "chat").read_text())["messages"]
     assert question["content"] == "Ünï 日本"
 
