@@ -237,8 +237,7 @@ struct ModelSpec {
   bool is_head(HeadKind kind) const { return drafting_head && drafting_head->kind == kind; }
   bool reads_embedding_beside_state(int layer) const { return layer == 0 && is_head(HeadKind::eagle3); }
   int embedding_size() const {
-    return drafting_head && drafting_head->kind == HeadKind::assistant ? drafting_head->feature_size
-                                                                       : hidden_size;
+    return is_head(HeadKind::assistant) ? drafting_head->feature_size : hidden_size;
   }
 
   // The last layer that has KV or a state of its own. Past it, a row matters only to its own outputs.

@@ -1,9 +1,9 @@
 // Finds a model's tower, and chooses its reader.
 
 #include "model/tower.h"
-#include "base/os/folder.h"
 
 #include "base/fail.h"
+#include "base/os/folder.h"
 #include "base/text_file.h"
 #include "base/unicode.h"
 #include "formats/gguf.h"

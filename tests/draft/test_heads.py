@@ -55,6 +55,8 @@ def test_a_head_for_another_model_is_refused_with_both_shapes(octavo, tiny, smal
     assert "hidden size of 64 and 261 tokens" in error and "hidden size of 576, 49152 tokens" in error
     assert "and 2 layers" in refusal(octavo, tiny, folder)
     assert "is an EAGLE-3 head, not a model" in octavo("run", "-m", folder, "hi", status=1).err
+    edit_json(folder / "config.json", draft_vocab_size=None)
+    assert "is an EAGLE-3 head, not a model" in octavo("run", "-m", folder, "hi", status=1).err
 
 
 @pytest.mark.parametrize(

@@ -92,3 +92,5 @@ def test_a_picture_that_cannot_be_had_is_refused_but_does_not_end_a_chat(seer, t
         == "picture_left_out"
     )
     assert seer.metrics().get("requests_total:/health:200", 0) == 0
+    history[0]["content"][0] = {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}
+    assert "recording is left out here, because the model cannot read it" in seer.rendered(messages=history)

@@ -189,3 +189,15 @@ def test_a_trained_model_calls_the_examples_tool(build_dir):
     shown = subprocess.check_output([build_dir / "examples/tools"], text=True)
     call, answer = shown.split("]\n")
     assert "get_weather" in call and "Oslo" in call and "snow" in answer.lower()
+
+
+def test_the_command_saves_a_chats_kv_once_its_picture_is_undone(build_dir, tmp_path):
+    folder = seeing_models.write_folder("smolvlm", tmp_path / "seeing")
+    chat = octavo.Engine(folder).conversation()
+    chat.send("Hi", **BRIEF)
+    picture = {"type": "image", "image": seeing_models.encoded(seeing_models.drawing())}
+    chat.send({"role": "user", "content": [picture]}, **BRIEF)
+    chat.save(tmp_path / "chat")
+    lines = b"/load chat\n/save with\n/undo\n/save without\n"
+    subprocess.run([build_dir / "octavo", "chat", "-m", folder], input=lines, cwd=tmp_path, check=True)
+    assert [file.name for file in tmp_path.glob("*.kv")] == ["without.kv"]

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -22,6 +23,6 @@ bool is_terminal(std::FILE* stream);
 int terminal_width(std::FILE* stream);  // In columns, or 0 if it is no terminal or does not say.
 
 // Why this thread's latest failed call to the C library failed.
-std::error_code last_system_error();
+inline std::error_code last_system_error() { return {errno, std::generic_category()}; }
 
 }  // namespace octavo::base

@@ -27,8 +27,6 @@ class TowerRunner {
   }
 
  private:
-  std::vector<float> merged_blocks();
-
   const model::Tower& tower_;
   std::unique_ptr<backend::Backend> backend_;
   const cpu::Kernels& kernels_;

@@ -46,11 +46,9 @@ void spread_rows(Linear& linear, const std::vector<int>& sources) {
 }
 
 void spread_columns(Matrix& matrix, const std::vector<int>& sources) {
-  const Matrix::Origin origin = matrix.origin;
   matrix = with_changed_rows(
       matrix, static_cast<int>(sources.size()),
       [sources](int /*row*/, std::vector<float>& values) { values = spread(values, sources); });
-  matrix.origin = origin;
   matrix.origin.is_padded = true;
 }
 

@@ -90,6 +90,7 @@ Matrix with_changed_rows(const Matrix& stored, int columns,
                          std::function<void(int row, std::vector<float>& values)> change) {
   Matrix matrix{ElementType::f32, stored.rows, columns, stored.data};
   matrix.scales = stored.scales;
+  matrix.origin = stored.origin;
   matrix.make_row = [stored, change = std::move(change)](int row, std::byte* out) {
     std::vector<float> values(stored.columns);
     stored.read_floats(row, values.data());

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 
 namespace octavo::base {
@@ -23,7 +22,5 @@ int terminal_width(std::FILE* stream) {
   winsize size{};
   return ::ioctl(::fileno(stream), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
-
-std::error_code last_system_error() { return {errno, std::generic_category()}; }
 
 }  // namespace octavo::base

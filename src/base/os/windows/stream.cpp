@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <io.h>
 
-#include <cerrno>
-
 #include "base/os/windows/win32.h"
 
 namespace octavo::base {
@@ -57,7 +55,5 @@ int terminal_width(std::FILE* stream) {
   CONSOLE_SCREEN_BUFFER_INFO screen{};
   return ::GetConsoleScreenBufferInfo(handle_of_stream(stream), &screen) ? screen.dwSize.X : 0;
 }
-
-std::error_code last_system_error() { return {errno, std::generic_category()}; }
 
 }  // namespace octavo::base
