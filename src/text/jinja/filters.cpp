@@ -168,14 +168,18 @@ Value escape(Input input, Options /*options*/) {
   return Value::markup(std::move(text));
 }
 
+template <class Number>
+std::optional<Number> parse_number(TextView text) {
+  const std::string digits = to_utf8(strip(text, Ends::both));
+  Number number = 0;
+  const auto [end, error] = std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0),
+                                            digits.data() + digits.size(), number);
+  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(number) : std::nullopt;
+}
+
 std::optional<double> to_real(Input input) {
   if (input.is_number() || input.is(Value::Type::undefined)) return input.number();
-  if (!input.is(Value::Type::text)) return std::nullopt;
-  const std::string digits = to_utf8(strip(input.text(), Ends::both));
-  double real = 0;
-  const auto [end, error] =
-      std::from_chars(digits.data() + (digits.starts_with('+') ? 1 : 0), digits.data() + digits.size(), real);
-  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(real) : std::nullopt;
+  return input.is(Value::Type::text) ? parse_number<double>(input.text()) : std::nullopt;
 }
 
 Value to_integer(Input input, Options options) {
@@ -183,10 +187,7 @@ Value to_integer(Input input, Options options) {
   if (input.is(Value::Type::text)) {
     if (options.get_or(1, U"base", std::int64_t{10}).integer() != 10) fault("int takes only the base 10");
     // A float would round a long number.
-    const std::string digits = to_utf8(strip(input.text(), Ends::both));
-    std::int64_t whole = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), whole);
-    if (error == std::errc() && end == digits.data() + digits.size()) return whole;
+    if (const auto whole = parse_number<std::int64_t>(input.text())) return *whole;
   }
   if (const auto real = to_real(input); real && std::abs(*real) < 0x1p62)
     return static_cast<std::int64_t>(*real);
